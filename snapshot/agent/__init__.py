@@ -1,0 +1,1 @@
+"""Installs, launches and ends an agent, and reads the logs it keeps."""

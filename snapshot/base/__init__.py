@@ -1,0 +1,1 @@
+"""Errors, limits, JSON, YAML and file helpers that every other package uses."""

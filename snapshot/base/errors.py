@@ -1,0 +1,46 @@
+"""The errors a user can cause. Each is shown as a message and a hint, never as a traceback."""
+
+from dataclasses import dataclass
+
+
+class SnapshotError(Exception):
+    """`message` says what is wrong and where; `hint` says how to fix it."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message, hint)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class UsageError(SnapshotError):
+    """Nothing can run: the command line, `suite.yml`, a manifest or the scenario table is wrong."""
+
+
+class FormatError(SnapshotError):
+    """A file or a message breaks its format."""
+
+
+class AgentError(SnapshotError):
+    """The agent did not do what the scenario needs."""
+
+
+class ScriptError(SnapshotError):
+    """The agent's model calls and the recorded ones do not match."""
+
+
+class RecordError(SnapshotError):
+    """A recording cannot be trusted, so it is not stored."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One finding of a check that needs no run."""
+
+    message: str
+    hint: str = ""
+    key: str = ""  # the scenario at fault; empty when it is the suite as a whole
+    file: str = ""  # relative to the suite root, with `/`
+    line: int = 0

@@ -1,0 +1,53 @@
+"""Regular expressions that users write, run with a time limit."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from snapshot.base import limits
+from snapshot.base.errors import FormatError
+from snapshot.base.jsonio import dumps
+
+if TYPE_CHECKING:
+    import regex
+
+
+@lru_cache(maxsize=512)
+def compiled(pattern: str) -> "regex.Pattern[str]":
+    """Raises ValueError for a bad pattern. `\\d` and `\\w` are ASCII, as in JavaScript."""
+    import regex
+
+    try:
+        return regex.compile(pattern, regex.ASCII)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(str(error)) from None
+
+
+def spans(pattern: str, text: str) -> list[tuple[int, int]]:
+    """Where each match lies: its first group, or the whole match if the pattern has none."""
+    expression = compiled(pattern)
+    group = min(expression.groups, 1)
+    try:
+        matches = expression.finditer(text, timeout=limits.PATTERN_SECONDS)
+        return [match.span(group) for match in matches if match.start(group) >= 0]
+    except TimeoutError:
+        raise FormatError(
+            f"pattern {dumps(pattern)} ran past the pattern time limit of {limits.PATTERN_SECONDS:g} s",
+            "Avoid nested repetition such as (a+)+.",
+        ) from None
+
+
+def last(pattern: str, text: str) -> str | None:
+    found = spans(pattern, text)
+    return text[slice(*found[-1])] if found else None
+
+
+def replace(pattern: str, text: str, change: Callable[[str], str]) -> str:
+    """`text` with each non-empty span of `pattern` passed through `change`."""
+    parts: list[str] = []
+    done = 0
+    for start, end in spans(pattern, text):
+        if done <= start < end:
+            parts += text[done:start], change(text[start:end])
+            done = end
+    return "".join(parts) + text[done:]

@@ -1,0 +1,1 @@
+"""The Invoke tasks and the `snapshot` command."""

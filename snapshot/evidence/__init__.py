@@ -1,0 +1,1 @@
+"""Compares what a run produced with what is committed, and stores new evidence."""

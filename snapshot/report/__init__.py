@@ -1,0 +1,1 @@
+"""Turns results into one report: terminal, JSON, HTML, JUnit and GitHub."""

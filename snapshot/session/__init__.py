@@ -1,0 +1,1 @@
+"""Session logs, model scripts and tokens. Nothing here touches a file, socket or clock."""

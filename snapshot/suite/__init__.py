@@ -1,0 +1,1 @@
+"""Reads and checks a suite: `suite.yml`, manifests, input scripts and folders."""

@@ -1,0 +1,85 @@
+"""A composition: everything the suite knows about one agent, as data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from snapshot.base.jsonio import Json, JsonObject
+from snapshot.session.rules import Rules
+
+PROFILES = ("headless", "sdk", "acp", "web")
+PERMISSIONS = ("read-only", "workspace-write", "danger-full-access")
+
+# Usable as `{{name}}` in `command`, `args`, `env`, `home`, `patch` and `setups`.
+PLACEHOLDERS = (
+    "modelUrl",
+    "modelKey",
+    "cwd",
+    "home",
+    "tmp",
+    "sessions",
+    "suite",
+    "install",
+    "permission",
+    "patch",
+    "python",
+    "task",  # only in `command` and `args.headless`
+)
+
+
+@dataclass(frozen=True)
+class Install:
+    tool: str  # pip or npm
+    spec: str
+
+
+@dataclass(frozen=True)
+class Upstream:
+    url: str
+    key_env: str = ""  # empty for a server that wants no key
+    set: JsonObject = field(default_factory=dict)  # top-level request fields to overwrite when forwarding
+    drop: tuple[str, ...] = ()  # and to leave out
+
+
+@dataclass(frozen=True)
+class SideCall:
+    """A model call outside the conversation. Every condition given under `when` must hold."""
+
+    name: str
+    path: str | None = None  # `when.path`; this and the next three are patterns, searched for
+    model: str | None = None
+    system: str | None = None
+    last_message: str | None = None
+    tools: bool | None = None  # whether the request offers tools
+    headers: Mapping[str, str | None] = field(default_factory=dict)  # lower-case name -> pattern, or absent
+    # Exactly one of these three answers it.
+    reply: str | None = None
+    status: int | None = None
+    replay: str | None = None  # `title`: the fixture's next model-written title
+
+
+@dataclass(frozen=True)
+class Composition:
+    name: str
+    command: tuple[str, ...]
+    install: Install | None = None
+    args: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # profile -> added arguments
+    env: Mapping[str, str] = field(default_factory=dict)
+    pass_env: tuple[str, ...] = ()  # host variables that the agent may see
+    home: Mapping[str, Json] = field(default_factory=dict)  # path -> text, or a value to write as JSON
+    patch: Mapping[str, JsonObject] = field(default_factory=dict)  # row id -> the rest of that row
+    permission: str = "workspace-write"  # for scenarios that name none
+    log: str = "wire"  # or `dsh`
+    upstream: Upstream | None = None
+    reuse: bool = False
+    client_capabilities: JsonObject = field(default_factory=dict)
+    route: Mapping[str, str] = field(default_factory=dict)  # sdk `provider` and `model`, until a log has them
+    session_header: str = ""  # lower-case request header that names the calling session
+    side_calls: tuple[SideCall, ...] = ()
+    mask_request: tuple[str, ...] = ()  # dotted paths of request fields whose values the wire log hides
+    pace_ms: int = 0
+    ignore_paths: tuple[str, ...] = ()  # globs left out of workspace captures
+    setups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # routine -> command, run in cwd
+    watch: tuple[str, ...] = ()  # globs, relative to the suite root, of the agent's own files
+    # From `idKeys`, `clockFields`, `scrub`, `spillRoots`, `omitUpdates`, `joinChunks`, `sidecars` and
+    # `promptFields`.
+    rules: Rules = field(default_factory=Rules)
