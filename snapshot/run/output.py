@@ -84,7 +84,7 @@ def _from_json(kind: Any, data: Json) -> object:
     if origin is types.UnionType:
         return None if data is None else _from_json(arguments[0], data)
     is_record = dataclasses.is_dataclass(kind)
-    expected = dict if is_record else list if origin is tuple else origin or kind
+    expected: Any = dict if is_record else list if origin is tuple else origin or kind
     if not isinstance(data, expected):
         raise TypeError(f"expected {expected.__name__}, found {type(data).__name__}")
     if is_record:

@@ -43,7 +43,7 @@ def expand_run(run_type: str, run: JsonObject) -> list[Chunk]:
     members = run.get(field)
     if not (isinstance(members, list) and members and all(isinstance(m, str) for m in members)):
         raise ValueError(f"{run_type} must hold a non-empty list of strings in {field}")
-    shared = {key: run[key] for key in ("index", "id", "name") if key in run}
+    shared: JsonObject = {key: run[key] for key in ("index", "id", "name") if key in run}
     return [{"type": delta, **shared, _DELTAS[delta][1]: member} for member in members]
 
 
@@ -76,7 +76,7 @@ def pack(chunks: Iterable[Chunk]) -> list[JsonObject]:
             run["dt"].append(0)
             run[members].append(chunk[field])
         else:
-            call = {key: chunk[key] for key in ("id", "name") if key in chunk}
+            call: JsonObject = {key: chunk[key] for key in ("id", "name") if key in chunk}
             opening = {"type": run_type, "time0": 0, "index": chunk["index"], "dt": []}
             stream.append({**opening, **call, members: [chunk[field]]})
     return stream

@@ -1,0 +1,158 @@
+"""Numbered identities: one table from id to token, so that ids which were equal stay equal."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from snapshot.base.jsonio import Json, JsonObject, dig, strings
+from snapshot.session.log import Log
+from snapshot.session.rewrite import map_log
+from snapshot.session.rules import ID_KINDS
+
+_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+UUID = re.compile(_UUID)
+NUMBERED = re.compile(r"\{\{(" + "|".join(ID_KINDS) + r"):([1-9][0-9]{0,8})\}\}")
+TOKEN = re.compile(r"\{\{[a-zA-Z][a-zA-Z0-9]*(?::[\w.~-]+)?\}\}")
+
+_IN_PROSE = (
+    (re.compile(rf"\bas message ({_UUID})\b", re.IGNORECASE), "message"),
+    (re.compile(rf"\bAnonymous user: ({_UUID})\b", re.IGNORECASE), "id"),
+)
+_PLAIN_TOKENS = ("{{sessionId}}", "{{messageId}}")
+# Key -> kind, and whether a value with no UUID in it is claimed too.
+_KEYS = {
+    "commandId": ("command", True),
+    "rpcId": ("rpc", True),
+    "retryId": ("retry", False),
+    "runId": ("workflow", False),
+}
+
+
+class Replacer:
+    """Replaces known values wherever they occur in a string, longest first."""
+
+    def __init__(self, table: Mapping[str, str]) -> None:
+        self._table = table
+        # A log can hold tens of thousands of ids. Looking them up by their UUID keeps the work linear.
+        self._by_uuid: dict[str, list[tuple[str, int]]] = {}
+        others: list[str] = []
+        for value in sorted((v for v, token in table.items() if v != token), key=len, reverse=True):
+            if match := UUID.search(value):
+                self._by_uuid.setdefault(match[0], []).append((value, match.start()))
+            elif len(value) >= 8:
+                others.append(re.escape(value))
+            elif len(value) >= 4:
+                # A short id would also match inside words; a shorter one yet counts only as a whole string.
+                others.append(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])")
+        self._others = re.compile("|".join([*others, TOKEN.pattern])) if others else None
+
+    def __call__(self, text: str, key: str = "") -> str:
+        if text in self._table:
+            return self._table[text]
+        if self._by_uuid and len(text) >= 36 and "-" in text:
+            text = self._around_uuids(text)
+        if self._others:
+            text = self._others.sub(lambda match: self._table.get(match[0], match[0]), text)
+        return text
+
+    def _around_uuids(self, text: str) -> str:
+        parts: list[str] = []
+        done = 0
+        for match in UUID.finditer(text):
+            for value, offset in self._by_uuid.get(match[0], ()):
+                start = match.start() - offset
+                if start >= done and text.startswith(value, start):
+                    parts += text[done:start], self._table[value]
+                    done = start + len(value)
+                    break
+        return "".join(parts) + text[done:]
+
+
+class Identities:
+    def __init__(self, id_keys: Mapping[str, str] | None = None) -> None:
+        self.table: dict[str, str] = {}
+        self.extra: dict[str, str] = {}  # the entries claimed through a composition's own keys
+        self._id_keys = id_keys or {}
+        self._counts: Counter[str] = Counter()
+
+    def claim_logs(self, logs: list[Log]) -> None:
+        # Tokens are reserved first, so that a raw id never takes a number used further down.
+        self._reserve(record for log in logs for record in log.records)
+        for log in logs:
+            self._claim(log.header["id"], "session", always=True)
+        for log in logs:
+            for record in log.records:
+                if record["type"] == "feedback/message-put":
+                    self._claim(dig(record, "data", "item", "version"), "id")
+                self._walk(record, record["type"] in ("approval/asked", "approval/decided"))
+
+    def claim_extra(self, value: Json) -> None:
+        """Claim by the composition's keys alone, as plain mode does."""
+        if isinstance(value, dict):
+            for key, member in value.items():
+                self._claim_extra(key, member)
+        if isinstance(value, dict | list):
+            for member in value.values() if isinstance(value, dict) else value:
+                self.claim_extra(member)
+
+    def _reserve(self, records: Iterable[JsonObject]) -> None:
+        for text in (text for record in records for text in strings(record) if "{{" in text):
+            for kind, number in NUMBERED.findall(text):
+                self._counts[kind] = max(self._counts[kind], int(number))
+
+    def _claim(self, value: Json, kind: str, *, always: bool = False) -> None:
+        if not isinstance(value, str) or not value or value in self.table:
+            return
+        if NUMBERED.fullmatch(value):
+            self.table[value] = value
+        elif always or value in _PLAIN_TOKENS or UUID.search(value):
+            self._counts[kind] += 1
+            self.table[value] = f"{{{{{kind}:{self._counts[kind]}}}}}"
+
+    def _claim_extra(self, key: str, value: Json) -> None:
+        if key in self._id_keys and isinstance(value, str) and value:
+            self._claim(value, self._id_keys[key], always=True)
+            self.extra[value] = self.table[value]
+
+    def _walk(self, value: Json, approval: bool) -> None:
+        if isinstance(value, str):
+            if len(value) > 46 and "-" in value:
+                for pattern, kind in _IN_PROSE:
+                    for found in pattern.findall(value):
+                        self._claim(found, kind)
+        elif isinstance(value, list):
+            for member in value:
+                self._walk(member, approval)
+        elif isinstance(value, dict):
+            if is_message(value):
+                self._claim(value["id"], "message")
+            for key, member in value.items():
+                if isinstance(member, str):
+                    self._claim_by_key(key, member, approval)
+                self._walk(member, approval)
+
+    def _claim_by_key(self, key: str, value: str, approval: bool) -> None:
+        if key in self._id_keys:
+            self._claim_extra(key, value)
+        elif approval:
+            if key == "id":
+                self._claim(value, "approval")
+        elif key in _KEYS:
+            self._claim(value, _KEYS[key][0], always=_KEYS[key][1])
+        elif key == "id" or key.endswith(("Id", "Ids")):
+            self._claim(value, "id")
+
+
+def is_message(value: JsonObject) -> bool:
+    shape = (("source", dict), ("id", str), ("role", str), ("content", list))
+    return all(isinstance(value.get(key), kind) for key, kind in shape)
+
+
+def redact(logs: list[Log], id_keys: Mapping[str, str] | None = None) -> list[Log]:
+    """The logs of one scenario, parent first, with their ids numbered."""
+    identities = Identities(id_keys)
+    identities.claim_logs(logs)
+    if all(value == token for value, token in identities.table.items()):
+        return logs
+    replace = Replacer(identities.table)
+    return [map_log(log, replace) for log in logs]

@@ -1,0 +1,202 @@
+"""Reading a session log or fixture of any generation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from snapshot.base import jsonio
+from snapshot.base.errors import FormatError
+from snapshot.base.jsonio import Json, JsonObject, dig, is_count
+from snapshot.session import chunks
+from snapshot.session.names import FixtureName
+
+LATEST = 4
+REPLIES = ("assistant/message", "assistant/attempt")
+
+_HINT = "Fix that line, restore the file from version control, or record the scenario again."
+_ONE_A_LINE = "Each line must be one whole JSON object; undo any pretty-printing or merge conflict."
+
+
+def _is_text(value: Json) -> bool:
+    return isinstance(value, str)
+
+
+_HEADER_FIELDS: dict[str, tuple[Callable[[Json], bool], str]] = {
+    "type": (_is_text, "a string"),
+    "version": (is_count, "a non-negative safe integer"),
+    "id": (lambda value: _is_text(value) and value != "", "a non-empty string"),
+    "createdAt": (is_count, "a non-negative safe integer"),
+    "cwd": (_is_text, "a string"),
+    "parentSession": (_is_text, "a string"),
+    "seedLength": (is_count, "a non-negative safe integer"),
+    "isSeeded": (lambda value: isinstance(value, bool), "a boolean"),
+    "origin": (_is_text, "a string"),
+    "delegationDepth": (is_count, "a non-negative safe integer"),
+    "agentPreset": (_is_text, "a string"),
+}
+
+
+@dataclass
+class Log:
+    """Events have no `seq` or `time`, and packed rows and abbreviated citations are expanded."""
+
+    header: JsonObject
+    events: list[JsonObject]
+    lines: list[int] = field(default_factory=list, compare=False)  # each event's line in its file
+
+    @property
+    def version(self) -> int:
+        return int(self.header.get("version", 0))
+
+    @property
+    def id(self) -> str:
+        return str(self.header["id"])
+
+    @property
+    def is_child(self) -> bool:
+        return "parentSession" in self.header
+
+    @property
+    def records(self) -> list[JsonObject]:
+        return [self.header, *self.events]
+
+    @property
+    def own_events(self) -> list[JsonObject]:
+        """The events after those that a fork copied from its parent."""
+        inherited = self.header.get("seedLength", 0)
+        for place, event in enumerate(self.events):
+            if event["type"] == "session/end-seed" and dig(event, "data", "inherited") is True:
+                inherited = place
+        return self.events[inherited:]
+
+    def data(self, kind: str) -> list[Json]:
+        """The `data` of each event of this type."""
+        return [event.get("data") for event in self.events if event["type"] == kind]
+
+
+class Reader:
+    """Builds a log a line at a time, so that a growing file is parsed once."""
+
+    def __init__(self, label: str, name: FixtureName | None = None) -> None:
+        self.log: Log | None = None
+        self._label = label
+        self._name = name
+        self._complete: bool | None = None  # whether rows carry `seq` and `time`
+
+    def add(self, number: int, line: str | bytes) -> None:
+        if self.log is None:
+            self.log = Log(self._header(number, line), [])
+            return
+        try:
+            row = jsonio.loads(line)
+        except ValueError as error:
+            raise self._fault(f"line {number} contains invalid JSON", f"{error}. {_ONE_A_LINE}") from None
+        if not isinstance(row, dict):
+            raise self._fault(f"line {number} must be a JSON object", _ONE_A_LINE)
+        try:
+            events = _events(self._without_envelope(number, row, len(self.log.events)), self.log)
+        except ValueError as error:
+            raise self._fault(f"line {number}: {error}") from None
+        self.log.events += events
+        self.log.lines += [number] * len(events)
+
+    def _fault(self, detail: str, hint: str = _HINT) -> FormatError:
+        return FormatError(f"{self._label}: session snapshot {detail}", hint)
+
+    def _header(self, number: int, line: str | bytes) -> JsonObject:
+        try:
+            header = jsonio.loads(line)
+        except ValueError:
+            raise FormatError(f"{self._label}: session header contains invalid JSON", _ONE_A_LINE) from None
+        if not isinstance(header, dict) or header.get("type") != "session":
+            if self._name is None:
+                raise self._fault("must start with a session header")
+            raise FormatError(f"{self._label}: first record must be a Session header", _HINT)
+        if problem := _version_problem(header, self._name):
+            raise FormatError(f"{self._label}: {problem}", "Make the name and the header's version agree.")
+        if problem := _header_problem(header):
+            raise self._fault(f"line {number}: {problem}")
+        return header
+
+    def _without_envelope(self, number: int, row: JsonObject, position: int) -> JsonObject:
+        seq, time = ("seq0", "time0") if row.get("type") in chunks.RUN_TYPES else ("seq", "time")
+        if (seq in row) != (time in row):
+            raise self._fault(f"line {number} must contain both {seq} and {time}, or neither")
+        if self._complete not in (None, seq in row):
+            raise self._fault(f"line {number} cannot mix projected and complete body rows")
+        self._complete = seq in row
+        # `seq` is not stored, so this is the only place where a wrong one can show.
+        if self._complete and not (is_count(row[seq]) and row[seq] == position):
+            raise ValueError(f"{seq} must be {position}, counting events from 0 without gaps")
+        row.pop(seq, None)
+        row.pop(time, None)
+        return row
+
+
+def parse(text: str, label: str, name: FixtureName | None = None) -> Log:
+    """`label` names the file in errors. With `name`, the header must agree with it."""
+    reader = Reader(label, name)
+    for number, line in jsonio.numbered_lines(text):
+        reader.add(number, line)
+    if reader.log is None:
+        raise FormatError(f"{label}: session fixture is empty", "Restore the file, or record it again.")
+    return reader.log
+
+
+def _version_problem(header: JsonObject, name: FixtureName | None) -> str:
+    version = header.get("version", 0)
+    if name and name.generation and "version" not in header:
+        return "a versionless projected Session header is format v0"
+    if not is_count(version):
+        return "Session header version must be a non-negative safe integer"
+    if name and name.generation != version:
+        return f"filename declares Session format v{name.generation}, header declares v{version}"
+    return ""
+
+
+def _header_problem(header: JsonObject) -> str:
+    version = header.get("version", 0)
+    unknown = sorted(set(header) - set(_HEADER_FIELDS))
+    # A later generation may add fields; they are compared like any others.
+    if unknown and version <= LATEST:
+        return f"the header has unknown field(s): {', '.join(unknown)}"
+    required = ("id", "createdAt", "isSeeded") if 2 <= version <= LATEST else ("id", "createdAt")
+    for key, (valid, expected) in _HEADER_FIELDS.items():
+        if (key in header or key in required) and not valid(header.get(key)):
+            return f"the header's {key} must be {expected}"
+    return ""
+
+
+def _events(row: JsonObject, log: Log) -> list[JsonObject]:
+    kind, data = row.get("type"), row.get("data")
+    if not isinstance(kind, str):
+        raise ValueError("an event must have a string type")
+    if "sourceEventSeqs" in row:
+        row["sourceEventSeqs"] = _expand(row["sourceEventSeqs"], len(log.events))
+    if kind in chunks.RUN_TYPES:
+        deltas = chunks.expand_run(kind, data if isinstance(data, dict) else {})
+        chunks.check(deltas[0])
+        place: JsonObject = {key: dig(data, key) for key in ("turn", "step")}
+        return [{"type": "assistant/chunk", "data": {**place, "chunk": delta}} for delta in deltas]
+    if kind == "assistant/chunk":
+        chunk = dig(data, "chunk")
+        chunks.check(chunk if isinstance(chunk, dict) else {})
+    elif kind in REPLIES and (log.version >= 2 or dig(data, "stream") is not None):
+        for chunk in chunks.unpack(dig(data, "stream")):
+            chunks.check(chunk)
+    return [row]
+
+
+def _expand(cited: Json, position: int) -> list[int]:
+    if not isinstance(cited, list):
+        raise ValueError("sourceEventSeqs must be an array")
+    seqs: list[int] = []
+    for member in cited:
+        if is_count(member):
+            seqs.append(member)
+            continue
+        is_pair = isinstance(member, list) and len(member) == 2 and all(map(is_count, member))
+        # Bounding a range by the log so far keeps a short line from expanding without limit.
+        if not is_pair or not member[0] <= member[1] < position or len(seqs) > position:
+            raise ValueError("sourceEventSeqs must list earlier events, as numbers or [first, last] pairs")
+        seqs += range(member[0], member[1] + 1)
+    return seqs

@@ -1,0 +1,143 @@
+"""The model script: what to answer to each call, derived from the fixtures."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from snapshot.base.errors import FormatError
+from snapshot.base.jsonio import JsonObject, dig, objects, strings
+from snapshot.session import chunks, messages, order
+from snapshot.session.chunks import Chunk
+from snapshot.session.log import REPLIES, Log
+from snapshot.session.order import Progress
+
+_GROUP_ENDS = ("assistant/message", "step/end", "turn/end", "llm/retry", "llm/retry-started")
+_ANYTIME = Progress()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The answer to one model call."""
+
+    kind: str  # chunks, throw or hang
+    chunks: list[Chunk]
+    message: str = ""  # throw
+    code: str = ""
+    accepted: bool = False
+    ready_file: str = ""  # hang
+    place: str = ""  # `<turn>/<step>` of a derived entry
+    after: Progress = _ANYTIME  # held until the parent has got this far
+
+    @property
+    def unfinished(self) -> bool:
+        return self.kind == "chunks" and dig(self.chunks, -1, "type") != "finish"
+
+
+@dataclass(frozen=True)
+class Role:
+    entries: list[Entry]
+    prompt: str | None = None  # what a child was asked; with `label`, how a live child is recognised
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class Script:
+    roles: list[Role]  # the parent, then its children
+    titles: list[Entry] = field(default_factory=list)
+    fixtures: list[Log] = field(default_factory=list)  # tokenised; they show where each id comes from
+
+    @property
+    def ready_files(self) -> list[str]:
+        return [entry.ready_file for entry in self.roles[0].entries if entry.ready_file]
+
+
+def entries(log: Log, children: list[str] | None = None) -> list[Entry]:
+    """One entry for each call in the log, finished or not. `children` are their session ids."""
+    return [
+        Entry("chunks", stream, place=_place(event), after=Progress(notices=before.notices))
+        for before, event, stream in _calls(log, children or [])
+        if stream
+    ]
+
+
+def require_finished(script: list[Entry]) -> list[Entry]:
+    for entry in script:
+        if entry.place and entry.unfinished:
+            raise FormatError(
+                f"model call {entry.place} ended without a finish chunk (a thrown stream); "
+                "this scenario needs a replay.override.json sidecar",
+                "Give that call a `throw` or `hang` entry there, and set `replay: {override: true}`.",
+            )
+    return script
+
+
+def _place(event: JsonObject) -> str:
+    return f"{dig(event, 'data', 'turn')}/{dig(event, 'data', 'step')}"
+
+
+def _calls(log: Log, children: list[str]) -> Iterator[tuple[Progress, JsonObject, list[Chunk]]]:
+    group: list[JsonObject] = []  # v0 and v1 log each chunk as an event
+    for before, event in order.walk([*log.own_events, {"type": "turn/end"}], children):
+        kind = event["type"]
+        if group and (
+            kind in (*_GROUP_ENDS, "compaction/summary")
+            or group[-1]["data"]["chunk"]["type"] == "finish"
+            or (kind == "assistant/chunk" and _place(event) != _place(group[0]))
+        ):
+            yield before, group[0], [member["data"]["chunk"] for member in group]
+            group = []
+        if kind == "assistant/chunk":
+            group.append(event)
+        elif kind in REPLIES and log.version >= 2:
+            yield before, event, chunks.unpack(event["data"]["stream"])
+        elif kind == "compaction/summary" and dig(event, "data", "llmStreamCall") is True:
+            yield before, event, _summary(event["data"])
+
+
+def _summary(data: JsonObject) -> list[Chunk]:
+    hint = "Record the scenario again."
+    if not isinstance(data.get("rawOutput"), list):
+        raise FormatError("compaction/summary marks an LLM stream call without rawOutput", hint)
+    try:
+        for block in objects(data["rawOutput"]):
+            chunks.check({"type": "block-end", "index": 0, "block": block})
+        if data.get("usage"):
+            chunks.check({"type": "usage", "usage": data["usage"]})
+    except ValueError as error:
+        raise FormatError(f"compaction/summary has malformed output: {error}", hint) from None
+    return chunks.reply(data["rawOutput"], data.get("usage"), "stop")
+
+
+def _child(log: Log, parent: Log, children: list[str]) -> Role:
+    """Each call waits for the point where the parent next heard from this child."""
+    walked = order.walk(parent.events, children)
+    notices = [before for before, event in walked if log.id in order.senders(event, children)]
+    held: list[Entry] = []
+    for entry in require_finished(entries(log)):
+        held.append(replace(entry, after=notices[0] if notices else _ANYTIME))
+        ends_turn = dig(entry.chunks, -1, "reason", "kind") in ("stop", "max-tokens")
+        if ends_turn or any(parent.id in text for text in strings(entry.chunks)):
+            notices = notices[1:]
+    return Role(held, messages.first_prompt(log), messages.label(log))
+
+
+def _titles(parent: Log) -> list[Entry]:
+    # A title that once beat the first answer did so by chance; after the turn it has one place.
+    return [
+        Entry(
+            "chunks",
+            chunks.reply([{"type": "text", "text": str(dig(event, "data", "title"))}]),
+            after=Progress(turns=max(before.turns, 1)),
+        )
+        for before, event in order.walk(parent.events, [])
+        if event["type"] == "session/title" and dig(event, "data", "source", "kind") == "provider"
+    ]
+
+
+def derive(fixtures: list[Log], parent: list[Entry] | None = None) -> Script:
+    """`parent` stands in for the parent's own entries when there is an override."""
+    if not fixtures:
+        return Script([Role(parent or [])])
+    children = [log.id for log in fixtures[1:]]
+    first = require_finished(entries(fixtures[0], children) if parent is None else parent)
+    roles = [Role(first), *(_child(log, fixtures[0], children) for log in fixtures[1:])]
+    return Script(roles, _titles(fixtures[0]), fixtures)

@@ -1,0 +1,113 @@
+"""Reading a scenario's committed evidence. Every function raises FormatError for a faulty file."""
+
+from dataclasses import dataclass
+
+from snapshot.base import jsonio
+from snapshot.base.errors import FormatError
+from snapshot.base.jsonio import Json, JsonObject
+from snapshot.session import log, names, script, scrub, sidecars
+from snapshot.session.log import Log
+from snapshot.session.names import FixtureName
+from snapshot.session.override import Override
+from snapshot.session.script import Script
+from snapshot.suite.scenario import Pin, Scenario
+from snapshot.suite.tree import Tree
+
+
+def has_fixture(tree: Tree, key: str) -> bool:
+    return bool(names.every(tree.names(key)))
+
+
+def inventory(tree: Tree, key: str) -> list[FixtureName]:
+    try:
+        return names.select(tree.names(key))
+    except FormatError as error:
+        raise FormatError(f"{key}: {error.message}", error.hint) from None
+
+
+def read_log(tree: Tree, key: str, name: FixtureName) -> Log:
+    path = f"{key}/{name}"
+    return log.parse(tree.text(path), path, name)
+
+
+def read_fixtures(tree: Tree, scenario: Scenario) -> list[Log]:
+    """The selected fixture of each role, parent first; none for a scenario that has yet to be run."""
+    key = scenario.fixture_owner
+    return [read_log(tree, key, name) for name in inventory(tree, key)] if has_fixture(tree, key) else []
+
+
+def read_override(tree: Tree, scenario: Scenario) -> Override | None:
+    path = f"{scenario.key}/{names.OVERRIDE}"
+    return Override(tree.text(path), path) if scenario.manifest.override else None
+
+
+def read_script(tree: Tree, scenario: Scenario, fixtures: list[Log]) -> Script:
+    override = read_override(tree, scenario)
+    children = [child.id for child in fixtures[1:]]
+    try:
+        parent = override and override.apply(
+            lambda: script.entries(fixtures[0], children) if fixtures else []
+        )
+        return script.derive(fixtures, parent)
+    except FormatError as error:
+        raise FormatError(f"{scenario.key}: {error.message}", error.hint) from None
+
+
+def read_lines(tree: Tree, path: str) -> list[tuple[int, Json]]:
+    """Each value of a JSONL file, with its line number."""
+    values: list[tuple[int, Json]] = []
+    for number, line in jsonio.numbered_lines(tree.text(path)):
+        try:
+            values.append((number, jsonio.loads(line)))
+        except ValueError as error:
+            raise FormatError(
+                f"{path}:{number}: invalid JSON: {error}",
+                "Each line must be one whole JSON value. Run `snapshot refresh` to write the file again.",
+            ) from None
+    return values
+
+
+def read_json(tree: Tree, path: str) -> Json:
+    try:
+        return jsonio.loads(tree.text(path))
+    except ValueError as error:
+        raise FormatError(f"{path}: invalid JSON: {error}", "Run `snapshot refresh` to write it.") from None
+
+
+@dataclass(frozen=True)
+class Pinned:
+    """What every run of a header class must match."""
+
+    headers: list[JsonObject]  # the first and each changed one, with `tools` still a token
+    prompts: list[str]
+    schemas: list[Json]
+
+
+def read_pinned(tree: Tree, pin: Pin) -> Pinned:
+    """Raises FormatError unless the pin's files agree with its declared counts."""
+    hint = f"Refresh {pin.key}, or correct the counts under `header` in its snapshot.yml."
+    writer = f"{pin.key}/{names.writer(0)}"
+    # A retained pin's fixture shows an old agent; what today's sends is in its writer file.
+    if tree.exists(writer):
+        parent = log.parse(tree.text(writer), writer)
+    else:
+        parent = read_log(tree, pin.fixture_owner, inventory(tree, pin.fixture_owner)[0])
+    headers: list[Json] = [request.get("header") for request in scrub.pinned_requests(parent)]
+    if len(headers) != 1 + pin.changes:
+        raise FormatError(f"the pinning fixture ({pin.key}) has an unexpected request/header count", hint)
+    if not all(isinstance(header, dict) for header in headers):
+        raise FormatError(f"{pin.key}: pinned request header must be an object", hint)
+    if not scrub.keeps_tool_names(parent) and any(h.get("tools") != scrub.TOOLS for h in headers):
+        raise FormatError(f"{pin.key}: pinned request header tools must equal {scrub.TOOLS}", hint)
+    prompts = sidecars.read_prompts(tree.text(f"{pin.prompt_owner}/{names.prompt_sidecar()}"))
+    if len(prompts) != 1 + (pin.prompt_changes if parent.version >= 3 else pin.changes):
+        raise FormatError(
+            f"the prompt source ({pin.prompt_owner}) has an unexpected system prompt change count", hint
+        )
+    path = f"{pin.schemas_owner}/{names.schemas_sidecar()}"
+    schemas = sidecars.read_schemas(tree.text(path), path)
+    if len(schemas) != len(headers):
+        raise FormatError(
+            f"the schema source ({pin.schemas_owner}) has an unexpected tool-schema count", hint
+        )
+    return Pinned(headers, prompts, schemas)
