@@ -1,0 +1,263 @@
+"""OpenAI Chat Completions, with the additions of DeepSeek and other compatible servers.
+
+A message has one field for each kind of text, so two text blocks come back as one.
+"""
+
+from collections.abc import Iterator
+
+from snapshot.base.jsonio import Json, JsonObject, dig
+from snapshot.model.wires import chat_request, replies, sse
+from snapshot.model.wires.chat_request import NAME, TEXT_FIELDS, call_keys
+from snapshot.model.wires.fields import Fields, filled, integer_at, malformed, object_at, present, text_at
+from snapshot.model.wires.openai_errors import error_body
+from snapshot.model.wires.replies import Reply, Usage
+from snapshot.model.wires.wire import Request
+from snapshot.session import chunks as neutral
+from snapshot.session.chunks import Block, Chunk
+
+_REASONS = {"stop": "stop", "tool-calls": "tool_calls", "max-tokens": "length"}
+_KINDS = {reason: kind for kind, reason in _REASONS.items()}
+
+
+class Chat:
+    name = NAME
+
+    def serves(self, path: str) -> bool:
+        return path.endswith("/chat/completions")
+
+    def read_request(self, path: str, body: Json) -> Request:
+        return chat_request.read(body)
+
+    def write_stream(self, chunks: list[Chunk], request: Request) -> Iterator[bytes]:
+        reply = Reply(chunks, NAME)
+        head = _head(request, "chat.completion.chunk")
+
+        def frame(delta: JsonObject, reason: str | None = None, **more: Json) -> bytes:
+            choice = {"index": 0, "delta": delta, "finish_reason": reason}
+            return sse.json_frame({**head, "choices": [choice], **more})
+
+        yield frame({"role": "assistant"})
+        yield from map(frame, _deltas(chunks, reply))
+        if not reply.finish:
+            return
+        usage = _write_usage(reply.usage)
+        # A client that did not ask for the frame without choices may not survive it.
+        if usage and dig(request.config, "stream_options", "include_usage"):
+            yield frame({}, _reason(reply))
+            yield sse.json_frame({**head, "choices": [], **usage})
+        else:
+            yield frame({}, _reason(reply), **usage)
+        yield sse.frame(replies.DONE.encode())
+
+    def write_body(self, chunks: list[Chunk], request: Request) -> Json:
+        reply = Reply(chunks, NAME)
+        message: JsonObject = {"content": None}
+        for piece in reply.pieces:
+            _merge(message, _whole(piece.block))
+        choice = {"index": 0, "message": {**message, "role": "assistant"}, "finish_reason": _reason(reply)}
+        return {**_head(request, "chat.completion"), "choices": [choice], **_write_usage(reply.usage)}
+
+    def write_error(self, status: int, message: str) -> Json:
+        return error_body(status, message)
+
+    def read_stream(self, data: bytes) -> list[Chunk]:
+        frames, done = replies.payloads(data, "Chat Completions", _is_reply)
+        reader = _Reader()
+        for frame in frames:
+            reader.read(Fields(frame, "frame"), "delta")
+        return reader.result(done and bool(frames))
+
+    def read_body(self, body: Json) -> list[Chunk]:
+        if not (dig(body, "error") or object_at(body, "choices", 0, "message")):
+            raise malformed("the Chat Completions reply", "has no choices[0].message")
+        reader = _Reader()
+        reader.read(Fields(body, "reply"), "message")
+        return reader.result(True)
+
+
+def _head(request: Request, kind: str) -> JsonObject:
+    return {"id": f"chatcmpl-{replies.serial(request)}", "object": kind, "created": 0, "model": request.model}
+
+
+def _deltas(chunks: list[Chunk], reply: Reply) -> Iterator[JsonObject]:
+    """This wire can interleave, so the deltas keep their order."""
+    slots: dict[int, int] = {}
+    for index, text in _texts(chunks, reply):
+        block = reply.by_index[index].block
+        if block["type"] not in replies.STREAMED:
+            yield _whole(block)
+        elif block["type"] != "tool-call":
+            yield {_text_field(block): text}
+        elif index in slots:
+            kind, key = call_keys(block.get("custom"))
+            yield {"tool_calls": [{"index": slots[index], kind: {key: text}}]}
+        else:
+            slots[index] = len(slots)
+            yield {"tool_calls": [{**_call(block, text), "index": slots[index]}]}
+
+
+def _texts(chunks: list[Chunk], reply: Reply) -> Iterator[tuple[int, str]]:
+    """Each delta with its block's index. A block that has no deltas is announced at its end."""
+    for chunk in (chunk for chunk in chunks if integer_at(chunk, "index") in reply.by_index):
+        if chunk["type"] in neutral.DELTA_TYPES:
+            yield chunk["index"], chunk[neutral.delta_field(chunk)]
+        elif chunk["type"] == "block-end" and not reply.by_index[chunk["index"]].deltas:
+            yield chunk["index"], ""
+
+
+def _text_field(block: Block) -> str:
+    if block["type"] == "reasoning":
+        return "reasoning" if block.get("raw") else "reasoning_content"
+    return "refusal" if block.get("refusal") else "content"
+
+
+def _call(block: Block, arguments: str) -> JsonObject:
+    kind, key = call_keys(block.get("custom"))
+    details = {"name": block["name"], key: arguments}
+    return {**object_at(block, "extra"), "id": block["id"], "type": kind, kind: details}
+
+
+def _whole(block: Block) -> JsonObject:
+    if block["type"] == "tool-call":
+        return {"tool_calls": [_call(block, block["arguments"])]}
+    if block["type"] in replies.STREAMED:
+        return {_text_field(block): block["text"]}
+    return replies.own_value(block, NAME)
+
+
+def _merge(message: JsonObject, delta: JsonObject) -> None:
+    """Add a delta to a message as a client would."""
+    for key, value in delta.items():
+        held = message.get(key)
+        if isinstance(value, dict) and isinstance(held, dict):
+            message[key] = dict(held)
+            _merge(message[key], value)
+        elif isinstance(value, str | list) and type(held) is type(value):
+            message[key] = message[key] + value
+        else:
+            message[key] = value
+
+
+def _reason(reply: Reply) -> str:
+    # A client reports a reason that it does not know as a failure with that code.
+    code = text_at(reply.finish, "reason", "failure", "code").lower()
+    return code or text_at(reply.native, "finish_reason") or _REASONS.get(reply.kind, "stop")
+
+
+def _write_usage(usage: Usage | None) -> JsonObject:
+    if usage is None:
+        return {}
+    cached = present(cached_tokens=usage.cache_read, cache_write_tokens=usage.cache_write)
+    counts = present(
+        prompt_tokens=usage.prompt,
+        completion_tokens=usage.output,
+        total_tokens=usage.prompt + usage.output,
+        prompt_tokens_details=cached or None,
+        prompt_cache_hit_tokens=usage.cache_read,
+        prompt_cache_miss_tokens=None if usage.cache_read is None else usage.prompt - usage.cache_read,
+        completion_tokens_details=present(reasoning_tokens=usage.reasoning) or None,
+    )
+    return {"usage": counts}
+
+
+def _read_usage(counts: JsonObject) -> Usage:
+    cached = integer_at(counts, "prompt_tokens_details", "cached_tokens")
+    return Usage.of_prompt(
+        integer_at(counts, "prompt_tokens"),
+        integer_at(counts, "completion_tokens"),
+        integer_at(counts, "prompt_cache_hit_tokens") if cached is None else cached,
+        integer_at(counts, "prompt_tokens_details", "cache_write_tokens"),
+        integer_at(counts, "completion_tokens_details", "reasoning_tokens"),
+    )
+
+
+def _is_reply(frame: JsonObject) -> bool:
+    return "choices" in frame or bool(frame.get("error")) or "prompt_tokens" in object_at(frame, "usage")
+
+
+class _Reader:
+    """Nothing on this wire ends a block, so all of them end with the reply."""
+
+    def __init__(self) -> None:
+        self._chunks: list[Chunk] = []
+        self._pieces: list[replies.Piece] = []
+        self._indexes: dict[str | int, int] = {}  # by text field, or by a call's own index
+        self._last_call: int | None = None
+        self._usage: Usage | None = None
+        self._end: Chunk | None = None
+        self._failure: Chunk | None = None
+
+    def read(self, frame: Fields, key: str) -> None:
+        if self._failure:
+            return
+        for place, choice in enumerate(frame.children("choices")):
+            if place or choice.rest.get("index"):
+                raise malformed("the reply", "has several choices, and a script holds only one")
+            self._read_delta(Fields(choice.take(key, dict), f"{choice.where}.{key}"), whole=key == "message")
+            if reason := choice.take("finish_reason", str):
+                native = None if reason in _KINDS else {"finish_reason": reason}
+                self._end = replies.finish(_KINDS.get(reason, "stop"), NAME, native)
+        if counts := frame.take("usage", dict):
+            self._usage = _read_usage(counts)
+        if frame.rest.get("error"):
+            self._failure = replies.failure(frame.rest["error"])
+
+    def result(self, done: bool) -> list[Chunk]:
+        end = self._failure or self._end or (replies.finish("stop") if done else None)
+        ends = [
+            {"type": "block-end", "index": index, "block": _joined(piece)}
+            for index, piece in enumerate(self._pieces)
+            if piece.block["type"] in replies.STREAMED and end and not self._failure
+        ]
+        return self._chunks + ends + replies.closing(self._usage, end)
+
+    def _read_delta(self, delta: Fields, *, whole: bool) -> None:
+        for key, shape in TEXT_FIELDS.items():
+            if text_at(delta.rest, key):
+                if key not in self._indexes:
+                    self._indexes[key] = self._open(dict(shape))
+                self._add(self._indexes[key], delta.need(key, str))
+        for call in delta.children("tool_calls"):
+            self._read_call(call, whole)
+        if unknown := filled(delta.rest, "role"):
+            block = replies.opaque(NAME, unknown)
+            self._chunks.append({"type": "block-end", "index": self._open(block), "block": block})
+
+    def _read_call(self, call: Fields, whole: bool) -> None:
+        index = None if whole else self._find_call(call.rest)
+        if index is None:
+            index = self._open({"type": "tool-call", "id": "", "name": "", "arguments": ""})
+        if (slot := integer_at(call.rest, "index")) is not None:
+            self._indexes[slot] = index
+        self._last_call, block = index, self._pieces[index].block
+        if call.rest.get("type") == "custom" or call.rest.get("custom"):
+            block["custom"] = True
+        kind, key = call_keys(block.get("custom"))
+        details = Fields(call.take(kind, dict), f"{call.where}.{kind}")
+        # Some servers repeat the id and the name in every delta, others send them empty or null.
+        block["id"] = call.take("id", str) or block["id"]
+        block["name"] = details.take("name", str) or block["name"]
+        if extra := filled(call.rest, "index", "type"):
+            block["extra"] = {**object_at(block, "extra"), **extra}
+        self._add(index, details.take(key, str))
+
+    def _find_call(self, call: JsonObject) -> int | None:
+        """Some servers omit the index, or give every call the same one; then a new id starts a new call."""
+        slot, call_id = integer_at(call, "index"), text_at(call, "id")
+        index = self._last_call if slot is None else self._indexes.get(slot)
+        if index is None or not call_id or self._pieces[index].block["id"] in ("", call_id):
+            return index
+        return None if text_at(call, "function", "name") or text_at(call, "custom", "name") else index
+
+    def _open(self, block: Block) -> int:
+        self._chunks.append({"type": "block-start", "index": len(self._pieces), "blockType": block["type"]})
+        self._pieces.append(replies.Piece(block))
+        return len(self._pieces) - 1
+
+    def _add(self, index: int, text: str) -> None:
+        self._pieces[index].deltas.append(text)
+        self._chunks.append(neutral.delta(index, self._pieces[index].block, text))
+
+
+def _joined(piece: replies.Piece) -> Block:
+    return {**piece.block, neutral.block_field(piece.block): "".join(piece.deltas)}

@@ -1,0 +1,283 @@
+"""Anthropic Messages."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from snapshot.base import jsonio
+from snapshot.base.jsonio import Json, JsonObject, dig, objects
+from snapshot.model.wires import messages_request, replies, sse
+from snapshot.model.wires.fields import Fields, filled, integer_at, malformed, object_at, present, text_at
+from snapshot.model.wires.messages_request import NAME, read_block
+from snapshot.model.wires.replies import Piece, Reply, Usage
+from snapshot.model.wires.wire import Request
+from snapshot.session import chunks as neutral
+from snapshot.session.chunks import Block, Chunk
+
+_REASONS = {"stop": "end_turn", "tool-calls": "tool_use", "max-tokens": "max_tokens"}
+_KINDS = {reason: kind for kind, reason in _REASONS.items()} | {"model_context_window_exceeded": "max-tokens"}
+# Neutral block type -> the type of its deltas and their text field.
+_DELTAS = {
+    "text": ("text_delta", "text"),
+    "reasoning": ("thinking_delta", "thinking"),
+    "tool-call": ("input_json_delta", "partial_json"),
+}
+_TEXT_KEYS = dict(_DELTAS.values())
+_ERRORS = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+
+
+class Messages:
+    name = NAME
+
+    def serves(self, path: str) -> bool:
+        return path.endswith("/messages")
+
+    def read_request(self, path: str, body: Json) -> Request:
+        return messages_request.read(body)
+
+    def write_stream(self, chunks: list[Chunk], request: Request) -> Iterator[bytes]:
+        return (sse.json_frame(event, event["type"]) for event in _events(_reply(chunks), request))
+
+    def write_body(self, chunks: list[Chunk], request: Request) -> Json:
+        reply = _reply(chunks)
+        content = [_whole(piece.block) for piece in reply.pieces]
+        return {**_stop(reply), **_head(request), "content": content, "usage": _write_usage(reply.usage)}
+
+    def write_error(self, status: int, message: str) -> Json:
+        kind = _ERRORS.get(status, "api_error" if status >= 500 else "invalid_request_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}
+
+    def read_stream(self, data: bytes) -> list[Chunk]:
+        reader = _Reader()
+        for frame in replies.payloads(data, "Messages", _is_event)[0]:
+            if reader.end is None:
+                reader.read(Fields(frame, frame["type"]))
+        return reader.result()
+
+    def read_body(self, body: Json) -> list[Chunk]:
+        if dig(body, "error"):
+            return [replies.failure(body["error"])]
+        fields = Fields(body, "reply")
+        pieces = [Piece(_read_block(part)) for part in fields.children("content", required=True)]
+        stop = {key: body.get(key) for key in ("stop_reason", "stop_sequence", "stop_details", "container")}
+        return _name_once(replies.to_chunks(pieces, _read_usage(fields.take("usage", dict)), _finish(stop)))
+
+
+def _reply(chunks: list[Chunk]) -> Reply:
+    reply = Reply(chunks, NAME)
+    # An agent's own log may keep the signatures in its finish chunk, one entry for each block.
+    for piece, state in zip(reply.pieces, objects(dig(reply.finish, "replayState", "blocks")), strict=False):
+        if piece.block["type"] == state.get("type") == "reasoning":
+            piece.block = {"signature": state.get("signature"), **piece.block}
+    for index, piece in reply.by_index.items():
+        if piece.block["type"] == "tool-call":
+            first = next((c for c in chunks if c["type"] == "tool-call-delta" and c["index"] == index), {})
+            piece.deltas = _argument_deltas(piece, named=bool(first.get("name")))
+    return reply
+
+
+def _argument_deltas(piece: Piece, *, named: bool) -> list[str]:
+    if piece.block.get("custom"):
+        return [jsonio.dumps(replies.arguments_object(piece.block))]
+    # A client turns the block's start into an empty first delta, and into `{}` if no other follows.
+    if piece.deltas[:1] == [""] or (named and piece.ended and piece.deltas == ["{}"]):
+        return piece.deltas[1:]
+    return piece.deltas
+
+
+def _head(request: Request) -> JsonObject:
+    message_id = f"msg_{replies.serial(request)}"
+    return {"id": message_id, "type": "message", "role": "assistant", "model": request.model}
+
+
+def _events(reply: Reply, request: Request) -> Iterator[JsonObject]:
+    usage = _write_usage(reply.usage)
+    so_far = {**filled(usage, "output_tokens_details"), "output_tokens": 0}
+    blank: JsonObject = {"content": [], "stop_reason": None, "stop_sequence": None}
+    yield {"type": "message_start", "message": {**_head(request), **blank, "usage": so_far}}
+    for index, piece in enumerate(reply.pieces):
+        start, deltas = _streamed(piece)
+        yield {"type": "content_block_start", "index": index, "content_block": start}
+        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+        if piece.ended:
+            yield {"type": "content_block_stop", "index": index}
+    if reply.finished:
+        yield {"type": "message_delta", "delta": _stop(reply), "usage": usage}
+        yield {"type": "message_stop"}
+
+
+def _whole(block: Block) -> JsonObject:
+    extra = object_at(block, "extra")
+    if block["type"] == "text":
+        return {**extra, "type": "text", "text": block["text"]}
+    if block["type"] == "reasoning":
+        # None says that the recorded block had no such field, which the agent's log would show.
+        signed = {} if block.get("signature", "") is None else {"signature": text_at(block, "signature")}
+        return {**extra, "type": "thinking", "thinking": block["text"], **signed}
+    if block["type"] == "tool-call":
+        call = {"id": block["id"], "name": block["name"], "input": replies.arguments_object(block)}
+        return {**extra, "type": "tool_use", **call}
+    return replies.own_value(block, NAME)
+
+
+def _streamed(piece: Piece) -> tuple[JsonObject, list[JsonObject]]:
+    """A block as it starts, and the deltas that complete it."""
+    whole, kind = _whole(piece.block), piece.block["type"]
+    if kind not in _DELTAS:
+        if text_at(whole, "type").endswith("tool_use") and object_at(whole, "input"):
+            arguments = jsonio.dumps(whole["input"])
+            return {**whole, "input": {}}, [{"type": "input_json_delta", "partial_json": arguments}]
+        return whole, []
+    delta_type, key = _DELTAS[kind]
+    deltas: list[JsonObject] = [{"type": delta_type, key: text} for text in piece.deltas]
+    start = {**whole, "input": {}} if kind == "tool-call" else {**whole, key: ""}
+    if kind == "reasoning" and whole.get("signature"):
+        start["signature"] = ""
+        deltas.append({"type": "signature_delta", "signature": whole["signature"]})
+    if kind == "text" and (citations := objects(whole.get("citations"))):
+        start["citations"] = []
+        deltas[:0] = [{"type": "citations_delta", "citation": citation} for citation in citations]
+    return start, deltas
+
+
+def _stop(reply: Reply) -> JsonObject:
+    return {"stop_reason": _REASONS.get(reply.kind, "end_turn"), "stop_sequence": None, **reply.native}
+
+
+def _finish(stop: JsonObject) -> Chunk:
+    kind = _KINDS.get(text_at(stop, "stop_reason"), "stop")
+    native = filled(stop, "stop_reason") if stop.get("stop_reason") == _REASONS[kind] else filled(stop)
+    return replies.finish(kind, NAME, native)
+
+
+def _write_usage(usage: Usage | None) -> JsonObject:
+    """Clients require the counts, so a script without any gets zeros."""
+    usage = usage or Usage()
+    return present(
+        input_tokens=usage.fresh,
+        output_tokens=usage.output,
+        cache_read_input_tokens=usage.cache_read,
+        cache_creation_input_tokens=usage.cache_write,
+        output_tokens_details=present(thinking_tokens=usage.reasoning) or None,
+    )
+
+
+def _read_usage(counts: JsonObject) -> Usage:
+    return Usage(
+        integer_at(counts, "input_tokens") or 0,
+        integer_at(counts, "output_tokens") or 0,
+        integer_at(counts, "cache_read_input_tokens"),
+        integer_at(counts, "cache_creation_input_tokens"),
+        integer_at(counts, "output_tokens_details", "thinking_tokens"),
+    )
+
+
+def _is_event(frame: JsonObject) -> bool:
+    return text_at(frame, "type").startswith(("message_", "content_block_", "ping", "error"))
+
+
+def _read_block(part: Fields) -> Block:
+    """Like a request's block, but without the padding, and with any inline bytes, which must be served."""
+    kind = text_at(part.rest, "type")
+    blanks: dict[str, JsonObject] = {
+        "text": {"text": ""},
+        "thinking": {"thinking": "", "signature": ""},
+        "tool_use": {"id": "", "name": "", "input": {}},
+    }
+    if kind not in blanks:
+        return replies.opaque(NAME, {"type": part.need("type", str), **part.rest})
+    return read_block(Fields({**blanks[kind], **filled(part.rest)}, part.where))
+
+
+def _name_once(chunks: list[Chunk]) -> list[Chunk]:
+    """On this wire a call opens with an empty delta that names it, and no later delta does."""
+    found: list[Chunk] = []
+    for chunk in chunks:
+        if chunk["type"] == "tool-call-delta":
+            if found[-1]["type"] == "block-start":
+                found.append({**chunk, "argumentsDelta": ""})
+                if not chunk["argumentsDelta"]:
+                    continue
+            chunk = {key: value for key, value in chunk.items() if key != "name"}
+        found.append(chunk)
+    return found
+
+
+@dataclass
+class _Open:
+    """A content block while its deltas arrive."""
+
+    start: JsonObject
+    texts: list[str] = field(default_factory=list)
+    ended: bool = False
+
+    def add(self, delta: Fields) -> None:
+        kind = delta.need("type", str)
+        if kind in _TEXT_KEYS:
+            self.texts.append(delta.need(_TEXT_KEYS[kind], str))
+        elif kind == "citations_delta":
+            self.start["citations"] = [*objects(self.start.get("citations")), delta.need("citation", dict)]
+        else:  # a signature, or a kind that is newer than this code
+            for key, value in filled(delta.rest).items():
+                self.start[key] = text_at(self.start, key) + value if isinstance(value, str) else value
+
+    def piece(self) -> Piece:
+        block, streamed = _read_block(Fields(self.start, "content_block")), "".join(self.texts)
+        if block["type"] == "opaque":
+            arguments = present(input=replies.parse_object(streamed))
+            return Piece(replies.opaque(NAME, {**block["value"], **arguments}), ended=self.ended)
+        if block["type"] == "tool-call":
+            # With nothing streamed, the arguments are those that the block started with.
+            texts = self.texts if streamed or not self.ended else [*self.texts, block["arguments"]]
+            deltas = ["", *texts]
+        else:
+            deltas = [block["text"], *self.texts] if block["text"] else self.texts
+        return Piece({**block, neutral.block_field(block): "".join(deltas)}, deltas, self.ended)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._blocks: dict[int, _Open] = {}
+        self._counts: JsonObject = {}
+        self._stop: JsonObject = {}
+        self.end: Chunk | None = None
+
+    def read(self, event: Fields) -> None:
+        match event.rest["type"]:
+            case "message_start":
+                self._counts = filled(object_at(event.rest, "message", "usage"))
+            case "content_block_start":
+                self._blocks[event.need("index", int)] = _Open(event.child("content_block").rest)
+            case "content_block_delta":
+                self._started(event).add(event.child("delta"))
+            case "content_block_stop":
+                self._started(event).ended = True
+            case "message_delta":
+                self._stop |= filled(event.take("delta", dict))
+                self._counts |= filled(event.take("usage", dict))
+            case "message_stop":
+                self.end = _finish(self._stop)
+                for block in self._blocks.values():
+                    block.ended = True
+            case "error":
+                self.end = replies.failure(event.rest.get("error"))
+
+    def _started(self, event: Fields) -> _Open:
+        index = event.need("index", int)
+        if index not in self._blocks:
+            raise malformed(event.where, f"is for block {index}, which never started")
+        return self._blocks[index]
+
+    def result(self) -> list[Chunk]:
+        pieces = [block.piece() for block in self._blocks.values()]
+        # Half an opaque block cannot be served.
+        pieces = [piece for piece in pieces if piece.ended or piece.block["type"] != "opaque"]
+        usage = _read_usage(self._counts) if self._counts else None
+        return _name_once(replies.to_chunks(pieces, usage, self.end))
