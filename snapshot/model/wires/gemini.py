@@ -1,0 +1,202 @@
+"""Google's Gemini API.
+
+A stream is a run of parts with nothing to mark where a block ends. Adjacent parts of one kind are one block,
+up to a part that carries more than text, such as a signature. A function call always comes whole.
+"""
+
+from collections.abc import Iterator
+
+from snapshot.base.jsonio import Json, JsonObject
+from snapshot.model.wires import gemini_request, replies, sse
+from snapshot.model.wires.fields import Fields, filled, integer_at, malformed, object_at, present, text_at
+from snapshot.model.wires.gemini_request import METHODS, NAME, read_part
+from snapshot.model.wires.replies import Piece, Reply, Usage
+from snapshot.model.wires.wire import Request
+from snapshot.session.chunks import Block, Chunk
+
+_STATUSES = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "NOT_FOUND",
+    429: "RESOURCE_EXHAUSTED",
+    503: "UNAVAILABLE",
+    504: "DEADLINE_EXCEEDED",
+}
+
+
+class Gemini:
+    name = NAME
+
+    def serves(self, path: str) -> bool:
+        return path.endswith(METHODS)
+
+    def read_request(self, path: str, body: Json) -> Request:
+        return gemini_request.read(path, body)
+
+    def write_stream(self, chunks: list[Chunk], request: Request) -> Iterator[bytes]:
+        reply = Reply(chunks, NAME)
+        parts = _parts(reply, request, whole=False)
+        # As from the provider, the last part comes with the finish reason.
+        for part in parts[:-1] if reply.finished else parts:
+            yield sse.json_frame(_response([part], request))
+        if reply.finished:
+            yield sse.json_frame(_last_response(parts[-1:], reply, request))
+
+    def write_body(self, chunks: list[Chunk], request: Request) -> Json:
+        reply = Reply(chunks, NAME)
+        return _last_response(_parts(reply, request, whole=True), reply, request)
+
+    def write_error(self, status: int, message: str) -> Json:
+        name = _STATUSES.get(status, "INTERNAL" if status >= 500 else "INVALID_ARGUMENT")
+        return {"error": {"code": status, "message": message, "status": name}}
+
+    def read_stream(self, data: bytes) -> list[Chunk]:
+        reader = _Reader()
+        for frame in replies.payloads(data, "Gemini", _is_response)[0]:
+            reader.read(Fields(frame, "frame"))
+        return reader.result(whole=False)
+
+    def read_body(self, body: Json) -> list[Chunk]:
+        if not (isinstance(body, dict) and _is_response(body)):
+            raise malformed("the Gemini reply", "has no candidates")
+        reader = _Reader()
+        reader.read(Fields(body, "reply"))
+        return reader.result(whole=True)
+
+
+def _parts(reply: Reply, request: Request, *, whole: bool) -> list[JsonObject]:
+    parts = []
+    for index, piece in enumerate(reply.pieces):
+        block = piece.block
+        if block["type"] not in replies.STREAMED:
+            parts.append(replies.own_value(block, NAME))
+        elif block["type"] != "tool-call":
+            thought = {"thought": True} if block["type"] == "reasoning" else {}
+            *texts, last = [block["text"]] if whole or not piece.deltas else piece.deltas
+            parts += [{"text": text, **thought} for text in texts]
+            parts.append({**_carried(block), "text": last, **thought})
+        # A call that was cut off in its arguments has no form here.
+        elif piece.ended or replies.parse_object(block["arguments"]) is not None:
+            call = _call(block, f"call_{replies.serial(request)}_{index}")
+            parts.append({**_carried(block), "functionCall": call})
+    return parts
+
+
+def _carried(block: Block) -> JsonObject:
+    extra = filled(object_at(block, "extra"), "functionCall", "text", "thought")
+    return {**extra, **present(thoughtSignature=text_at(block, "thoughtSignature") or None)}
+
+
+def _call(block: Block, fallback_id: str) -> JsonObject:
+    """Without an id, a client makes one up from its clock."""
+    own = {"id": block["id"] or fallback_id, "name": block["name"], "args": replies.arguments_object(block)}
+    return {**object_at(block, "extra", "functionCall"), **own}
+
+
+def _response(parts: list[JsonObject], request: Request, **candidate: Json) -> JsonObject:
+    return {
+        "candidates": [{**candidate, "content": {"role": "model", "parts": parts}, "index": 0}],
+        "modelVersion": request.model,
+        "responseId": replies.serial(request),
+    }
+
+
+def _last_response(parts: list[JsonObject], reply: Reply, request: Request) -> JsonObject:
+    response = _response(parts or [{"text": ""}], request)
+    if "promptFeedback" in reply.native and not parts:
+        del response["candidates"]
+        response["promptFeedback"] = reply.native["promptFeedback"]
+    else:
+        reason = "MAX_TOKENS" if reply.kind == "max-tokens" else "STOP"
+        response["candidates"][0] |= {"finishReason": reason, **filled(reply.native, "promptFeedback")}
+    return {**response, "usageMetadata": _write_usage(reply.usage)} if reply.usage else response
+
+
+def _write_usage(usage: Usage) -> JsonObject:
+    return present(
+        promptTokenCount=usage.prompt,
+        candidatesTokenCount=max(usage.output - (usage.reasoning or 0), 0),
+        totalTokenCount=usage.prompt + usage.output,
+        cachedContentTokenCount=usage.cache_read,
+        thoughtsTokenCount=usage.reasoning,
+    )
+
+
+def _read_usage(counts: JsonObject) -> Usage:
+    thoughts = integer_at(counts, "thoughtsTokenCount")
+    output = (integer_at(counts, "candidatesTokenCount") or 0) + (thoughts or 0)
+    cached = integer_at(counts, "cachedContentTokenCount")
+    return Usage.of_prompt(integer_at(counts, "promptTokenCount"), output, cached, None, thoughts)
+
+
+def _is_response(frame: JsonObject) -> bool:
+    return any(frame.get(key) for key in ("candidates", "promptFeedback", "usageMetadata", "error"))
+
+
+def _is_open_text(block: Block) -> bool:
+    return block.keys() == {"type", "text"}
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._pieces: list[Piece] = []
+        self._usage: Usage | None = None
+        self._stop: JsonObject = {}
+        self._failure: Chunk | None = None
+
+    def read(self, frame: Fields) -> None:
+        if self._failure:
+            return
+        for place, candidate in enumerate(frame.children("candidates")):
+            if place or candidate.rest.get("index"):
+                raise malformed("the reply", "has several candidates, and a script holds only one")
+            for part in Fields(candidate.take("content", dict), f"{candidate.where}.content").children(
+                "parts"
+            ):
+                self._read_part(part, frame.rest.get("responseId"))
+            if text_at(candidate.rest, "finishReason"):
+                self._stop = filled(candidate.rest, "index", "content")
+        if text_at(frame.rest, "promptFeedback", "blockReason"):
+            self._stop = {"promptFeedback": frame.rest["promptFeedback"]}
+        if counts := frame.take("usageMetadata", dict):
+            self._usage = _read_usage(counts)
+        if frame.rest.get("error"):
+            self._failure = replies.failure(frame.rest["error"])
+
+    def _read_part(self, part: Fields, response_id: Json) -> None:
+        said = filled(part.rest)
+        if said.get("thought") is False:
+            del said["thought"]
+        if call := object_at(said, "functionCall"):
+            made_up = f"call_{replies.short_digest([response_id, len(self._pieces), call])}"
+            said["functionCall"] = {"id": made_up, "args": {}, **filled(call)}
+            self._pieces.append(Piece(read_part(Fields(said, part.where))))
+        elif isinstance(part.rest.get("text"), str) or said.keys() <= {"thought", "thoughtSignature"}:
+            self._add_text(read_part(Fields({"text": "", **said}, part.where)))
+        else:
+            self._pieces.append(Piece(replies.opaque(NAME, part.rest)))
+
+    def _add_text(self, block: Block) -> None:
+        if not block["text"] and _is_open_text(block):
+            return
+        last = self._pieces[-1] if self._pieces else None
+        if last is None or last.block["type"] != block["type"] or not _is_open_text(last.block):
+            last = Piece(block)
+            self._pieces.append(last)
+        last.block = block
+        last.deltas += filter(None, [block["text"]])
+
+    def result(self, *, whole: bool) -> list[Chunk]:
+        for piece in (piece for piece in self._pieces if "text" in piece.block):
+            piece.block["text"] = "".join(piece.deltas)
+        end = self._failure or (self._finish() if self._stop or whole else None)
+        if (end is None or self._failure) and self._pieces and _is_open_text(self._pieces[-1].block):
+            self._pieces[-1].ended = False
+        return replies.to_chunks(self._pieces, self._usage, end)
+
+    def _finish(self) -> Chunk:
+        reason = self._stop.get("finishReason")
+        native = filled(self._stop, "finishReason") if reason in ("STOP", "MAX_TOKENS") else self._stop
+        calls = any(piece.block["type"] == "tool-call" for piece in self._pieces)
+        kind = "max-tokens" if reason == "MAX_TOKENS" else "tool-calls" if calls else "stop"
+        return replies.finish(kind, NAME, native)
