@@ -7,8 +7,8 @@ from snapshot.session.log import Log
 
 # A result with one of these codes says that the run was broken, not what the agent does.
 REFUSED_CODES = {
-    "UNKNOWN_TOOL": "The model called a tool that this agent does not offer. Fix the name or the composition.",
-    "SANDBOX_UNAVAILABLE": "This host has no sandbox. Install bwrap, or set `permission: danger-full-access`.",
+    "UNKNOWN_TOOL": "The model called a tool that the agent lacks. Fix the name or the composition.",
+    "SANDBOX_UNAVAILABLE": "The host has no sandbox. Install bwrap or set `permission: danger-full-access`.",
 }
 
 

@@ -45,9 +45,9 @@ def read_script(tree: Tree, scenario: Scenario, fixtures: list[Log]) -> Script:
     override = read_override(tree, scenario)
     children = [child.id for child in fixtures[1:]]
     try:
-        parent = override and override.apply(
-            lambda: script.entries(fixtures[0], children) if fixtures else []
-        )
+        if override is None:
+            return script.derive(fixtures)
+        parent = override.apply(lambda: script.entries(fixtures[0], children) if fixtures else [])
         return script.derive(fixtures, parent)
     except FormatError as error:
         raise FormatError(f"{scenario.key}: {error.message}", error.hint) from None

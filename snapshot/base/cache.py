@@ -1,0 +1,32 @@
+"""The user's cache, and locks between runs."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def root() -> Path:
+    if chosen := os.environ.get("SNAPSHOT_CACHE"):
+        return Path(chosen).absolute()
+    import platformdirs
+
+    return platformdirs.user_cache_path("agent-snapshot", appauthor=False)
+
+
+@contextmanager
+def locked(path: Path, subject: str, note: Callable[[str], None]) -> Iterator[None]:
+    """Hold the lock at `path`. The system releases it if this process dies."""
+    import filelock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path)
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        note(f"Waiting for another run that is using {subject}")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,180 @@
+"""Seeding, capturing and comparing a working folder. Links are never followed, and bytes stay exact."""
+
+import base64
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from snapshot.base import files, limits
+from snapshot.base.errors import FormatError
+from snapshot.evidence import diff
+from snapshot.evidence.diff import ABSENT, Place
+
+SEED = "workspace"
+EXPECTED = "workspace.expected"
+MARKER = ".empty"  # git keeps no empty folder
+
+_LIMIT_HINT = "Leave generated folders out with `ignorePaths` in suite.yml."
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    kind: str  # text, binary, symlink, empty-directory, or special for a pipe or socket
+    content: str = ""  # the text, base64 or link target
+
+    @property
+    def data(self) -> bytes:
+        return base64.b64decode(self.content) if self.kind == "binary" else self.content.encode()
+
+    def __str__(self) -> str:
+        if self.kind == "binary":
+            return f"(binary, {len(self.data)} bytes, sha256 {hashlib.sha256(self.data).hexdigest()[:12]})"
+        if self.kind == "text":
+            return self.content or "(empty file)"
+        return f"(symlink to {self.content})" if self.kind == "symlink" else f"({self.kind})"
+
+
+def seed(source: Path, cwd: Path) -> None:
+    if not source.is_dir():
+        return
+    capture(source)  # refuses an oversized one before it is copied
+    for path, entry in _walk(source, "", ()):
+        target = cwd / path
+        if any(map(files.is_litter, path.split("/"))):
+            target.parent.mkdir(parents=True, exist_ok=True)
+        elif entry.is_file(follow_symlinks=False):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(entry.path, target)
+            # Git keeps only this bit, so nothing else may depend on how a checkout was made.
+            target.chmod(0o755 if entry.stat().st_mode & 0o100 else 0o644)
+        else:
+            _create(cwd, _entry(path, entry))
+
+
+def _walk(folder: Path, prefix: str, skipped: tuple[str, ...]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Every entry but the folders that hold something."""
+    if prefix.count("/") > limits.NESTING:
+        raise FormatError(f"the workspace is nested deeper than the limit of {limits.NESTING} levels")
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: os.fsencode(entry.name))
+    for entry in entries:
+        path = prefix + entry.name
+        if any(fnmatchcase(path, pattern.rstrip("/")) for pattern in skipped):
+            continue
+        empty = True
+        if entry.is_dir(follow_symlinks=False) and not _is_link(entry):
+            for inner in _walk(Path(entry.path), path + "/", skipped):
+                empty = False
+                yield inner
+        if empty:
+            yield path, entry
+
+
+def _is_link(entry: os.DirEntry[str]) -> bool:
+    """A Windows junction is a link too, though `is_symlink` says otherwise."""
+    junction = 0xA0000003
+    return entry.is_symlink() or getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == junction
+
+
+def link_text(target: str, windows: bool = os.name == "nt") -> str:
+    """A link's target as git stores it."""
+    return target.removeprefix("\\\\?\\").replace("\\", "/") if windows else target
+
+
+def _entry(path: str, entry: os.DirEntry[str]) -> Entry:
+    if _is_link(entry):
+        return Entry(path, "symlink", link_text(os.readlink(entry.path)))
+    if not entry.is_file():
+        return Entry(path, "empty-directory" if entry.is_dir() else "special")
+    data = files.read_bytes(Path(entry.path), path)
+    try:
+        if b"\0" not in data:
+            return Entry(path, "text", data.decode())
+    except UnicodeDecodeError:
+        pass
+    return Entry(path, "binary", base64.b64encode(data).decode())
+
+
+def capture(root: Path, skipped: Iterable[str] = ()) -> list[Entry]:
+    entries: list[Entry] = []
+    size = 0
+    for path, entry in _walk(root, "", tuple(skipped)):
+        size += entry.stat(follow_symlinks=False).st_size
+        if size > limits.WORKSPACE_BYTES:
+            limit = limits.size(limits.WORKSPACE_BYTES)
+            raise FormatError(f"{path} takes the workspace past its size limit of {limit}", _LIMIT_HINT)
+        if len(entries) == limits.WORKSPACE_ENTRIES:
+            limit = f"{limits.WORKSPACE_ENTRIES} entries"
+            raise FormatError(f"{path} takes the workspace past its limit of {limit}", _LIMIT_HINT)
+        entries.append(_entry(path, entry))
+    return entries
+
+
+def read_expected(root: Path, actual: list[Entry], skipped: Iterable[str] = ()) -> list[Entry]:
+    """What `workspace.expected/` stands for. Litter there counts only if the run made it too."""
+    made = {entry.path for entry in actual}
+    entries: dict[str, Entry] = {}
+    for entry in capture(root, skipped):
+        folder, _, name = entry.path.rpartition("/")
+        if name != MARKER and (entry.path in made or not files.is_litter(name)):
+            entries[entry.path] = entry
+        elif name == MARKER and folder:
+            entries[folder] = Entry(folder, "empty-directory")
+    return list(entries.values())
+
+
+def as_stored(entries: list[Entry]) -> list[Entry]:
+    """The entries of a `workspace.expected/` that stands for this capture."""
+    for entry in entries:
+        if entry.kind == "special" or {MARKER, ".git"} & set(entry.path.split("/")):
+            raise FormatError(
+                f"{EXPECTED}/ cannot hold {entry.path}", "List it in `ignorePaths` in suite.yml."
+            )
+    marked = [Entry(f"{e.path}/{MARKER}", "text") if e.kind == "empty-directory" else e for e in entries]
+    return marked or [Entry(MARKER, "text")]
+
+
+def write(root: Path, entries: list[Entry]) -> None:
+    root.mkdir(parents=True, exist_ok=True)
+    for entry in entries:
+        if not files.is_plain_relative(entry.path) or not files.is_inside((root / entry.path).parent, root):
+            raise FormatError(f"{entry.path} lies outside the workspace", "Run the scenario again.")
+        _create(root, entry)
+
+
+def _create(root: Path, entry: Entry) -> None:
+    path = root / entry.path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if entry.kind == "empty-directory":
+        path.mkdir(exist_ok=True)
+    elif entry.kind == "symlink":
+        target = entry.content.replace("/", os.sep)
+        path.symlink_to(target, target_is_directory=(path.parent / target).is_dir())
+    else:
+        with path.open("xb") as file:
+            file.write(entry.data)
+
+
+def differences(expected: list[Entry], actual: list[Entry]) -> dict[str, list[Place]]:
+    """For each path whose entries differ, how."""
+    old, new = {e.path: e for e in expected}, {e.path: e for e in actual}
+    changed = (path for path in sorted({*old, *new}) if old.get(path) != new.get(path))
+    return {path: _places(path, old.get(path), new.get(path)) for path in changed}
+
+
+def _places(path: str, old: Entry | None, new: Entry | None) -> list[Place]:
+    if not (old and new and old.kind == new.kind == "text"):
+        return [Place(path, str(old) if old else ABSENT, str(new) if new else ABSENT)]
+    if old.content.replace("\r\n", "\n") == new.content.replace("\r\n", "\n"):
+        return [Place(f"{path}: only the line ends differ", _line_ends(old), _line_ends(new))]
+    return diff.text(old.content, new.content, path)
+
+
+def _line_ends(entry: Entry) -> str:
+    crlf, lines = entry.content.count("\r\n"), entry.content.count("\n")
+    return "LF" if not crlf else "CRLF" if crlf == lines else f"CRLF on {crlf} of {lines} lines"

@@ -1,0 +1,89 @@
+"""Normalising what an agent wrote to stdout."""
+
+from snapshot.base import jsonio
+from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, replace_at
+from snapshot.session import scrub
+from snapshot.session.clocks import zero_fields
+from snapshot.session.log import LATEST
+from snapshot.session.normalise import Normaliser
+from snapshot.session.rewrite import map_event
+
+_TEXT_UPDATES = ("agent_message_chunk", "agent_thought_chunk", "user_message_chunk")
+_TEXT = ("params", "update", "content", "text")
+
+
+def update_kind(frame: Json) -> Json:
+    return dig(frame, "params", "update", "sessionUpdate")
+
+
+def transcript(frames: list[JsonObject], normaliser: Normaliser, native: bool = False) -> list[Json]:
+    rules = normaliser.rules
+    frames = [frame for frame in frames if update_kind(frame) not in rules.omit_updates]
+    frames = _renumbered(_joined(frames) if rules.join_chunks else frames)
+    normaliser.identities.claim_extra(frames)
+    change = normaliser.plain(native)
+
+    def settled(frame: JsonObject) -> Json:
+        clocks = rules.clock_fields.get(str(update_kind(frame) or frame.get("method") or "response"), ())
+        return _without_usage(map_strings(zero_fields(frame, clocks), change))
+
+    return [settled(frame) for frame in frames]
+
+
+def _renumbered(frames: list[JsonObject]) -> list[JsonObject]:
+    """The agent's requests and its responses each count from 1."""
+    requests: dict[bytes, int] = {}
+    responses: dict[bytes, int] = {}
+
+    def numbered(frame: JsonObject) -> JsonObject:
+        seen = requests if "method" in frame else responses
+        return {**frame, "id": seen.setdefault(jsonio.encode(frame["id"]), len(seen) + 1)}
+
+    return [frame if frame.get("id") is None else numbered(frame) for frame in frames]
+
+
+def _joined(frames: list[JsonObject]) -> list[JsonObject]:
+    """Adjacent text chunks that differ in nothing but their text become one."""
+    runs: list[tuple[JsonObject, list[str]]] = []
+    for frame in frames:
+        text = dig(frame, *_TEXT)
+        if update_kind(frame) not in _TEXT_UPDATES or not isinstance(text, str):
+            runs.append((frame, []))
+            continue
+        blank = _with_text(frame, "")
+        if runs and runs[-1][1] and jsonio.same(runs[-1][0], blank):
+            runs[-1][1].append(text)
+        else:
+            runs.append((blank, [text]))
+    return [_with_text(frame, "".join(texts)) if texts else frame for frame, texts in runs]
+
+
+def _with_text(frame: JsonObject, text: str) -> JsonObject:
+    return dict(replace_at(frame, list(_TEXT), lambda _: text))
+
+
+def _without_usage(value: Json) -> Json:
+    if isinstance(value, list):
+        return [_without_usage(member) for member in value]
+    if not isinstance(value, dict):
+        return value
+    if value.get("sessionUpdate") == "usage_update" and type(value.get("used")) in (int, float):
+        value = {**value, "used": "{{usedTokens}}"}
+    return {key: _without_usage(member) for key, member in value.items()}
+
+
+def notifications(frames: list[JsonObject], normaliser: Normaliser, root: str) -> list[Json]:
+    """The sdk profile's notifications, whose embedded log events are treated as a log's are."""
+    feedback = any(dig(frame, "params", "event", "type") == "feedback/message-put" for frame in frames)
+    change = normaliser.numbered if feedback else normaliser.plain()
+
+    def normalised(frame: JsonObject) -> Json:
+        params, event = frame.get("params"), dig(frame, "params", "event")
+        if not isinstance(dig(event, "type"), str):
+            return {"method": frame["method"], "params": map_strings(params, change)}
+        event = map_event(scrub.scrub_tools(scrub.scrub_prompt(event, LATEST), keep_names=False), change)
+        event = normaliser.settled(event, in_child=dig(params, "sessionId") != root)
+        rest = map_strings({**frame["params"], "event": None}, change)
+        return {"method": frame["method"], "params": {**rest, "event": event}}
+
+    return [normalised(frame) for frame in frames]

@@ -1,0 +1,110 @@
+"""From live logs to the form that is stored, and from there to the form that is compared.
+
+The stored form is also the model script, so it keeps separators as they were: in a tool call's JSON arguments
+a backslash is an escape.
+"""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, replace_at
+from snapshot.session import scrub
+from snapshot.session.clocks import zero_clocks
+from snapshot.session.digests import Digester
+from snapshot.session.identities import UUID, Identities, Replacer
+from snapshot.session.log import Log
+from snapshot.session.places import Places
+from snapshot.session.rewrite import Change, map_log
+from snapshot.session.rules import Rules
+from snapshot.session.values import Values, forward_slashes
+
+SESSION_ID = "{{sessionId}}"
+
+
+class Normaliser:
+    """Normalises everything from one run, so that an id has one token wherever it shows."""
+
+    def __init__(
+        self, logs: list[Log], places: Places, rules: Rules, session_ids: Iterable[str] = ()
+    ) -> None:
+        self.rules = rules
+        self.digester = Digester()
+        self.identities = Identities(rules.id_keys)
+        self._values = Values(places, rules)
+        self._logs = [scrub.without_tools(scrub.without_prompts(log)) for log in logs]
+        self._sessions = [*session_ids, *(log.id for log in logs)]
+        self.identities.claim_logs(self._logs)
+
+    @cached_property
+    def numbered(self) -> Change:
+        replace = Replacer(self.identities.table)
+        return lambda text, key: self._values(replace(text), key)
+
+    def plain(self, native: bool = False) -> Change:
+        """The change for stdout and sidecars, where ids are not told apart."""
+        replace = Replacer({**self.identities.extra, **dict.fromkeys(self._sessions, SESSION_ID)})
+
+        def change(text: str, key: str) -> str:
+            if key == "messageId":
+                return "{{messageId}}"
+            text = self._values(replace(text), key)
+            return UUID.sub(SESSION_ID, text if native else forward_slashes(text, key))
+
+        return change
+
+    def stored(self) -> list[Log]:
+        logs = [map_log(log, self.numbered) for log in self._logs]
+        for log in logs:
+            log.events = [self.settled(event, log.is_child) for event in log.events]
+        return with_birth_times(logs)
+
+    def settled(self, event: JsonObject, in_child: bool) -> JsonObject:
+        """A tokenised event without its clocks and, under `digest`, without the agent's own prose."""
+        event = zero_clocks(event, self.rules.clock_fields)
+        return self.digester.event(event, self.rules.prompt_fields, in_child) if self.rules.digest else event
+
+    def prompts(self, log: Log) -> list[str]:
+        change = self.plain()
+        texts = [change(text, "") for text in scrub.prompts(log)]
+        return [self.digester.prose(text) for text in texts] if self.rules.digest else texts
+
+    def schemas(self, log: Log) -> list[Json]:
+        """The tools of each `request/header`; None for a header without any."""
+        sets = map_strings([dig(request, "header", "tools") for request in scrub.requests(log)], self.plain())
+        return list(self.digester.schemas(sets) if self.rules.digest else sets)
+
+
+def with_birth_times(logs: list[Log]) -> list[Log]:
+    """Make each `subagent/catalog` agree with its child's `createdAt`."""
+    born = {log.id: log.header["createdAt"] for log in logs}
+
+    def dated(event: JsonObject) -> JsonObject:
+        if event["type"] == "subagent/catalog":
+            time = born.get(str(dig(event, "data", "childId")), 0)
+            event = replace_at(event, ["data", "childCreatedAt"], lambda _: time)
+        return event
+
+    return [Log(log.header, [dated(event) for event in log.events], log.lines) for log in logs]
+
+
+def tokenised(fixtures: list[Log], rules: Rules) -> list[Log]:
+    """Fixtures in the stored form, whoever wrote them."""
+    cwd = fixtures[0].header.get("cwd") if fixtures else None
+    return Normaliser(fixtures, Places.of_cwd(cwd), rules).stored()
+
+
+def comparable(logs: list[Log], rules: Rules) -> list[list[JsonObject]]:
+    """The records of each role, such that two runs of an unchanged agent give equal ones."""
+    return [_records(map_log(log, forward_slashes), rules) for log in tokenised(logs, rules)]
+
+
+def _records(log: Log, rules: Rules) -> list[JsonObject]:
+    def source_version(version: Json) -> Json:
+        return "{{sourceSessionFormatVersion}}" if version == log.version else version
+
+    records = [{key: value for key, value in log.header.items() if key != "version"}]
+    for event in log.events:
+        if event["type"] == "session-log-deepseek/delivery-accepted":
+            event = replace_at(event, ["data", "sessionFormatVersion"], source_version)
+        records.append(event)
+    return [zero_clocks(record, rules.clock_fields) for record in records]
