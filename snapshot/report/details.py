@@ -1,0 +1,119 @@
+"""What the page shows when a cause or a scenario is opened. All of it is bounded, so the page stays quick."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from snapshot import transcript
+from snapshot.base import jsonio, limits
+from snapshot.base.jsonio import Json, JsonObject
+from snapshot.base.text import clip, counted, printable
+from snapshot.evidence.failure import Divergence, Failure
+from snapshot.report import commands, conversation, sides, terminal
+from snapshot.report.model import Report, Verdict
+from snapshot.run.results import WorkspaceChange
+
+# Diffs get this much of the page, and conversations as much again. Failures use it first.
+_BUDGET = 6 * limits.MIB
+_EVENTS_BYTES = 4 * limits.MIB
+_CONVERSATION = 100_000
+_TEXT = 4000
+_STDERR = 20_000
+_LISTED = 100
+_NO_ROOM = "Left out to keep this page small; see report.json."
+
+
+def collect(report: Report, verdicts: list[Verdict]) -> JsonObject:
+    """Scenarios are in the order of `verdicts`. Tables are shared, and named by their index."""
+    collector = _Collector(report)
+    places = {verdict: index for index, verdict in enumerate(verdicts)}
+    causes = [
+        {
+            "failure": collector.failure(cause.failure),
+            "scenarios": [places[verdict] for verdict in cause.verdicts],
+            "commands": _safe(commands.advice(report, cause.verdicts)),
+        }
+        for cause in report.causes
+    ]
+    scenarios = [collector.scenario(verdict) for verdict in verdicts]
+    return {"causes": causes, "scenarios": scenarios, "tables": collector.tables, "named": commands.NAMED}
+
+
+class _Collector:
+    def __init__(self, report: Report) -> None:
+        self.tables: list[list[sides.Row]] = [[("place", [_NO_ROOM], None)]]
+        self._report = report
+        self._indexes: dict[Divergence | str, int] = {}
+        self._table_bytes = 0
+        self._extra_bytes = 0
+
+    def failure(self, failure: Failure) -> JsonObject:
+        file = failure.file and terminal.location(self._report, failure.file, failure.line)
+        return {
+            **_safe({"kind": failure.kind, "message": failure.message, "hint": failure.hint, "file": file}),
+            "divergence": self._table(failure.divergence),
+            "diff": self._table(failure.diff),
+        }
+
+    def scenario(self, verdict: Verdict) -> JsonObject:
+        result = verdict.result
+        facts = {
+            "composition": result.composition,
+            "process": result.process,
+            "skipReason": result.skip_reason,
+            "warnings": result.warnings[:_LISTED],
+            "written": result.written[:_LISTED],
+            "timings": list(map(list, result.timings.items())),
+            "commands": commands.advice(self._report, [verdict]) if result.failures else {},
+        }
+        failures = [self.failure(failure) for failure in result.failures]
+        return {**_safe(facts), "failures": failures, **self._extras(verdict)}
+
+    def _extras(self, verdict: Verdict) -> JsonObject:
+        result = verdict.result
+        if self._extra_bytes > _BUDGET:
+            return (
+                {"leftOut": printable(str(Path(verdict.out, "actual", result.key)))} if verdict.actual else {}
+            )
+        extras = {
+            "conversation": list(_conversation(verdict.actual)) if verdict.actual else [],
+            "workspace": [self._workspace(change) for change in result.workspace_changes[:_LISTED]],
+            "moreWorkspace": max(0, len(result.workspace_changes) - _LISTED),
+            "stderr": printable(result.stderr[-_STDERR:].replace("\r\n", "\n")),
+        }
+        self._extra_bytes += len(jsonio.encode(extras))
+        return extras
+
+    def _workspace(self, change: WorkspaceChange) -> JsonObject:
+        return {**_safe({"path": change.path, "change": change.change}), "diff": self._table(change.diff)}
+
+    def _table(self, source: Divergence | str | None) -> int | None:
+        if not source:
+            return None
+        if source not in self._indexes and self._table_bytes <= _BUDGET:
+            rows = sides.of_diff(source) if isinstance(source, str) else sides.of_divergence(source)
+            self._indexes[source] = len(self.tables)
+            self.tables.append(rows)
+            self._table_bytes += len(jsonio.encode(rows))
+        return self._indexes.get(source, 0)
+
+
+def _safe(value: Json) -> Json:
+    return jsonio.map_strings(value, lambda text, _: printable(clip(text.replace("\r\n", "\n"), _TEXT)))
+
+
+def _conversation(actual: Path) -> Iterator[JsonObject]:
+    try:
+        with (actual / "events.jsonl").open("rb") as file:
+            data = file.read(_EVENTS_BYTES)
+    except OSError:
+        return  # a run that failed early has none
+    cut = len(data) == _EVENTS_BYTES
+    items = conversation.of_transcript(transcript.parse(data.rpartition(b"\n")[0] if cut else data))
+    size = shown = 0
+    while shown < len(items) and size < _CONVERSATION:
+        item = _safe(vars(items[shown]))
+        size, shown = size + len(jsonio.encode(item)), shown + 1
+        yield item
+    if cut or shown < len(items):
+        rest = "more" if cut else counted(len(items) - shown, "more item")
+        yield vars(conversation.Item("other", f"… {rest} in events.jsonl"))

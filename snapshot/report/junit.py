@@ -1,0 +1,72 @@
+"""`junit.xml`: one test suite per profile, one case per scenario."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from snapshot.base.errors import Fault
+from snapshot.base.text import clip, printable
+from snapshot.report import aggregate, commands, terminal
+from snapshot.report.model import Report, Verdict
+
+_TEXT_WIDTH = 50_000  # CI systems refuse or cut very large reports
+
+
+def render(report: Report) -> bytes:
+    root = Element("testsuites", name=f"snapshot {printable(report.mode)}")
+    suites: dict[str, Element] = {}
+    for verdict in report.verdicts:
+        profile = verdict.result.profile or "scenarios"
+        if profile not in suites:
+            suites[profile] = _add(root, "testsuite", name=profile)
+        _scenario(suites[profile], report, verdict)
+    # A CI system sees only cases, so whatever else fails the run must be one too.
+    faults = report.faults + [Fault("the run was interrupted")] * (report.status == "interrupted")
+    if faults:
+        suite = _add(root, "testsuite", name="suite")
+        for fault in faults:
+            text = terminal.fault_text(report, fault)
+            case = _add(suite, "testcase", classname="suite", name=clip(text, 200), time="0")
+            _add(case, "failure", f"{text}\n{fault.hint}", type="guard", message=fault.message)
+    for element in (root, *root):
+        _count(element)
+    indent(root)
+    data: bytes = tostring(root, "utf-8", xml_declaration=True)
+    return data + b"\n"
+
+
+def _add(parent: Element, tag: str, text: str = "", **attributes: str) -> Element:
+    element = SubElement(parent, tag, {k: printable(clip(v, _TEXT_WIDTH)) for k, v in attributes.items()})
+    element.text = printable(text) or None
+    return element
+
+
+def _scenario(suite: Element, report: Report, verdict: Verdict) -> None:
+    result = verdict.result
+    seconds = f"{result.duration_ms / 1000:.3f}"
+    case = _add(suite, "testcase", classname=suite.attrib["name"], name=verdict.label, time=seconds)
+    if result.failures:
+        # Many readers show only one <failure> a case.
+        first = result.failures[0]
+        _add(case, "failure", _account(report, verdict), type=first.kind, message=aggregate.summary(first))
+    elif result.status == "skipped":
+        _add(case, "skipped", message=result.skip_reason)
+    if result.warnings:
+        _add(case, "system-out", "\n".join(f"warning: {warning}" for warning in result.warnings))
+    if result.failures and result.stderr:
+        _add(case, "system-err", result.stderr[-_TEXT_WIDTH:])
+
+
+def _account(report: Report, verdict: Verdict) -> str:
+    parts = [terminal.failure_text(failure, _TEXT_WIDTH) for failure in verdict.result.failures]
+    advice = [f"{name}: {command}" for name, command in commands.advice(report, [verdict]).items()]
+    return "\n\n".join([*parts, "\n".join(advice)])
+
+
+def _count(element: Element) -> None:
+    for name, tag in (
+        ("tests", "testcase"),
+        ("failures", "failure"),
+        ("errors", "error"),
+        ("skipped", "skipped"),
+    ):
+        element.set(name, str(sum(1 for _ in element.iter(tag))))
+    element.set("time", f"{sum(float(case.attrib['time']) for case in element.iter('testcase')):.3f}")

@@ -1,0 +1,158 @@
+"""One report from the output folders of shards and platforms.
+
+A group is one platform on one host. Its shards must be the whole of one split of one selection.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from snapshot.base.errors import Fault, FormatError
+from snapshot.report import aggregate
+from snapshot.report.model import DEFAULT_SUITE, Report, Verdict
+from snapshot.run.output import Output
+from snapshot.run.results import Plan
+
+_NAMED_SHARDS = 1000  # far more than a CI matrix allows; N comes from a file
+_AGAIN = "Run that part again, and pass its whole output folder to --from."
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    folder: Path
+    plan: Plan
+
+    @property
+    def group(self) -> str:
+        return "/".join(filter(None, (self.plan.host, self.plan.platform)))
+
+    @property
+    def shard(self) -> tuple[int, int]:
+        return self.plan.shard or (1, 1)
+
+    @property
+    def name(self) -> str:
+        return f"{_shard_name(*self.shard, self.group)} in {self.folder}"
+
+
+def merge(folders: list[Path], suite_keys: list[str] | None = None, suite_hash: str | None = None) -> Report:
+    """With `suite_keys` and `suite_hash`, the parts must also be of that suite and cover all of it."""
+    faults: list[Fault] = []
+    parts = _read_parts(folders, faults)
+    parts = _alike(parts, "suite", lambda part: part.plan.suite_hash, faults, suite_hash)
+    parts = _alike(parts, "mode", lambda part: part.plan.mode, faults)
+    groups = {name: [p for p in parts if p.group == name] for name in sorted({p.group for p in parts})}
+    groups = {name: _one_split(members, faults) for name, members in groups.items()}
+    parts = [part for members in groups.values() for part in members]
+    verdicts = [
+        replace(verdict, group=part.group if len(groups) > 1 else "")
+        for part in parts
+        for verdict in _verdicts(part)
+    ]
+    verdicts = _covering(verdicts, suite_keys or [])
+    faults += [fault for part in parts for fault in _own_faults(part)]
+    plans = [part.plan for part in parts]
+    return replace(
+        aggregate.conclude(plans[0].mode if plans else "replay", verdicts, list(dict.fromkeys(faults))),
+        notes=list(dict.fromkeys(note for plan in plans for note in plan.notes)),
+        suite=plans[0].suite if plans else DEFAULT_SUITE,
+        duration_ms=max((plan.duration_ms for plan in plans), default=0),
+    )
+
+
+def _shard_name(index: int, count: int, group: str) -> str:
+    return f"shard {index}/{count}" + (f" ({group})" if group else "")
+
+
+def _read_parts(folders: list[Path], faults: list[Fault]) -> list[_Part]:
+    parts = []
+    for folder in (inner for outer in folders for inner in _expand(outer)):
+        try:
+            parts.append(_Part(folder, Output(folder).read_plan()))
+        except FormatError as error:
+            missing = not Output(folder).plan_path.exists()
+            faults.append(Fault(f"{folder}: no run.json" if missing else error.message, _AGAIN))
+    return parts
+
+
+def _expand(folder: Path) -> list[Path]:
+    """Downloaded artifacts lie side by side in one folder. One with results but no plan is a broken part."""
+    if Output(folder).plan_path.exists():
+        return [folder]
+    planned = {path.parent for path in folder.glob("*/run.json")}
+    return sorted(planned | {path.parent for path in folder.glob("*/results")}) if planned else [folder]
+
+
+def _alike(
+    parts: list[_Part],
+    what: str,
+    trait: Callable[[_Part], Hashable],
+    faults: list[Fault],
+    wanted: Hashable = None,
+) -> list[_Part]:
+    """The parts that have the wanted trait, or else the commonest. The others are foreign."""
+    if wanted is None and parts:
+        wanted = Counter(map(trait, parts)).most_common(1)[0][0]
+    hint = "Merge only the parts of one run, made from one commit with the same flags."
+    faults += [Fault(f"foreign {p.name}: its {what} differs", hint) for p in parts if trait(p) != wanted]
+    return [part for part in parts if trait(part) == wanted]
+
+
+def _one_split(parts: list[_Part], faults: list[Fault]) -> list[_Part]:
+    parts = _alike(parts, "number of shards", lambda part: part.shard[1], faults)
+    parts = _alike(parts, "selection", lambda part: frozenset(part.plan.selection), faults)
+    count, group = parts[0].shard[1], parts[0].group
+    shards: dict[int, _Part] = {}
+    for part in parts:
+        first = shards.setdefault(part.shard[0], part)
+        if first is not part:
+            faults.append(Fault(f"repeated {part.name}: also in {first.folder}", "Pass each part once."))
+    missing = [index for index in range(1, min(count, _NAMED_SHARDS) + 1) if index not in shards]
+    faults += [Fault(f"missing {_shard_name(index, count, group)}", _AGAIN) for index in missing]
+    if not missing:
+        faults += _split_faults(list(shards.values()))
+    return [shards[index] for index in sorted(shards)]
+
+
+def _split_faults(parts: list[_Part]) -> Iterator[Fault]:
+    shares = Counter(key for part in parts for key in part.plan.keys)
+    for key in parts[0].plan.selection:
+        if shares[key] != 1:
+            message = f"{key} is in {shares[key]} of the shards of {parts[0].group}, not in one"
+            yield Fault(message, "Run every shard with the same release of agent-snapshot.", key)
+
+
+def _own_faults(part: _Part) -> list[Fault]:
+    cut_short = [Fault(f"{part.name} was interrupted", _AGAIN)] if part.plan.interrupted else []
+    return cut_short + part.plan.faults
+
+
+def _verdicts(part: _Part) -> Iterator[Verdict]:
+    output, out = Output(part.folder), str(part.folder)
+    for key in part.plan.keys:
+        try:
+            result = output.read_result(key)
+        except FormatError as error:
+            problem = error.message if output.result_path(key).exists() else f"missing from {part.name}"
+        else:
+            if (result.run_id, result.key) == (part.plan.run_id, key):
+                yield aggregate.judge(result, output.actual(key), out)
+                continue
+            problem = f"stale in {part.name}, left by another run"
+        if part.plan.interrupted:
+            yield Verdict(aggregate.absent(part.plan, key), None, out)
+        else:
+            yield Verdict(aggregate.lost(key, f"result of {key}: {problem}", _AGAIN), None, out)
+
+
+def _covering(verdicts: list[Verdict], suite_keys: list[str]) -> list[Verdict]:
+    """Every run of each key, in key order. A skip counts only where nothing ran, and then once."""
+    runs = [verdict for verdict in verdicts if verdict.result.status != "skipped"]
+    ran = {verdict.result.key for verdict in runs}
+    idle = {verdict.result.key: verdict for verdict in verdicts if verdict.result.key not in ran}
+    for key in set(suite_keys) - ran:
+        why = f" (skipped: {idle[key].result.skip_reason})" if key in idle else ""
+        hint = "Add a part that selects it, on a host that can run it."
+        idle[key] = Verdict(aggregate.lost(key, f"no part ran {key}{why}", hint), None)
+    return sorted([*runs, *idle.values()], key=lambda verdict: (verdict.result.key, verdict.group))

@@ -1,0 +1,45 @@
+"""`report.html`: one file that needs no network. The lists are HTML; details are JSON, drawn when opened."""
+
+import base64
+import hashlib
+from pathlib import Path
+
+from snapshot.base import jsonio
+from snapshot.base.text import counted, printable
+from snapshot.report import console, details, terminal
+from snapshot.report.model import Report
+
+_ASSETS = Path(__file__).with_name("assets")
+_RANK = {"failed": 0, "skipped": 1, "passed": 2, "cached": 3}
+
+
+def render(report: Report) -> str:
+    from jinja2 import Environment, StrictUndefined
+
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(text=printable, duration=console.duration, counted=counted)
+    verdicts = sorted(report.verdicts, key=lambda verdict: _RANK[verdict.result.status])
+    style, script = _asset("report.css"), _asset("report.js")
+    return environment.from_string(_asset("report.html")).render(
+        report=report,
+        counts=report.counts,
+        verdicts=verdicts,
+        profiles=sorted({verdict.result.profile for verdict in verdicts} - {""}),
+        faults=[(terminal.fault_text(report, fault), fault.hint) for fault in report.faults],
+        # Without `<`, nothing in the data can end its script element.
+        data=jsonio.dumps(details.collect(report, verdicts)).replace("<", "\\u003c"),
+        style=style,
+        script=script,
+        # A second line of defence: the browser runs our script only, and fetches nothing.
+        policy=f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}",
+    )
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+def _source(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

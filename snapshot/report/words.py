@@ -1,0 +1,98 @@
+"""Which words differ between two strings, cut down to what a person needs to see."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+
+Marked: TypeAlias = list[tuple[str, bool]]  # pieces of one side, and whether each changed
+
+# A word is capped so that a change inside a base64 blob or unspaced script stays a small mark.
+_WORD = re.compile(r"\w{1,32}|[ \t]+|.", re.DOTALL)
+_SENTENCE = re.compile(r".*?(?:\n|\\n|\. |\Z)", re.DOTALL)
+_MAX_PAIRS = 250_000  # matching is quadratic; this many pairs of tokens take some tens of milliseconds
+_BLANKS = {" ": "·", "\t": "→", "\n": "↵"}
+
+
+class _Run(NamedTuple):
+    old: str
+    new: str
+
+    @property
+    def changed(self) -> bool:
+        return self.old != self.new
+
+
+def compare(old: str, new: str, context: int, changes: int, width: int) -> tuple[Marked, Marked]:
+    """Both sides, with `context` characters around each of the first `changes`, each cut to `width`."""
+    runs = _joined(_word_runs(old, new))
+    left: Marked = []
+    right: Marked = []
+    for index, run in enumerate(runs):
+        if run.changed and not changes:
+            rest = ("… (and more changes)", False)
+            return [*left, rest], [*right, rest]
+        if run.changed:
+            changes -= 1
+            blank = run.old.split() == run.new.split()
+            left += [(_visible(_elide(run.old, width, 0), blank), True)] if run.old else []
+            right += [(_visible(_elide(run.new, width, 0), blank), True)] if run.new else []
+        else:
+            head, tail = context if index or len(runs) == 1 else 0, context if index < len(runs) - 1 else 0
+            shared = _elide(run.old, head, tail, slack=context), False
+            left.append(shared)
+            right.append(shared)
+    return left, right
+
+
+def _word_runs(old: str, new: str) -> Iterator[_Run]:
+    """Sentences first, so that two small changes far apart cost little and stay small."""
+    for run in _runs(_SENTENCE.findall(old), _SENTENCE.findall(new)):
+        yield from _runs(_WORD.findall(run.old), _WORD.findall(run.new)) if run.changed else [run]
+
+
+def _runs(old: list[str], new: list[str]) -> Iterator[_Run]:
+    start = _shared(old, new)
+    end = _shared(old[start:][::-1], new[start:][::-1])
+    left, right = old[start : len(old) - end], new[start : len(new) - end]
+    yield _Run("".join(old[:start]), "".join(new[:start]))
+    if len(left) * len(right) > _MAX_PAIRS:
+        yield _Run("".join(left), "".join(right))
+    else:
+        matcher = SequenceMatcher(None, left, right, autojunk=False)
+        for _, a, b, c, d in matcher.get_opcodes():
+            yield _Run("".join(left[a:b]), "".join(right[c:d]))
+    yield _Run("".join(old[len(old) - end :]), "".join(new[len(new) - end :]))
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    pairs = enumerate(zip(old, new, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(old), len(new)))
+
+
+def _joined(pieces: Iterator[_Run]) -> list[_Run]:
+    """Neighbours of one sort as one run. A lone space between two changes belongs to them."""
+    runs = [run for run in pieces if run.old or run.new]
+
+    def changed(index: int) -> bool:
+        between = 0 < index < len(runs) - 1 and runs[index - 1].changed and runs[index + 1].changed
+        return runs[index].changed or (between and runs[index].old == " ")
+
+    groups = ([runs[index] for index in group] for _, group in groupby(range(len(runs)), changed))
+    return [_Run("".join(run.old for run in group), "".join(run.new for run in group)) for group in groups]
+
+
+def _elide(text: str, head: int, tail: int, slack: int = 1) -> str:
+    return text if len(text) <= head + tail + slack else f"{text[:head]}…{text[len(text) - tail :]}"
+
+
+def _visible(text: str, blank: bool) -> str:
+    """Spell out what the eye would miss: blanks, if they are the whole change, and invisible characters."""
+
+    def spelled(char: str) -> str:
+        if char in _BLANKS:
+            return _BLANKS[char] + "\n" * (char == "\n") if blank else char
+        return char if char.isprintable() else ascii(char)[1:-1]
+
+    return "".join(map(spelled, text))
