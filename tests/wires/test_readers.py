@@ -221,6 +221,20 @@ def test_responses_from_a_server_that_leaves_events_out(opening, output, expecte
     assert (blocks(chunks), deltas(chunks, 0)) == ([text("Hi")], expected)
 
 
+def test_the_end_of_a_response_ends_its_open_items():
+    data = events({"type": "response.output_text.delta", "delta": "Hi"}, *incomplete("max_output_tokens"))
+    assert RESPONSES.read_stream(data)[-2] == {"type": "block-end", "index": 0, "block": text("Hi")}
+
+
+def test_a_chat_refusal_that_was_cut_stays_a_refusal():
+    chunks = CHAT.read_stream(events(choice({"content": "So"}), choice({"refusal": "No"})))
+    assert blocks(through(CHAT, chunks)) == [text("So"), text("No", refusal=True)]
+
+
+def test_a_gemini_body_gives_one_delta_a_block():
+    assert deltas(GEMINI.read_body(candidate({"text": "A"}, {"text": "B"})), 0) == ["AB"]
+
+
 def test_gemini_calls_without_an_id_get_distinct_and_repeatable_ones():
     def ids(response_id):
         part = {"functionCall": {"name": "f", "args": {}}}

@@ -204,10 +204,11 @@ class _Reader:
 
     def result(self, done: bool) -> list[Chunk]:
         end = self._failure or self._end or (replies.finish("stop") if done else None)
+        finished = end is not None and not self._failure
         ends = [
-            {"type": "block-end", "index": index, "block": _joined(piece)}
+            {"type": "block-end", "index": index, "block": piece.joined()}
             for index, piece in enumerate(self._pieces)
-            if piece.block["type"] in replies.STREAMED and end and not self._failure
+            if piece.block["type"] in replies.STREAMED and (finished or _is_marked(piece.block))
         ]
         return self._chunks + ends + replies.closing(self._usage, end)
 
@@ -259,5 +260,6 @@ class _Reader:
         self._chunks.append(neutral.delta(index, self._pieces[index].block, text))
 
 
-def _joined(piece: replies.Piece) -> Block:
-    return {**piece.block, neutral.block_field(piece.block): "".join(piece.deltas)}
+def _is_marked(block: Block) -> bool:
+    """Only a `block-end` can hold these, so such a block gets one even in a stream that was cut."""
+    return any(key in block for key in ("custom", "refusal", "raw", "extra"))

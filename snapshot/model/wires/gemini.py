@@ -188,7 +188,9 @@ class _Reader:
 
     def result(self, *, whole: bool) -> list[Chunk]:
         for piece in (piece for piece in self._pieces if "text" in piece.block):
-            piece.block["text"] = "".join(piece.deltas)
+            piece.block = piece.joined()
+            if whole:
+                piece.deltas = []
         end = self._failure or (self._finish() if self._stop or whole else None)
         if (end is None or self._failure) and self._pieces and _is_open_text(self._pieces[-1].block):
             self._pieces[-1].ended = False

@@ -32,6 +32,10 @@ class Piece:
     deltas: list[str] = field(default_factory=list)
     ended: bool = True
 
+    def joined(self) -> Block:
+        """The block with the text of its deltas."""
+        return {**self.block, neutral.block_field(self.block): "".join(self.deltas)}
+
 
 @dataclass(frozen=True)
 class Usage:

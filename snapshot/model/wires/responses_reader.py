@@ -129,7 +129,10 @@ def _completed(items: list[_Item], response: JsonObject) -> list[_Item]:
 def _chunks(items: list[_Item], response: JsonObject) -> list[Chunk]:
     pieces = [piece for item in items for piece in item.pieces()]
     counts = object_at(response, "usage")
-    return replies.to_chunks(pieces, _usage(counts) if counts else None, _finish(response, pieces))
+    end = _finish(response, pieces)
+    if end["reason"]["kind"] != "error":
+        pieces = [piece if piece.ended else Piece(piece.joined(), piece.deltas) for piece in pieces]
+    return replies.to_chunks(pieces, _usage(counts) if counts else None, end)
 
 
 def _finish(response: JsonObject, pieces: list[Piece]) -> Chunk:
