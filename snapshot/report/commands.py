@@ -8,26 +8,28 @@ from pathlib import PurePath
 
 from snapshot.report.model import DEFAULT_OUT, DEFAULT_SUITE, Report, Verdict
 
-NAMED = 5  # past this many scenarios a command names only the first
+_RERUN_NAMED = 5  # past this many scenarios, the first is enough to see the failure again
+_ACCEPT_NAMED = 100
 
 
 def advice(report: Report, verdicts: list[Verdict]) -> dict[str, str]:
     """The command that reruns these scenarios and, where it would work, the one that accepts them."""
     task = report.mode if report.mode in ("record", "refresh", "check") else "replay"
-    strict = any(failure.kind == "warning" for verdict in verdicts for failure in verdict.result.failures)
-    commands = {"rerun": _command(task, verdicts, report.suite, report.out, ["--strict"] if strict else [])}
+    rerun = verdicts if len(verdicts) <= _RERUN_NAMED else verdicts[:1]
+    strict = any(failure.kind == "warning" for verdict in rerun for failure in verdict.result.failures)
+    commands = {"rerun": _command(task, rerun, report.suite, report.out, ["--strict"] if strict else [])}
     if acceptable := [verdict for verdict in verdicts if verdict.acceptable]:
+        # Accept needs every scenario, the pin among them, unless it would take just these anyway.
         out = acceptable[0].out
-        commands["accept"] = _command(
-            "accept", [v for v in acceptable if v.out == out], report.suite, out, []
-        )
+        named = [verdict for verdict in acceptable if verdict.out == out]
+        everything = len(named) > _ACCEPT_NAMED and len(named) == report.counts["failed"]
+        commands["accept"] = _command("accept", [] if everything else named, report.suite, out, [])
     return commands
 
 
 def _command(task: str, verdicts: list[Verdict], suite: str, out: str, flags: list[str]) -> str:
-    keys = list(dict.fromkeys(verdict.result.key for verdict in verdicts))
     words = ["snapshot", task]
-    for key in keys if len(keys) <= NAMED else keys[:1]:
+    for key in dict.fromkeys(verdict.result.key for verdict in verdicts):
         words += "--only", glob.escape(key)
     for flag, value, default in (("--suite", suite, DEFAULT_SUITE), ("--out", out, DEFAULT_OUT)):
         if PurePath(value) != PurePath(default):

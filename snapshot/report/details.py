@@ -30,12 +30,12 @@ def collect(report: Report, verdicts: list[Verdict]) -> JsonObject:
         {
             "failure": collector.failure(cause.failure),
             "scenarios": [places[verdict] for verdict in cause.verdicts],
-            "commands": _safe(commands.advice(report, cause.verdicts)),
+            "commands": _commands(report, cause.verdicts),
         }
         for cause in report.causes
     ]
     scenarios = [collector.scenario(verdict) for verdict in verdicts]
-    return {"causes": causes, "scenarios": scenarios, "tables": collector.tables, "named": commands.NAMED}
+    return {"causes": causes, "scenarios": scenarios, "tables": collector.tables}
 
 
 class _Collector:
@@ -63,7 +63,7 @@ class _Collector:
             "warnings": result.warnings[:_LISTED],
             "written": result.written[:_LISTED],
             "timings": list(map(list, result.timings.items())),
-            "commands": commands.advice(self._report, [verdict]) if result.failures else {},
+            "commands": _commands(self._report, [verdict]) if result.failures else {},
         }
         failures = [self.failure(failure) for failure in result.failures]
         return {**_safe(facts), "failures": failures, **self._extras(verdict)}
@@ -99,6 +99,11 @@ class _Collector:
 
 def _safe(value: Json) -> Json:
     return jsonio.map_strings(value, lambda text, _: printable(clip(text.replace("\r\n", "\n"), _TEXT)))
+
+
+def _commands(report: Report, verdicts: list[Verdict]) -> dict[str, str]:
+    """Never clipped: half a command would do something else."""
+    return {name: printable(command) for name, command in commands.advice(report, verdicts).items()}
 
 
 def _conversation(actual: Path) -> Iterator[JsonObject]:

@@ -48,7 +48,7 @@ def _error(report: Report, file: str, line: int, title: str, message: str) -> st
 
 def _in_repository(report: Report, file: str) -> str:
     """GitHub wants paths from the root of the checkout, wherever the step ran."""
-    path = Path(report.suite, file).resolve()
+    path = Path(report.suite).resolve() / file
     root = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
     return path.relative_to(root).as_posix() if path.is_relative_to(root) else terminal.location(report, file)
 

@@ -68,10 +68,8 @@ def _section(report: Report, verdicts: list[Verdict], causes: list[Cause], colou
     yield from _stderr(verdicts[0], causes)
     if others:
         yield from _scenarios(verdicts, causes)
-    if len(verdicts) > commands.NAMED:
-        yield from block(
-            "These commands name the first; use --last-failed, or accept without --only, for all.", "dim", 2
-        )
+    for hint in dict.fromkeys(cause.failure.hint for cause in causes):
+        yield from _hint(hint)
     for name, command in commands.advice(report, verdicts).items():
         yield [(f"  {name + ':':8}", "dim"), (command, "bold")]
 
@@ -83,8 +81,7 @@ def _cause(report: Report, cause: Cause, colour: bool) -> Iterator[Line]:
     yield from block(failure.message, "" if failure.divergence else "red", 2)
     if failure.file:
         yield from block(f"in {location(report, failure.file, failure.line)}", "dim", 2)
-    yield from _diff(failure.diff)
-    yield from _hint(failure.hint)
+    yield from _diff(failure.diff, colour)
 
 
 def _divergence(first: Divergence, colour: bool) -> Iterator[Line]:
@@ -121,12 +118,28 @@ def _one_line(text: str) -> str:
     return text.replace("↵\n", "\n").replace("\n", "↵")
 
 
-def _diff(diff: str) -> Iterator[Line]:
+def _diff(diff: str, colour: bool) -> Iterator[Line]:
     rows = diff.rstrip("\n").split("\n") if diff else []
-    for row in rows[:_DIFF_LINES]:
-        yield from block(clip(row, _DIFF_WIDTH), _DIFF_STYLES.get(row[:1], "dim"), 4)
+    for changed, group in groupby(rows[:_DIFF_LINES], lambda row: row[:1] in ("-", "+")):
+        run = list(group)
+        yield from _changed_rows(run, colour) if changed else map(_row, run)
     if len(rows) > _DIFF_LINES:
         yield from block(f"… {counted(len(rows) - _DIFF_LINES, 'more line')} in report.json", "dim", 4)
+
+
+def _changed_rows(rows: list[str], colour: bool) -> list[Line]:
+    """A pair of long lines is cut down to its changes, which a cut at the end could hide."""
+    lines = [_row(row) for row in rows]
+    removed, added = ([index for index, row in enumerate(rows) if row[0] == sign] for sign in "-+")
+    for old, new in zip(removed, added, strict=False):
+        if max(len(rows[old]), len(rows[new])) > _DIFF_WIDTH:
+            left, right = _values(rows[old][2:], rows[new][2:], colour)
+            lines[old], lines[new] = [("    - ", "red"), *left], [("    + ", "green"), *right]
+    return lines
+
+
+def _row(row: str) -> Line:
+    return [("    ", ""), (clip(row, _DIFF_WIDTH), _DIFF_STYLES.get(row[:1], "dim"))]
 
 
 def _hint(hint: str) -> list[Line]:

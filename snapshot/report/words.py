@@ -60,7 +60,8 @@ def _runs(old: list[str], new: list[str]) -> Iterator[_Run]:
     if len(left) * len(right) > _MAX_PAIRS:
         yield _Run("".join(left), "".join(right))
     else:
-        matcher = SequenceMatcher(None, left, right, autojunk=False)
+        # Blanks are everywhere, so anchoring on them is slow and pairs unrelated words.
+        matcher = SequenceMatcher(str.isspace, left, right, autojunk=False)
         for _, a, b, c, d in matcher.get_opcodes():
             yield _Run("".join(left[a:b]), "".join(right[c:d]))
     yield _Run("".join(old[len(old) - end :]), "".join(new[len(new) - end :]))

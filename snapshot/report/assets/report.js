@@ -71,8 +71,6 @@ function causeView(cause) {
     failureView(cause.failure),
     el("p.links", links),
     el("div", Object.entries(cause.commands).map(commandView)),
-    links.length > data.named &&
-      el("p.quiet", "These name the first scenario. For all, use --last-failed, or accept without --only."),
   ];
 }
 
@@ -91,7 +89,7 @@ function itemView(item) {
 
 function workspaceView(change) {
   const title = [el("span.tag", change.change), " ", el("code", change.path)];
-  return change.diff === null ? el("p", title) : fold(title, table(change.diff, ["Before", "After"]));
+  return change.diff === null ? el("p.unfolded", title) : fold(title, table(change.diff, ["Before", "After"]));
 }
 
 function timingsView(timings) {
