@@ -1,0 +1,59 @@
+from pathlib import Path
+
+import pytest
+
+from snapshot.base.errors import Fault
+from snapshot.evidence.failure import Failure
+from snapshot.report.aggregate import build
+from tests.report.samples import change, failed, passed, plan, report, skipped
+
+
+def test_a_missing_result_fails_by_name():
+    found = build(plan(["acp/a", "acp/b"]), [passed("acp/a")], Path)
+    assert (found.status, found.tally) == ("failed", "1 passed, 1 failed, 0 skipped")
+    assert found.causes[0].summary == "no result for acp/b"
+
+
+def test_an_interrupted_run_skips_what_it_did_not_reach():
+    found = build(plan(["acp/a", "acp/b"], interrupted=True), [passed("acp/a")], Path)
+    assert (found.status, found.tally) == ("interrupted", "1 passed, 0 failed, 1 skipped")
+    assert found.verdicts[1].result.skip_reason == "the run was interrupted"
+
+
+@pytest.mark.parametrize(
+    ("results", "faults", "status"),
+    [
+        ([passed("acp/a"), skipped("acp/b")], [], "passed"),
+        ([passed("acp/a", status="cached")], [], "passed"),
+        ([passed("acp/a")], [Fault("orphan file")], "failed"),
+        ([skipped("acp/a")], [], "failed"),
+        ([], [], "failed"),
+        ([passed("acp/a", status="fine")], [], "failed"),
+        ([passed("acp/a", failures=[change()])], [], "failed"),
+    ],
+)
+def test_status(results, faults, status):
+    found = report(*results, faults=faults)
+    assert found.status == status
+    assert bool(found.faults or found.causes) == (status == "failed")
+
+
+def test_the_later_result_of_a_key_counts():
+    assert build(plan(["acp/a"]), [failed("acp/a"), passed("acp/a")], Path).status == "passed"
+
+
+def test_one_change_in_forty_scenarios_is_one_cause():
+    same = [failed(f"acp/s{n}", change(ordinal=n)) for n in range(40)]
+    others = failed("acp/value", change(actual="else")), failed("acp/kind", change(kind="transcript"))
+    assert [len(cause.verdicts) for cause in report(*same, *others).causes] == [40, 1, 1]
+
+
+def test_failures_without_a_divergence_group_by_message_whatever_the_key():
+    results = [failed(key, Failure("timeout", f"{key} timed out")) for key in ("acp/a", "acp/b")]
+    crash = failed("acp/c", Failure("timeout", "no answer"))
+    assert [len(cause.verdicts) for cause in report(*results, crash).causes] == [2, 1]
+
+
+def test_the_same_change_in_two_files_of_a_scenario_shows_both():
+    found = report(failed("acp/a", change(message="parent differs"), change(message="child differs")))
+    assert [cause.failure.message for cause in found.causes] == ["parent differs", "child differs"]

@@ -1,0 +1,86 @@
+import pytest
+
+from snapshot.base import jsonio
+from snapshot.base.errors import FormatError, UsageError
+from snapshot.report.show import show
+from snapshot.transcript import CANONICAL_SESSION_JSONL
+from tests.report.samples import CONTROLS, HOSTILE, reference_transcript, write_events
+
+
+@pytest.fixture
+def shown(capsys):
+    def run(path):
+        show(path)
+        return capsys.readouterr().out
+
+    return run
+
+
+def write_fixture(path, version, prompt):
+    header = {"type": "session", "version": version, "id": "s", "createdAt": 0, "isSeeded": False}
+    message = {"content": [{"type": "text", "text": prompt}], "source": {"kind": "user"}}
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(jsonio.lines([header, {"type": "user/message", "data": message}]))
+
+
+def test_the_canonical_session(tmp_path, shown):
+    path = write_events(tmp_path, "acp/a", CANONICAL_SESSION_JSONL)
+    text = shown(path)
+    assert "thought\n  Yen has no minor unit, so two decimals must be hard-coded somewhere.\n" in text
+    assert "tool: edit (200 ms)\n  path: till/price.py\n  old: :.2f\n" in text
+    assert (text.count("tool: "), "usage" in text) == (3, False)
+    assert text.endswith("other: notice\n  text: The host closed the session.\n")
+    assert shown(path.parent) == text
+
+
+def test_the_reference_transcript_repeats_nothing(shown):
+    path = reference_transcript()
+    text = shown(path)
+    records = [jsonio.loads(line) for line in path.read_bytes().splitlines()]
+    assert [text.count(record["text"].strip()) for record in records if "text" in record] == [1] * 6
+    assert (text.count("tool: "), text.count("other: notice")) == (2, 1)
+    assert records[5]["arguments"]["command"] not in text
+    assert records[6]["arguments"]["command"] in text
+
+
+def test_unknown_kinds_agent_text_and_a_torn_line(tmp_path, shown):
+    records = jsonio.lines([{"kind": "dream", "depth": 3}, {"kind": "text-delta", "text": HOSTILE}])
+    text = shown(write_events(tmp_path, "acp/a", records.decode() + '{"kind":"te'))
+    assert text.startswith("other: dream\n  depth: 3\n")
+    assert text.endswith("other: 1 unreadable line left out, the first at line 3\n")
+    assert not set(text) & set(CONTROLS)
+    assert "##[" not in text
+
+
+def test_a_scenario_shows_its_selected_fixtures_or_those_it_borrows(tmp_path, shown):
+    write_fixture(tmp_path / "a/session.v3.jsonl", 3, "older")
+    write_fixture(tmp_path / "a/session.v4.jsonl", 4, "parent")
+    write_fixture(tmp_path / "a/session.1.v4.jsonl", 4, "child")
+    (tmp_path / "b").mkdir()
+    (tmp_path / "b/snapshot.yml").write_text(
+        "version: 1\nprofile: acp\nsession: {source: ../a/session.v4.jsonl}\n"
+    )
+    expected = "== session.v4.jsonl\n\nuser\n  parent\n\n== session.1.v4.jsonl\n\nuser\n  child\n"
+    assert shown(tmp_path / "a") == shown(tmp_path / "b") == expected
+    assert shown(tmp_path / "a/session.v3.jsonl") == "user\n  older\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("notes.txt", b"\nhello", "notes.txt:2: not a transcript record"),
+        ("events.jsonl", CANONICAL_SESSION_JSONL.encode("utf-16"), "UTF-16"),
+        ("session.v4.jsonl", b"{", "session header contains invalid JSON"),
+    ],
+    ids=["text", "utf-16", "log"],
+)
+def test_a_file_that_is_no_conversation(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(FormatError, match=message):
+        show(tmp_path / name)
+
+
+@pytest.mark.parametrize(("name", "message"), [("absent", "no such file"), (".", "holds no session fixture")])
+def test_a_path_with_nothing_to_show(tmp_path, name, message):
+    with pytest.raises(UsageError, match=message):
+        show(tmp_path / name)

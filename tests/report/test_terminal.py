@@ -1,0 +1,232 @@
+import io
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from snapshot.base.errors import Fault
+from snapshot.evidence.failure import Failure
+from snapshot.report import console, terminal, words
+from snapshot.report.progress import Progress
+from tests.report.samples import CONTROLS, HOSTILE, change, failed, hostile, passed, report, skipped
+
+
+def shown(*results, **fields):
+    return console.render(terminal.lines(report(*results, **fields), Path("report.html")), colour=False)
+
+
+def values(expected, actual):
+    return [line[14:] for line in shown(failed("acp/a", change(expected, actual))).split("\n")[3:5]]
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def on_terminal(monkeypatch, no_colour):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("NO_COLOR", no_colour)
+    monkeypatch.setattr(sys, "stdout", Terminal())
+    return sys.stdout
+
+
+def test_a_failure_leads_with_the_divergence_and_ends_with_the_commands():
+    failure = change(hint="Look closely.", file="acp/a/session.v4.jsonl", line=7)
+    assert shown(failed("acp/a", failure), passed("acp/b")).split("\n") == [
+        "",
+        "FAILED acp/a",
+        "  tool/result #2: data.message.content[0].text",
+        "    expected: old words",
+        "    actual:   new words",
+        "  session.v4.jsonl mismatch",
+        "  in scenarios/acp/a/session.v4.jsonl:7",
+        "    @@ tool/result #2: data.message.content[0].text",
+        "      context",
+        "    - old words",
+        "    + new words",
+        "",
+        "  hint: Look closely.",
+        "  rerun:  snapshot replay --only acp/a",
+        "  accept: snapshot accept --only acp/a",
+        "",
+        "report: report.html",
+        "1 passed, 1 failed, 0 skipped",
+        "",
+    ]
+
+
+def test_a_long_string_shows_only_the_words_that_changed():
+    filler = "Some more words. " * 150
+    expected, actual = values(f"{filler}red {filler}one {filler}", f"{filler}blue {filler}two {filler}")
+    assert re.findall(r"\[-(.*?)-]", expected) == ["red", "one"]
+    assert re.findall(r"{\+(.*?)\+}", actual) == ["blue", "two"]
+    assert len(expected) < 250
+
+
+@pytest.mark.parametrize(
+    ("expected", "actual", "lines"),
+    [
+        ("a b", "a  b", ["a[-·-]b", "a{+··+}b"]),
+        ("a b", "a\tb", ["a[-·-]b", "a{+→+}b"]),
+        ("a", "a\n", ["a", "a{+↵+}"]),
+        ("a\nb", "a\r\nb", ["a↵b", "a{+\\r+}↵b"]),
+        ("a b", "a\xa0b", ["a[-·-]b", "a{+\\xa0+}b"]),
+        ("ab", "a\u200bb", ["[-ab-]", "{+a\\u200bb+}"]),
+        (None, "", ["(nothing)", "(empty)"]),
+    ],
+)
+def test_changes_that_the_eye_would_miss_are_spelled_out(expected, actual, lines):
+    assert values(expected, actual) == lines
+
+
+@given(st.text("ab .\n\\", max_size=30), st.text("ab .\n\\", max_size=30))
+def test_the_marked_pieces_add_up_to_each_side(old, new):
+    sides = words.compare(old, new, context=99, changes=99, width=99)
+    joined = ["".join(text for text, _ in side).replace("·", " ").replace("↵", "") for side in sides]
+    assert joined == [old, new]
+    assert any(changed for side in sides for _, changed in side) == (old != new)
+
+
+def test_a_change_at_the_end_of_a_long_diff_line_is_not_cut_off():
+    filler = "word " * 200
+    text = shown(failed("acp/a", change(diff=f"- {filler}red\n+ {filler}blue\n")))
+    assert "word [-red-]\n    + …" in text
+
+
+@pytest.mark.parametrize(("count", "others", "named"), [(40, 0, 40), (101, 0, 0), (101, 1, 101)])
+def test_accept_takes_all_the_scenarios_of_a_cause_and_no_others(count, others, named):
+    results = [failed(f"acp/s{n}") for n in range(count)] + [failed("acp/z", change(actual="z"))] * others
+    rerun, accept = [line for line in shown(*results).split("\n") if ": " in line and "snapshot " in line][:2]
+    assert (rerun.count("--only"), accept.count("--only")) == (1, named)
+
+
+def test_huge_values_and_diffs_are_bounded():
+    old, new = (" ".join(str(n * step) for n in range(100_000)) for step in (3, 7))
+    text = shown(failed("acp/a", change(old, new, diff=f"- {old}\n" + "+ line\n" * 999)))
+    assert len(text) < 3000
+    assert "… 960 more lines in report.json" in text
+
+
+def test_a_shared_cause_is_shown_once_with_its_scenarios_and_their_own_messages():
+    results = [failed(f"acp/s{n}", change(ordinal=n)) for n in range(39)]
+    text = shown(*results, failed("sdk/last", change(message="session.v3.jsonl mismatch")))
+    assert text.count("expected: old words") == 1
+    assert all(f"\n    {result.key}\n" in text for result in results)
+    assert "    sdk/last\n      session.v3.jsonl mismatch\n" in text
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX quoting")
+def test_commands_carry_the_flags_and_can_be_pasted():
+    text = shown(failed("acp/it's[1]"), suite="my suite", out="out")
+    [command] = [line.split(None, 1)[1] for line in text.split("\n") if "rerun:" in line]
+    assert shlex.split(command)[2:] == ["--only", "acp/it's[[]1]", "--suite", "my suite", "--out", "out"]
+
+
+def test_accept_is_not_offered_for_a_run_that_broke():
+    text = shown(failed("acp/a", change(), Failure("warning", "a process leaked")))
+    assert "snapshot accept" not in text
+    assert "snapshot replay --only acp/a --strict\n" in text
+
+
+@pytest.mark.parametrize(
+    ("failure", "times"),
+    [(Failure("agent", "exited"), 1), (Failure("timeout", "stalled: no config"), 1), (change(), 0)],
+)
+def test_stderr_is_shown_once_and_only_where_it_helps(failure, times):
+    assert shown(failed("acp/a", failure, stderr="no config\n")).count("no config") == times
+
+
+def test_remarks_and_faults():
+    results = passed("acp/a", warnings=["slow"], written=["acp/a/x.json"]), skipped("acp/b")
+    faults = [Fault("bad token", "Refresh it.", file="acp/a/s.jsonl", line=4), Fault("no pin", key="acp/c")]
+    text = shown(*results, passed("acp/d", status="cached"), faults=faults, notes=["2 are stale"])
+    assert [line for line in text.split("\n") if line] == [
+        "scenarios/acp/a/s.jsonl:4: bad token",
+        "  hint: Refresh it.",
+        "acp/c: no pin",
+        "warning: acp/a: slow",
+        "skipped: acp/b: needs pwsh",
+        "changed: scenarios/acp/a/x.json",
+        "note: 2 are stale",
+        "report: report.html",
+        "1 passed, 0 failed, 1 skipped, 1 cached",
+    ]
+
+
+def test_agent_text_stays_text_and_messages_stay_whole():
+    message = "option [allow_once] was not offered [/a/b] " + "word " * 100
+    text = shown(hostile(), failed("acp/b", Failure("agent", message)))
+    assert message in text
+    assert not set(text) & set(CONTROLS)
+    assert "##[" not in text
+    assert not [line for line in text.split("\n") if line.lstrip().startswith("::")]
+
+
+def test_our_own_marks_cannot_complete_a_workflow_command():
+    assert "##[" not in values("x" * 70 + " ##old", "x" * 70 + " ##new")[0]
+
+
+@pytest.mark.parametrize(("no_colour", "coloured"), [("", True), ("1", False)])
+def test_colour_only_on_a_terminal_without_no_color(monkeypatch, no_colour, coloured):
+    screen = on_terminal(monkeypatch, no_colour)
+    console.say([[("text", "red")]])
+    assert screen.getvalue() == ("\x1b[31mtext\x1b[0m\n" if coloured else "text\n")
+
+
+def test_a_stdout_that_is_not_utf8(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", newline=""))
+    console.say(console.block("北"))
+    assert sys.stdout.buffer.getvalue() == b"\\u5317\n"
+
+
+def test_a_closed_pipe_changes_nothing():
+    reading, writing = os.pipe()
+    os.close(reading)
+    program = "from snapshot.report import console; console.write('a'); console.write('b' * 99999)"
+    done = subprocess.run([sys.executable, "-c", program], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def run_progress():
+    with Progress(3) as progress:
+        progress.started("acp/a")
+        for result in failed("acp/a"), skipped("acp/b"), passed("acp/a"), passed("acp/c"):
+            progress.finished(result)
+        progress.note(HOSTILE)
+
+
+def test_progress_when_piped_is_a_line_per_verdict(capsys):
+    run_progress()
+    text = capsys.readouterr().out
+    assert text.split("\n")[:3] == [
+        "[1/3] failed acp/a (1.2 s)",
+        "[2/3] passed acp/a (1.2 s)",
+        "[3/3] passed acp/c (1.2 s)",
+    ]
+    assert not set(text) & set(CONTROLS)
+    assert "\n::" not in text
+
+
+@pytest.mark.parametrize(("no_colour", "coloured"), [("", True), ("1", False)])
+def test_progress_on_a_terminal_is_live(monkeypatch, no_colour, coloured):
+    screen = on_terminal(monkeypatch, no_colour)
+    run_progress()
+    text = screen.getvalue()
+    assert "2 passed, 1 skipped" in text
+    assert "[/a/b] [allow_once]" in text
+    assert "\x1b[2J" not in text
+    assert ("\x1b[32m" in text) == coloured
+
+
+def test_heavy_libraries_are_imported_only_when_used():
+    modules = ", ".join(f"snapshot.report.{name}" for name in ("publish", "progress", "merge", "show"))
+    program = f"import sys, {modules}; print({{'rich', 'jinja2'}} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"
