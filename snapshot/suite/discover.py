@@ -1,0 +1,109 @@
+"""Finds a suite's scenarios and loads them, or says everything that stops it."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from snapshot.base import files, yamlio
+from snapshot.base.errors import Fault, FormatError, UsageError
+from snapshot.base.yamlio import Document
+from snapshot.suite import table
+from snapshot.suite.composition import Composition
+from snapshot.suite.config import SUITE_FILE, parse_config
+from snapshot.suite.manifest import MANIFEST_FILE, parse_manifest
+from snapshot.suite.problems import faults_of, listed
+from snapshot.suite.scenario import Suite
+
+_NOT_SEARCHED = ("workspace", "workspace.expected", "node_modules")
+_SCENARIO_FILE = re.compile(
+    r"snapshot\.ya?ml|input\.json|replay\.override\.json|session(\..*)?\.jsonl|.+\.expected(\..+)?|workspace",
+    re.IGNORECASE,
+)
+
+
+def load_suite(root: Path) -> Suite:
+    """Raises one UsageError for all faults of `suite.yml`, the manifests and the scenario table."""
+    root = Path(os.path.abspath(root))
+    shown = _shown(root)
+    _require_suite(root, shown)
+    faults: list[Fault] = []
+    compositions: dict[str, Composition] = {}
+    try:
+        compositions = parse_config(yamlio.read(root / SUITE_FILE, str(shown / SUITE_FILE)))
+    except FormatError as error:
+        faults += faults_of(error)
+    folders = dict(sorted(_folders(root, shown, faults)))
+    keys = [key for key, names in folders.items() if MANIFEST_FILE in names]
+    rows = dict(_rows(root, shown, keys, faults))
+    if compositions:
+        faults += (fault for row in rows.values() for fault in table.check_composition(row, compositions))
+    faults += table.check_table(rows, complete=len(rows) == len(keys))
+    if faults:
+        raise UsageError(listed(faults))
+    orphans = (key for key, names in folders.items() if key not in rows and any(map(is_scenario_file, names)))
+    return Suite(root, compositions, table.resolve(root, rows, compositions), tuple(orphans))
+
+
+def is_scenario_file(name: str) -> bool:
+    return _SCENARIO_FILE.fullmatch(name) is not None
+
+
+def _shown(path: Path) -> Path:
+    """`path` as the user would open it."""
+    try:
+        return path.relative_to(Path.cwd())
+    except (ValueError, OSError):
+        return path
+
+
+def _require_suite(root: Path, shown: Path) -> None:
+    if os.path.lexists(root / SUITE_FILE):
+        return
+    hint = "Run `snapshot init` to start a suite, or name an existing one with --suite."
+    if not os.path.isdir(root):
+        raise UsageError(f"{shown}: no such suite folder", hint)
+    if os.path.exists(root / "suite.yaml"):
+        hint = f"Rename suite.yaml to {SUITE_FILE}."
+    elif above := next((parent for parent in root.parents if os.path.exists(parent / SUITE_FILE)), None):
+        hint = f"The suite seems to be {_shown(above)}: pass that to --suite, and select with --only."
+    raise UsageError(f"{shown / SUITE_FILE}: no such file", hint)
+
+
+def _folders(root: Path, shown: Path, faults: list[Fault]) -> Iterator[tuple[str, list[str]]]:
+    """The key and the entries of each folder below the root."""
+    pending = [""]
+    while pending:
+        key = pending.pop()
+        try:
+            with os.scandir(root / key) as scan:
+                entries = [e for e in scan if not e.name.startswith(".") and not files.is_litter(e.name)]
+        except OSError as error:  # skipping it would let its scenarios pass by omission
+            faults.append(Fault(f"{shown / key}: cannot be read: {error.strerror}", "Make it readable."))
+            continue
+        pending += (f"{key}/{entry.name}".lstrip("/") for entry in entries if _is_searched(entry))
+        if key:
+            yield key, [entry.name for entry in entries]
+
+
+def _is_searched(entry: os.DirEntry[str]) -> bool:
+    if entry.name in _NOT_SEARCHED or not entry.is_dir(follow_symlinks=False):
+        return False
+    # A Windows junction is a link that calls itself a folder.
+    return os.name != "nt" or files.is_inside(Path(entry.path), Path(entry.path).parent)
+
+
+def _rows(root: Path, shown: Path, keys: list[str], faults: list[Fault]) -> Iterator[tuple[str, table.Row]]:
+    for key in keys:
+        try:
+            document = _manifest_document(root, key, str(shown / key / MANIFEST_FILE))
+            yield key, table.Row(key, parse_manifest(document), document)
+        except FormatError as error:
+            faults += faults_of(error)
+
+
+def _manifest_document(root: Path, key: str, label: str) -> Document:
+    path = root / key / MANIFEST_FILE
+    if os.path.islink(path) and not files.is_inside(path, root):
+        raise FormatError(f"{label}: a link that leads outside the suite", "Replace it with a copy.")
+    return yamlio.read(path, label)

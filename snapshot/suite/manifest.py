@@ -1,0 +1,211 @@
+"""`snapshot.yml`. Fields are listed in the order in which they are checked."""
+
+import base64
+import hashlib
+from collections.abc import Iterator
+from pathlib import PureWindowsPath
+
+from snapshot.base.jsonio import Json, JsonObject, objects
+from snapshot.base.yamlio import Document, Place
+from snapshot.suite import shapes
+from snapshot.suite.composition import PERMISSIONS, PROFILES
+from snapshot.suite.problems import Problem, located, refuse
+from snapshot.suite.scenario import Attachment, Manifest
+from snapshot.suite.shapes import KEBAB, NAME, Field, choice, count, exactly, filled, leaf, matching, record
+
+MANIFEST_FILE = "snapshot.yml"
+COVERAGE = (
+    "multi-hop",
+    "packed-row",
+    "retry-failure",
+    "shipped-profile",
+    "adjacent-migration",
+    "retired-tools",
+)
+
+
+def _decoded(data: Json) -> bytes:
+    """Empty unless `data` is base64, which may be wrapped over lines."""
+    try:
+        return base64.b64decode("".join(data.split()), validate=True) if isinstance(data, str) else b""
+    except ValueError:
+        return b""
+
+
+def _matches_id(attachment: JsonObject, place: Place) -> Iterator[Problem]:
+    digest = "sha256:" + hashlib.sha256(_decoded(attachment["data"])).hexdigest()
+    if attachment["id"] != digest:
+        demand = "must be non-empty base64 of the bytes that id names"
+        yield Problem((*place, "data"), demand, f"The id of these bytes is {digest}.")
+
+
+def _unique_ids(value: JsonObject, place: Place) -> Iterator[Problem]:
+    ids = [entry["id"] for entry in objects(value.get("attachments")) if isinstance(entry.get("id"), str)]
+    if len(set(ids)) < len(ids):
+        yield Problem((*place, "attachments"), "must have unique ids", "List each attachment once.")
+
+
+def _owns_retained_fixtures(manifest: JsonObject, place: Place) -> Iterator[Problem]:
+    if "session" in manifest and "sessionFormat" in manifest:
+        demand = "is only valid when the scenario owns its Session fixtures"
+        yield Problem((*place, "sessionFormat"), demand, "Remove `session` or `sessionFormat`.")
+
+
+def _valid_environment(value: JsonObject, place: Place) -> Iterator[Problem]:
+    for name, text in value.items():
+        if list(_VARIABLE.check(name, ())) or not isinstance(text, str) or "\0" in text:
+            hint = 'Write each as NAME: "value", with quotes around numbers and booleans.'
+            yield Problem(place, "must map uppercase environment names to strings", hint, name)
+
+
+_VARIABLE = matching("[A-Z][A-Z0-9_]*", "must be an uppercase name")
+_FLAG = exactly(True, "must equal true when present", "To turn it off, remove the line.")
+_SOURCE = matching(
+    f"{KEBAB}(/{KEBAB})*",
+    "must be a lower-kebab-case name or corpus-relative path",
+    "Name a scenario beside this one, or give a key such as acp/text-turn.",
+)
+_CHILDREN = shapes.distinct(
+    count(1), "must be an array of unique positive integers", "Children count from 1, as in [1, 2]."
+)
+_HEADER = {
+    "pin": Field(_FLAG, "This scenario supplies the request header, prompt and tools of its class."),
+    "changes": Field(count(0), "How often the pin's request header changes."),
+    "promptChanges": Field(count(0), "How often the pin's system prompt changes."),
+    "class": Field(NAME, "Scenarios whose requests have one header share a class, such as `default`.", True),
+    "systemPromptSource": Field(_SOURCE, "Another pin, whose prompt sidecar this pin shares."),
+    "toolSchemasSource": Field(_SOURCE, "Another pin, whose tool-schema sidecar this pin shares."),
+    "childSystemPrompts": Field(_CHILDREN, "The children that have a prompt sidecar of their own."),
+    "childToolSchemas": Field(_CHILDREN, "The children that have a tool-schema sidecar of their own."),
+}
+_REPLAY = {
+    "override": Field(
+        exactly(True, "must equal true", "Without an override, remove `replay`."),
+        "`true` says that the folder holds replay.override.json.",
+        True,
+    ),
+}
+_WORKSPACE = {
+    "final": Field(_FLAG, "Compare the final workspace with workspace.expected/."),
+    "parent": Field(
+        choice(["outside-temp"], "must equal outside-temp"), "Run outside the system's temporary folder."
+    ),
+    "setup": Field(NAME, "A routine from the composition's `setups`, run before the agent starts."),
+}
+_ATTACHMENT = {
+    "id": Field(
+        matching(r"sha256:[\s\S]*", "must start with sha256:"), "`sha256:` and the hash of the bytes.", True
+    ),
+    "mediaType": Field(
+        leaf(lambda v: isinstance(v, str) and "/" in v, "must be a MIME type", type="string", pattern="/"),
+        "A MIME type, such as image/png.",
+        True,
+    ),
+    "data": Field(
+        leaf(_decoded, "must be non-empty base64", type="string", pattern=r"^[A-Za-z0-9+/\s]+[=\s]*$"),
+        "The bytes, in base64.",
+        True,
+    ),
+}
+_INPUT = {
+    "task": Field(
+        filled("must be a non-empty string when present"), "The task, where no fixture supplies one."
+    ),
+    "attachments": Field(
+        shapes.listing(record(_ATTACHMENT).also(_matches_id), "must be a non-empty array", empty=False),
+        "Bytes that the session log keeps only by id.",
+    ),
+}
+_SESSION = {
+    "source": Field(
+        filled().where(
+            lambda v: not ("\\" in v or "\0" in v or PureWindowsPath(v).anchor),
+            "must be a relative POSIX path",
+            "Write it from this folder with forward slashes, as in ../text-turn/session.v4.jsonl.",
+            **{"not": {"pattern": r"^/|^[A-Za-z]:|\\"}},
+        ),
+        "Another scenario's parent fixture, as a path from this folder.",
+        True,
+    ),
+}
+_SESSION_FORMAT = {
+    "version": Field(count(0, "must be a non-negative safe integer"), "The generation that is kept.", True),
+    "coverage": Field(
+        shapes.distinct(
+            choice(COVERAGE),
+            "must be a non-empty array of unique supported coverage names",
+            f"The names are {', '.join(COVERAGE)}.",
+            empty=False,
+        ),
+        "What the old fixture is kept to exercise.",
+        True,
+    ),
+}
+_MANIFEST = {
+    "version": Field(exactly(1, "must equal 1"), "The manifest format, which is 1.", True),
+    "scenario": Field(NAME, "The folder's name, repeated."),
+    "profile": Field(choice(PROFILES), "The interface through which the agent is driven.", True),
+    "composition": Field(NAME, "The agent's entry in suite.yml. Default: `default`."),
+    "recording": Field(choice(["live", "authored"]), "Only a `live` scenario is recorded again."),
+    "header": Field(record(_HEADER), "The header class, and what this scenario pins."),
+    "replay": Field(record(_REPLAY), "Model calls that a log cannot express."),
+    "platform": Field(choice(["posix", "pwsh"]), "The host that the scenario needs."),
+    "permission": Field(choice(PERMISSIONS), "The permission preset that the agent starts with."),
+    "environment": Field(
+        shapes.MAPPING.also(
+            _valid_environment, propertyNames=_VARIABLE.schema, additionalProperties={"type": "string"}
+        ),
+        "Variables added to the agent's environment.",
+    ),
+    "workspace": Field(
+        record(_WORKSPACE).where(bool, "must not be empty", "Remove `workspace`.", minProperties=1),
+        "How the working folder is prepared and checked.",
+    ),
+    "input": Field(
+        record(_INPUT, _unique_ids).where(
+            bool, "must declare task or attachments", "Add one, or remove `input`.", minProperties=1
+        ),
+        "Input that the fixture cannot supply.",
+    ),
+    "session": Field(record(_SESSION), "Borrow a fixture instead of owning one."),
+    "sessionFormat": Field(record(_SESSION_FORMAT), "Keep an old fixture generation on purpose."),
+}
+MANIFEST = record(_MANIFEST, _owns_retained_fixtures, **{"not": {"required": ["session", "sessionFormat"]}})
+
+
+def parse_manifest(document: Document) -> Manifest:
+    """Raises InvalidFile with every fault."""
+    refuse(located(document, "manifest", MANIFEST.check(document.value, ())))
+    value = document.value
+    header, workspace, given, retained = (
+        value.get(name, {}) for name in ("header", "workspace", "input", "sessionFormat")
+    )
+    return Manifest(
+        profile=value["profile"],
+        scenario=value.get("scenario"),
+        composition=value.get("composition", Manifest.composition),
+        recording=value.get("recording", Manifest.recording),
+        header_class=header.get("class", Manifest.header_class),
+        pin="pin" in header,
+        changes=header.get("changes"),
+        prompt_changes=header.get("promptChanges"),
+        system_prompt_source=header.get("systemPromptSource"),
+        tool_schemas_source=header.get("toolSchemasSource"),
+        child_system_prompts=tuple(header.get("childSystemPrompts", ())),
+        child_tool_schemas=tuple(header.get("childToolSchemas", ())),
+        override="replay" in value,
+        platform=value.get("platform"),
+        permission=value.get("permission"),
+        environment=value.get("environment", {}),
+        workspace_final="final" in workspace,
+        workspace_parent=workspace.get("parent"),
+        workspace_setup=workspace.get("setup"),
+        task=given.get("task"),
+        attachments=tuple(
+            Attachment(entry["id"], entry["mediaType"], "".join(entry["data"].split()))
+            for entry in given.get("attachments", ())
+        ),
+        session_source=value.get("session", {}).get("source"),
+        retained_version=retained.get("version"),
+        coverage=tuple(retained.get("coverage", ())),
+    )

@@ -1,0 +1,205 @@
+"""The keys of a composition in `suite.yml`, as they must be once its preset is merged in."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from snapshot.base import patterns
+from snapshot.base.jsonio import JsonObject, dig, is_count
+from snapshot.base.yamlio import Place
+from snapshot.session.rules import ID_KINDS
+from snapshot.suite import placeholders
+from snapshot.suite.composition import PERMISSIONS, PROFILES
+from snapshot.suite.problems import Problem
+from snapshot.suite.shapes import (
+    BOOLEAN,
+    MAPPING,
+    NAME,
+    RELATIVE_PATH,
+    TEXT,
+    Check,
+    Field,
+    Shape,
+    choice,
+    count,
+    filled,
+    leaf,
+    listing,
+    matching,
+    record,
+    table,
+)
+
+
+def _compiles(pattern: str, place: Place) -> Iterator[Problem]:
+    try:
+        patterns.compiled(pattern)
+    except ValueError as error:
+        yield Problem(place, f"is not a valid pattern: {error}", "Put `\\` before a literal ( [ * + or ?.")
+
+
+def _is_base_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return bool(url.hostname) and url.port != 0 and url.username is None
+    except ValueError:
+        return False
+
+
+def _exactly_one(*names: str) -> Check:
+    def check(value: JsonObject, place: Place) -> Iterator[Problem]:
+        if sum(name in value for name in names) != 1:
+            hint = "Keep one. To drop one that a preset gives, set it to null."
+            given = any(name in value for name in names)
+            yield Problem(place, f"must have exactly one of {', '.join(names)}", hint if given else "")
+
+    return check
+
+
+def _keeps_the_run_sealed(composition: JsonObject, place: Place) -> Iterator[Problem]:
+    names, key = composition.get("passEnv"), dig(composition, "upstream", "keyEnv")
+    for index, name in enumerate(names if isinstance(names, list) else ()):
+        at = (*place, "passEnv", index)
+        # Windows ignores the case of variable names.
+        if isinstance(key, str) and str(name).upper() == key.upper():
+            hint = f'Give the agent the throw-away key instead: env: {{{key}: "{{{{modelKey}}}}"}}.'
+            yield Problem(at, f"must not name {name}, which holds the live key", hint)
+        elif re.search(r"(^|_)PROXY$", str(name).upper()):
+            hint = "Remove it: a proxy would capture the agent's calls to the local model server."
+            yield Problem(at, f"must not name the proxy variable {name}", hint)
+
+
+_ARGUMENT = TEXT.where(lambda v: "\0" not in v, "must not contain NUL")
+_COMMAND = listing(
+    _ARGUMENT,
+    "must be a non-empty list of strings",
+    empty=False,
+    hint="No shell splits it, so list each argument: [python3, agent.py].",
+).where(lambda v: v[0].strip(), "must start with a program")
+_VARIABLE = matching("[A-Za-z_][A-Za-z0-9_]*", "must be an environment variable name")
+_HEADER_NAME = matching("[A-Za-z0-9_.-]+", "must be an HTTP header name")
+_WORDS = listing(filled())
+_PATHS = listing(
+    matching(r"[^.\s]+(\.[^.\s]+)*", "must be a dotted path", "Write it like data.items.*.time.")
+)
+_PATTERN = leaf(lambda v: isinstance(v, str) and v, "must be a pattern", type="string", minLength=1).also(
+    _compiles
+)
+_PATTERNS = listing(_PATTERN)
+_PATTERN_OR_LIST = Shape(
+    lambda v, at: (_PATTERNS if isinstance(v, list) else _PATTERN).check(v, at),
+    {"anyOf": [_PATTERN.schema, _PATTERNS.schema]},
+)
+_PATTERN_OR_FALSE = Shape(
+    lambda v, at: () if v is False else _PATTERN.check(v, at), {"anyOf": [_PATTERN.schema, {"const": False}]}
+)
+_FILE_CONTENT = leaf(lambda v: v is not None, "must be text or a JSON value")
+
+_INSTALL = {
+    "pip": Field(
+        matching(
+            r"[A-Za-z0-9][A-Za-z0-9._-]*(\[[A-Za-z0-9._,-]+\])?==[0-9][A-Za-z0-9.!+_-]*",
+            "must be a pinned package",
+            "Write NAME==VERSION, so that every run tests the same agent.",
+        ),
+        "A Python package, as NAME==VERSION.",
+    ),
+    "npm": Field(
+        matching(
+            r"(@[A-Za-z0-9][A-Za-z0-9._-]*/)?[A-Za-z0-9][A-Za-z0-9._-]*@[0-9]+\.[0-9]+\.[0-9]+"
+            r"([-+][A-Za-z0-9.+-]+)?",
+            "must be a pinned package",
+            "Write NAME@1.2.3, so that every run tests the same agent.",
+        ),
+        "An npm package, as NAME@VERSION.",
+    ),
+}
+_URL_DEMAND = "must be an http or https URL with no credentials or query"
+_UPSTREAM = {
+    "url": Field(
+        matching(r"https?://[^\s?#]+", _URL_DEMAND).where(_is_base_url, _URL_DEMAND),
+        "The provider's base URL. The request's path is appended to it.",
+        True,
+    ),
+    "keyEnv": Field(_VARIABLE, "The name of the variable that holds the live key."),
+    "set": Field(MAPPING, "Top-level request fields to overwrite when forwarding."),
+    "drop": Field(_WORDS, "Top-level request fields to leave out when forwarding."),
+}
+_WHEN = {
+    "path": Field(_PATTERN, "A pattern found in the request's path."),
+    "model": Field(_PATTERN, "A pattern found in the model's name."),
+    "system": Field(_PATTERN, "A pattern found in the system prompt."),
+    "lastMessage": Field(_PATTERN, "A pattern found in the last message."),
+    "tools": Field(BOOLEAN, "Whether the request offers tools."),
+    "headers": Field(
+        table(_HEADER_NAME, _PATTERN_OR_FALSE), "A pattern for each header, or false if it must be absent."
+    ),
+}
+_SIDE_CALL = {
+    "when": Field(
+        record(_WHEN).where(
+            lambda v: any(condition != {} for condition in v.values()),
+            "must have at least one condition",
+            f"Add one of {', '.join(_WHEN)}; without one it would answer every call.",
+        ),
+        "The conditions, all of which must hold.",
+        True,
+    ),
+    "reply": Field(TEXT, "Answer with this text."),
+    "status": Field(
+        leaf(
+            lambda v: is_count(v, 400) and v <= 599,
+            "must be an HTTP status from 400 to 599",
+            type="integer",
+            minimum=400,
+            maximum=599,
+        ),
+        "Answer with this HTTP error.",
+    ),
+    "replay": Field(choice(["title"]), "Answer with the fixture's next model-written title."),
+}
+_ROUTE = {
+    "provider": Field(filled(), "The provider's name, as the agent knows it.", True),
+    "model": Field(filled(), "The model's name.", True),
+}
+FIELDS: dict[str, Field] = {
+    "preset": Field(TEXT, "A built-in composition to start from. Other keys override it."),
+    "install": Field(
+        record(_INSTALL, _exactly_one(*_INSTALL), minProperties=1, maxProperties=1),
+        "A pinned package, installed once into the user's cache at {{install}}.",
+    ),
+    "command": Field(_COMMAND, "The program and its arguments; a `preset` supplies one.", True),
+    "args": Field(table(choice(PROFILES), listing(_ARGUMENT)), "Arguments added for each profile."),
+    "env": Field(table(_VARIABLE, _ARGUMENT), "Variables added to the agent's environment."),
+    "passEnv": Field(listing(_VARIABLE), "Host variables that the agent may see."),
+    "home": Field(table(RELATIVE_PATH, _FILE_CONTENT), "Files under the run's home: text, or a JSON value."),
+    "patch": Field(table(filled(), MAPPING), "Rows, by id, of the file at {{patch}}."),
+    "permission": Field(choice(PERMISSIONS), "The permission preset of scenarios that name none."),
+    "log": Field(choice(["wire", "dsh"]), "Whether the log is kept from the model wire or by the agent."),
+    "upstream": Field(record(_UPSTREAM), "Where record forwards model calls."),
+    "sidecars": Field(choice(["text", "digest"]), "Whether prompts are committed as text or as hashes."),
+    "reuse": Field(BOOLEAN, "Whether one agent process may serve several scenarios in turn."),
+    "clientCapabilities": Field(MAPPING, "What the client announces in ACP's `initialize`."),
+    "route": Field(record(_ROUTE), "The provider and model of an sdk scenario with no fixture yet."),
+    "sessionHeader": Field(_HEADER_NAME, "The request header that names the calling session."),
+    "sideCalls": Field(
+        table(filled(), record(_SIDE_CALL, _exactly_one("reply", "status", "replay"))),
+        "Model calls outside the conversation, by name, and their answers.",
+    ),
+    "maskRequest": Field(_PATHS, "Request fields whose values the wire log hides."),
+    "paceMs": Field(count(0), "The delay before each streamed chunk, in milliseconds."),
+    "ignorePaths": Field(_WORDS, "Globs left out of workspace captures."),
+    "setups": Field(table(NAME, _COMMAND), "Commands, by name, that `workspace.setup` may run."),
+    "watch": Field(_WORDS, "Globs of the agent's own files, from the suite root, for --changed."),
+    "idKeys": Field(table(filled(), choice(ID_KINDS)), "More keys that hold ids, and each one's kind."),
+    "clockFields": Field(table(filled(), _PATHS), "More fields to set to 0, by record type."),
+    "promptFields": Field(table(filled(), _PATHS), "More fields that hold prompt text, by record type."),
+    "scrub": Field(
+        table(matching("[a-z][A-Za-z0-9]*", "must be a camelCase token name"), _PATTERN_OR_LIST),
+        "Patterns, by token name, of varying text to replace with that token.",
+    ),
+    "spillRoots": Field(_PATTERNS, "Patterns of the folders where the agent saves oversized tool output."),
+    "omitUpdates": Field(_WORDS, "Kinds of `session/update` left out of the transcript."),
+    "joinChunks": Field(BOOLEAN, "Whether consecutive text chunks are joined in the transcript."),
+}
+COMPOSITION = record(FIELDS, placeholders.check, _keeps_the_run_sealed)

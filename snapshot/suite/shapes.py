@@ -1,0 +1,145 @@
+"""Describes a file's shape once, for both its validator and its JSON Schema."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from snapshot.base.files import is_plain_relative
+from snapshot.base.jsonio import Json, JsonObject, is_count
+from snapshot.base.yamlio import Place
+from snapshot.suite.problems import Problem, one_of, suggestion
+
+Check: TypeAlias = Callable[[Json, Place], Iterable[Problem]]
+
+KEBAB = "[a-z0-9]+(-[a-z0-9]+)*"
+
+
+@dataclass(frozen=True)
+class Shape:
+    check: Check
+    schema: JsonObject
+
+    def also(self, check: Check, **schema: Json) -> "Shape":
+        """Adds a check for values that pass this one. `schema` is as much of it as JSON Schema can say."""
+        return Shape(lambda v, at: list(self.check(v, at)) or check(v, at), self.schema | schema)
+
+    def where(self, test: Callable[[Json], object], demand: str, hint: str = "", **schema: Json) -> "Shape":
+        return self.also(lambda v, at: () if test(v) else (Problem(at, demand, hint),), **schema)
+
+
+@dataclass(frozen=True)
+class Field:
+    shape: Shape
+    description: str
+    required: bool = False
+
+
+def leaf(test: Callable[[Json], object], demand: str, hint: str = "", **schema: Json) -> Shape:
+    """A value with one rule. `demand` completes a sentence that starts with the value's label."""
+
+    def check(value: Json, place: Place) -> Iterator[Problem]:
+        if not test(value):
+            needs_quotes = schema.get("type") == "string" and isinstance(value, int | float)
+            yield Problem(place, demand, "Put the value in quotes." if needs_quotes else hint)
+
+    return Shape(check, schema)
+
+
+def matching(pattern: str, demand: str, hint: str = "") -> Shape:
+    """Text that fully matches `pattern`, which must mean the same in Python and JavaScript."""
+    matches = re.compile(pattern).fullmatch
+    return leaf(
+        lambda v: isinstance(v, str) and matches(v), demand, hint, type="string", pattern=f"^{pattern}$"
+    )
+
+
+def filled(demand: str = "must be a non-empty string", hint: str = "") -> Shape:
+    return leaf(lambda v: isinstance(v, str) and v.strip(), demand, hint, type="string", pattern=r"\S")
+
+
+def choice(options: Sequence[str], demand: str = "") -> Shape:
+    def check(value: Json, place: Place) -> Iterator[Problem]:
+        if value not in options:
+            yield Problem(place, demand or f"must be {one_of(options)}", suggestion(value, options))
+
+    return Shape(check, {"enum": list(options)})
+
+
+def count(minimum: int, demand: str = "") -> Shape:
+    demand = demand or f"must be a {'positive' if minimum else 'non-negative'} integer"
+    return leaf(lambda v: is_count(v, minimum), demand, type="integer", minimum=minimum)
+
+
+def exactly(constant: Json, demand: str, hint: str = "") -> Shape:
+    return leaf(lambda v: type(v) is type(constant) and v == constant, demand, hint, const=constant)
+
+
+def listing(member: Shape, demand: str = "must be a list", *, empty: bool = True, hint: str = "") -> Shape:
+    def check(value: Json, place: Place) -> Iterator[Problem]:
+        if not isinstance(value, list) or not (value or empty):
+            yield Problem(place, demand, hint)
+            return
+        for index, entry in enumerate(value):
+            yield from member.check(entry, (*place, index))
+
+    return Shape(check, {"type": "array", "items": member.schema} | ({} if empty else {"minItems": 1}))
+
+
+def distinct(member: Shape, demand: str, hint: str = "", *, empty: bool = True) -> Shape:
+    """A list of scalars with no repeats, judged as a whole."""
+    members = listing(member, empty=empty)
+
+    def test(value: Json) -> bool:
+        return not list(members.check(value, ())) and len(set(value)) == len(value)
+
+    return leaf(test, demand, hint, **members.schema, uniqueItems=True)
+
+
+def table(key: Shape, member: Shape) -> Shape:
+    """A mapping whose keys the user chooses."""
+
+    def check(value: Json, place: Place) -> Iterator[Problem]:
+        for name, entry in value.items():
+            for problem in key.check(name, (*place, name)):
+                yield Problem(problem.place, f"has a key that {problem.demand}", problem.hint)
+            yield from member.check(entry, (*place, name))
+
+    return MAPPING.also(check, propertyNames=key.schema, additionalProperties=member.schema)
+
+
+def record(fields: Mapping[str, Field], *whole: Check, **schema: Json) -> Shape:
+    """A closed mapping. Unknown keys come first, then `fields` in order, then the checks on the `whole`."""
+
+    def check(value: Json, place: Place) -> Iterator[Problem]:
+        if unknown := sorted(value.keys() - fields.keys()):
+            guesses = " ".join(filter(None, (suggestion(name, fields) for name in unknown[:5])))
+            hint = guesses or f"The fields here are {', '.join(fields)}."
+            yield Problem(place, f"has unknown field(s): {', '.join(unknown)}", hint, unknown[0])
+        for name, field in fields.items():
+            if name in value:
+                yield from field.shape.check(value[name], (*place, name))
+            elif field.required:
+                for problem in field.shape.check(None, (*place, name)):
+                    yield Problem(problem.place, problem.demand, f"Add `{name}`. {field.description}")
+        for check_whole in whole:
+            yield from check_whole(value, place)
+
+    properties = {name: {"description": f.description} | f.shape.schema for name, f in fields.items()}
+    if required := [name for name, field in fields.items() if field.required]:
+        schema["required"] = required
+    return MAPPING.also(check, properties=properties, additionalProperties=False, **schema)
+
+
+MAPPING = leaf(lambda v: isinstance(v, dict), "must be a mapping", type="object")
+TEXT = leaf(lambda v: isinstance(v, str), "must be a string", type="string")
+BOOLEAN = leaf(lambda v: isinstance(v, bool), "must be true or false", type="boolean")
+NAME = matching(
+    KEBAB, "must be a lower-kebab-case name", "Use a-z, digits and single hyphens, as in my-name."
+)
+RELATIVE_PATH = filled().where(
+    is_plain_relative,
+    "must be a plain relative path",
+    "Leave out `..`, a leading slash and a drive letter.",
+    **{"not": {"pattern": r"^[/\\]|^[A-Za-z]:|(^|[/\\])\.\.([/\\]|$)"}},
+)

@@ -1,0 +1,198 @@
+"""The scenario table: the checks across manifests, and what each scenario takes from the others."""
+
+import posixpath
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from snapshot.base.errors import Fault
+from snapshot.base.yamlio import Document, Place
+from snapshot.suite.composition import Composition
+from snapshot.suite.problems import fault_at, suggestion
+from snapshot.suite.scenario import Manifest, Pin, Scenario
+
+_WIRE_PROFILES = ("acp", "headless")  # the others are driven through the agent's own log
+
+
+@dataclass(frozen=True)
+class Row:
+    key: str
+    manifest: Manifest
+    document: Document
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.key)
+
+    @property
+    def class_key(self) -> str:
+        return f"{self.manifest.composition}/{self.manifest.header_class}"
+
+    def fault(self, place: Place, message: str, hint: str) -> Fault:
+        return fault_at(self.document, place, message, hint)
+
+
+@dataclass(frozen=True)
+class _Sidecar:
+    """One of the two things that a pin may take from another pin."""
+
+    label: str
+    source_field: str
+    source: Callable[[Manifest], str | None]
+    count_field: str
+    count_label: str
+    count: Callable[[Manifest], int | None]
+
+    def owner(self, pin: Row) -> str:
+        source = self.source(pin.manifest)
+        if source is None:
+            return pin.key
+        return source if "/" in source else posixpath.join(posixpath.dirname(pin.key), source)
+
+
+_PROMPT = _Sidecar(
+    "system-prompt snapshot",
+    "systemPromptSource",
+    lambda manifest: manifest.system_prompt_source,
+    "promptChanges",
+    "expectedPromptChanges",
+    lambda manifest: manifest.prompt_changes,
+)
+_SCHEMAS = _Sidecar(
+    "tool-schema snapshot",
+    "toolSchemasSource",
+    lambda manifest: manifest.tool_schemas_source,
+    "changes",
+    "expectedHeaderChanges",
+    lambda manifest: manifest.changes,
+)
+
+
+def check_table(rows: Mapping[str, Row], *, complete: bool) -> Iterator[Fault]:
+    """Unless the table is `complete`, what seems missing may be in a manifest that could not be read."""
+    yield from _duplicate_names(rows)
+    yield from _one_pin_a_class(rows, complete)
+    for row in rows.values():
+        for sidecar in (_PROMPT, _SCHEMAS):
+            if not row.manifest.pin:
+                yield from _pin_only_fields(row, sidecar)
+            elif complete or sidecar.owner(row) in rows:
+                yield from _shared_source(row, sidecar, rows)
+
+
+def _duplicate_names(rows: Mapping[str, Row]) -> Iterator[Fault]:
+    first: dict[tuple[str, str], Row] = {}
+    for row in rows.values():
+        other = first.setdefault((row.manifest.profile, row.name), row)
+        if other is not row:
+            hint = f"{other.key} has the same name and profile. Rename one of the folders."
+            yield row.fault(("scenario",), f'duplicate scenario name "{row.name}"', hint)
+
+
+def _one_pin_a_class(rows: Mapping[str, Row], complete: bool) -> Iterator[Fault]:
+    classes: dict[str, list[Row]] = {}
+    for row in rows.values():
+        classes.setdefault(row.class_key, []).append(row)
+    for members in classes.values():
+        pins = [row for row in members if row.manifest.pin]
+        first = members[0]
+        name = first.manifest.header_class
+        for pin in pins[1:]:
+            message = f'header class "{name}" pinned by both {pins[0].name} and {pin.name}'
+            yield pin.fault(("header", "pin"), message, "Remove `pin` from one, or give it another class.")
+        if complete and not pins:
+            yield first.fault(
+                ("header", "class"),
+                f'no scenario pins the request-header content of class "{name}" (needed by {first.name})',
+                f"Write `header: {{class: {name}, pin: true}}` in one scenario of composition "
+                f"{first.manifest.composition}.",
+            )
+
+
+def _pin_only_fields(row: Row, sidecar: _Sidecar) -> Iterator[Fault]:
+    for field, label, value in (
+        (sidecar.source_field, sidecar.source_field, sidecar.source(row.manifest)),
+        (sidecar.count_field, sidecar.count_label, sidecar.count(row.manifest)),
+    ):
+        if value is not None:
+            message = f"{row.name}.{label} is only valid on a header-pinning scenario"
+            hint = f"Remove `header.{field}`, or make this scenario the pin of a class of its own."
+            yield row.fault(("header", field), message, hint)
+
+
+def _shared_source(pin: Row, sidecar: _Sidecar, rows: Mapping[str, Row]) -> Iterator[Fault]:
+    source = sidecar.source(pin.manifest)
+    if source is None:
+        return
+    key, named = sidecar.owner(pin), f'{sidecar.label} source "{source}"'
+    owner = rows.get(key)
+    if owner is None:
+        message = f"{pin.name} names unknown {named}"
+        hint = f"There is no scenario {key}. Name a pin beside this one, or give a pin's whole key."
+    elif not owner.manifest.pin:
+        message, hint = f"{pin.name} names non-pinning {named}", "Name a scenario that has `pin: true`."
+    elif sidecar.source(owner.manifest) is not None:
+        message = f"{pin.name} names {named}, which does not own its sidecar"
+        hint = f"Name the pin whose folder holds the file, which has no `{sidecar.source_field}` itself."
+    elif (sidecar.count(pin.manifest) or 0) != (sidecar.count(owner.manifest) or 0):
+        counts = f"{sidecar.count_label} counts for shared {sidecar.label}"
+        message = f"{pin.name} and {source} declare different {counts}"
+        hint = f"Give both the same `header.{sidecar.count_field}`, or remove `{sidecar.source_field}`."
+    else:
+        return
+    yield pin.fault(("header", sidecar.source_field), message, hint)
+
+
+def check_composition(row: Row, compositions: Mapping[str, Composition]) -> Iterator[Fault]:
+    """Whether `suite.yml` offers what the manifest asks for."""
+    name, profile, setup = row.manifest.composition, row.manifest.profile, row.manifest.workspace_setup
+    composition = compositions.get(name)
+    if composition is None:
+        hint = suggestion(name, compositions) or f"suite.yml defines {', '.join(compositions)}."
+        yield row.fault(("composition",), f"{row.name}: unknown composition {name}", hint)
+        return
+    if setup is not None and setup not in composition.setups:
+        hint = suggestion(setup, composition.setups) or f"Add it to compositions.{name}.setups in suite.yml."
+        yield row.fault(("workspace", "setup"), f"{row.name}: unknown workspace setup {setup}", hint)
+    if composition.log == "wire" and profile not in _WIRE_PROFILES:
+        message = f"{row.name}: profile {profile} needs the agent's own log, but {name} has `log: wire`"
+        yield row.fault(("profile",), message, "Use the acp or headless profile with this composition.")
+
+
+def source_path(key: str, source: str) -> str:
+    """Where a `session.source` leads, from the suite root. It starts with `..` if that is outside."""
+    return posixpath.normpath(posixpath.join(key, source))
+
+
+def _fixture_owner(row: Row, rows: Mapping[str, Row]) -> str:
+    """A source that leads to no owner is left for the guards to report."""
+    source = row.manifest.session_source
+    owner = rows.get(posixpath.dirname(source_path(row.key, source))) if source else None
+    return owner.key if owner and owner.manifest.session_source is None else row.key
+
+
+def resolve(root: Path, rows: Mapping[str, Row], known: Mapping[str, Composition]) -> dict[str, Scenario]:
+    """The scenarios of a table that has passed its checks."""
+    pins = {
+        row.class_key: Pin(
+            key=row.key,
+            prompt_owner=_PROMPT.owner(row),
+            schemas_owner=_SCHEMAS.owner(row),
+            fixture_owner=_fixture_owner(row, rows),
+            changes=row.manifest.changes or 0,
+            prompt_changes=row.manifest.prompt_changes or 0,
+        )
+        for row in rows.values()
+        if row.manifest.pin
+    }
+    return {
+        key: Scenario(
+            root=root,
+            key=key,
+            manifest=row.manifest,
+            composition=known[row.manifest.composition],
+            pin=pins[row.class_key],
+            fixture_owner=_fixture_owner(row, rows),
+        )
+        for key, row in rows.items()
+    }
