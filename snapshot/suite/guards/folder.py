@@ -1,0 +1,104 @@
+"""One scenario as the guards see it. Each file is parsed once, and one that cannot be is a fault."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
+from typing import TypeVar
+
+from snapshot.base.errors import Fault, FormatError
+from snapshot.session import log, names
+from snapshot.session.log import Log
+from snapshot.session.names import FixtureName
+from snapshot.suite import fixtures
+from snapshot.suite.problems import faults_of
+from snapshot.suite.scenario import Scenario, Suite
+from snapshot.suite.steps import INPUT_FILE, Input, read_input
+from snapshot.suite.tree import Tree
+
+T = TypeVar("T")
+
+REFRESH = "Run `snapshot refresh` to write it."
+
+_LINE = re.compile(r"(?:session snapshot line |\.(?:jsonl?|md):)([0-9]+)")
+
+
+class Folder:
+    """`mode` is the mode that is about to write the evidence, if any."""
+
+    def __init__(self, suite: Suite, scenario: Scenario, tree: Tree, mode: str = "") -> None:
+        self.suite = suite
+        self.scenario = scenario
+        self.tree = tree
+        self.mode = mode
+        self.key = scenario.key
+        self.manifest = scenario.manifest
+        self.names = tree.names(scenario.key)
+        self.faults: list[Fault] = []
+
+    def path(self, name: object) -> str:
+        return f"{self.key}/{name}"
+
+    def report(self, message: str, hint: str, file: str = "", line: int = 0) -> None:
+        self.faults.append(Fault(message, hint, self.key, file or self.path("snapshot.yml"), line))
+
+    def attempt(self, file: str, read: Callable[[], T], prefix: str = "") -> T | None:
+        """What `read` returns, or None with its faults reported against `file`."""
+        try:
+            return read()
+        except FormatError as error:
+            for fault in faults_of(error):
+                line = _LINE.search(fault.message)
+                self.report(prefix + fault.message, fault.hint, file, int(line[1]) if line else 0)
+            return None
+
+    def text(self, path: str) -> str | None:
+        """None for a missing file too, which is for the presence guards to report."""
+        return self.attempt(path, partial(self.tree.text, path)) if self.tree.exists(path) else None
+
+    @cached_property
+    def input(self) -> Input | None:
+        if INPUT_FILE not in self.names:
+            return None
+        return self.attempt(self.path(INPUT_FILE), partial(read_input, self.tree, self.key))
+
+    @cached_property
+    def generations(self) -> list[FixtureName]:
+        """Every fixture in this folder, selected or not."""
+        prefix = f"{self.key}: "
+        found = (self.attempt(self.path(name), partial(names.parse, name), prefix) for name in self.names)
+        return [name for name in found if name is not None]
+
+    @cached_property
+    def selected(self) -> list[FixtureName]:
+        """The fixture of each role, which a borrower finds in its owner's folder."""
+        owner = self.scenario.fixture_owner
+        if owner != self.key:
+            return self.attempt("", partial(fixtures.inventory, self.tree, owner)) or []
+        if not self.generations:
+            return []
+        return self.attempt("", partial(names.select, map(str, self.generations)), f"{self.key}: ") or []
+
+    @cached_property
+    def logs(self) -> dict[str, Log | None]:
+        """The selected fixtures by path, parent first."""
+        owner = self.scenario.fixture_owner
+        return self._parsed((f"{owner}/{name}", name) for name in self.selected)
+
+    @cached_property
+    def writer_logs(self) -> dict[str, Log | None]:
+        """What today's agent logs for a retained scenario."""
+        roles = range(len(self.selected) if self.scenario.retained else 0)
+        present = (name for name in map(names.writer, roles) if name in self.names)
+        return self._parsed((self.path(name), None) for name in present)
+
+    def _parsed(self, files: Iterable[tuple[str, FixtureName | None]]) -> dict[str, Log | None]:
+        return {path: self.attempt(path, partial(self._log, path, name)) for path, name in files}
+
+    def _log(self, path: str, name: FixtureName | None) -> Log:
+        return log.parse(self.tree.text(path), path, name)
+
+
+def whole(logs: dict[str, Log | None]) -> list[Log]:
+    """All the logs, or none if any is unreadable: a check across roles would then only mislead."""
+    readable = [one for one in logs.values() if one is not None]
+    return readable if len(readable) == len(logs) else []

@@ -1,0 +1,119 @@
+"""A scenario's session fixtures: whose they are, their generations, and the script that they give."""
+
+import posixpath
+import re
+from functools import partial
+
+from snapshot.base import jsonio
+from snapshot.session import log, names
+from snapshot.session.override import Override
+from snapshot.suite import fixtures
+from snapshot.suite.guards.folder import Folder, whole
+from snapshot.suite.table import source_path
+
+_PARENT_FIXTURE = re.compile(r"session(\.v[1-9][0-9]*)?\.jsonl")
+
+
+def borrowed_source(folder: Folder) -> None:
+    source = folder.manifest.session_source
+    if source is None:
+        return
+    if folder.scenario.profile == "acp":
+        hint = "Remove `session` from snapshot.yml, then record the scenario."
+        folder.report(f"{folder.key}: ACP scenarios own their session", hint)
+        return
+    for name in folder.generations:
+        hint = f"Delete {name}, or remove `session` from snapshot.yml."
+        folder.report(f"{folder.key}: borrower must not own a Session fixture", hint, folder.path(name))
+    if objection := _source_objection(folder, source_path(folder.key, source)):
+        folder.report(f"{folder.key}: session source {objection[0]}", objection[1])
+
+
+def _source_objection(folder: Folder, path: str) -> tuple[str, str] | None:
+    key, name = posixpath.split(path)
+    owner = folder.suite.scenarios.get(key)
+    hint = "Name another scenario's parent fixture, as in ../text-turn/session.v4.jsonl."
+    if path.split("/")[0] == "..":
+        return "must name a corpus owner", f"The path leaves the suite. {hint}"
+    if owner and owner.borrows:
+        return "cannot chain through a borrower", f"{key} borrows too. Name the folder that holds the file."
+    if not folder.tree.exists(path):
+        return f"{path} does not exist", hint
+    if not owner or not _PARENT_FIXTURE.fullmatch(name):
+        return "must name a corpus owner", hint
+    return None
+
+
+def _reads_fixture(folder: Folder) -> bool:
+    """Whether the run takes its script or its input from the fixture, and does not simply replace it."""
+    if folder.scenario.retained or folder.scenario.borrows or folder.mode not in ("record", "accept"):
+        return True
+    return folder.mode == "record" and not _has_own_input(folder)
+
+
+def _has_own_input(folder: Folder) -> bool:
+    return folder.scenario.profile == "acp" or folder.manifest.task is not None
+
+
+def _can_refresh_from_nothing(folder: Folder) -> bool:
+    if folder.mode != "refresh" or folder.scenario.retained or not _has_own_input(folder):
+        return False
+    if folder.manifest.override:
+        # A missing or faulty override has its own fault, and may well be a whole script once it is fixed.
+        override = _override(folder)
+        return override is None or override.whole is not None
+    return folder.scenario.profile == "acp" and not (folder.input and folder.input.has_model_turn)
+
+
+def has_fixture(folder: Folder) -> None:
+    if folder.scenario.borrows or folder.selected or folder.generations:
+        return
+    if not _reads_fixture(folder) or _can_refresh_from_nothing(folder):
+        return
+    if not _has_own_input(folder):
+        hint = "Give the task as `input: {task: ...}` in snapshot.yml, then record the scenario."
+    elif folder.manifest.recording == "live":
+        hint = "Run `snapshot record` to record it."
+    else:
+        hint = f"Run `snapshot refresh`. A prompt needs its replies in {names.OVERRIDE}, as a whole script."
+    folder.report(f"{folder.key}: owner Session fixture: missing parent session fixture", hint)
+
+
+def retained_generation(folder: Folder) -> None:
+    kept = folder.manifest.retained_version
+    for name in folder.selected if kept is not None else ():
+        if name.generation != kept:
+            found = f"selected Session generation v{name.generation}"
+            folder.report(
+                f"{folder.key}: {found} does not match expected v{kept}",
+                f"Correct `sessionFormat.version`, or make v{kept} the highest generation of every role.",
+                folder.path(name),
+            )
+
+
+def script_derives(folder: Folder) -> None:
+    logs = whole(folder.logs) if _reads_fixture(folder) else []
+    overridden = folder.manifest.override
+    if overridden and names.OVERRIDE not in folder.names:
+        return
+    if logs:
+        file = folder.path(names.OVERRIDE) if overridden else next(iter(folder.logs))
+        folder.attempt(file, partial(fixtures.read_script, folder.tree, folder.scenario, logs))
+    else:
+        _override(folder)  # with nothing to apply it to, it must still be well formed
+
+
+def _override(folder: Folder) -> Override | None:
+    if names.OVERRIDE not in folder.names:
+        return None
+    read = partial(fixtures.read_override, folder.tree, folder.scenario)
+    return folder.attempt(folder.path(names.OVERRIDE), read)
+
+
+def older_generations(folder: Folder) -> None:
+    """They are neither replayed nor compared, so only their headers are read."""
+    for name in sorted(set(folder.generations) - set(folder.selected)):
+        path = folder.path(name)
+        if (text := folder.text(path)) is not None:
+            number, header = next(jsonio.numbered_lines(text), (1, ""))
+            folder.attempt(path, partial(log.parse, "\n" * (number - 1) + header, path, name))

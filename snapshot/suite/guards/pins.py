@@ -1,0 +1,134 @@
+"""A pin's fixture and sidecars against its declared counts, and the sidecars of children."""
+
+from functools import partial
+
+from snapshot.base.jsonio import Json
+from snapshot.session import names, scrub, sidecars
+from snapshot.session.log import Log
+from snapshot.suite.guards.folder import REFRESH, Folder
+
+_NEWLINE = "Add the final newline that an editor removed."
+
+
+def _pinning_log(folder: Folder) -> tuple[str, Log | None]:
+    """A retained fixture shows an old agent; what today's sends is in the writer file."""
+    if not folder.scenario.is_pin:
+        return "", None
+    if folder.scenario.retained:
+        path = folder.path(names.writer(0))
+        return path, folder.writer_logs.get(path)
+    return next(iter(folder.logs.items()), ("", None))
+
+
+def _recount(field: str, found: int) -> str:
+    if found < 0:
+        return "A pin must call the model. Pin another scenario of the class."
+    return f"Refresh the pin, or write `{field}: {found}` under `header` in its snapshot.yml."
+
+
+def pinning_fixture(folder: Folder) -> None:
+    path, log = _pinning_log(folder)
+    if log is None:
+        return
+    pin, requests = folder.scenario.pin, scrub.pinned_requests(log)
+    changed = sum(request.get("reason") == "change" for request in requests)
+    carries = "a pinning fixture must carry exactly its declared"
+
+    def report(message: str, hint: str) -> None:
+        folder.report(f"{pin.key}: {message}", hint, path)
+
+    if len(requests) != 1 + pin.changes:
+        resumed = "A pin cannot resume a session, or repeat its first header. Pin another scenario."
+        hint = resumed if len(requests) > 1 + changed else _recount("changes", len(requests) - 1)
+        report("unexpected request/header count", hint)
+    if changed != pin.changes:
+        report(f"{carries} changed headers", _recount("changes", changed))
+    if log.version >= 3 and (found := len(scrub.prompts(log)) - 1) != pin.prompt_changes:
+        report(f"{carries} system/message count", _recount("promptChanges", found))
+    for header in (request.get("header") for request in requests):
+        if not isinstance(header, dict):
+            report("pinned request header must be an object", "Refresh the pin.")
+        elif header.get("tools") != scrub.TOOLS and not scrub.keeps_tool_names(log):
+            report("tools must use the sidecar token", f'Refresh the pin, or write "tools":"{scrub.TOOLS}".')
+
+
+def class_sidecars(folder: Folder) -> None:
+    if folder.scenario.is_pin:
+        _class_prompts(folder)
+        _class_schemas(folder)
+
+
+def _class_prompts(folder: Folder) -> None:
+    pin, (_, log) = folder.scenario.pin, _pinning_log(folder)
+    path = f"{pin.prompt_owner}/{names.prompt_sidecar()}"
+    text = folder.text(path)
+    if text is None:
+        return
+    if pin.prompt_owner == pin.key and not text:
+        folder.report(f"{path} must not be empty", REFRESH, path)
+    elif pin.prompt_owner == pin.key and not text.endswith("\n"):
+        folder.report(f"{path} must end in a newline", _NEWLINE, path)
+    # Before v3 the prompt is part of the header, so one count covers both.
+    field, declared = (
+        ("changes", pin.changes) if log and log.version < 3 else ("promptChanges", pin.prompt_changes)
+    )
+    if (found := len(sidecars.read_prompts(text)) - 1) != declared:
+        message = f"prompt change count must match {folder.scenario.name}'s expectedPromptChanges"
+        folder.report(f"{pin.prompt_owner}: {message}", _recount(field, found), path)
+
+
+def _class_schemas(folder: Folder) -> None:
+    pin = folder.scenario.pin
+    path = f"{pin.schemas_owner}/{names.schemas_sidecar()}"
+    sets = _schema_sets(folder, path, owned=pin.schemas_owner == pin.key)
+    if sets and len(sets) != 1 + pin.changes:
+        message = f"tool-schema sequence must match {folder.scenario.name}'s header sequence"
+        folder.report(f"{pin.schemas_owner}: {message}", _recount("changes", len(sets) - 1), path)
+
+
+def _schema_sets(folder: Folder, path: str, *, owned: bool = True) -> list[Json] | None:
+    text = folder.text(path)
+    sets = None if text is None else folder.attempt(path, partial(sidecars.read_schemas, text, path))
+    if owned and sets and text != (canonical := sidecars.write_schemas(sets)):
+        hint = (
+            f"It has only `initial` then `changes`, indented by two spaces; keep formatters off it. {REFRESH}"
+        )
+        message = f"{path} must use canonical JSON formatting"
+        folder.report(message, _NEWLINE if text == canonical[:-1] else hint, path)
+    return sets
+
+
+def child_sidecars(folder: Folder) -> None:
+    for role in folder.manifest.child_tool_schemas:
+        _child_exists(folder, role, "schema", "childToolSchemas")
+        path = folder.path(names.schemas_sidecar(role))
+        sets = _schema_sets(folder, path)
+        if sets and not sets[0]:
+            folder.report(f"{path} must pin at least one schema", _undeclare(role, "childToolSchemas"), path)
+    for role in folder.manifest.child_system_prompts:
+        _child_exists(folder, role, "prompt", "childSystemPrompts")
+        _child_prompt(folder, role)
+
+
+def _undeclare(role: int, field: str) -> str:
+    return f"Take {role} out of `header.{field}` and delete its sidecar, or refresh the scenario."
+
+
+def _child_exists(folder: Folder, role: int, kind: str, field: str) -> None:
+    if 0 < len(folder.selected) <= role:
+        message = f"{folder.key}: child {kind} pin {role} must name an existing session.<n>.jsonl fixture"
+        folder.report(message, _undeclare(role, field))
+
+
+def _child_prompt(folder: Folder, role: int) -> None:
+    path = folder.path(names.prompt_sidecar(role))
+    text = folder.text(path)
+    if text is None:
+        return
+    pinned = folder.text(f"{folder.scenario.pin.prompt_owner}/{names.prompt_sidecar()}")
+    if not text.strip():
+        folder.report(f"{path} must pin a non-empty prompt", _undeclare(role, "childSystemPrompts"), path)
+    elif not text.endswith("\n"):
+        folder.report(f"{path} must end in a newline", _NEWLINE, path)
+    elif pinned is not None and text == sidecars.read_prompts(pinned)[0]:
+        folder.report(f"{path} must differ from its class pin", _undeclare(role, "childSystemPrompts"), path)

@@ -1,0 +1,56 @@
+"""JSON Schemas for editors, generated from the validators' own tables. `invoke fixtures` writes them here.
+
+A schema accepts every valid file. It cannot know what depends on other files or on a preset's content.
+"""
+
+from snapshot.base import jsonio
+from snapshot.base.jsonio import JsonObject
+from snapshot.suite.config import SUITE, preset_names
+from snapshot.suite.manifest import MANIFEST
+from snapshot.suite.settings import COMPOSITION
+from snapshot.suite.steps import INPUT
+
+_DRAFT = "http://json-schema.org/draft-07/schema#"  # the one that editors support best
+_NEEDS_THE_WHOLE = ("required", "minProperties", "maxProperties")
+
+
+def generated() -> dict[str, str]:
+    """Each schema's content, by file name."""
+    schemas = {
+        "snapshot": {"title": "snapshot.yml: a scenario's manifest", **MANIFEST.schema},
+        "suite": {
+            "title": "suite.yml: the agents under test",
+            **SUITE.schema,
+            "definitions": {"composition": _composition()},
+        },
+        "input": {"title": "input.json: the steps of an acp scenario", **INPUT.schema},
+    }
+    return {f"{name}.schema.json": jsonio.pretty({"$schema": _DRAFT, **s}) for name, s in schemas.items()}
+
+
+def _composition() -> JsonObject:
+    overlay = _overlay(COMPOSITION.schema)
+    described = COMPOSITION.schema["properties"]["preset"]["description"]
+    overlay["properties"]["preset"] = {"description": described, "enum": preset_names()}
+    return overlay | {"if": {"required": ["preset"]}, "else": COMPOSITION.schema}
+
+
+def _overlay(schema: JsonObject) -> JsonObject:
+    """What may be laid over a preset: any entry of a mapping may be left out, or be null."""
+    loose = {key: value for key, value in schema.items() if key not in _NEEDS_THE_WHOLE}
+    if "properties" in loose:
+        loose["properties"] = {name: _removable(member) for name, member in loose["properties"].items()}
+    if isinstance(loose.get("additionalProperties"), dict):
+        loose["additionalProperties"] = _removable(loose["additionalProperties"])
+    return loose
+
+
+def _removable(schema: JsonObject) -> JsonObject:
+    loose = _overlay(schema)
+    if "type" in loose:
+        loose["type"] = [loose["type"], "null"]
+    if "enum" in loose:
+        loose["enum"] = [*loose["enum"], None]
+    if "anyOf" in loose:
+        loose["anyOf"] = [*loose["anyOf"], {"type": "null"}]
+    return loose
