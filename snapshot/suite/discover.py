@@ -17,9 +17,10 @@ from snapshot.suite.scenario import Suite
 
 _NOT_SEARCHED = ("workspace", "workspace.expected", "node_modules")
 _SCENARIO_FILE = re.compile(
-    r"snapshot\.ya?ml|input\.json|replay\.override\.json|session(\..*)?\.jsonl|.+\.expected(\..+)?|workspace",
+    r"snapshot\.ya?ml|input\.json|replay\.override\.json|session(\..*)?\.jsonl|workspace(\.expected)?",
     re.IGNORECASE,
 )
+_BACKUP_SUFFIXES = (".bak", ".orig", ".rej", ".tmp")
 
 
 def load_suite(root: Path) -> Suite:
@@ -46,7 +47,12 @@ def load_suite(root: Path) -> Suite:
 
 
 def is_scenario_file(name: str) -> bool:
-    return _SCENARIO_FILE.fullmatch(name) is not None
+    return _SCENARIO_FILE.fullmatch(name) is not None or is_expected_file(name)
+
+
+def is_expected_file(name: str) -> bool:
+    """Whether the name claims that a run is compared with this file."""
+    return ".expected." in name and not name.startswith(".") and not name.endswith(_BACKUP_SUFFIXES)
 
 
 def _shown(path: Path) -> Path:

@@ -141,6 +141,7 @@ _SIDE_CALL = {
             lambda v: any(condition != {} for condition in v.values()),
             "must have at least one condition",
             f"Add one of {', '.join(_WHEN)}; without one it would answer every call.",
+            minProperties=1,
         ),
         "The conditions, all of which must hold.",
         True,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from snapshot.base.files import is_plain_relative
-from snapshot.base.jsonio import Json, JsonObject, is_count
+from snapshot.base.jsonio import SAFE_INTEGER, Json, JsonObject, is_count
 from snapshot.base.yamlio import Place
 from snapshot.suite.problems import Problem, one_of, suggestion
 
@@ -68,7 +68,7 @@ def choice(options: Sequence[str], demand: str = "") -> Shape:
 
 def count(minimum: int, demand: str = "") -> Shape:
     demand = demand or f"must be a {'positive' if minimum else 'non-negative'} integer"
-    return leaf(lambda v: is_count(v, minimum), demand, type="integer", minimum=minimum)
+    return leaf(lambda v: is_count(v, minimum), demand, type="integer", minimum=minimum, maximum=SAFE_INTEGER)
 
 
 def exactly(constant: Json, demand: str, hint: str = "") -> Shape:

@@ -93,7 +93,13 @@ _OPS = dict(
             timeoutMs=_TIMEOUT,
         ),
         _op("promptExpectError", "Send a prompt that must fail.", text=_TEXT),
-        _op("promptAndCancel", "Send a prompt and cancel it while it runs.", text=_TEXT, waitForFile=_FILE),
+        _op(
+            "promptAndCancel",
+            "Send a prompt and cancel it while it runs.",
+            text=_TEXT,
+            waitForFile=_FILE,
+            waitForText=Field(TEXT, "The whole text of a message chunk to wait for first."),
+        ),
         _op("cancel", "Send `session/cancel`.", waitForFile=_FILE),
         _op(
             "waitForTurnStart",

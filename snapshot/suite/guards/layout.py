@@ -8,12 +8,10 @@ from functools import partial
 
 from snapshot.session import names
 from snapshot.suite import fixtures
+from snapshot.suite.discover import is_expected_file
 from snapshot.suite.guards.folder import REFRESH, Folder
 from snapshot.suite.problems import suggestion
 from snapshot.suite.steps import INPUT_FILE
-
-_EXPECTED = re.compile(r"[^.].*\.expected\..+")
-_BACKUP = re.compile(r".*\.(bak|orig|rej|tmp)")
 
 
 @dataclass(frozen=True)
@@ -143,9 +141,7 @@ def override_presence(folder: Folder) -> None:
 
 
 def nothing_unexpected(folder: Folder) -> None:
-    for name in folder.names:
-        if not _EXPECTED.fullmatch(name) or _BACKUP.fullmatch(name):
-            continue
+    for name in filter(is_expected_file, folder.names):
         kind = next((kind for kind in _KINDS if re.fullmatch(kind.pattern, name)), None)
         if kind is None:
             guess = suggestion(name, (wanted for known in _KINDS for wanted in known.wanted(folder)))
