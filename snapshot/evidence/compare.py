@@ -7,7 +7,7 @@ from snapshot.evidence.actual import Actual
 from snapshot.evidence.diff import Place
 from snapshot.evidence.failure import Failure
 from snapshot.evidence.mismatch import mismatch
-from snapshot.session import frames, log, names, normalise
+from snapshot.session import frames, log, names, normalise, sidecars
 from snapshot.session.log import Log
 from snapshot.session.rules import Rules
 from snapshot.suite import fixtures
@@ -21,7 +21,11 @@ def compare(scenario: Scenario, actual: Actual, tree: Tree, *, new_workspace: bo
         *headers.check(scenario, actual, tree),
         *logs(scenario, actual, tree),
         *(failure for name in actual.outputs for failure in _output(scenario, actual, tree, name)),
-        *([] if new_workspace or not scenario.manifest.workspace_final else _workspace(scenario, actual)),
+        *(
+            []
+            if new_workspace or not scenario.manifest.workspace_final
+            else final_workspace(scenario, actual)
+        ),
     ]
 
 
@@ -92,7 +96,7 @@ def _output(scenario: Scenario, actual: Actual, tree: Tree, name: str) -> list[F
     return mismatch(kind, f"{name} mismatch", places, path, passages=actual.passages, lines=lines)
 
 
-def _workspace(scenario: Scenario, actual: Actual) -> list[Failure]:
+def final_workspace(scenario: Scenario, actual: Actual) -> list[Failure]:
     folder, skipped = scenario.folder / workspace.EXPECTED, scenario.composition.ignore_paths
     changed = workspace.differences(
         workspace.read_expected(folder, actual.workspace, skipped), actual.workspace
@@ -104,3 +108,19 @@ def _workspace(scenario: Scenario, actual: Actual) -> list[Failure]:
         f"{scenario.key}/{workspace.EXPECTED}/{next(iter(changed), '')}",
         hint=f"Refresh never changes {workspace.EXPECTED}/. If the new files are right, accept this run.",
     )
+
+
+def runs(first: Actual, second: Actual, rules: Rules) -> dict[str, list[Place]]:
+    """Where two runs of one scenario differ, by evidence file."""
+    found = {"the number of session logs": list(diff.leaves(len(first.roles), len(second.roles), "logs"))}
+    logged = log_differences(first.logs, second.logs, rules) if first.has_model_turn else []
+    for number, (old, new, places) in enumerate(zip(first.roles, second.roles, logged, strict=False)):
+        prompts = (sidecars.write_prompts(role.prompts) for role in (old, new))
+        found[names.prompt_sidecar(number)] = diff.text(next(prompts), next(prompts), "system prompt")
+        found[names.schemas_sidecar(number)] = list(diff.leaves(old.schemas, new.schemas, "tools"))
+        found[str(names.FixtureName(number, new.log.version))] = places
+    for name, value in first.outputs.items():
+        found[name] = output_differences(name, value, second.outputs[name])
+    changed = workspace.differences(first.workspace, second.workspace)
+    found[workspace.EXPECTED] = [place for places in changed.values() for place in places]
+    return {file: places for file, places in found.items() if places}

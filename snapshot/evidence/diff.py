@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import islice, zip_longest
-from os.path import commonprefix
 from typing import NamedTuple
 
 from snapshot.base import jsonio
@@ -36,13 +35,13 @@ class Place(NamedTuple):
     where: str
     expected: Json
     actual: Json
-    index: int = 0  # of the expected record or line
+    position: int = 0  # of the expected record or line
 
 
 class Difference(NamedTuple):
     divergence: Divergence
     diff: str
-    index: int
+    position: int
 
 
 def align(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[tuple[range, range, bool]]:
@@ -126,7 +125,7 @@ def records(expected: list[Json], actual: list[Json], kind: Callable[[Json], str
             places.append(Place(label, _at(expected, i), _at(actual, j), index))
         elif exact[0][i] != exact[1][j] and not (equal and shifted):
             places += (Place(f"{label}: {p.where}", *p[1:3], i) for p in leaves(expected[i], actual[j]))
-        shifted = shifted or not equal
+        shifted = shifted or (not equal and bool(places))
     return places
 
 
@@ -166,7 +165,7 @@ def describe(places: list[Place], passages: Mapping[str, str] | None = None) -> 
     if len(places) > _PLACES_SHOWN:
         lines.append(f"@@ and {counted(len(places) - _PLACES_SHOWN, 'more place')}")
     where, old, new = shown[0]
-    return Difference(Divergence(where, *_window(old, new)), "\n".join(lines), places[0].index)
+    return Difference(Divergence(where, *_window(old, new)), "\n".join(lines), places[0].position)
 
 
 def _sides(place: Place, passages: Mapping[str, str]) -> tuple[str | None, str | None]:
@@ -181,7 +180,7 @@ def _sides(place: Place, passages: Mapping[str, str]) -> tuple[str | None, str |
 
 def _window(old: str | None, new: str | None) -> tuple[str | None, str | None]:
     """The part of two long texts around their first difference."""
-    start = max(0, len(commonprefix([old or "", new or ""])) - _WIDTH // 4)
+    start = max(0, _shared(old or "", new or "") - _WIDTH // 4)
     if start == 0 or max(len(old or ""), len(new or "")) <= _WIDTH:
         return old and clip(old, _WIDTH), new and clip(new, _WIDTH)
     return old and clip("…" + old[start:], _WIDTH), new and clip("…" + new[start:], _WIDTH)

@@ -47,7 +47,7 @@ class _Rules:
     ) -> list[Failure]:
         others = f"{self.scenario.pin.key} pins this header class. Refresh the two together, or give this "
         hint = hint or (HINT if self._is_pin else others + "scenario a class of its own.")
-        lines = [places[0].index + 1] if places and file.endswith(".md") else []
+        lines = [places[0].position + 1] if places and file.endswith(".md") else []
         message = f"session {self.role.log.id}: {message}"
         return mismatch(kind, message, places, file, passages=self.actual.passages, lines=lines, hint=hint)
 

@@ -23,5 +23,5 @@ def mismatch(
     if not places:
         return []
     found = diff.describe(places, passages)
-    line = lines[min(found.index, len(lines) - 1)] if lines else 0
+    line = lines[min(found.position, len(lines) - 1)] if lines else 0
     return [Failure(kind, message, hint, found.diff, found.divergence, file, line)]

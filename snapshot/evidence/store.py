@@ -1,6 +1,6 @@
 """Moving new evidence into a suite, all or nothing.
 
-Everything is first written beside the suite's files. A journal then lists the moves, so that a failure, or the
+Everything is first written to a staging folder. A journal then lists the moves, so that a failure, or the
 next command after a kill, can put back what was there.
 """
 

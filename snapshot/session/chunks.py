@@ -135,16 +135,22 @@ def delta(index: int, block: Block, text: str) -> Chunk:
     return {"type": kind, "index": index, **call, _DELTAS[kind][1]: text}
 
 
+def _adds_up(streamed: Block | None, block: Block) -> bool:
+    if block["type"] not in _DELTA_OF_BLOCK:
+        return streamed is None
+    whole = block[block_field(block)]
+    if streamed is None or streamed["type"] != block["type"]:
+        return streamed is None and not whole and block["type"] != "tool-call"
+    # An agent closes a call that streamed no arguments with `{}`.
+    joined = streamed[block_field(block)]
+    return bool(joined == whole or (block["type"], joined, whole) == ("tool-call", "", "{}"))
+
+
 def reconcile(chunks: list[Chunk]) -> list[Chunk]:
     """Give each block a start, and deltas that join to its `block-end`, which is the truth."""
     ended = {chunk["index"]: chunk["block"] for chunk in chunks if chunk["type"] == "block-end"}
     streamed = blocks(chunk for chunk in chunks if chunk["type"] in _DELTAS)
-    stale = {
-        index
-        for index, block in ended.items()
-        if block["type"] in _DELTA_OF_BLOCK
-        and any(dig(streamed.get(index), key) != block.get(key) for key in ("type", block_field(block)))
-    }
+    stale = {index for index, block in ended.items() if not _adds_up(streamed.get(index), block)}
     result: list[Chunk] = []
     started: set[int] = set()
     for chunk in chunks:
@@ -156,7 +162,7 @@ def reconcile(chunks: list[Chunk]) -> list[Chunk]:
             started.add(index)
             kind = (ended.get(index) or streamed.get(index) or {"type": chunk.get("blockType")})["type"]
             result.append({"type": "block-start", "index": index, "blockType": kind})
-            if index in stale:
+            if index in stale and kind in _DELTA_OF_BLOCK:
                 result.append(delta(index, ended[index], ended[index][block_field(ended[index])]))
         if chunk["type"] == "block-end" or (chunk["type"] in _DELTAS and index not in stale):
             result.append(chunk)

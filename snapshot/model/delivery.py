@@ -1,0 +1,104 @@
+"""Playing one script entry onto the wire, failures included, as a provider would."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+
+from snapshot.base.jsonio import JsonObject, dig, is_count
+from snapshot.model.calls import Call
+from snapshot.model.wires import sse
+from snapshot.session import chunks
+from snapshot.session.chunks import Chunk
+from snapshot.session.script import Entry
+
+STATUS_OF_CODE = {"AUTH": 401, "RATE_LIMIT": 429, "SERVER": 500}
+# Failures that an agent finds for itself in a reply that the provider finished.
+_FOUND_BY_AGENT = {"EMPTY_RESPONSE": "stop", "MALFORMED_RESPONSE": "tool-calls"}
+
+
+@dataclass(frozen=True)
+class Reply:
+    chunks: list[Chunk]  # they end in `finish` only if `ending` is `finish`
+    ending: str  # finish, hang, status, error (inside the stream), drop, or close (early but clean)
+    failure: JsonObject | None = None
+
+    @property
+    def logged(self) -> list[Chunk]:
+        """The stream from which this reply would be derived again."""
+        if self.failure is None:
+            return self.chunks
+        content = [chunk for chunk in self.chunks if chunk["type"] != "finish"]
+        return [*content, {"type": "finish", "reason": {"kind": "error", "failure": self.failure}}]
+
+
+def plan(entry: Entry) -> Reply:
+    stream = chunks.reconcile(entry.chunks)
+    content = [chunk for chunk in stream if chunk["type"] != "finish"]
+    reason = dig(stream, -1, "reason")
+    if entry.kind == "hang" or dig(reason, "kind") == "aborted":
+        return Reply(content, "hang")
+    if entry.kind == "throw":
+        return _failure(content, {"message": entry.message, "code": entry.code}, entry.accepted)
+    if reason is None:
+        return Reply(content, "close", {"message": "The stream ended early.", "code": "STREAM_CLOSED"})
+    if reason["kind"] != "error":
+        return Reply(stream, "finish")
+    failure = reason["failure"] if isinstance(reason.get("failure"), dict) else {}
+    code = str(failure.get("code"))
+    if code in _FOUND_BY_AGENT:
+        finish = {"type": "finish", "reason": {"kind": _FOUND_BY_AGENT[code]}}
+        return Reply([*content, finish], "finish", failure)
+    return _failure(content, failure, accepted=bool(content) and "status" not in failure)
+
+
+def _failure(content: list[Chunk], failure: JsonObject, accepted: bool) -> Reply:
+    code = str(failure.get("code"))
+    if code in ("TRANSPORT", "STREAM_CLOSED") and "status" not in failure:
+        return Reply(content, "drop" if code == "TRANSPORT" else "close", failure)
+    return Reply(content, "error", failure) if accepted else Reply([], "status", failure)
+
+
+async def deliver(reply: Reply, call: Call, pace_ms: int = 0) -> None:
+    """A hang returns once its partial stream is written; the caller keeps the exchange open."""
+    exchange, failure = call.exchange, reply.failure or {}
+    status = failure.get("status")
+    if not (is_count(status, 400) and dig(failure, "status") < 600):
+        status = STATUS_OF_CODE.get(str(failure.get("code")), 400)
+    error = call.wire.write_error(int(status or 400), str(failure.get("message", "")))
+    if reply.ending == "status" or (reply.ending == "error" and not call.request.stream):
+        exchange.answer(int(status or 400), error, _failure_headers(failure))
+        return
+    if call.request.stream:
+        exchange.start(200, {"content-type": "text/event-stream", "cache-control": "no-cache"})
+        await _stream(reply, call, pace_ms)
+    elif reply.ending == "finish":
+        exchange.answer(200, call.wire.write_body(reply.chunks, call.request))
+        return
+    elif reply.ending != "hang":
+        exchange.start(200, {"content-type": "application/json"})
+    if reply.ending == "error":
+        await exchange.send(sse.json_frame(error, "error"))
+    if reply.ending == "drop":
+        exchange.drop()
+    elif reply.ending != "hang":
+        exchange.end()
+
+
+async def _stream(reply: Reply, call: Call, pace_ms: int) -> None:
+    frames = list(call.wire.write_stream(reply.chunks, call.request))
+    # In one write, a reply cannot reach the agent cut in a different place each time.
+    for data in frames if pace_ms or call.exchange.jitter else [b"".join(frames)]:
+        if pace_ms:
+            await asyncio.sleep(pace_ms / 1000)
+        if call.exchange.gone.is_set():
+            return
+        await call.exchange.send(data)
+
+
+def _failure_headers(failure: JsonObject) -> dict[str, str]:
+    headers = {}
+    if is_count(delay := failure.get("providerRetryAfterMs")):
+        headers["retry-after"] = f"{int(delay or 0) / 1000:g}"
+    if re.fullmatch(r"[!-~]+", str(failure.get("requestId", ""))):
+        headers["x-request-id"] = str(failure["requestId"])
+    return headers

@@ -1,0 +1,87 @@
+"""Sending each request of one scenario to whatever answers it."""
+
+import asyncio
+import random
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
+
+from snapshot.base.errors import ScriptError, SnapshotError
+from snapshot.model import calls, delivery
+from snapshot.model.calls import Call
+from snapshot.model.server import Exchange
+from snapshot.model.wirelog import WireLog
+from snapshot.session import chunks
+from snapshot.session.chunks import Chunk
+from snapshot.session.log import Log
+from snapshot.suite.composition import Composition, SideCall
+
+OnReply: TypeAlias = Callable[[list[Chunk]], None]
+
+
+class Source(Protocol):
+    """Where replies come from: a script, or a live model."""
+
+    async def answer(self, call: Call, on_reply: OnReply) -> None: ...
+
+    async def answer_title(self, call: Call) -> None: ...
+
+    async def before_cancel(self) -> None: ...
+
+    async def finish(self) -> None:
+        """Called when the agent is done. Raises if the calls as a whole were not what they should be."""
+
+    def ordered_logs(self) -> list[Log]: ...
+
+    def log_of(self, role: int) -> Log | None: ...
+
+
+class Router:
+    """`failed` gets the first error. The run fails on that, whatever the agent makes of the refusal."""
+
+    def __init__(self, composition: Composition, source: Source, log: WireLog | None, seed: str = "") -> None:
+        self.failed: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+        self.count = 0
+        self._composition = composition
+        self._source = source
+        self._log = log
+        self._seed = seed
+
+    async def handle(self, exchange: Exchange) -> None:
+        self.count += 1
+        if self._seed:
+            exchange.jitter = random.Random(f"{self._seed}/{self.count}")
+        try:
+            await self._route(exchange)
+        except Exception as error:
+            if not self.failed.done():
+                self.failed.set_result(error)
+            # No agent retries a 400, so it ends the turn at once.
+            if not exchange.started:
+                message = str(error) if isinstance(error, SnapshotError) else "The model server failed."
+                exchange.answer(400, {"error": {"message": message}})
+
+    async def _route(self, exchange: Exchange) -> None:
+        call = calls.read(exchange, self._composition)
+        rule = next((r for r in self._composition.side_calls if calls.matches(r, exchange, call)), None)
+        if rule and not rule.replay:
+            await _canned(rule, exchange, call)
+        elif call is None:
+            raise ScriptError(
+                f"the agent sent {exchange.method} {exchange.path}, which nobody scripted",
+                calls.suggestion(self._composition, calls.path_rule(exchange.path), "status: 404"),
+            )
+        elif rule:
+            await self._source.answer_title(call)
+        else:
+            on_reply = self._log.request(call) if self._log else lambda _: None
+            await self._source.answer(call, on_reply)
+
+
+async def _canned(rule: SideCall, exchange: Exchange, call: Call | None) -> None:
+    if rule.status:
+        exchange.answer(rule.status, {"error": {"message": f"Refused by the side call rule {rule.name}."}})
+    elif call is None:
+        exchange.answer(200, (rule.reply or "").encode())
+    else:
+        reply = chunks.reply([{"type": "text", "text": rule.reply}])
+        await delivery.deliver(delivery.Reply(reply, "finish"), call)
