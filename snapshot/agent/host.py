@@ -1,0 +1,124 @@
+"""An agent process with its folder and its model server. It can outlive the scenario that started it."""
+
+import os
+import sys
+from pathlib import Path
+
+import psutil
+
+from snapshot.agent import install, launch
+from snapshot.agent.folder import RunFolder
+from snapshot.agent.process import AgentProcess, Exit
+from snapshot.base import files, jsonio
+from snapshot.base.errors import AgentError
+from snapshot.base.jsonio import Json
+from snapshot.model.server import ModelServer
+from snapshot.session.places import Places
+from snapshot.suite.scenario import Scenario
+
+
+class Host:
+    """`scenario` gives the composition, permission and environment; any with the same three can run here."""
+
+    def __init__(self, scenario: Scenario, folder: RunFolder) -> None:
+        self.folder = folder
+        self.server = ModelServer()
+        self.process: AgentProcess | None = None
+        self.exit: Exit | None = None
+        self.own_processes: set[psutil.Process] = set()  # what the agent consists of once it has started
+        self._scenario = scenario
+        self._composition = scenario.composition
+
+    def _paths(self) -> dict[str, Path]:
+        folder, pinned = self.folder, self._composition.install
+        own = {"cwd": folder.cwd, "home": folder.home, "tmp": folder.tmp, "sessions": folder.sessions}
+        installed = {"install": install.location(pinned)} if pinned else {}
+        return {**own, "suite": self._scenario.root, **installed, "python": Path(sys.executable)}
+
+    def places(self, literals: dict[str, str] | None = None) -> Places:
+        paths = {**self._paths(), "run": self.folder.root}
+        server = {
+            "{{modelUrl}}": self.server.url,
+            "{{modelHost}}": self.server.url.removeprefix("http://"),
+            "{{modelKey}}": self.server.key,
+        }
+        spelled = {name: (str(path), *_aliases(path)) for name, path in paths.items()}
+        return Places(spelled, {**server, **(literals or {})}, guess_aliases=True)
+
+    def expand(self, value: Json, **more: str) -> Json:
+        paths = {name: str(path) for name, path in {**self._paths(), "patch": self.folder.patch}.items()}
+        model = {"modelUrl": self.server.url, "modelKey": self.server.key}
+        return launch.expand(value, {**paths, **model, "permission": self._scenario.permission, **more})
+
+    def environment(self) -> dict[str, str]:
+        composition, folder = self._composition, self.folder
+        env = launch.base_environment(os.environ, composition.pass_env, str(folder.home), str(folder.tmp))
+        env |= self.expand(dict(composition.env)) | dict(self._scenario.manifest.environment)
+        if composition.install:
+            env["PATH"] = f"{install.commands(composition.install)}{os.pathsep}{env['PATH']}"
+        return env
+
+    async def launch(self, task: str | None = None) -> AgentProcess:
+        """The running agent, started now if it is not running yet. `task` is the headless profile's."""
+        if self.process is None:
+            self._write_files()
+            composition, env = self._composition, self.environment()
+            argv = [*composition.command, *composition.args.get(self._scenario.profile, ())]
+            if task is not None and not any("{{task}}" in argument for argument in argv):
+                argv.append("{{task}}")
+            argv = launch.resolve(self.expand(argv, task=task or ""), env)
+            self.process = await AgentProcess.start(argv, env, self.folder.cwd)
+        return self.process
+
+    def _write_files(self) -> None:
+        for path, content in self.expand(dict(self._composition.home)).items():
+            text = content if isinstance(content, str) else jsonio.pretty(content)
+            files.write_whole(self.folder.home / path, text.encode())
+        rows = [{"id": row, **rest} for row, rest in self._composition.patch.items()]
+        self.folder.patch.write_bytes(jsonio.encode(self.expand(rows)))  # JSON is YAML too
+
+    async def set_up(self, routine: str) -> None:
+        """Run one of the composition's `setups` in the workspace."""
+        env = self.environment()
+        argv = self.expand(list(self._composition.setups[routine]))
+        try:
+            process = await AgentProcess.start(launch.resolve(argv, env), env, self.folder.cwd)
+        except AgentError:
+            raise AgentError(
+                f"workspace setup {routine} will not start: {argv[0]}", "Check `setups`."
+            ) from None
+        try:
+            process.close_stdin()
+            await process.exited.wait()
+        finally:
+            await process.stop(0)
+        if process.status:
+            message = f"workspace setup {routine} exited with status {process.status}"
+            raise AgentError(message, process.take_stderr().strip()[-2000:])
+
+    async def stop(self, patience: float, *, terminate: bool = False) -> Exit | None:
+        if self.process and self.exit is None:
+            self.exit = await self.process.stop(patience, terminate=terminate)
+        return self.exit
+
+    async def close(self) -> None:
+        """End everything and remove the folder. Each part is tried even if an earlier one fails."""
+        try:
+            await self.stop(0)
+        finally:
+            try:
+                await self.server.close()
+            finally:
+                files.remove_tree(self.folder.root)
+
+
+def _aliases(path: Path) -> list[str]:
+    """The path with links resolved and, on Windows, its short 8.3 name."""
+    found = [os.path.realpath(path)] if path.is_dir() else []
+    if sys.platform == "win32":
+        import ctypes
+
+        buffer = ctypes.create_unicode_buffer(1024)
+        if ctypes.windll.kernel32.GetShortPathNameW(str(path), buffer, len(buffer)):
+            found.append(buffer.value)
+    return found

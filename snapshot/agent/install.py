@@ -1,0 +1,105 @@
+"""Installing a pinned agent into the user's cache, once, apart from the suite's own environment."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+import venv
+from collections.abc import Callable
+from pathlib import Path
+
+from snapshot.base import cache, files
+from snapshot.base.errors import UsageError
+from snapshot.suite.composition import Install
+
+_DONE = ".installed"  # written last, so that an interrupted install is started over
+_SCRIPTS = "Scripts" if os.name == "nt" else "bin"
+
+
+def location(install: Install) -> Path:
+    # A virtual environment works only with the Python that made it.
+    python = f"{sys.base_prefix} {sys.version_info[:2]}" if install.tool == "pip" else ""
+    digest = hashlib.sha256(f"{install.tool} {install.spec} {python}".encode()).hexdigest()[:10]
+    return (
+        cache.root() / "agents" / f"{re.sub(r'[^A-Za-z0-9.]+', '-', install.spec).strip('-')[:48]}-{digest}"
+    )
+
+
+def commands(install: Install) -> Path:
+    """The folder that the install adds to the agent's PATH."""
+    return location(install) / (_SCRIPTS if install.tool == "pip" else "node_modules/.bin")
+
+
+def ensure(install: Install, note: Callable[[str], None]) -> None:
+    folder = location(install)
+    if (folder / _DONE).exists():
+        return
+    with cache.locked(folder.with_name(folder.name + ".lock"), f"the install of {install.spec}", note):
+        if (folder / _DONE).exists():
+            return
+        note(f"Installing {install.spec} into {folder}; this happens once")
+        started = time.monotonic()
+        files.remove_tree(folder)
+        folder.mkdir()
+        try:
+            _run(_pip(folder) if install.tool == "pip" else _npm(folder), install, note)
+        except BaseException:
+            files.remove_tree(folder)
+            raise
+        (folder / _DONE).touch()
+        note(f"Installed {install.spec} in {time.monotonic() - started:.0f} s")
+
+
+def _pip(folder: Path) -> list[str]:
+    venv.create(folder, symlinks=os.name != "nt")
+    python = folder / _SCRIPTS / ("python.exe" if os.name == "nt" else "python")
+    quiet = ["--no-input", "--disable-pip-version-check", "--progress-bar=off"]
+    return [sys.executable, "-m", "pip", "--python", str(python), "install", *quiet]
+
+
+def _npm(folder: Path) -> list[str]:
+    npm = shutil.which("npm")
+    if npm is None:
+        raise UsageError(
+            "this agent is installed with npm, which is not on PATH", "Install Node.js 20 or later."
+        )
+    return [npm, "install", "--prefix", str(folder), "--no-audit", "--no-fund", "--no-update-notifier"]
+
+
+def _run(command: list[str], install: Install, note: Callable[[str], None]) -> None:
+    lines: list[str] = []
+    with subprocess.Popen(
+        [*command, install.spec],
+        cwd=location(install),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    ) as installer:
+        for line in installer.stdout or ():
+            lines.append(line.rstrip())
+            if re.match(r"\s*(Downloading|Installing collected|added \d)", line):
+                note("  " + re.sub(r"\S+://\S*/", "", line.strip()))
+    if installer.returncode:
+        raise UsageError(
+            f"{install.tool} could not install {install.spec}:\n" + "\n".join(lines[-12:]),
+            "Check `install` in suite.yml and your access to the registry, or give a `command` instead.",
+        )
+
+
+def stamp(install: Install) -> str:
+    """Changes whenever a file of the install does. Empty if it is not installed."""
+    folder = location(install)
+    if not (folder / _DONE).exists():
+        return ""
+    digest = hashlib.sha256()
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if name != "__pycache__")
+        for name in sorted(names):
+            status = os.lstat(os.path.join(parent, name))
+            digest.update(os.fsencode(f"{parent}/{name} {status.st_size} {status.st_mtime_ns}\n"))
+    return digest.hexdigest()

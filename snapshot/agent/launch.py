@@ -1,0 +1,70 @@
+"""The command line and environment of an agent. Nothing of the host's gets in unless it is listed."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePosixPath, PureWindowsPath
+
+from snapshot.base.errors import AgentError
+from snapshot.base.jsonio import Json, map_strings
+
+# Without these, programs on Windows cannot start or find one another.
+_WINDOWS_NEEDS = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROGRAMFILES")
+# cmd.exe gives these a meaning even inside quotes, or ends the quotes at them.
+_UNSAFE_FOR_CMD = re.compile(r'["%!^&|<>\r\n]')
+
+
+def expand(value: Json, placeholders: Mapping[str, str]) -> Json:
+    """Fill `{{name}}` in every string, in one pass, so that a value is never read as a placeholder."""
+    return map_strings(
+        value, lambda text, _: re.sub(r"\{\{(\w+)\}\}", lambda m: placeholders.get(m[1], m[0]), text)
+    )
+
+
+def base_environment(
+    host: Mapping[str, str], passed: Sequence[str], home: str, tmp: str, windows: bool = os.name == "nt"
+) -> dict[str, str]:
+    kept = {
+        name: host[name] for name in ("PATH", *(_WINDOWS_NEEDS if windows else ()), *passed) if name in host
+    }
+    own = {"HOME": home, "TMPDIR": tmp, "LANG": "C.UTF-8", "TZ": "UTC"}
+    if windows:
+        data = PureWindowsPath(home, "AppData")
+        own |= {"USERPROFILE": home, "TEMP": tmp, "TMP": tmp}
+        own |= {"APPDATA": str(data / "Roaming"), "LOCALAPPDATA": str(data / "Local")}
+    return {"PATH": os.defpath, **own, **kept}
+
+
+def _is_program(path: str) -> bool:
+    return os.path.isfile(path) and os.access(path, os.X_OK)
+
+
+def resolve(
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    windows: bool = os.name == "nt",
+    exists: Callable[[str], bool] = _is_program,
+) -> list[str]:
+    """`argv` with its program found on the agent's own PATH, npm's `.cmd` launchers included."""
+    kind = PureWindowsPath if windows else PurePosixPath
+    program = argv[0]
+    has_folder = kind(program).name != program
+    folders = [""] if has_folder else [f.strip('"') for f in env["PATH"].split(";" if windows else ":") if f]
+    endings = env.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(";") if windows else [""]
+    if kind(program).suffix.lower() in endings:
+        endings = [""]
+    paths = (kind(folder, program + ending) for folder in folders for ending in endings)
+    found = next((str(path) for path in paths if path.is_absolute() and exists(str(path))), None)
+    if found is None:
+        where = "" if has_folder else " on PATH"
+        raise AgentError(
+            f"the agent will not start: {program} is not an executable file{where}",
+            "Correct `command` in suite.yml. Begin a relative path with {{suite}}/.",
+        )
+    unsafe = next(filter(None, map(_UNSAFE_FOR_CMD.search, argv[1:])), None)
+    if windows and found.lower().endswith((".cmd", ".bat")) and unsafe:
+        raise AgentError(
+            f"an argument holds {unsafe[0]!r}, which cmd.exe would interpret when it runs {found}",
+            "Name the program that the launcher starts in `command`, such as `node` and its script.",
+        )
+    return [found, *argv[1:]]

@@ -1,0 +1,168 @@
+"""The files and terminals that an ACP client can offer its agent, confined to the workspace."""
+
+import asyncio
+import contextlib
+import signal
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from snapshot.agent import family, launch
+from snapshot.base import files, limits
+from snapshot.base.errors import AgentError, FormatError
+from snapshot.base.jsonio import Json, JsonObject, dig, is_count, objects
+
+INVALID_PARAMS = -32602
+METHOD_NOT_FOUND = -32601
+_NOT_FOUND = -32002
+_INTERNAL = -32603
+
+
+class Refusal(Exception):
+    """A JSON-RPC error for the agent."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.error = {"code": code, "message": message}
+
+
+class _Terminal(asyncio.SubprocessProtocol):
+    def __init__(self, limit: int) -> None:
+        self.output = bytearray()
+        self.truncated = False
+        self.exited = asyncio.Event()
+        self.drained = asyncio.Event()
+        self._limit = limit
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.SubprocessTransport)
+        self.transport = transport
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self.output += data
+        if len(self.output) > self._limit:
+            del self.output[: len(self.output) - self._limit]
+            self.truncated = True
+            while self.output and self.output[0] & 0xC0 == 0x80:  # cut between characters
+                del self.output[0]
+
+    def pipe_connection_lost(self, fd: int, error: Exception | None) -> None:
+        self.drained.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    async def status(self) -> JsonObject:
+        await self.exited.wait()
+        with contextlib.suppress(TimeoutError):  # a background child may hold the pipe for ever
+            await asyncio.wait_for(self.drained.wait(), 1)
+        code = self.transport.get_returncode() or 0
+        return (
+            {"exitCode": code, "signal": None}
+            if code >= 0
+            else {"exitCode": None, "signal": signal.Signals(-code).name}
+        )
+
+    async def kill(self) -> None:
+        pid = self.transport.get_pid()
+        if not (self.exited.is_set() and self.drained.is_set()):
+            family.kill(() if self.exited.is_set() else family.descendants(pid))
+            family.signal_group(pid, family.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):
+                self.transport.kill()
+        await self.status()
+
+
+class Services:
+    def __init__(self, capabilities: JsonObject, cwd: Path, env: Mapping[str, str]) -> None:
+        self._cwd = cwd
+        self._env = env
+        self._terminals: dict[str, _Terminal] = {}
+        self._created = 0
+        self._offers = {
+            "fs/read_text_file": dig(capabilities, "fs", "readTextFile"),
+            "fs/write_text_file": dig(capabilities, "fs", "writeTextFile"),
+            **{
+                f"terminal/{name}": capabilities.get("terminal")
+                for name in ("create", "output", "wait_for_exit", "kill", "release")
+            },
+        }
+
+    async def serve(self, method: str, params: Json) -> Json:
+        if not self._offers.get(method):
+            raise Refusal(METHOD_NOT_FOUND, "Method not found")
+        try:
+            if method == "fs/read_text_file":
+                return self._read(params)
+            if method == "fs/write_text_file":
+                return self._write(params)
+            return await (self._create(params) if method == "terminal/create" else self._use(method, params))
+        except (OSError, ValueError, FormatError, AgentError) as error:
+            raise Refusal(_INTERNAL, getattr(error, "strerror", None) or str(error)) from None
+
+    def _path(self, given: Json) -> Path:
+        if not isinstance(given, str) or "\0" in given or not files.is_inside(self._cwd / given, self._cwd):
+            raise Refusal(INVALID_PARAMS, "The path must lie inside the workspace")
+        return self._cwd / given
+
+    def _read(self, params: Json) -> JsonObject:
+        path = self._path(dig(params, "path"))
+        if not path.exists():
+            raise Refusal(_NOT_FOUND, "Resource not found")
+        data = files.read_bytes(path, limit=limits.FRAME_BYTES).splitlines(keepends=True)
+        first = params["line"] - 1 if is_count(params.get("line"), 1) else 0
+        last = first + params["limit"] if is_count(params.get("limit")) else None
+        return {"content": b"".join(data[first:last]).decode(errors="replace")}
+
+    def _write(self, params: Json) -> JsonObject:
+        path = self._path(dig(params, "path"))
+        if not isinstance(params.get("content"), str) or (path.exists() and not path.is_file()):
+            raise Refusal(INVALID_PARAMS, "Give text, and the path of a regular file")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(params["content"].encode(errors="replace"))
+        return {}
+
+    async def _create(self, params: Json) -> JsonObject:
+        command, arguments = dig(params, "command"), dig(params, "args") or []
+        if not isinstance(arguments, list) or not all(isinstance(a, str) for a in [command, *arguments]):
+            raise Refusal(INVALID_PARAMS, "The command and its arguments must be strings")
+        cwd = self._path(params.get("cwd") or ".")
+        env = {**self._env, **{str(v.get("name")): str(v.get("value")) for v in objects(params.get("env"))}}
+        limit = params["outputByteLimit"] if is_count(params.get("outputByteLimit")) else limits.FRAME_BYTES
+        loop = asyncio.get_running_loop()
+        terminal = _Terminal(min(limit, limits.FRAME_BYTES))
+        options = {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT, **family.own_group()}
+        # Some agents send a whole shell line as the command.
+        if not arguments and " " in command:
+            await loop.subprocess_shell(lambda: terminal, command, cwd=cwd, env=env, **options)
+        else:
+            program = str(cwd / command) if "/" in command else command
+            argv = launch.resolve([program, *arguments], env)
+            await loop.subprocess_exec(lambda: terminal, *argv, cwd=cwd, env=env, **options)
+        self._created += 1
+        self._terminals[f"terminal-{self._created}"] = terminal
+        return {"terminalId": f"terminal-{self._created}"}
+
+    async def _use(self, method: str, params: Json) -> JsonObject:
+        name = str(dig(params, "terminalId"))
+        terminal = self._terminals.get(name)
+        if terminal is None:
+            raise Refusal(INVALID_PARAMS, "Unknown terminal")
+        if method == "terminal/wait_for_exit":
+            return await terminal.status()
+        if method == "terminal/output":
+            status = {"exitStatus": await terminal.status()} if terminal.exited.is_set() else {}
+            return {
+                "output": terminal.output.decode(errors="replace"),
+                "truncated": terminal.truncated,
+                **status,
+            }
+        await terminal.kill()
+        if method == "terminal/release":
+            terminal.transport.close()
+            self._terminals.pop(name, None)
+        return {}
+
+    async def close(self) -> None:
+        for name in list(self._terminals):
+            await self._use("terminal/release", {"terminalId": name})

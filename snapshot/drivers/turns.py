@@ -1,0 +1,90 @@
+"""The input of the profiles that have no `input.json`: the turns of the parent fixture."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from snapshot.base import waiting
+from snapshot.base.errors import AgentError, FormatError
+from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, objects
+from snapshot.drivers.context import Run
+from snapshot.session import messages
+from snapshot.session.identities import NUMBERED, TOKEN
+from snapshot.session.log import Log
+
+_HINT = "If the agent was meant to change, record the scenario again."
+
+
+@dataclass(frozen=True)
+class Turn:
+    number: int
+    content: list[JsonObject] | None  # None for a turn that the agent starts itself
+
+
+def no_input(run: Run) -> FormatError:
+    return FormatError(
+        f"{run.scenario.name}: no accepted or exceptional task input",
+        "Give the task as `input.task` in snapshot.yml.",
+    )
+
+
+def turns(run: Run) -> list[Turn]:
+    """Each closed turn of the fixture, or one turn for `input.task`."""
+    found: list[Turn] = []
+    content = None
+    for event in run.fixture.events if run.fixture else ():
+        if content is None and (typed := messages.typed([event])):
+            content = objects(typed[0].get("content"))
+        elif event["type"] == "turn/end":
+            found.append(Turn(len(found) + 1, content))
+            content = None
+    if any(turn.content for turn in found):
+        return found
+    if run.scenario.manifest.task is None:
+        raise no_input(run)
+    return [Turn(1, [{"type": "text", "text": run.scenario.manifest.task}])]
+
+
+def filled(run: Run, value: Json, sessions: list[str]) -> Json:
+    """Recorded input with this run's paths and session ids in it."""
+    places = run.host.places().values
+
+    def live(token: str) -> str:
+        match = NUMBERED.fullmatch(token)
+        if not match or match[1] != "session":
+            return places.get(token, token)
+        if int(match[2]) > len(sessions):
+            raise AgentError(f"{run.scenario.name}: session token {match[2]} has not bound", _HINT)
+        return sessions[int(match[2]) - 1]
+
+    return map_strings(value, lambda text, _: TOKEN.sub(lambda match: live(match[0]), text))
+
+
+async def await_turn(run: Run, turn: Turn, events: Callable[[], list[JsonObject]]) -> None:
+    def count(kind: str) -> int:
+        return sum(event["type"] == kind for event in events())
+
+    run.doing = f"turn {turn.number}"
+    if not await waiting.until(lambda: count("turn/start") >= turn.number):
+        raise AgentError(f"the agent did not start turn {turn.number}, which the fixture has", _HINT)
+    # A turn may run a slow tool; only the scenario's own time limit bounds it.
+    await waiting.until(lambda: count("turn/end") >= turn.number, float("inf"))
+
+
+async def await_trailing(run: Run, events: Callable[[], list[JsonObject]]) -> None:
+    """Wait for what the fixture has after its last turn, such as a late title."""
+    trailing = messages.after_last(run.fixture, "turn/end") if run.fixture else None
+    wanted = [event["type"] for event in trailing or ()]
+
+    def missing() -> list[str]:
+        seen = iter(event["type"] for event in messages.after_last(Log({}, events()), "turn/end") or ())
+        return [kind for kind in wanted if kind not in seen]
+
+    if not await waiting.until(lambda: not missing()):
+        raise AgentError(
+            f"the agent did not log {missing()[0]} after its last turn, as the fixture does", _HINT
+        )
+
+
+def last_reply(events: list[JsonObject]) -> str:
+    replies = [event for event in events if event["type"] == "assistant/message"]
+    return "".join(messages.texts(dig(replies, -1, "data", "message", "content")))

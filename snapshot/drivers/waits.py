@@ -1,0 +1,99 @@
+"""The waits of an input script. They read the session logs, never stdout."""
+
+import os
+from collections.abc import Callable
+
+from snapshot.base import waiting
+from snapshot.base.errors import AgentError, SnapshotError
+from snapshot.base.jsonio import JsonObject, dig, is_count
+from snapshot.drivers.context import Run
+from snapshot.session import messages
+from snapshot.session.log import Log
+
+BUDGET_MS = int(waiting.BUDGET_SECONDS * 1000)
+
+_HINT = "Its log so far is in the output folder. If the agent is only slow, raise the step's timeoutMs."
+
+
+def _turn_started(log: Log, step: JsonObject) -> bool:
+    later = messages.after_last(log, "turn/start")
+    if later is None or any(event["type"] == "turn/end" for event in later):
+        return False
+    turn = dig(log.data("turn/start"), -1, "turn")
+    if not is_count(turn, 1):
+        raise AgentError("invalid persisted turn/start record")
+    return bool(turn >= step.get("minimumTurn", 1))
+
+
+def _goal_reached(log: Log, step: JsonObject) -> bool:
+    return any(dig(data, "goal", "phase") == step["phase"] for data in log.data("goal/change"))
+
+
+def _in_inbox(log: Log, step: JsonObject) -> bool:
+    queued = (message for event in log.events for message in messages.inserted(event))
+    return any(step["text"] in text for message in queued for text in messages.texts(message.get("content")))
+
+
+def _follows_turn(log: Log, step: JsonObject) -> bool:
+    kind = step.get("type", "session/title")
+    return any(event["type"] == kind for event in messages.after_last(log, "turn/end") or ())
+
+
+def _turn_start(step: JsonObject) -> str:
+    return "turn/start" + (f" at or beyond turn {step['minimumTurn']}" if "minimumTurn" in step else "")
+
+
+# Op -> when it is satisfied, and what the session "did not persist" if it never is.
+_ON_LOG: dict[str, tuple[Callable[[Log, JsonObject], bool], Callable[[JsonObject], str]]] = {
+    "waitForTurnStart": (_turn_started, _turn_start),
+    "waitForTurnEnd": (lambda log, _: messages.turn_closed(log), lambda _: "turn/end"),
+    "waitForGoalPhase": (_goal_reached, lambda step: f'goal phase "{step["phase"]}"'),
+    "waitForInboxMessage": (_in_inbox, lambda _: "expected inbox message"),
+    "waitForTitleAfterTurnEnd": (_follows_turn, lambda _: "session/title after turn/end"),
+    "waitForEventAfterTurnEnd": (_follows_turn, lambda step: f"{step['type']} after turn/end"),
+}
+OPS = (*_ON_LOG, "waitForSubagentTurnEnd", "waitForFile")
+
+
+def session_log(run: Run) -> Log | None:
+    """The current session's. The wire cannot tell one session from the next, so there it is the first."""
+    logs = run.logs()
+    return next(iter(logs if run.wire else (log for log in logs if log.id == run.sessions[-1])), None)
+
+
+async def wait(run: Run, step: JsonObject) -> None:
+    ms = step.get("timeoutMs", BUDGET_MS)
+    if step["op"] == "waitForFile":
+        if not await waiting.until(lambda: os.path.lexists(run.host.folder.cwd / step["path"]), ms / 1000):
+            raise AgentError(f'workspace file "{step["path"]}" did not appear within {ms}ms', _HINT)
+    elif step["op"] == "waitForSubagentTurnEnd":
+        await _child(run, step.get("child", 1), step.get("minimumTurn", 1), ms)
+    else:
+        satisfied, subject = _ON_LOG[step["op"]]
+        if not await waiting.until(lambda: (log := session_log(run)) and satisfied(log, step), ms / 1000):
+            raise AgentError(
+                f'session "{run.sessions[-1]}" did not persist {subject(step)} within {ms}ms', _HINT
+            )
+
+
+async def _child(run: Run, child: int, turn: int, ms: int) -> None:
+    try:
+        if await waiting.until(lambda: not _child_lacks(run, child, turn), ms / 1000):
+            return
+        cause = _child_lacks(run, child, turn)
+    except SnapshotError as error:
+        cause = error.message
+    raise AgentError(f"subagent child #{child} did not persist closed turn {turn} within {ms}ms", cause)
+
+
+def _child_lacks(run: Run, child: int, turn: int) -> str:
+    log = run.source.log_of(child)
+    if log is None:
+        return "That child has no log."
+    own = messages.after_last(log, "subagent/descriptor")
+    if not any(event["type"] == "request/header" for event in (log.events if own is None else own)):
+        return "It has not called the model."
+    if not messages.turn_closed(log):
+        return "Its last turn is still open."
+    closed = [dig(data, "turn") for data in log.data("turn/end")]
+    return "" if turn in closed else f"The turns that it has closed are {closed}."

@@ -1,0 +1,112 @@
+"""The web profile: dsh's web server, driven through the API that its page uses. The page is not opened."""
+
+import asyncio
+import re
+import uuid
+
+import httpx
+
+from snapshot.agent.process import AgentProcess
+from snapshot.base import jsonio
+from snapshot.base.errors import AgentError
+from snapshot.base.jsonio import Json, JsonObject, dig, dumps
+from snapshot.base.text import clip
+from snapshot.drivers import turns, waits
+from snapshot.drivers.context import Run, how_it_ended
+from snapshot.drivers.rpc import START_SECONDS
+from snapshot.session import messages
+from snapshot.session.normalise import Normaliser
+
+# Only loopback: the suite never follows an address that leads off this machine.
+_ADDRESS = re.compile(rb"(http://(?:127\.0\.0\.1|localhost):\d+)/\S*")
+
+
+async def drive(run: Run) -> None:
+    script = turns.turns(run)
+    process = await run.host.launch()
+    talk, exited = (
+        asyncio.create_task(_talk(run, process, script)),
+        asyncio.create_task(process.exited.wait()),
+    )
+    try:
+        await asyncio.wait([talk, exited], return_when=asyncio.FIRST_COMPLETED)
+        if not talk.done():
+            raise AgentError(f"the agent {how_it_ended(process.status)} during {run.doing}")
+        prompts = talk.result()
+    finally:
+        talk.cancel()
+        exited.cancel()
+    await run.end_agent(terminate=True)
+    roots = [log for log in run.logs() if not log.is_child]
+    asked = [
+        [text for m in messages.typed(log.events) if (text := _joined(m.get("content")))] for log in roots
+    ]
+    if asked.count(prompts) != 1:
+        raise AgentError(f"Web replay fixture {run.scenario.fixture_owner} must match one live root session")
+
+
+def outputs(run: Run, normaliser: Normaliser) -> dict[str, Json]:
+    return {}
+
+
+def _joined(content: Json) -> str:
+    return "".join(messages.texts(content))
+
+
+async def _address(process: AgentProcess) -> re.Match[bytes]:
+    try:
+        async with asyncio.timeout(START_SECONDS):
+            while (line := await process.read_line()) is not None:
+                if match := _ADDRESS.search(line):
+                    return match
+            await process.exited.wait()
+    except TimeoutError:
+        pass
+    raise AgentError(
+        "the agent printed no loopback address for its web server", "Check `args.web` in suite.yml."
+    )
+
+
+async def _talk(run: Run, process: AgentProcess, script: list[turns.Turn]) -> list[str]:
+    def events() -> list[JsonObject]:
+        log = waits.session_log(run)
+        return log.events if log else []
+
+    address = await _address(process)
+    run.literals["{{webUrl}}"] = address[1].decode()
+    prompts: list[str] = []
+    try:
+        # Plain HTTP, so loading certificates would only cost time.
+        async with httpx.AsyncClient(
+            base_url=address[1].decode(), trust_env=False, verify=False, timeout=None
+        ) as client:
+            await client.get(address[0].decode())  # sets the cookie that every call needs
+            run.sessions.append(
+                str(dig(await _call(client, "session/create", {"cwd": run.cwd}), "sessionId"))
+            )
+            for turn in script:
+                if text := turns.filled(run, _joined(turn.content), [log.id for log in run.logs()]):
+                    prompts.append(text)
+                    request = {"requestId": str(uuid.uuid4()), "sessionId": run.sessions[0], "mode": "queue"}
+                    await _call(
+                        client, "session/prompt", {**request, "content": [{"type": "text", "text": text}]}
+                    )
+                await turns.await_turn(run, turn, events)
+    except httpx.HTTPError as error:
+        raise AgentError(f"the agent's web server failed: {error or type(error).__name__}") from None
+    await turns.await_trailing(run, events)
+    return prompts
+
+
+async def _call(client: httpx.AsyncClient, method: str, request: JsonObject) -> Json:
+    envelope = {"type": "client-request", "rpcId": str(uuid.uuid4()), "method": method}
+    body = jsonio.encode({**envelope, "payload": {"args": {"request": request}}})
+    response = await client.post(f"/api/{method}", content=body, headers={"content-type": "application/json"})
+    try:
+        result = dig(jsonio.loads(response.content), "result")
+    except ValueError:
+        result = None
+    if dig(result, "ok") is not True:
+        detail = clip(dumps(result) if result else f"status {response.status_code}", 500)
+        raise AgentError(f"the agent's web API refused {method}: {detail}")
+    return result.get("value")

@@ -1,0 +1,57 @@
+# DeepSeek Harness 0.2: the Anthropic Messages wire, session format v4.
+install: {pip: deepseek-harness-runtime-bin==0.2.1rc2}
+command: [dsh]
+args:
+  acp: [--profile, acp, --patch, "{{patch}}"]
+  sdk: [--profile, sdk, --patch, "{{patch}}"]
+  headless: [--profile, headless, --patch, "{{patch}}", --, "{{task}}"]
+  web: [--profile, web, --patch, "{{patch}}", --no-open, --port, "0"]
+env:
+  DSH_HOME: "{{home}}/.dsh"
+  DSH_PERMISSION_MODE: "{{permission}}"
+  DSH_TELEMETRY_DISABLED: "1"
+  DEEPSEEK_BASE_URL: "{{modelUrl}}"
+  DEEPSEEK_API_KEY: "{{modelKey}}"
+log: dsh
+reuse: true
+upstream: {url: "https://api.deepseek.com/anthropic", keyEnv: DEEPSEEK_API_KEY}
+route: {provider: deepseek-official, model: deepseek-v4-flash}
+
+patch:
+  session-persistence-jsonl:
+    config: {root: "{{sessions}}", compression: none}
+  # These three report to the provider.
+  session-telemetry-otel: {disabled: true}
+  session-log-deepseek: {disabled: true}
+  plugin-package-inventory-deepseek: {disabled: true}
+  session-title-llm: {disabled: true}
+  # Retry delays are evidence, so they must be neither random nor slow.
+  llm-deepseek:
+    config:
+      retryPolicy: {mode: normal, maxRetries: 5, backoff: {initialDelayMs: 1, maxDelayMs: 1, jitterRatio: 0}}
+  # Tools that run side by side log their events in no fixed order.
+  agent-loop:
+    config: {agents: [], maxParallelToolCalls: 1}
+  # Left alone, dsh picks its shell by the host, and its tools would differ on Windows.
+  bash-sandbox: {disabled: false}
+  tool-bash: {disabled: false}
+  pwsh-sandbox: {disabled: true}
+  tool-pwsh: {disabled: true}
+
+sessionHeader: x-deepseek-harness-session-id
+sideCalls:
+  # Refused, an image is sent inline instead.
+  upload: {when: {path: /files$}, status: 404}
+  title:
+    when: {system: concise title, tools: false}
+    replay: title
+
+idKeys: {jobId: id}
+clockFields:
+  job/registered: [data.startedAt]
+  job/settled: [data.startedAt, data.finishedAt]
+spillRoots: ['\{\{tmp\}\}[/\\]+dsh-spill-\w+']
+scrub:
+  subprocessLog: '(\{\{tmp\}\}[/\\]+dsh-subprocess-\w+[/\\]+dsh-subprocess-\d+-\d+-[0-9a-f]+)-std'
+promptFields:
+  session/title-llm-request: [data.system, data.messages]
