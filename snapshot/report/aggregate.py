@@ -26,7 +26,8 @@ def build(
         else Verdict(absent(plan, key), None, plan.out)
         for key in dict.fromkeys([*plan.keys, *found])
     ]
-    report = conclude(plan.mode, verdicts, plan.faults, plan.interrupted)
+    # One part of a split may have nothing to run; the merged report judges the whole.
+    report = conclude(plan.mode, verdicts, plan.faults, plan.interrupted, may_be_empty=plan.shard is not None)
     return replace(
         report, notes=list(plan.notes), suite=plan.suite, out=plan.out, duration_ms=plan.duration_ms
     )
@@ -57,9 +58,15 @@ def _profile(key: str) -> str:
     return key.rpartition("/")[0]
 
 
-def conclude(mode: str, verdicts: list[Verdict], faults: list[Fault], interrupted: bool = False) -> Report:
+def conclude(
+    mode: str,
+    verdicts: list[Verdict],
+    faults: list[Fault],
+    interrupted: bool = False,
+    may_be_empty: bool = False,
+) -> Report:
     statuses = {verdict.result.status for verdict in verdicts}
-    if not (interrupted or faults or statuses - {"skipped"}):
+    if not (interrupted or may_be_empty or faults or statuses - {"skipped"}):
         why = "every selected scenario was skipped" if verdicts else "no scenario was selected"
         faults = [Fault(f"nothing ran: {why}", "Select a scenario that this host can run in this mode.")]
     status = "interrupted" if interrupted else "failed" if faults or "failed" in statuses else "passed"

@@ -22,7 +22,7 @@ _DIFF_STYLES = {"@": "cyan", "-": "red", "+": "green"}
 _BRACKETS = {"removed": "[-{}-]", "added": "{{+{}+}}"}
 
 
-def lines(report: Report, page: Path, colour: bool = False) -> Iterator[Line]:
+def lines(report: Report, page: Path | None, colour: bool = False) -> Iterator[Line]:
     for verdicts, causes in groupby(report.causes, lambda cause: cause.verdicts):
         yield []
         yield from _section(report, verdicts, list(causes), colour)
@@ -33,7 +33,8 @@ def lines(report: Report, page: Path, colour: bool = False) -> Iterator[Line]:
     yield from _remarks(report)
     if report.status == "interrupted":
         yield [("interrupted", "yellow")]
-    yield [(f"report: {page}", "dim")]
+    if page:
+        yield [(f"report: {page}", "dim")]
     yield [(report.tally, STATUS_STYLES[report.status])]
 
 

@@ -1,9 +1,11 @@
 """The output folder: where plans, results and actual output go, and how they are read back."""
 
+import contextlib
 import dataclasses
 import re
 import types
 import typing
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,9 +13,13 @@ from typing import Any, TypeVar
 from snapshot.base import files, jsonio
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json
+from snapshot.evidence.actual import Actual
 from snapshot.run.results import Plan, Result
 
 VERSION = 1
+ACTUAL = "actual.json"
+REPORTS = ("report.json", "report.html", "junit.xml")
+_WRITTEN = ".written"
 
 T = TypeVar("T")
 
@@ -30,6 +36,45 @@ class Output:
         """Holds what the run produced, its `events.jsonl` and `stderr.txt`."""
         return self.root / "actual" / key
 
+    def write_actual(self, key: str, contents: Mapping[str, bytes]) -> None:
+        """Replace the files of a scenario's last run."""
+        self.remove_actual(key)
+        folder = self.actual(key)
+        files.write_whole(folder / _WRITTEN, jsonio.encode(list(contents)))
+        for name, data in contents.items():
+            files.write_whole(folder / name, data)
+
+    def remove_actual(self, key: str) -> None:
+        """Only listed files are removed, so whatever else was put here stays."""
+        folder = self.actual(key)
+        try:
+            listed = [*jsonio.loads((folder / _WRITTEN).read_bytes()), _WRITTEN]
+        except (OSError, ValueError, TypeError):
+            return
+        for name in listed:
+            if files.is_plain_relative(str(name)):
+                self._remove(folder / str(name))
+
+    def _remove(self, path: Path) -> None:
+        if files.is_inside(path.parent, self.root):
+            with contextlib.suppress(OSError):  # it is gone already, or its folder is not empty
+                path.unlink()
+                for parent in path.relative_to(self.root).parents[:-1]:
+                    (self.root / parent).rmdir()
+
+    def begin(self, plan: Plan) -> None:
+        """Clear the previous run away, so that nothing of it can be taken for this one's."""
+        with contextlib.suppress(FormatError):
+            for key in filter(files.is_plain_relative, self.read_plan().keys):
+                self.remove_actual(key)
+                self._remove(self.result_path(key))
+            for name in REPORTS:
+                self._remove(self.root / name)
+        self.write_plan(plan)
+
+    def read_actual(self, key: str) -> Actual:
+        return read(self.actual(key) / ACTUAL, Actual)
+
     def write_plan(self, plan: Plan) -> None:
         write(self.plan_path, plan)
 
@@ -43,8 +88,12 @@ class Output:
         return read(self.result_path(key), Result)
 
 
+def encode(value: object) -> bytes:
+    return jsonio.encode({"version": VERSION, **to_json(value)}) + b"\n"
+
+
 def write(path: Path, value: object) -> None:
-    files.write_whole(path, jsonio.encode({"version": VERSION, **to_json(value)}) + b"\n")
+    files.write_whole(path, encode(value))
 
 
 def read(path: Path, kind: type[T]) -> T:

@@ -1,0 +1,5 @@
+"""`python -m snapshot` is the `snapshot` command."""
+
+from snapshot.cli.program import main
+
+main()

@@ -1,0 +1,74 @@
+"""What the tasks that give a report do. Each returns the report's status."""
+
+from pathlib import Path
+
+from snapshot.base import jsonio
+from snapshot.report import aggregate, console, merge, publish, terminal
+from snapshot.report.progress import Progress
+from snapshot.run import accepting, checking, fingerprints, modes, selection
+from snapshot.run.options import Options
+from snapshot.run.output import Output
+from snapshot.run.results import Plan, Result
+from snapshot.suite import discover
+
+
+def note(text: str) -> None:
+    console.say(console.block(text))
+
+
+def published(plan: Plan, results: list[Result]) -> str:
+    output = Output(Path(plan.out))
+    report = aggregate.build(plan, results, output.actual)
+    publish.publish(report, output.root)
+    return report.status
+
+
+def run(options: Options) -> str:
+    with modes.opened(options, note) as suite:
+        suite_run = modes.SuiteRun(suite, options)
+        with Progress(len(suite_run.scenarios)) as progress:
+            suite_run.execute(progress)
+        return published(suite_run.plan, list(suite_run.results.values()))
+
+
+def check(options: Options) -> str:
+    with modes.opened(options, note) as suite:
+        return published(*checking.check(suite, options))
+
+
+def accept(options: Options) -> str:
+    """The last run's report stays, so that more of that run can be accepted."""
+    with modes.opened(options, note) as suite:
+        report = aggregate.build(*accepting.accept(suite, options), Output(Path(options.out)).actual)
+    console.say(terminal.lines(report, None, console.has_colour()))
+    return report.status
+
+
+def report(folders: list[str], suite: str, out: str) -> str:
+    loaded = discover.load_suite(Path(suite)) if suite else None
+    keys, digest = (list(loaded.scenarios), fingerprints.suite_hash(loaded)) if loaded else (None, None)
+    merged = merge.merge([Path(folder) for folder in folders], keys, digest)
+    publish.publish(merged, Path(out))
+    return merged.status
+
+
+def listing(options: Options, as_json: bool) -> None:
+    suite = discover.load_suite(Path(options.suite))
+    scenarios = selection.shard(selection.select(suite, options), options.shard)
+    if not as_json:
+        console.say(line for scenario in scenarios for line in console.block(scenario.key))
+        return
+    rows = [
+        {
+            "key": scenario.key,
+            "name": scenario.name,
+            "profile": scenario.profile,
+            "composition": scenario.composition.name,
+            "recording": scenario.manifest.recording,
+            "platform": scenario.manifest.platform,
+            "headerClass": scenario.manifest.header_class,
+            "pin": scenario.pin.key,
+        }
+        for scenario in scenarios
+    ]
+    console.write(jsonio.pretty(rows))

@@ -1,0 +1,46 @@
+"""How each scenario last fared in this output folder, for `--changed`, `--last-failed` and scheduling."""
+
+import contextlib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from snapshot.base.errors import FormatError
+from snapshot.run import output
+from snapshot.run.results import Result
+
+_FILE = "history.json"
+
+
+@dataclass
+class Last:
+    key: str
+    failed: bool
+    fingerprint: str = ""  # of its inputs, if it passed a replay with no warning
+    duration_ms: int = 0
+    process: str = ""
+
+
+@dataclass
+class _Stored:
+    suite: str
+    scenarios: list[Last] = field(default_factory=list)
+
+
+def read(out: Path, suite: Path) -> dict[str, Last]:
+    """A missing or damaged file only means that everything runs."""
+    with contextlib.suppress(FormatError):
+        stored = output.read(out / _FILE, _Stored)
+        if stored.suite == str(suite):
+            return {last.key: last for last in stored.scenarios}
+    return {}
+
+
+def update(out: Path, suite: Path, results: list[Result], fingerprints: dict[str, str]) -> None:
+    known = read(out, suite)
+    for result in results:
+        if result.status in ("passed", "failed"):
+            clean = result.status == "passed" and not result.warnings
+            fingerprint = fingerprints.get(result.key, "") if clean else ""
+            failed = result.status == "failed"
+            known[result.key] = Last(result.key, failed, fingerprint, result.duration_ms, result.process)
+    output.write(out / _FILE, _Stored(str(suite), list(known.values())))

@@ -1,0 +1,24 @@
+"""Which scenarios may share an agent process."""
+
+from snapshot.suite.scenario import Scenario
+from snapshot.suite.steps import Input
+
+
+def is_reusable(scenario: Scenario, script: Input | None, roles: int) -> bool:
+    """Each exception stands until a test shows that kind to give the same evidence on a kept process."""
+    manifest = scenario.manifest
+    if script is None or not scenario.composition.reuse:
+        return False
+    ops = [step["op"] for step in script.steps]
+    special = manifest.override or manifest.workspace_setup or manifest.workspace_parent or roles > 1
+    # Without a session there is no `session/close` to end on.
+    return "newSession" in ops and not (
+        special or script.permission_answers or {"cancel", "promptAndCancel"} & {*ops}
+    )
+
+
+def process_key(scenario: Scenario) -> str:
+    """Equal for scenarios that launch the same process."""
+    return repr(
+        (scenario.composition.name, scenario.permission, sorted(scenario.manifest.environment.items()))
+    )

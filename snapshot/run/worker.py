@@ -1,0 +1,140 @@
+"""A worker process: it takes jobs on stdin, runs one at a time, and writes a JSON result for each.
+
+It tells the pool `("folder", path)`, `("busy", job)`, `("result", result)` and `("ready", None)`. The end of
+its input means that the run was interrupted, or that the pool has died.
+"""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+import threading
+import time
+from typing import IO
+
+from snapshot.agent import family
+from snapshot.run import channel, explain, fingerprints, recording, verdict
+from snapshot.run.hosting import Hosting
+from snapshot.run.job import Job
+from snapshot.run.output import Output
+from snapshot.run.stages import Material, Outcome
+from snapshot.session import normalise
+from snapshot.suite import fixtures, steps
+from snapshot.suite.tree import Tree
+
+
+def _material(job: Job) -> Material:
+    scenario, tree = job.scenario, Tree(job.scenario.root)
+    script_input = steps.read_input(tree, scenario.key) if scenario.profile == "acp" else None
+    logs = normalise.tokenised(fixtures.read_fixtures(tree, scenario), scenario.composition.rules)
+    return Material(
+        script_input, logs, None if job.mode == "record" else fixtures.read_script(tree, scenario, logs)
+    )
+
+
+class Worker:
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._pipe = pipe
+        self._hosting = Hosting(lambda folder: self._tell("folder", folder))
+        # While scenarios fail, a try on a shared process would only double their cost.
+        self._failing = False
+
+    def _tell(self, kind: str, value: object = None) -> None:
+        channel.send(self._pipe, (kind, value))
+
+    async def serve(self, inbox: asyncio.Queue[Job | str]) -> None:
+        try:
+            while isinstance(job := await inbox.get(), Job):
+                await self._hosting.make_way(job)
+                await self._rerun_suspects()
+                await self._run(job)
+                await self._rerun_suspects()
+                self._tell("ready")
+            await self._hosting.retire()
+            await self._rerun_suspects()
+        finally:
+            await self._hosting.discard()
+
+    async def _rerun_suspects(self) -> None:
+        while self._hosting.suspects:
+            await self._run(*self._hosting.suspects.pop(0))
+
+    async def _run(self, job: Job, suspicion: str = "") -> None:
+        self._tell("busy", job)
+        started, inputs = time.monotonic(), ""
+        try:
+            inputs = fingerprints.scenario_inputs(job.scenario)
+            outcome, process = await self._outcome(job, _material(job), suspicion)
+            Output(job.out).write_actual(job.scenario.key, verdict.actual_files(outcome))
+        except Exception as error:
+            await self._hosting.discard()
+            outcome, process = Outcome(failures=[explain.failure(error)]), "fresh"
+        result = verdict.result(job, outcome, process, inputs)
+        result.duration_ms = round((time.monotonic() - started) * 1000)
+        try:
+            Output(job.out).write_result(result)
+        except OSError as error:
+            result.status, result.failures = "failed", [*result.failures, explain.failure(error)]
+        self._tell("result", result)
+
+    async def _outcome(self, job: Job, material: Material, suspicion: str) -> tuple[Outcome, str]:
+        if job.mode == "record":
+            return await recording.record(job, material, self._hosting), "fresh"
+        process = "rerun" if suspicion else "fresh"
+        if job.keep and not suspicion and not self._failing:
+            was_running = self._hosting.has_served
+            outcome = await self._hosting.shared(job, material)
+            verdict.judge(job, outcome)
+            if not outcome.failures and self._hosting.passed(job, outcome):
+                return outcome, "kept" if was_running else "fresh"
+            await self._hosting.discard()
+            # A first scenario that never got as far as its ending ran exactly as it would have alone.
+            if not was_running and outcome.failures and not outcome.reached_end:
+                self._failing = True
+                return outcome, "fresh"
+            process, suspicion = "rerun", next((f.message.partition("\n")[0] for f in outcome.failures), "")
+            self._tell("busy", job)
+        outcome = await self._hosting.fresh(job, material)
+        verdict.judge(job, outcome)
+        self._failing = bool(outcome.failures)
+        if suspicion and not outcome.failures:
+            outcome.warnings.append(f"passed on a new agent process, but failed on a kept one: {suspicion}")
+        return outcome, process
+
+
+async def _main(jobs: IO[bytes], pipe: IO[bytes]) -> None:
+    loop = asyncio.get_running_loop()
+    inbox: asyncio.Queue[Job | str] = asyncio.Queue()
+    serving = asyncio.create_task(Worker(pipe).serve(inbox))
+
+    def stop() -> None:
+        if not serving.cancelling():  # a second cancel would cut the clean-up short
+            serving.cancel()
+
+    def listen() -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            while (message := channel.receive(jobs)) is not None:
+                loop.call_soon_threadsafe(inbox.put_nowait, message)
+            loop.call_soon_threadsafe(stop)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
+    threading.Thread(target=listen, daemon=True).start()
+    await asyncio.wait([serving])
+    if not serving.cancelled():
+        serving.result()
+
+
+def main() -> None:
+    family.adopt_orphans()
+    # A stray print must not land among the messages.
+    pipe = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    asyncio.run(_main(os.fdopen(os.dup(0), "rb"), pipe))
+    sys.stderr.flush()
+    os._exit(0)  # the listener is still blocked on its pipe, and a normal exit would wait for that file
+
+
+if __name__ == "__main__":
+    main()
