@@ -37,13 +37,16 @@ def test_a_manifest_cannot_link_out_of_the_suite(suite, tmp_path):
     assert "snapshot.yml: a link that leads outside the suite" in suite.refusal()
 
 
-@pytest.mark.skipif(os.name == "nt" or os.geteuid() == 0, reason="needs an account that modes restrict")
-def test_an_unreadable_folder_is_not_passed_over(suite):
-    (suite.root / "acp/plain").chmod(0)
-    try:
-        assert "plain: cannot be read" in suite.refusal()
-    finally:
-        (suite.root / "acp/plain").chmod(0o700)
+def test_an_unreadable_folder_is_not_passed_over(suite, monkeypatch):
+    # File modes would not stop root, or anyone on Windows.
+    def scandir(path, real=os.scandir):
+        if path.name == "plain":
+            raise PermissionError(13, "Permission denied")
+        return real(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", scandir)
+        assert "plain: cannot be read: Permission denied" in suite.refusal()
 
 
 @pytest.mark.parametrize(
