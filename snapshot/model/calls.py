@@ -1,15 +1,19 @@
 """A model call as read from the wire, and the composition's rules for side calls."""
 
+import re
 from dataclasses import dataclass
+from itertools import count
 
 from snapshot.base import compression, jsonio, limits, patterns
 from snapshot.base.errors import AgentError, FormatError
-from snapshot.base.jsonio import Json, dig, dumps, replace_at
+from snapshot.base.jsonio import Json, dig, dumps, replace_at, strings
 from snapshot.model.server import Exchange
 from snapshot.model.wires import wire_for
 from snapshot.model.wires.wire import Request, Wire
 from snapshot.session import messages
 from snapshot.suite.composition import Composition, SideCall
+
+_VARYING = re.compile(r"\n|(?<!\S)\S*[/\\\d]\S*")
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,13 @@ def _decoded(exchange: Exchange) -> bytes:
         return bytes(exchange.body)
     if encoding not in compression.ENCODINGS:
         raise ValueError(f"its encoding, {encoding}, is not one of {', '.join(compression.ENCODINGS)}")
-    return compression.decompress(bytes(exchange.body), encoding, limits.FRAME_BYTES)[0]
+    try:
+        body, unfinished = compression.decompress(bytes(exchange.body), encoding, limits.FRAME_BYTES)
+    except ValueError as error:
+        raise ValueError(f"it {error}") from None
+    if unfinished:
+        raise ValueError(f"its {encoding} data is cut short")
+    return body
 
 
 def matches(rule: SideCall, exchange: Exchange, call: Call | None) -> bool:
@@ -70,37 +80,48 @@ def _found(pattern: str, text: str) -> bool:
     return bool(patterns.spans(f"({pattern})", text))
 
 
-def _literal(text: str) -> str:
-    """A YAML string holding a pattern for the first words of `text`."""
-    start = text.strip().partition("\n")[0][:48]
-    return dumps("".join(f"\\{c}" if c in r"\.^$*+?{}[]|()" else c for c in start))
+def _literal(text: str, whole: bool = False) -> str:
+    """A YAML string holding a pattern for `text`."""
+    escaped = "".join(f"\\{c}" if c in r"\.^$*+?{}[]|()" else c for c in text)
+    return dumps(f"^{escaped}$" if whole else escaped)
+
+
+def _telling(text: str, other: str) -> str:
+    """The first words of `text` that `other` lacks. Paths and numbers are left out, since they vary."""
+    pieces = (" ".join(piece.split(" ")[:8]).strip()[:60] for piece in _VARYING.split(text))
+    return next((piece for piece in pieces if len(piece) > 3 and piece not in other), "")
 
 
 def suggestion(composition: Composition, when: str, answer: str) -> str:
+    taken = {rule.name for rule in composition.side_calls}
+    name = next(name for name in (f"extra{n if n > 1 else ''}" for n in count(1)) if name not in taken)
     return (
         "If it is a side call, such as a title, add this to suite.yml:\n"
-        f"  compositions:\n    {composition.name}:\n      sideCalls:\n        extra:\n"
+        f"  compositions:\n    {composition.name}:\n      sideCalls:\n        {name}:\n"
         f"          when: {{{when}}}\n          {answer}"
     )
 
 
 def path_rule(path: str) -> str:
-    return f"path: {_literal(path)}"
+    return f"path: {_literal(path, whole=True)}"
 
 
 def odd_one_out(seen: list[Call]) -> tuple[int, str] | None:
     """The call that looks least like the conversation, and a `when` condition that picks it out."""
-    main = max(seen, key=lambda call: (len(call.request.tools), len(call.request.messages))).request
-    for number, call in enumerate(seen, 1):
-        request = call.request
+    requests = [call.request for call in seen]
+    main = max(requests, key=lambda one: (len(one.tools), len(one.messages), len(one.system or "")))
+    for number, request in enumerate(requests, 1):
         if request.model != main.model:
-            return number, f"model: {_literal(request.model)}"
-        if request.system and request.system.strip()[:48] != (main.system or "").strip()[:48]:
-            return number, f"system: {_literal(request.system)}"
+            return number, f"model: {_literal(request.model, whole=True)}"
+        if words := _telling(request.system or "", main.system or ""):
+            return number, f"system: {_literal(words)}"
         if main.tools and not request.tools:
             return number, "tools: false"
     return None
 
 
 def by_last_message(call: Call) -> str:
-    return f"lastMessage: {_literal(call.last_message)}"
+    # The earlier messages are the conversation's, whose calls the rule must not answer.
+    earlier = "\n".join(strings(call.request.messages[:-1]))
+    words = _telling(call.last_message, earlier)
+    return f"lastMessage: {_literal(words or call.last_message, whole=not words)}"

@@ -5,8 +5,13 @@ Only today's date is replaced, and only in that text: any other date is evidence
 
 import platform
 import re
+from collections.abc import Collection
 from datetime import UTC, date, datetime
 from functools import cache
+
+from snapshot.session.rewrite import Change
+
+DATE = "{{date}}"
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _MONTHS = (
@@ -41,10 +46,15 @@ def _machine() -> dict[str, str]:
     return {text: token for text, token in facts.items() if len(text) >= 8 and not text.isalpha()}
 
 
-def tokenise(text: str, typed: str) -> str:
-    """`typed` is the scenario's own input: a date that it mentions is the same on every day."""
-    today = re.compile(date_pattern(datetime.now(UTC).date()))  # agents run with TZ=UTC
-    text = today.sub(lambda match: match[0] if match[0] in typed else "{{date}}", text)
-    for fact, token in _machine().items():
-        text = text.replace(fact, token)
-    return text
+def today() -> date:
+    return datetime.now(UTC).date()  # agents run with TZ=UTC
+
+
+def tokeniser(typed: Collection[str], days: Collection[date]) -> Change:
+    """`typed` is the scenario's own input. Where a text quotes it, it is the same on every day and host."""
+    facts = _machine()
+    found = re.compile("|".join([*map(date_pattern, sorted(days)), *map(re.escape, facts)]))
+    quotes = sorted(filter(found.search, typed), key=len, reverse=True)
+    either = re.compile("|".join([*map(re.escape, quotes), found.pattern]))
+    tokens = {**facts, **{quote: quote for quote in quotes}}
+    return lambda text, _: either.sub(lambda match: tokens.get(match[0], DATE), text)

@@ -57,6 +57,9 @@ class Chat:
         choice = {"index": 0, "message": {**message, "role": "assistant"}, "finish_reason": _reason(reply)}
         return {**_head(request, "chat.completion"), "choices": [choice], **_write_usage(reply.usage)}
 
+    def read_echo(self, body: Json) -> Request:
+        return chat_request.read({"model": "", "messages": [body["choices"][0]["message"]]})
+
     def write_error(self, status: int, message: str) -> Json:
         return error_body(status, message)
 

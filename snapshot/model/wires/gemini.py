@@ -46,6 +46,9 @@ class Gemini:
         reply = Reply(chunks, NAME)
         return _last_response(_parts(reply, request, whole=True), reply, request)
 
+    def read_echo(self, body: Json) -> Request:
+        return gemini_request.read("", {"contents": [one["content"] for one in body.get("candidates", ())]})
+
     def write_error(self, status: int, message: str) -> Json:
         name = _STATUSES.get(status, "INTERNAL" if status >= 500 else "INVALID_ARGUMENT")
         return {"error": {"code": status, "message": message, "status": name}}

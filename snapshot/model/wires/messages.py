@@ -50,6 +50,11 @@ class Messages:
         content = [_whole(piece.block) for piece in reply.pieces]
         return {**_stop(reply), **_head(request), "content": content, "usage": _write_usage(reply.usage)}
 
+    def read_echo(self, body: Json) -> Request:
+        return messages_request.read(
+            {"model": "", "messages": [{"role": "assistant", "content": body["content"]}]}
+        )
+
     def write_error(self, status: int, message: str) -> Json:
         kind = _ERRORS.get(status, "api_error" if status >= 500 else "invalid_request_error")
         return {"type": "error", "error": {"type": kind, "message": message}}

@@ -30,6 +30,9 @@ class Responses:
     def write_body(self, chunks: list[Chunk], request: Request) -> Json:
         return _response(Reply(chunks, NAME), request)
 
+    def read_echo(self, body: Json) -> Request:
+        return responses_request.read({"model": "", "input": body["output"]})
+
     def write_error(self, status: int, message: str) -> Json:
         return error_body(status, message)
 

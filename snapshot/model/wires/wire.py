@@ -41,6 +41,9 @@ class Wire(Protocol):
     def write_body(self, chunks: list[Chunk], request: Request) -> Json:
         """The whole reply, for a call that did not ask for a stream."""
 
+    def read_echo(self, body: Json) -> Request:
+        """The request of a client that sends back, word for word, this result of `write_body`."""
+
     def write_error(self, status: int, message: str) -> Json: ...
 
     def read_stream(self, data: bytes) -> list[Chunk]:

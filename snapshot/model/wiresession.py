@@ -1,0 +1,142 @@
+"""The events of one session that is logged from the wire.
+
+Each request's whole message list is checked against the log's surface, and any difference is logged as a
+replacement. History that an agent loses or rewrites therefore shows. Just one spelling of a message counts
+as unchanged: with two, an agent could move from one to the other unseen.
+"""
+
+import uuid
+
+from snapshot.base import jsonio
+from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
+from snapshot.session import chunks
+from snapshot.session.chunks import Chunk
+from snapshot.session.log import Log
+from snapshot.session.rewrite import Change
+
+_EVENTS = {"system-prompt": "system/message", "tool": "tool/result", "model": "assistant/message"}
+
+
+def stamped(message: JsonObject, kind: str) -> JsonObject:
+    call = {"callId": message.get("toolCallId")} if kind == "tool" else {}
+    return {**message, "source": {"kind": kind, **call}, "id": str(uuid.uuid4())}
+
+
+class WireSession:
+    def __init__(self, log: Log, settle: Change) -> None:
+        self.log = log
+        self._settle = settle
+        self._turn = 0
+        self._step = 0
+        self._in_turn = False
+        self._prompted = False  # whether a driver began the turn, and so will end it
+        self._in_step = False
+        self._answered = False
+        self._surface: list[tuple[int, JsonObject]] = []  # each message's seq and content
+        self._header: JsonObject = {}
+        self._calls: dict[str, int] = {}  # tool call id -> seq
+        self._unlogged: list[JsonObject] = []  # the last reply's tool calls
+
+    def add(self, kind: str, data: Json, **envelope: Json) -> int:
+        self.log.events.append({"type": kind, "data": data, **envelope})
+        return len(self.log.events) - 1
+
+    @property
+    def _place(self) -> JsonObject:
+        return {"turn": self._turn, "step": self._step}
+
+    def start_turn(self, prompted: bool = True) -> None:
+        self.end_turn({"kind": "completed"})
+        self._turn, self._step, self._in_turn, self._prompted = self._turn + 1, 0, True, prompted
+        self.add("turn/start", {"turn": self._turn})
+
+    def end_turn(self, reason: JsonObject) -> None:
+        self._end_step()
+        if self._in_turn:
+            self._in_turn = False
+            self.add("turn/end", {"turn": self._turn, "reason": reason})
+
+    def _log_calls(self) -> None:
+        for block in self._unlogged:
+            call = {"callId": block["id"], "name": block["name"], "arguments": block["arguments"]}
+            self._calls[block["id"]] = self.add("tool/call", {**self._place, **call})
+        self._unlogged = []
+
+    def _end_step(self) -> None:
+        self._log_calls()
+        if self._in_step:
+            self._in_step = False
+            self.add("step/end", self._place)
+
+    def step(self, history: list[tuple[JsonObject, str]], header: JsonObject) -> int:
+        """Log a request, each message with its source kind. Returns the seq that awaits the reply."""
+        if not self._in_turn:
+            self.start_turn(prompted=False)
+        self._log_calls()
+        if not self._in_step:
+            self._next_step()
+        for index, (message, kind) in enumerate(history):
+            # Tool results, and the agent's retelling of the last reply, belong to the step that is ending.
+            if index >= len(self._surface) and kind != "tool":
+                self._next_step()
+            self._show(index, message, kind, is_last=index == len(history) - 1)
+        self._next_step()
+        self._log_header(header)
+        return self.add("assistant/attempt", {**self._place, "stream": []})
+
+    def _next_step(self) -> None:
+        """Start a step, unless the open one has no answer yet: a retry shares its step."""
+        if self._answered or not self._in_step:
+            self._end_step()
+            self._step, self._in_step, self._answered = self._step + 1, True, False
+            self.add("step/start", self._place)
+
+    def _same(self, known: Json, sent: Json) -> bool:
+        """Otherwise a scrubbed clock would log a replacement on just those runs in which it had ticked."""
+        return jsonio.same(known, sent) or jsonio.same(*map_strings([known, sent], self._settle))
+
+    def _show(self, index: int, message: JsonObject, kind: str, is_last: bool) -> None:
+        """Make the surface hold `message` at `index`, and nothing after the request's last."""
+        hidden = self._surface[index:] if is_last else self._surface[index : index + 1]
+        if len(hidden) == 1 and self._same(hidden[0][1], message):
+            return
+        cited = [seq for seq, _ in hidden]
+        envelope: JsonObject = {"surfaceOp": "append"}
+        if cited:
+            envelope = {"surfaceOp": {"op": "replace", "startSeq": cited[0], "endSeq": cited[-1]}}
+        if kind == "tool" and message.get("toolCallId") in self._calls:
+            cited = [self._calls[message["toolCallId"]], *cited]
+        sources = {"sourceEventSeqs": cited} if cited else {}
+        seq = self._message(stamped(message, kind), {**sources, **envelope})
+        self._surface[index : index + len(hidden)] = [(seq, message)]
+
+    def _message(self, message: JsonObject, envelope: JsonObject) -> int:
+        kind = message["source"]["kind"]
+        if kind not in _EVENTS:
+            return self.add("user/message", message, **envelope)
+        # An empty stream gives no script entry: the agent wrote this message, not the model.
+        stream: JsonObject = {"stream": []} if kind == "model" else {}
+        return self.add(_EVENTS[kind], {**self._place, "message": message, **stream}, **envelope)
+
+    def _log_header(self, header: JsonObject) -> None:
+        if not self._same(self._header, header):
+            self.add("request/header", {"header": header, "reason": "change" if self._header else "initial"})
+            self._header = header
+
+    def reply(self, seq: int, stream: list[Chunk], echo: JsonObject | None) -> None:
+        """`echo` is the spelling of this reply that later requests are held to."""
+        event = self.log.events[seq]
+        event["data"]["stream"] = chunks.pack(stream)
+        finish = dig(stream, -1, "reason", "kind")
+        if finish == "error":
+            return
+        blocks = list(chunks.blocks(stream).values())
+        message = {"role": "assistant", "content": blocks}
+        event.update(type="assistant/message", surfaceOp="append")
+        event["data"].update(message=stamped(message, "model"), **({} if finish else {"interrupted": True}))
+        self._surface.append((seq, echo or message))
+        self._answered = True
+        if finish:
+            self._unlogged = [block for block in blocks if block["type"] == "tool-call"]
+            if not (self._prompted or self._unlogged):
+                self.end_turn({"kind": "max-tokens" if finish == "max-tokens" else "completed"})
