@@ -5,6 +5,7 @@ import inspect
 import signal
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from invoke.exceptions import Exit
@@ -18,10 +19,38 @@ NOTHING_RAN = 2
 EXIT_STATUS = {"passed": 0, "failed": 1, "interrupted": 130}
 
 
-class Command(Task[Callable[..., None]]):
-    """A task, with what `snapshot --help` says of each of its flags."""
+@dataclass(frozen=True)
+class Flag:
+    """One parameter of a task, as the command line has it."""
 
-    flag_help: Mapping[str, tuple[str, str]]
+    parameter: str
+    value: str  # what help calls its value; empty for a switch
+    help: str
+    repeats: bool
+    positional: bool
+
+    @property
+    def name(self) -> str:
+        return "--" + self.parameter.strip("_").replace("_", "-")
+
+
+class Command(Task[Callable[..., None]]):
+    """A task, with what the parser, help and completion need to know of it."""
+
+    flags: list[Flag]
+
+    @property
+    def description(self) -> str:
+        return inspect.getdoc(self.body) or ""
+
+    @property
+    def summary(self) -> str:
+        return self.description.partition("\n")[0]
+
+    def arg_opts(self, name: str, default: str, taken_names: set[str]) -> dict[str, Any]:
+        # Invoke takes a flag's kind from its default, and `tuple` would split a value into characters.
+        options = super().arg_opts(name, default, taken_names)
+        return options | {"kind": list, "default": []} if name in self.iterable else options
 
 
 def complain(message: str, hint: str = "") -> None:
@@ -66,16 +95,17 @@ def command(
             if status := _status(lambda: function(*arguments, **given)):
                 raise Exit(code=status)
 
+        texts = {**flags.HELP, **(own_help or {})}
         parameters = list(inspect.signature(function).parameters.values())[1:]
-        described = {p.name: {**flags.HELP, **(own_help or {})}[p.name] for p in parameters}
+        own = [Flag(p.name, *texts[p.name], p.default == (), p.default is p.empty) for p in parameters]
         task = Command(
             body,
             name=name or function.__name__,
             auto_shortflags=False,
-            iterable=[p.name for p in parameters if p.default == ()],
-            help={flag: text for flag, (_, text) in described.items()},
+            iterable=[flag.parameter for flag in own if flag.repeats],
+            help={flag.parameter: flag.help for flag in own},
         )
-        task.flag_help = described
+        task.flags = own
         return task
 
     return decorate

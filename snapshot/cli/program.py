@@ -1,7 +1,7 @@
 """The `snapshot` command: one task a call, and no flag or word that goes unused."""
 
 import difflib
-import inspect
+import re
 import sys
 import textwrap
 from typing import Any
@@ -14,22 +14,11 @@ from invoke.program import Program
 from snapshot import __version__
 from snapshot.base.errors import UsageError
 from snapshot.cli import registry
-from snapshot.cli.command import NOTHING_RAN, Command, complain
+from snapshot.cli.command import NOTHING_RAN, Command, Flag, complain
 
 _HELP = ("--help", "-h")
 _WIDTH = 100
-
-
-def flag_name(parameter: str) -> str:
-    return "--" + parameter.strip("_").replace("_", "-")
-
-
-def parameters(task: Command) -> list[inspect.Parameter]:
-    return list(inspect.signature(task.body).parameters.values())[1:]
-
-
-def _is_positional(parameter: inspect.Parameter) -> bool:
-    return parameter.default is parameter.empty
+_LOOKS_LIKE_A_FLAG = re.compile(r"--([A-Za-z][\w-]*(=.*)?)?", re.DOTALL)
 
 
 def _unknown(what: str, word: str, known: list[str], fallback: str) -> UsageError:
@@ -70,25 +59,30 @@ class Snapshot(Program):
     def _dispatch(self, words: list[str]) -> None:
         if not words:
             raise UsageError("no task was given", self._overview())
-        if words[0] in ("--version", "-V"):
+        first, *rest = words
+        if first in ("--version", "-V"):
+            _refuse_more(first, rest)
             self.print_version()
-        elif words[0] in _HELP:
-            print(self._task_help(self._task(words[1])) if words[1:] else self._overview())
-        elif (given := self._arguments(task := self._task(words[0]), words[1:])) is None:
-            print(self._task_help(task))
+        elif first in _HELP:
+            _refuse_more(first, rest[1:])
+            print(_task_help(self._task(rest[0])) if rest else self._overview())
+        elif (given := self._arguments(task := self._task(first), rest)) is None:
+            print(_task_help(task))
         else:
             # Lazy, so that no invoke.yaml of the user's changes what a task does.
             task(Context(Config(lazy=True)), **given)
 
     def _task(self, name: str) -> Command:
+        if name.startswith("-"):
+            raise UsageError(f"a task must come before {name}", "`snapshot --help` lists the tasks.")
         if name not in self._tasks:
             raise _unknown("task", name, list(self._tasks), "`snapshot --help` lists the tasks.")
         return self._tasks[name]
 
     def _arguments(self, task: Command, words: list[str]) -> dict[str, Any] | None:
         """None if help was asked for."""
-        flags = {flag_name(p.name): p for p in parameters(task) if not _is_positional(p)}
-        wanted = [p.name for p in parameters(task) if _is_positional(p)]
+        flags = {flag.name: flag for flag in task.flags if not flag.positional}
+        wanted = [flag for flag in task.flags if flag.positional]
         given: dict[str, Any] = {}
         rest = iter(words)
         for word in rest:
@@ -96,37 +90,30 @@ class Snapshot(Program):
             if word in _HELP:
                 return None
             if not word.startswith("-") and wanted:
-                given[wanted.pop(0)] = word
+                given[wanted.pop(0).parameter] = word
             elif not word.startswith("-"):
-                hint = f"To select a scenario, write --only {word}." if "--only" in flags else ""
-                raise UsageError(f"{task.name} does not take {word!r}", hint)
+                raise UsageError(f"{task.name} does not take {word!r}", self._stray_hint(word, flags))
             elif name not in flags:
                 raise _unknown("flag", name, list(flags), f"`snapshot {task.name} --help` lists its flags.")
-            elif flags[name].default is False:
-                if joined:
-                    raise UsageError(f"{name} takes no value")
-                given[flags[name].name] = True
+            elif flags[name].value:
+                _take(given, flags[name], value if joined else next(rest, ""), bool(joined))
+            elif joined:
+                raise UsageError(f"{name} takes no value")
             else:
-                self._take(given, flags[name], value if joined else next(rest, ""), bool(joined))
+                given[flags[name].parameter] = True
         if wanted:
-            raise UsageError(
-                f"{task.name} needs {task.flag_help[wanted[0]][0]}", task.flag_help[wanted[0]][1]
-            )
+            raise UsageError(f"{task.name} needs {wanted[0].value}", wanted[0].help)
         return given
 
-    def _take(self, given: dict[str, Any], parameter: inspect.Parameter, value: str, joined: bool) -> None:
-        flag = flag_name(parameter.name)
-        if not value or (value.startswith("--") and not joined):
-            raise UsageError(f"{flag} needs a value", f"Write {flag}=VALUE if the value begins with --.")
-        if parameter.default == ():
-            given.setdefault(parameter.name, []).append(value)
-        elif given.setdefault(parameter.name, value) != value:
-            raise UsageError(f"{flag} is given twice, as {given[parameter.name]!r} and as {value!r}")
+    def _stray_hint(self, word: str, flags: dict[str, Flag]) -> str:
+        if word in self._tasks:
+            return "Give one task a call."
+        if "--only" in flags:
+            return f"To select a scenario, write --only {word}."
+        return "Put quotes around a value that holds spaces."
 
     def _overview(self) -> str:
-        rows = [
-            (name, (inspect.getdoc(task.body) or "").partition("\n")[0]) for name, task in self._tasks.items()
-        ]
+        rows = [(name, task.summary) for name, task in self._tasks.items()]
         return (
             "Usage: snapshot TASK [flags]\n\nTest a real coding agent against a recorded model.\n\n"
             f"Tasks:\n{_table(rows)}\n\n"
@@ -134,15 +121,28 @@ class Snapshot(Program):
             "Exit status: 0 passed, 1 failed, 2 nothing could run, 130 interrupted."
         )
 
-    def _task_help(self, task: Command) -> str:
-        positional = "".join(f" {task.flag_help[p.name][0]}" for p in parameters(task) if _is_positional(p))
-        rows = [
-            (value if _is_positional(p) else f"{flag_name(p.name)} {value}".strip(), text)
-            for p in parameters(task)
-            for value, text in [task.flag_help[p.name]]
-        ]
-        usage = f"Usage: snapshot {task.name}{positional} [flags]"
-        return f"{usage}\n\n{inspect.getdoc(task.body)}\n\n{_table(rows)}"
+
+def _refuse_more(flag: str, words: list[str]) -> None:
+    if words:
+        raise UsageError(f"{flag} does not take {words[0]!r}")
+
+
+def _take(given: dict[str, Any], flag: Flag, value: str, joined: bool) -> None:
+    if not value:
+        raise UsageError(f"{flag.name} needs a value", f"{flag.name} {flag.value}: {flag.help}")
+    if not joined and _LOOKS_LIKE_A_FLAG.fullmatch(value):
+        raise UsageError(f"{flag.name} needs a value", f"If {value} is the value, write {flag.name}={value}.")
+    if flag.repeats:
+        given.setdefault(flag.parameter, []).append(value)
+    elif given.setdefault(flag.parameter, value) != value:
+        raise UsageError(f"{flag.name} is given twice, as {given[flag.parameter]!r} and as {value!r}")
+
+
+def _task_help(task: Command) -> str:
+    positional = "".join(f" {flag.value}" for flag in task.flags if flag.positional)
+    optional = "" if all(flag.positional for flag in task.flags) else " [flags]"
+    rows = [(f.value if f.positional else f"{f.name} {f.value}".strip(), f.help) for f in task.flags]
+    return f"Usage: snapshot {task.name}{positional}{optional}\n\n{task.description}\n\n{_table(rows)}"
 
 
 def main() -> None:

@@ -2,9 +2,9 @@
 
 from invoke.collection import Collection
 
-from snapshot.cli import tasks
+from snapshot.cli import completion, starting, tasks
 
-TASKS = tasks.TASKS
+TASKS = (*starting.TASKS, *tasks.TASKS, completion.completion)
 
 
 def collection() -> Collection:

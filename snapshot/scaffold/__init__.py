@@ -1,0 +1,1 @@
+"""Starting a suite and adding scenarios to it: what `init` and `new` write."""

@@ -1,0 +1,212 @@
+"""`new`: one more scenario, ready to record or to refresh."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from snapshot.base import files, jsonio
+from snapshot.base.errors import UsageError
+from snapshot.evidence import workspace
+from snapshot.scaffold import replies, writing
+from snapshot.scaffold.replies import Turn
+from snapshot.scaffold.suite import SCHEMAS, command
+from snapshot.session import log, names
+from snapshot.suite import discover, guards, steps
+from snapshot.suite.composition import PERMISSIONS, PROFILES, Composition
+from snapshot.suite.manifest import MANIFEST_FILE
+from snapshot.suite.problems import listed
+from snapshot.suite.scenario import Scenario, Suite
+from snapshot.suite.shapes import NAME, Shape, choice, filled
+from snapshot.suite.tree import Tree
+
+_NOT_SEEDED = (".git", "*/.git")  # git would store a checkout inside a checkout as a link to it
+
+
+@dataclass(frozen=True)
+class Request:
+    """The flags of `new`. Empty ones were not given."""
+
+    root: Path
+    name: str
+    prompt: Sequence[str] = ()
+    reply: Sequence[str] = ()
+    replies: str = ""
+    profile: str = ""
+    composition: str = ""
+    header_class: str = ""
+    prompt_source: str = ""
+    tools_source: str = ""
+    workspace: str = ""
+    final: bool = False
+    permission: str = ""
+    answer: Sequence[str] = ()
+    platform: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.profile}/{self.name}"
+
+    @property
+    def authored(self) -> bool:
+        return bool(self.reply or self.replies)
+
+
+def new(request: Request) -> list[str]:
+    """Returns what to tell the user. On any error the suite is as it was."""
+    suite = discover.load_suite(request.root)
+    _check_flags(request, suite)
+    turns, folder = _turns(request), request.root / request.key
+    contents = dict(_contents(request, suite, turns))
+    if os.path.lexists(folder):
+        raise UsageError(f"{folder} already exists, and new never overwrites", "Choose another name.")
+    with writing.creating() as creation:
+        creation.folder(folder)
+        notes = _seed(Path(request.workspace), folder / workspace.SEED) if request.workspace else []
+        for name, data in contents.items():
+            creation.file(folder / name, data)
+        scenario = _loaded(request)
+    wrote = [f"wrote {folder / name}" for name in contents]
+    return [*wrote, *notes, *_pin_note(scenario, suite), f"next: {_next_command(request, scenario)}"]
+
+
+def _check_flags(request: Request, suite: Suite) -> None:
+    shapes: list[tuple[str, Sequence[str], Shape]] = [
+        ("the name", [request.name], NAME),
+        ("--prompt", request.prompt, filled("must not be blank")),
+        ("--profile", [request.profile], choice(PROFILES)),
+        ("--composition", [request.composition], choice(list(suite.compositions))),
+        ("--class", [request.header_class] if request.header_class else [], NAME),
+        ("--permission", [request.permission] if request.permission else [], choice(PERMISSIONS)),
+        ("--answer", request.answer, choice(steps.ANSWER_KINDS)),
+        ("--platform", [request.platform] if request.platform else [], choice(["posix", "pwsh"])),
+    ]
+    for label, values, shape in shapes:
+        for value in values:
+            for problem in shape.check(value, ()):
+                raise UsageError(f"{label} {problem.demand}, not {value!r}", problem.hint)
+    if request.answer and request.profile != "acp":
+        raise UsageError("--answer needs --profile acp", "Only an ACP agent asks its client for permission.")
+
+
+def _turns(request: Request) -> list[Turn]:
+    prompts = request.prompt
+    if request.replies and (request.reply or prompts[1:]):
+        raise UsageError("--replies takes no --reply, and one --prompt at most", "Put the rest in the file.")
+    if request.replies:
+        turns = replies.read(Path(request.replies), prompts[0] if prompts else None)
+    elif not prompts:
+        raise UsageError("new needs --prompt TEXT", "It is what the user asks the agent.")
+    elif not request.reply:
+        turns = list(map(Turn, prompts))
+    elif len(request.reply) == len(prompts):
+        turns = replies.paired(prompts, request.reply)
+    else:
+        raise UsageError("each --prompt needs one --reply", "For tool calls, use --replies FILE.")
+    if turns[1:] and request.profile == "headless":
+        raise UsageError("a headless scenario has one prompt", "For several turns, use --profile acp.")
+    if turns[1:] and request.profile != "acp" and not request.authored:
+        hint = "Give the replies too, or use --profile acp."
+        raise UsageError(f"a live {request.profile} scenario starts with one prompt", hint)
+    return turns
+
+
+def _contents(request: Request, suite: Suite, turns: list[Turn]) -> Iterator[tuple[str, bytes]]:
+    def schema(name: str) -> str:
+        path = f"{SCHEMAS}/{name}.schema.json"
+        return f"../../{path}" if (suite.root / path).exists() else ""
+
+    composition = suite.compositions[request.composition]
+    peers = [s for s in suite.scenarios.values() if s.composition.name == composition.name]
+    header_class = request.header_class or _usual_class(request.profile, composition, peers)
+    if request.profile == "acp":
+        prompts = ({"op": "promptExpectError" if t.fails else "prompt", "text": t.prompt} for t in turns)
+        script = [{"op": "initialize"}, {"op": "newSession"}, *prompts]
+        yield steps.INPUT_FILE, _input(script, request.answer, schema("input"))
+    if request.authored:
+        version = log.LATEST if composition.log == "wire" else composition.log_version
+        yield str(names.FixtureName(0, version)), replies.skeleton(turns, version)
+    # Last, so that the folder is a scenario only once it is whole.
+    manifest = writing.render(
+        MANIFEST_FILE,
+        request=request,
+        schema=schema("snapshot"),
+        header_class=header_class,
+        pin=all(peer.manifest.header_class != header_class for peer in peers),
+        task="" if request.authored or request.profile == "acp" else turns[0].prompt,
+    )
+    yield MANIFEST_FILE, manifest
+
+
+def _usual_class(profile: str, composition: Composition, peers: list[Scenario]) -> str:
+    """The commonest in this profile. An agent that is started another way is likely to prompt another way."""
+    if alike := [peer.manifest.header_class for peer in peers if peer.profile == profile]:
+        return max(alike, key=lambda name: (name == "default", alike.count(name)))
+    taken = any(peer.manifest.header_class == "default" for peer in peers)
+    return profile if taken and composition.args.get("acp") else "default"
+
+
+def _input(script: list[dict[str, str]], answers: Sequence[str], schema: str) -> bytes:
+    """One step a line, as people write it."""
+
+    def rows(values: list[dict[str, str]]) -> str:
+        pairs = (", ".join(f'"{k}": {jsonio.dumps(v)}' for k, v in value.items()) for value in values)
+        return "[\n" + ",\n".join(f"    {{{text}}}" for text in pairs) + "\n  ]"
+
+    members = {
+        "$schema": schema and jsonio.dumps(schema),
+        "steps": rows(script),
+        "permissionAnswers": answers and rows([{"kind": kind} for kind in answers]),
+    }
+    return ("{\n" + ",\n".join(f'  "{k}": {v}' for k, v in members.items() if v) + "\n}\n").encode()
+
+
+def _seed(source: Path, target: Path) -> list[str]:
+    if not source.is_dir():
+        raise UsageError(f"--workspace {source}: no such folder", "Name the folder whose files to copy.")
+    if files.is_inside(target, source):
+        raise UsageError(f"--workspace {source} holds the suite itself", "Name a folder with just the files.")
+    entries = workspace.capture(source, _NOT_SEEDED)
+    # What git cannot keep would be there for the first run, and missing from every clone.
+    lost = [entry.path for entry in entries if entry.kind in ("empty-directory", "special")]
+    kept = [entry for entry in entries if entry.path not in lost]
+    workspace.write(target, kept)
+    for entry in kept:
+        if entry.kind != "symlink" and os.access(source / entry.path, os.X_OK):
+            shutil.copymode(source / entry.path, target / entry.path)
+    notes = [f"note: left out {path}, which git cannot keep; `workspace.setup` can make it" for path in lost]
+    return [*(f"wrote {target / entry.path}" for entry in kept), *notes]
+
+
+def _loaded(request: Request) -> Scenario:
+    """The new scenario, once it has passed the checks that its first run will make."""
+    try:
+        suite = discover.load_suite(request.root)
+        if request.key not in suite.scenarios:
+            raise UsageError("no scenario is looked for in a folder of that name, or behind a link")
+        scenario, mode = suite.scenarios[request.key], "refresh" if request.authored else "record"
+        if faults := guards.check_inputs(suite, scenario, Tree(suite.root), mode):
+            raise UsageError(listed(faults))
+    except UsageError as error:
+        raise UsageError(f"{request.key} was not made: {error.message}", error.hint) from None
+    return scenario
+
+
+def _pin_note(scenario: Scenario, before: Suite) -> list[str]:
+    if not scenario.is_pin:
+        return []
+    note = f"note: it pins the header class {scenario.manifest.header_class}"
+    if before.scenarios and scenario.key in (scenario.pin.prompt_owner, scenario.pin.schemas_owner):
+        note += "; if its prompt or tools equal another pin's, its first run says how to share them"
+    return [note]
+
+
+def _next_command(request: Request, scenario: Scenario) -> str:
+    mode, pin = "refresh" if request.authored else "record", scenario.pin
+    if scenario.is_pin or (scenario.root / pin.prompt_owner / names.prompt_sidecar()).exists():
+        return command(request.root, mode, "--only", scenario.key)
+    # The pin has never run, and nothing in its class can be stored before it has.
+    live = discover.load_suite(request.root).scenarios[pin.key].manifest.recording == "live"
+    first = command(request.root, "record" if live else "refresh", "--only", pin.key)
+    return f"{first} && {command(request.root, mode, '--only', scenario.key)}"

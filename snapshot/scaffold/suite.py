@@ -1,0 +1,110 @@
+"""`init`: the files that start a suite."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from snapshot.base import files, yamlio
+from snapshot.base.errors import FormatError, UsageError
+from snapshot.scaffold import command_line, writing
+from snapshot.suite import config, schemas
+from snapshot.suite.composition import PROFILES
+from snapshot.suite.problems import suggestion
+
+SCHEMAS = ".schemas"
+NOXFILE = Path("noxfile.py")
+WORKFLOW = Path(".github", "workflows", "snapshot.yml")
+
+_GIT_FILES = (".gitattributes", ".gitignore")
+_EVIDENCE = (*(f"/{profile}" for profile in PROFILES), "**/workspace", "**/workspace.expected")
+
+
+@dataclass(frozen=True)
+class Request:
+    root: Path
+    preset: str = ""
+    command: str = ""
+    noxfile: bool = False
+    workflow: bool = False
+    source: str = ""  # what the workflow gives to `pip install`
+
+
+def init(request: Request) -> list[str]:
+    """Write each file that is missing. Returns what to tell the user."""
+    wanted = dict(_files(request))
+    missing = {path: data for path, data in wanted.items() if not os.path.lexists(path)}
+    with writing.creating() as creation:
+        for path, data in missing.items():
+            creation.file(path, data)
+    said = [f"wrote {path}" if path in missing else _kept(path, data) for path, data in wanted.items()]
+    if request.workflow and not request.source and _repository() / WORKFLOW in missing:
+        said.append("note: set SNAPSHOT_SOURCE in the workflow to the git URL or wheel of agent-snapshot")
+    return said
+
+
+def _files(request: Request) -> Iterator[tuple[Path, bytes]]:
+    root = request.root
+    if not os.path.lexists(path := root / config.SUITE_FILE):
+        yield path, _suite_file(request)
+    elif request.preset or request.command:
+        hint = "Add a composition to it, or choose another folder with --suite."
+        raise UsageError(f"{path} already exists, and init never overwrites", hint)
+    for name in _GIT_FILES:
+        yield root / name, writing.render(name[1:], folders=_EVIDENCE, schemas=SCHEMAS)
+    for name, text in schemas.generated().items():
+        yield root / SCHEMAS / name, text.encode()
+    if request.noxfile:
+        yield NOXFILE, writing.render("noxfile.py", suite=_from(Path(), root))
+    if request.workflow:
+        yield _repository() / WORKFLOW, workflow(_from(_repository(), root), request.source)
+
+
+def workflow(suite: str, source: str) -> bytes:
+    return writing.render("workflow.yml", suite=suite, source=source)
+
+
+def _suite_file(request: Request) -> bytes:
+    presets = config.preset_names()
+    listed = f"The presets are {', '.join(presets)}."
+    if not (request.preset or request.command):
+        hint = f'{listed} For any other agent, give what starts it: --command "python3 agent.py".'
+        raise UsageError("init needs --preset or --command", hint)
+    if request.preset and request.preset not in presets:
+        raise UsageError(f"unknown preset {request.preset!r}", suggestion(request.preset, presets) or listed)
+    launch = command_line.launch(request.command, request.root) if request.command else None
+    data = writing.render("suite.yml", preset=request.preset, launch=launch, schemas=SCHEMAS)
+    try:
+        config.parse_config(yamlio.parse(data.decode(), config.SUITE_FILE))
+    except FormatError as error:
+        raise UsageError(f"these flags would give an invalid {error.message}", error.hint) from None
+    return data
+
+
+def _repository() -> Path:
+    """GitHub reads workflows only at the top of a checkout."""
+    here = Path.cwd()
+    top = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    return Path(os.path.relpath(top))
+
+
+def _from(base: Path, root: Path) -> str:
+    return Path(os.path.relpath(root, base)).as_posix()
+
+
+def _kept(path: Path, wanted: bytes) -> str:
+    if path.name not in _GIT_FILES:
+        return f"kept {path}, which already exists"
+    present = files.read_bytes(path).decode(errors="replace").splitlines()
+    rules = [line for line in wanted.decode().splitlines() if line and not line.startswith("#")]
+    if lacking := [rule for rule in rules if rule not in present]:
+        return "\n  ".join([f"kept {path}; add these lines to it:", *lacking])
+    return f"kept {path}, which already exists"
+
+
+def command(root: Path, *words: str) -> str:
+    """A `snapshot` command for this suite, ready to paste."""
+    return shlex.join(
+        ["snapshot", *words, *([] if root == Path("scenarios") else ["--suite", root.as_posix()])]
+    )
