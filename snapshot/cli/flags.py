@@ -27,6 +27,8 @@ HELP = {
     "last_failed": ("", "Select only what failed last time."),
     "fail_fast": ("", "Start no more scenarios after a failure."),
     "upstream": ("URL", "Record from this server instead of the composition's."),
+    "runs": ("N", "Runs of each scenario, at least 2. Default: 10."),
+    "seed": ("S", "A whole number that fixes how the runs are varied. Default: 0."),
     "json": ("", "Print JSON, for tools."),
     "from_": ("DIR", "The output folder of one part, or a folder of them. Repeats."),
     "path": ("PATH", "A scenario folder or an events.jsonl."),
@@ -74,6 +76,8 @@ def _upstream(text: str) -> str:
 _CONVERTERS: dict[str, Any] = {
     "only": tuple,
     "jobs": lambda text: whole_number("--jobs", text),
+    "runs": lambda text: whole_number("--runs", text, 2),
+    "seed": lambda text: whole_number("--seed", text, 0),
     "timeout": _seconds,
     "shard": _shard,
     "platform": _platform,

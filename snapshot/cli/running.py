@@ -10,6 +10,7 @@ from snapshot.run.options import Options
 from snapshot.run.output import Output
 from snapshot.run.results import Plan, Result
 from snapshot.suite import discover
+from snapshot.suite.scenario import Suite
 
 
 def note(text: str) -> None:
@@ -23,9 +24,17 @@ def published(plan: Plan, results: list[Result]) -> str:
     return report.status
 
 
+def _suite_run(suite: Suite, options: Options) -> modes.SuiteRun:
+    if options.mode != "stress":
+        return modes.SuiteRun(suite, options)
+    from snapshot.run.stressing import StressRun
+
+    return StressRun(suite, options)
+
+
 def run(options: Options) -> str:
     with modes.opened(options, note) as suite:
-        suite_run = modes.SuiteRun(suite, options)
+        suite_run = _suite_run(suite, options)
         with Progress(len(suite_run.scenarios)) as progress:
             suite_run.execute(progress)
         return published(suite_run.plan, list(suite_run.results.values()))
@@ -48,6 +57,7 @@ def report(folders: list[str], suite: str, out: str) -> str:
     loaded = discover.load_suite(Path(suite)) if suite else None
     keys, digest = (list(loaded.scenarios), fingerprints.suite_hash(loaded)) if loaded else (None, None)
     merged = merge.merge([Path(folder) for folder in folders], keys, digest)
+    modes.make_out(Path(out))
     publish.publish(merged, Path(out))
     return merged.status
 

@@ -95,6 +95,27 @@ def refresh(
 
 
 @command()
+def stress(
+    c: Context,
+    runs: str = "",
+    seed: str = "",
+    suite: str = "",
+    out: str = "",
+    only: Sequence[str] = (),
+    platform: str = "",
+    jobs: str = "",
+    timeout: str = "",
+) -> str:
+    """Repeat scenarios under varied stream timing, and name what is unstable.
+
+    Prints the suite.yml lines that would settle each varying value. Writes only under --out.
+    """
+    from snapshot.cli import running
+
+    return running.run(options("stress", locals()))
+
+
+@command()
 def check(c: Context, suite: str = "", out: str = "", only: Sequence[str] = ()) -> str:
     """Make every check that needs no run, and no agent."""
     from snapshot.cli import running
@@ -148,4 +169,4 @@ def show(c: Context, path: str) -> None:
     show.show(Path(path))
 
 
-TASKS: tuple[Command, ...] = (replay, record, refresh, check, list_, accept, report, show)
+TASKS: tuple[Command, ...] = (replay, record, refresh, stress, check, list_, accept, report, show)

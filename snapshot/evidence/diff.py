@@ -46,8 +46,8 @@ class Difference(NamedTuple):
 
 def align(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[tuple[range, range, bool]]:
     """Matching spans of the two sides, each marked equal or not."""
-    head = _shared(left, right)
-    tail = _shared(left[head:][::-1], right[head:][::-1])
+    head = shared(left, right)
+    tail = shared(left[head:][::-1], right[head:][::-1])
     a, b = left[head : len(left) - tail], right[head : len(right) - tail]
     yield range(head), range(head), True
     if len(a) * len(b) > _ALIGNED:
@@ -60,7 +60,8 @@ def align(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[tuple
     yield range(len(left) - tail, len(left)), range(len(right) - tail, len(right)), True
 
 
-def _shared(left: Sequence[Hashable], right: Sequence[Hashable]) -> int:
+def shared(left: Sequence[Hashable], right: Sequence[Hashable]) -> int:
+    """The length of the start that they have in common."""
     unequal = (i for i, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
     return next(unequal, min(len(left), len(right)))
 
@@ -88,7 +89,7 @@ def leaves(expected: Json, actual: Json, path: str = "") -> Iterator[Place]:
             inner = f"{path}.{key}" if path else key
             yield from leaves(expected.get(key, ABSENT), actual.get(key, ABSENT), inner)
     elif isinstance(expected, list) and isinstance(actual, list):
-        names = [_name(member) for member in expected], [_name(member) for member in actual]
+        names = [name(member) for member in expected], [name(member) for member in actual]
         keys = [jsonio.canonical(m) for m in expected], [jsonio.canonical(m) for m in actual]
         for i, j, equal in _pair(*keys, names):
             if not equal:
@@ -98,14 +99,19 @@ def leaves(expected: Json, actual: Json, path: str = "") -> Iterator[Place]:
         yield Place(path, expected, actual)
 
 
-def _name(member: Json) -> str:
+def name(member: Json) -> str:
     """A tool is known by its name; its position tells a reader nothing."""
-    name = dig(member, "name")
-    return name if isinstance(name, str) and "type" not in member else ""
+    found = dig(member, "name")
+    return found if isinstance(found, str) and "type" not in member else ""
 
 
 def _at(members: list[Json], index: int | None) -> Json:
     return ABSENT if index is None else members[index]
+
+
+def shape(record: Json) -> bytes:
+    """Equal for records that differ only in numbers which depend on what came before them."""
+    return _NUMBERING.sub(b"", jsonio.canonical(record))
 
 
 def records(expected: list[Json], actual: list[Json], kind: Callable[[Json], str]) -> list[Place]:
@@ -114,7 +120,7 @@ def records(expected: list[Json], actual: list[Json], kind: Callable[[Json], str
     if exact[0] == exact[1]:
         return []
     kinds = [kind(r) for r in expected], [kind(r) for r in actual]
-    labels = _ordinals(kinds[0]), _ordinals(kinds[1])
+    labels = ordinals(kinds[0]), ordinals(kinds[1])
     shapes = [_NUMBERING.sub(b"", r) for r in exact[0]], [_NUMBERING.sub(b"", r) for r in exact[1]]
     places: list[Place] = []
     shifted, index = False, 0
@@ -129,7 +135,7 @@ def records(expected: list[Json], actual: list[Json], kind: Callable[[Json], str
     return places
 
 
-def _ordinals(kinds: list[str]) -> list[str]:
+def ordinals(kinds: list[str]) -> list[str]:
     seen: Counter[str] = Counter()
     labels = []
     for kind in kinds:
@@ -180,7 +186,7 @@ def _sides(place: Place, passages: Mapping[str, str]) -> tuple[str | None, str |
 
 def _window(old: str | None, new: str | None) -> tuple[str | None, str | None]:
     """The part of two long texts around their first difference."""
-    start = max(0, _shared(old or "", new or "") - _WIDTH // 4)
+    start = max(0, shared(old or "", new or "") - _WIDTH // 4)
     if start == 0 or max(len(old or ""), len(new or "")) <= _WIDTH:
         return old and clip(old, _WIDTH), new and clip(new, _WIDTH)
     return old and clip("…" + old[start:], _WIDTH), new and clip("…" + new[start:], _WIDTH)

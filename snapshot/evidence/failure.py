@@ -16,7 +16,7 @@ class Divergence:
 class Failure:
     # Evidence that differs: transcript, log, header, prompt, schemas, output, workspace.
     # A run that did not finish or cannot be stored: agent, script, timeout, guard, record, write, warning,
-    # internal.
+    # internal. From `snapshot stress`: unstable.
     kind: str
     message: str
     hint: str = ""

@@ -29,7 +29,12 @@ def build(
     # One part of a split may have nothing to run; the merged report judges the whole.
     report = conclude(plan.mode, verdicts, plan.faults, plan.interrupted, may_be_empty=plan.shard is not None)
     return replace(
-        report, notes=list(plan.notes), suite=plan.suite, out=plan.out, duration_ms=plan.duration_ms
+        report,
+        notes=list(plan.notes),
+        suite=plan.suite,
+        out=plan.out,
+        duration_ms=plan.duration_ms,
+        flags=plan.flags,
     )
 
 
@@ -87,6 +92,8 @@ def _causes(verdicts: list[Verdict]) -> list[Cause]:
 
 def _identity(failure: Failure, key: str) -> Hashable:
     """Equal for the same change, wherever in a scenario it shows."""
+    if failure.kind == "unstable":  # the values differ by their nature
+        return failure.kind, _ORDINAL.sub("", failure.message), failure.hint
     if first := failure.divergence:
         return failure.kind, _ORDINAL.sub("", first.where), first.expected, first.actual
     return failure.kind, failure.message.replace(key, ""), _ORDINAL.sub("", failure.diff)

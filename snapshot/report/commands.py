@@ -14,10 +14,12 @@ _ACCEPT_NAMED = 100
 
 def advice(report: Report, verdicts: list[Verdict]) -> dict[str, str]:
     """The command that reruns these scenarios and, where it would work, the one that accepts them."""
-    task = report.mode if report.mode in ("record", "refresh", "check") else "replay"
+    task = report.mode if report.mode in ("record", "refresh", "check", "stress") else "replay"
     rerun = verdicts if len(verdicts) <= _RERUN_NAMED else verdicts[:1]
     strict = any(failure.kind == "warning" for verdict in rerun for failure in verdict.result.failures)
-    commands = {"rerun": _command(task, rerun, report.suite, report.out, ["--strict"] if strict else [])}
+    commands = {
+        "rerun": _command(task, rerun, report.suite, report.out, report.flags + ["--strict"] * strict)
+    }
     if acceptable := [verdict for verdict in verdicts if verdict.acceptable]:
         # Accept needs every scenario, the pin among them, unless it would take just these anyway.
         out = acceptable[0].out

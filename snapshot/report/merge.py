@@ -57,6 +57,7 @@ def merge(folders: list[Path], suite_keys: list[str] | None = None, suite_hash: 
         aggregate.conclude(plans[0].mode if plans else "replay", verdicts, list(dict.fromkeys(faults))),
         notes=list(dict.fromkeys(note for plan in plans for note in plan.notes)),
         suite=plans[0].suite if plans else DEFAULT_SUITE,
+        flags=plans[0].flags if plans else [],
         duration_ms=max((plan.duration_ms for plan in plans), default=0),
     )
 
@@ -125,7 +126,8 @@ def _split_faults(parts: list[_Part]) -> Iterator[Fault]:
 
 def _own_faults(part: _Part) -> list[Fault]:
     cut_short = [Fault(f"{part.name} was interrupted", _AGAIN)] if part.plan.interrupted else []
-    return cut_short + part.plan.faults
+    killed = [Fault(f"{part.name} did not finish", _AGAIN)] if part.plan.running else []
+    return cut_short + killed + part.plan.faults
 
 
 def _verdicts(part: _Part) -> Iterator[Verdict]:

@@ -59,6 +59,7 @@ class Report:
     suite: str = DEFAULT_SUITE
     out: str = DEFAULT_OUT  # where a rerun should write
     duration_ms: int = 0
+    flags: list[str] = field(default_factory=list)  # and what else it needs
 
     @property
     def counts(self) -> dict[str, int]:

@@ -36,7 +36,9 @@ def as_json(report: Report) -> JsonObject:
 
 def _scenario(report: Report, verdict: Verdict) -> JsonObject:
     fields = {
-        name: value for name, value in to_json(verdict.result).items() if name not in ("inputs", "runId")
+        name: value
+        for name, value in to_json(verdict.result).items()
+        if name not in ("inputs", "runId", "accepted")
     }
     advice = commands.advice(report, [verdict]) if verdict.result.failures else {}
     return {**fields, "group": verdict.group, "commands": advice}

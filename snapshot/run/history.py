@@ -3,12 +3,18 @@
 import contextlib
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from snapshot.base.errors import FormatError
 from snapshot.run import output
 from snapshot.run.results import Result
 
 _FILE = "history.json"
+
+
+class Proof(NamedTuple):
+    fingerprint: str  # of the inputs that a replay ran with
+    shared: bool  # whether it may have run on a kept process, which cannot show all that a fresh one does
 
 
 @dataclass
@@ -18,6 +24,10 @@ class Last:
     fingerprint: str = ""  # of its inputs, if it passed a replay with no warning
     duration_ms: int = 0
     process: str = ""
+    shared: bool = False
+
+    def vouches_for(self, fingerprint: str, may_share: bool) -> bool:
+        return bool(fingerprint) and fingerprint == self.fingerprint and (may_share or not self.shared)
 
 
 @dataclass
@@ -35,12 +45,14 @@ def read(out: Path, suite: Path) -> dict[str, Last]:
     return {}
 
 
-def update(out: Path, suite: Path, results: list[Result], fingerprints: dict[str, str]) -> None:
+def update(out: Path, suite: Path, results: list[Result], proven: dict[str, Proof]) -> None:
     known = read(out, suite)
     for result in results:
         if result.status in ("passed", "failed"):
             clean = result.status == "passed" and not result.warnings
-            fingerprint = fingerprints.get(result.key, "") if clean else ""
+            fingerprint, shared = proven[result.key] if clean and result.key in proven else ("", False)
             failed = result.status == "failed"
-            known[result.key] = Last(result.key, failed, fingerprint, result.duration_ms, result.process)
+            known[result.key] = Last(
+                result.key, failed, fingerprint, result.duration_ms, result.process, shared
+            )
     output.write(out / _FILE, _Stored(str(suite), list(known.values())))

@@ -26,6 +26,7 @@ class Hosting:
     def __init__(self, announce: Callable[[str], None]) -> None:
         self._announce = announce
         self._kept: _Kept | None = None
+        self._last_served: list[Job] = []  # on the agent that was discarded last
         # Scenarios that passed on a process which later misbehaved, each with what it did.
         self.suspects: list[tuple[Job, str]] = []
 
@@ -98,8 +99,15 @@ class Hosting:
         """End the kept agent at once."""
         kept, self._kept = self._kept, None
         if kept:
+            self._last_served = list(kept.served.values())[-1:]
             await kept.host.close()
             self._suspect(kept, _named(kept), "a frame for its session came after the reply to session/close")
+
+    def blame_last(self) -> None:
+        """A scenario failed only on a kept agent, so what the one before it left behind may be the cause."""
+        self.suspects += [
+            (job, "") for job in self._last_served if all(job is not j for j, _ in self.suspects)
+        ]
 
     def _suspect(self, kept: _Kept, sessions: set[str], reason: str) -> None:
         for session, job in kept.served.items():

@@ -29,6 +29,12 @@ from snapshot.suite.tree import Tree
 _USUAL_MS = 200  # a scenario on a running dsh
 
 
+def make_out(out: Path) -> None:
+    """A folder that this tool made keeps itself out of version control."""
+    if not out.exists():
+        files.write_whole(out / ".gitignore", b"*\n")
+
+
 @contextlib.contextmanager
 def opened(options: Options, note: Callable[[str], None]) -> Iterator[Suite]:
     """The suite, with the locks that keep two runs out of each other's way."""
@@ -38,9 +44,10 @@ def opened(options: Options, note: Callable[[str], None]) -> Iterator[Suite]:
         p.startswith(".") for p in out.resolve().relative_to(root.resolve()).parts
     ):
         raise UsageError(f"--out {options.out} lies inside the suite", "Choose a folder outside it.")
+    make_out(out)
     with contextlib.ExitStack() as locks:
         locks.enter_context(cache.locked(out / ".lock", options.out, note))
-        if options.mode in ("record", "refresh", "accept"):
+        if options.stores:
             locks.enter_context(store.writing(suite.root, note))
         else:
             store.recover(suite.root, note)
@@ -60,7 +67,14 @@ def new_plan(suite: Suite, options: Options, selected: list[Scenario], share: li
         platform=options.platform,
         host=sys.platform,
         strict=options.strict,
+        flags=_deciding_flags(options),
     )
+
+
+def _deciding_flags(options: Options) -> list[str]:
+    flags = ["--runs", str(options.runs), "--seed", str(options.seed)] if options.mode == "stress" else []
+    flags += ["--fresh"] if options.fresh and options.mode == "replay" else []
+    return flags + (["--timeout", f"{options.timeout:g}"] if options.timeout != Options.timeout else [])
 
 
 @dataclass
@@ -84,12 +98,14 @@ class SuiteRun:
         self.output = Output(Path(options.out).absolute())
         self.results: dict[str, Result] = {}
         self._skipped = reasons
+        self._proven: dict[str, history.Proof] = {}
         self._tree = Tree(self.suite.root)
         self._jobs = {s.key: self._job(s) for s in self.scenarios if not reasons[s.key]}
 
     def _job(self, scenario: Scenario) -> Job:
         options = self.options
-        job = Job(scenario, options.mode, self.output.root, self.plan.run_id, options.timeout, options.strict)
+        mode = options.mode if options.stores else "replay"
+        job = Job(scenario, mode, self.output.root, self.plan.run_id, options.timeout, options.strict)
         if options.mode != "record":
             return job
         upstream = scenario.composition.upstream
@@ -111,36 +127,45 @@ class SuiteRun:
     def execute(self, observer: Observer) -> None:
         """Fills `results`. An interrupt is noted in the plan, not raised."""
         started = time.monotonic()
-        self.output.begin(self.plan)
-        known: dict[str, str] = {}
+        self.output.begin(replace(self.plan, running=True))
         try:
-            jobs = self.checked_jobs(observer)
-            if self.options.mode == "replay":
-                known = self._fingerprints(jobs)
-            self._run(self._not_cached(jobs, known, observer), observer)
-            if self.options.mode != "replay":
-                self._store(observer)
+            self.perform(self._checked_jobs(observer), observer)
         except KeyboardInterrupt:
             self.plan.interrupted = True
             self._disown()
         self.plan.faults += guards.check_suite(self.suite, self._tree)
         self.plan.duration_ms = round((time.monotonic() - started) * 1000)
         self.output.write_plan(self.plan)
-        history.update(self.output.root, self.suite.root, list(self.results.values()), known)
+        history.update(self.output.root, self.suite.root, list(self.results.values()), self._proven)
+
+    def perform(self, jobs: list[Job], observer: Observer) -> None:
+        if self.options.stores:
+            self._run(self._work(jobs, {}, observer), observer)
+            self._store(observer)
+            return
+        before = self._fingerprints(jobs)
+        work = self._work(jobs, before, observer)
+        self._run(work, observer)
+        # Not before now: a kept agent has its last check when it ends, and a file may be edited during a run.
+        after = self._fingerprints([item.job for item in work])
+        shared = {item.job.scenario.key for item in work if item.job.keep}
+        self._proven = {
+            key: history.Proof(after[key], key in shared) for key in after if after[key] == before[key]
+        }
 
     def settle(self, scenario: Scenario, status: str, observer: Observer, **fields: object) -> None:
         """Give a verdict that needs no worker."""
         result = Result(
             scenario.key, scenario.profile, status, scenario.composition.name, run_id=self.plan.run_id
         )
-        self._finish(replace(result, **fields), observer)  # type: ignore[arg-type]
+        self.finish(replace(result, **fields), observer)  # type: ignore[arg-type]
 
-    def _finish(self, result: Result, observer: Observer) -> None:
+    def finish(self, result: Result, observer: Observer) -> None:
         self.results[result.key] = result
         self.output.write_result(result)
         observer.finished(result)
 
-    def checked_jobs(self, observer: Observer) -> list[Job]:
+    def _checked_jobs(self, observer: Observer) -> list[Job]:
         """Settle the scenarios that are skipped or fail a guard, and install agents for the rest."""
         for scenario in self.scenarios:
             if failures := self._guard(scenario):
@@ -158,29 +183,30 @@ class SuiteRun:
         if mode == "record" and scenario.manifest.override and scenario.key in self._jobs:
             hint = "A live model cannot be made to throw or hang. Mark it `recording: authored`."
             return [Failure("record", f"{scenario.key} has an override, so it cannot be recorded", hint)]
-        if mode == "replay":
+        if not self.options.stores:
             faults = guards.check_scenario(self.suite, scenario, self._tree)
         else:
-            faults = guards.check_inputs(
-                self.suite, scenario, self._tree, mode if scenario.key in self._jobs else "refresh"
-            )
+            # A skipped scenario may depend on files that are yet to be written, so it is guarded later.
+            running = scenario.key in self._jobs
+            faults = guards.check_inputs(self.suite, scenario, self._tree, mode) if running else []
         return [storing.as_failure(fault) for fault in faults]
 
     def _fingerprints(self, jobs: list[Job]) -> dict[str, str]:
         prints = fingerprints.Fingerprints(self.suite.root)
         return {job.scenario.key: prints.of(job.scenario) for job in jobs}
 
-    def _not_cached(self, jobs: list[Job], known: dict[str, str], observer: Observer) -> list[Work]:
+    def _work(self, jobs: list[Job], known: dict[str, str], observer: Observer) -> list[Work]:
         last = history.read(self.output.root, self.suite.root)
         work = []
         for job in jobs:
             key = job.scenario.key
             before = last.get(key)
-            if self.options.changed and before and known.get(key) and known[key] == before.fingerprint:
+            keep = self._may_share(job.scenario)
+            if self.options.changed and before and before.vouches_for(known[key], keep):
                 self.settle(job.scenario, "cached", observer)
                 continue
             cost = before.duration_ms - (0 if before.process == "kept" else START_MS) if before else 0
-            work.append(Work(replace(job, keep=self._may_share(job.scenario)), max(cost, _USUAL_MS)))
+            work.append(Work(replace(job, keep=keep), max(cost, _USUAL_MS)))
         return work
 
     def _may_share(self, scenario: Scenario) -> bool:
@@ -214,10 +240,13 @@ class SuiteRun:
             self.output.write_result(result)
             if result.status != before[key]:
                 observer.finished(result)
+        for scenario in (s for s in self.scenarios if s.key not in ran):
+            if faults := guards.check_scenario(self.suite, scenario, self._tree):
+                self.settle(scenario, "failed", observer, failures=list(map(storing.as_failure, faults)))
 
     def _disown(self) -> None:
         """A record or refresh that was interrupted must not show as passed what it never stored."""
-        for result in self.results.values() if self.options.mode != "replay" else ():
+        for result in self.results.values() if self.options.stores else ():
             if result.status == "passed" and not result.written:
                 result.status, result.skip_reason = "skipped", "not stored: the run was interrupted"
                 self.output.write_result(result)

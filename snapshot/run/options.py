@@ -20,6 +20,12 @@ class Options:
     last_failed: bool = False
     fail_fast: bool = False
     upstream: str = ""
+    runs: int = 10  # of each scenario, under stress
+    seed: int = 0
+
+    @property
+    def stores(self) -> bool:
+        return self.mode in ("record", "refresh", "accept")
 
     @property
     def workers(self) -> int:

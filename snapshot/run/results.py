@@ -30,6 +30,7 @@ class Result:
     written: list[str] = field(default_factory=list)  # files changed, relative to the suite root
     inputs: str = ""  # a hash of the scenario's files when it ran
     run_id: str = ""
+    accepted: bool = False  # whether `accept` has stored this run since
 
 
 @dataclass
@@ -37,7 +38,7 @@ class Plan:
     """Written before anything runs, so that a result that never arrives is missed."""
 
     run_id: str
-    mode: str  # replay, record, refresh, accept or check
+    mode: str  # replay, record, refresh, accept, check or stress
     suite: str  # as given on the command line
     out: str  # likewise
     suite_hash: str  # equal for equal suites on any machine, so that a foreign shard shows
@@ -49,5 +50,7 @@ class Plan:
     strict: bool = False
     faults: list[Fault] = field(default_factory=list)  # guard faults that belong to no result
     notes: list[str] = field(default_factory=list)  # remarks on the run as a whole
+    flags: list[str] = field(default_factory=list)  # those that a rerun needs to give the same verdict
+    running: bool = False  # still set if the command was killed
     interrupted: bool = False
     duration_ms: int = 0
