@@ -5,13 +5,16 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import psutil
 
 SIGKILL = getattr(signal, "SIGKILL", signal.SIGTERM)
+ADOPTS = sys.platform == "linux"  # whether `adopt_orphans` does anything
 _PR_SET_CHILD_SUBREAPER = 36
+_DYING_SECONDS = 2.0
 
 
 def own_group() -> dict[str, Any]:
@@ -27,6 +30,26 @@ def adopt_orphans() -> None:
         import ctypes
 
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def reap_orphans() -> None:
+    """Do init's job for the adopted: a zombie keeps its group alive, and agents wait for groups to end."""
+    if sys.platform == "linux":
+        for child in psutil.Process().children():
+            with contextlib.suppress(OSError):
+                # What this process starts leads a session, and asyncio needs to collect its status.
+                if os.getsid(child.pid) != child.pid:
+                    os.waitpid(child.pid, os.WNOHANG)
+
+
+def marked(variable: str, value: str) -> set[psutil.Process]:
+    """The processes that inherited a value which only one run hands out, whoever their parent is now."""
+    found = set()
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if process.environ().get(variable) == value:
+                found |= {process, *descendants(process.pid)}
+    return found
 
 
 def descendants(pid: int | None = None) -> set[psutil.Process]:
@@ -65,23 +88,17 @@ def kill(processes: Iterable[psutil.Process]) -> None:
             process.kill()
 
 
-def reap(processes: Iterable[psutil.Process]) -> None:
-    with contextlib.suppress(psutil.Error):
-        psutil.wait_procs(list(processes), timeout=2)
-
-
-def end_those_in(folder: str) -> None:
-    """End this process's descendants that a run in `folder` started, after their worker has died."""
-
-    def belongs(process: psutil.Process) -> bool:
-        try:
-            return any(
-                place.startswith(folder) for place in (process.cwd(), process.environ().get("HOME", ""))
-            )
-        except psutil.Error:
-            return False
-
-    roots = set(filter(belongs, descendants()))
-    found = roots.union(*(descendants(root.pid) for root in roots))
-    kill(found)
-    reap(found)
+def end(find: Callable[[], set[psutil.Process]]) -> None:
+    """Kill what `find` lists until it lists nothing: a process can start another just before it dies."""
+    for _ in range(10):
+        found = find()
+        kill(found)
+        # Not psutil's `wait_procs`, which waits in vain for a zombie whose parent is another process.
+        deadline = time.monotonic() + _DYING_SECONDS
+        while any(map(is_alive, found)) and time.monotonic() < deadline:
+            time.sleep(0.005)
+        for process in found:
+            with contextlib.suppress(psutil.Error):
+                process.wait(0)
+        if not found or any(map(is_alive, found)):
+            return

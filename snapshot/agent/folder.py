@@ -1,11 +1,14 @@
 """The throw-away folder that an agent lives in."""
 
+import errno
 import os
 import random
 import string
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath, PureWindowsPath
+from typing import TypeVar
 
 from snapshot.base import files
 from snapshot.base.errors import AgentError
@@ -14,6 +17,8 @@ from snapshot.base.errors import AgentError
 LENGTH = 64
 _PREFIX = "snapshot-"
 _FEWEST_RANDOM = 8
+
+P = TypeVar("P", bound=PurePath)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,8 @@ class RunFolder:
     def clear(self) -> None:
         """Empty what a scenario leaves. The folders stay, since a running agent has them open."""
         for folder in (self.cwd, self.sessions):
+            if files.is_link(folder):
+                raise NotADirectoryError(errno.ENOTDIR, "the agent replaced it with a link", str(folder))
             for entry in folder.iterdir():
                 files.remove_tree(entry)
 
@@ -52,43 +59,53 @@ def name_length(base: str) -> int:
     return LENGTH - len(base.rstrip("/\\")) - 1 - len(_PREFIX)
 
 
-def _bases(outside_temp: bool) -> list[Path]:
-    temp = Path(tempfile.gettempdir()).resolve()
-    short = (
-        [Path(temp.anchor, "Temp"), Path(temp.anchor)]
-        if os.name == "nt"
-        else [Path("/tmp"), Path("/var/tmp")]
-    )
-    temps = [temp, *(base.resolve() for base in short)]
-    if not outside_temp:
-        return temps
-    beside = [temp.parent, Path.home().resolve()]
-    granted = [base for base in temps if base != base.parent]
-    return [base for base in beside if not any(base.is_relative_to(t) for t in granted)]
+def bases(temp: P, home: P, outside_temp: bool, resolve: Callable[[P], P]) -> list[P]:
+    """Where a run folder would fit, best first. The system's own is too long on macOS."""
+    temp = resolve(temp)
+    kind = type(temp)
+    short = ("/Temp", "/") if isinstance(temp, PureWindowsPath) else ("/tmp", "/var/tmp")
+    found = [temp, *(resolve(kind(temp.anchor, base)) for base in short)]
+    if outside_temp:
+        granted = [base for base in found if base != base.parent]
+        found = [b for b in (temp.parent, resolve(home)) if not any(b.is_relative_to(t) for t in granted)]
+    return [base for base in dict.fromkeys(found) if name_length(str(base)) >= _FEWEST_RANDOM]
+
+
+def _in_checkout(base: Path) -> bool:
+    """Agents read instruction files from a checkout that holds their workspace."""
+    return any(os.path.exists(parent / ".git") for parent in (base, *base.parents))
+
+
+def _make(base: Path, chance: random.Random) -> RunFolder:
+    while True:
+        letters = chance.choices(string.ascii_lowercase + string.digits, k=name_length(str(base)))
+        folder = RunFolder(base / (_PREFIX + "".join(letters)))
+        try:
+            folder.root.mkdir(0o700)
+        except FileExistsError:
+            continue
+        try:
+            for part in (folder.cwd, folder.home, folder.tmp, folder.sessions):
+                part.mkdir()
+        except OSError:
+            files.remove_tree(folder.root)
+            raise
+        return folder
 
 
 def create(outside_temp: bool = False, seed: str = "") -> RunFolder:
     """`seed` fixes the name, for stress runs."""
     chance = random.Random(seed or None)
-    bases = _bases(outside_temp)
-    for base in bases:
-        count = name_length(str(base))
-        # Agents read instruction files from a checkout that holds their workspace.
-        if count < _FEWEST_RANDOM or any((parent / ".git").exists() for parent in (base, *base.parents)):
-            continue
-        while True:
-            root = base / (_PREFIX + "".join(chance.choices(string.ascii_lowercase + string.digits, k=count)))
-            try:
-                root.mkdir(0o700)
-            except FileExistsError:
-                continue
-            except OSError:
-                break
-            folder = RunFolder(root)
-            for part in (folder.cwd, folder.home, folder.tmp, folder.sessions):
-                part.mkdir()
-            return folder
+    refusals = []
+    for base in bases(Path(tempfile.gettempdir()), Path(os.path.expanduser("~")), outside_temp, Path.resolve):
+        try:
+            if not _in_checkout(base):
+                return _make(base, chance)
+            refusals.append(f"{base}: inside a git checkout")
+        except OSError as error:
+            refusals.append(f"{base}: {error.strerror}")
+    where = "a folder whose parent is" if outside_temp else "a folder that is"
     raise AgentError(
-        f"no run folder can be made in {', '.join(map(str, bases)) or 'any usable place'}",
-        "It needs a short, writable path outside any git checkout. Point TMPDIR at one.",
+        f"no run folder can be made ({'; '.join(refusals) or 'no place is short enough'})",
+        f"Point TMPDIR at {where} writable, has a short path and lies outside any git checkout.",
     )

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import psutil
 
-from snapshot.agent import install, launch
+from snapshot.agent import install, launch, windows
 from snapshot.agent.folder import RunFolder
-from snapshot.agent.process import AgentProcess, Exit
+from snapshot.agent.process import AgentProcess, Exit, how_it_ended
 from snapshot.base import files, jsonio
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json
@@ -66,9 +66,12 @@ class Host:
             argv = [*composition.command, *composition.args.get(self._scenario.profile, ())]
             if task is not None and not any("{{task}}" in argument for argument in argv):
                 argv.append("{{task}}")
-            argv = launch.resolve(self.expand(argv, task=task or ""), env)
-            self.process = await AgentProcess.start(argv, env, self.folder.cwd)
+            argv = self.expand(argv, task=task or "")
+            self.process = await self._start(argv, env)
         return self.process
+
+    async def _start(self, argv: list[str], env: dict[str, str]) -> AgentProcess:
+        return await AgentProcess.start(launch.resolve(argv, env), env, self.folder.cwd, self.folder.home)
 
     def _write_files(self) -> None:
         for path, content in self.expand(dict(self._composition.home)).items():
@@ -82,7 +85,7 @@ class Host:
         env = self.environment()
         argv = self.expand(list(self._composition.setups[routine]))
         try:
-            process = await AgentProcess.start(launch.resolve(argv, env), env, self.folder.cwd)
+            process = await self._start(argv, env)
         except AgentError:
             raise AgentError(
                 f"workspace setup {routine} will not start: {argv[0]}", "Check `setups`."
@@ -93,7 +96,7 @@ class Host:
         finally:
             await process.stop(0)
         if process.status:
-            message = f"workspace setup {routine} exited with status {process.status}"
+            message = f"workspace setup {routine} {how_it_ended(process.status)}"
             raise AgentError(message, process.take_stderr().strip()[-2000:])
 
     async def stop(self, patience: float, *, terminate: bool = False) -> Exit | None:
@@ -114,11 +117,4 @@ class Host:
 
 def _aliases(path: Path) -> list[str]:
     """The path with links resolved and, on Windows, its short 8.3 name."""
-    found = [os.path.realpath(path)] if path.is_dir() else []
-    if sys.platform == "win32":
-        import ctypes
-
-        buffer = ctypes.create_unicode_buffer(1024)
-        if ctypes.windll.kernel32.GetShortPathNameW(str(path), buffer, len(buffer)):
-            found.append(buffer.value)
-    return found
+    return [os.path.realpath(path), *windows.short_names(path)] if path.is_dir() else []

@@ -11,12 +11,16 @@ import venv
 from collections.abc import Callable
 from pathlib import Path
 
+from snapshot.agent import family
 from snapshot.base import cache, files
 from snapshot.base.errors import UsageError
 from snapshot.suite.composition import Install
 
 _DONE = ".installed"  # written last, so that an interrupted install is started over
 _SCRIPTS = "Scripts" if os.name == "nt" else "bin"
+_MARK = "SNAPSHOT_INSTALLING"  # in the installer's environment
+# These would make pip install elsewhere, or take a package of the user's as installed already.
+_MISLEADING = ("PYTHONPATH", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT")
 
 
 def location(install: Install) -> Path:
@@ -42,21 +46,28 @@ def ensure(install: Install, note: Callable[[str], None]) -> None:
             return
         note(f"Installing {install.spec} into {folder}; this happens once")
         started = time.monotonic()
-        files.remove_tree(folder)
+        if folder.exists():
+            _discard(folder)
         folder.mkdir()
         try:
             _run(_pip(folder) if install.tool == "pip" else _npm(folder), install, note)
         except BaseException:
-            files.remove_tree(folder)
+            _discard(folder)
             raise
         (folder / _DONE).touch()
         note(f"Installed {install.spec} in {time.monotonic() - started:.0f} s")
 
 
+def _discard(folder: Path) -> None:
+    """An installer outlives a run that is killed, and would go on writing here."""
+    family.end(lambda: family.marked(_MARK, str(folder)))
+    files.remove_tree(folder)
+
+
 def _pip(folder: Path) -> list[str]:
     venv.create(folder, symlinks=os.name != "nt")
     python = folder / _SCRIPTS / ("python.exe" if os.name == "nt" else "python")
-    quiet = ["--no-input", "--disable-pip-version-check", "--progress-bar=off"]
+    quiet = ["--no-input", "--disable-pip-version-check", "--progress-bar=off", "--no-user"]
     return [sys.executable, "-m", "pip", "--python", str(python), "install", *quiet]
 
 
@@ -71,9 +82,11 @@ def _npm(folder: Path) -> list[str]:
 
 def _run(command: list[str], install: Install, note: Callable[[str], None]) -> None:
     lines: list[str] = []
+    env = {name: value for name, value in os.environ.items() if name not in _MISLEADING}
     with subprocess.Popen(
         [*command, install.spec],
         cwd=location(install),
+        env={**env, _MARK: str(location(install))},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

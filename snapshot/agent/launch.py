@@ -10,6 +10,8 @@ from snapshot.base.jsonio import Json, map_strings
 
 # Without these, programs on Windows cannot start or find one another.
 _WINDOWS_NEEDS = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROGRAMFILES")
+# Even when `passEnv` lets these in, the model server is reached directly.
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 # cmd.exe gives these a meaning even inside quotes, or ends the quotes at them.
 _UNSAFE_FOR_CMD = re.compile(r'["%!^&|<>\r\n]')
 
@@ -32,6 +34,9 @@ def base_environment(
         data = PureWindowsPath(home, "AppData")
         own |= {"USERPROFILE": home, "TEMP": tmp, "TMP": tmp}
         own |= {"APPDATA": str(data / "Roaming"), "LOCALAPPDATA": str(data / "Local")}
+    if any(name.upper() in _PROXIES for name in kept):
+        direct = ",".join(filter(None, (kept.get("NO_PROXY") or kept.get("no_proxy"), "127.0.0.1")))
+        kept |= dict.fromkeys(["NO_PROXY"] if windows else ["NO_PROXY", "no_proxy"], direct)
     return {"PATH": os.defpath, **own, **kept}
 
 
@@ -50,8 +55,9 @@ def resolve(
     program = argv[0]
     has_folder = kind(program).name != program
     folders = [""] if has_folder else [f.strip('"') for f in env["PATH"].split(";" if windows else ":") if f]
-    endings = env.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(";") if windows else [""]
-    if kind(program).suffix.lower() in endings:
+    # Never the bare name on Windows: npm puts a shell script there, beside the launcher.
+    endings = [e for e in (env.get("PATHEXT") or ".COM;.EXE;.BAT;.CMD").lower().split(";") if e]
+    if not windows or kind(program).suffix.lower() in endings:
         endings = [""]
     paths = (kind(folder, program + ending) for folder in folders for ending in endings)
     found = next((str(path) for path in paths if path.is_absolute() and exists(str(path))), None)
@@ -61,10 +67,15 @@ def resolve(
             f"the agent will not start: {program} is not an executable file{where}",
             "Correct `command` in suite.yml. Begin a relative path with {{suite}}/.",
         )
-    unsafe = next(filter(None, map(_UNSAFE_FOR_CMD.search, argv[1:])), None)
-    if windows and found.lower().endswith((".cmd", ".bat")) and unsafe:
+    argv = [found, *argv[1:]]
+    return _through_cmd(argv, env) if windows and found.lower().endswith((".cmd", ".bat")) else argv
+
+
+def _through_cmd(argv: list[str], env: Mapping[str, str]) -> list[str]:
+    if unsafe := next(filter(None, map(_UNSAFE_FOR_CMD.search, argv)), None):
         raise AgentError(
-            f"an argument holds {unsafe[0]!r}, which cmd.exe would interpret when it runs {found}",
+            f"the command holds {unsafe[0]!r}, which cmd.exe would interpret when it runs {argv[0]}",
             "Name the program that the launcher starts in `command`, such as `node` and its script.",
         )
-    return [found, *argv[1:]]
+    # /d skips the user's AutoRun. Without `call`, cmd.exe strips the quotes from a path with a space.
+    return [env.get("COMSPEC", "cmd.exe"), "/d", "/c", "call", *argv]

@@ -1,5 +1,6 @@
 """Following the session logs that dsh writes, compressed or not."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -22,6 +23,7 @@ class _Tail:
         self.unfinished_frame = b""
         self.unfinished_line = b""
         self._offset = 0
+        self._digest = hashlib.sha256()
         self._size = 0
         self._lines = 0
         self._fault: Exception | None = None
@@ -35,12 +37,20 @@ class _Tail:
                 self._fault = AgentError(
                     error.message, "The agent wrote a log that breaks the session format."
                 )
+            except OSError as error:
+                self._fault = AgentError(f"the agent's {self.path.name} cannot be read: {error.strerror}")
             except ValueError as error:
                 self._fault = AgentError(f"the agent's {self.path.name} {error}")
         if self._fault:
             raise self._fault
 
+    def was_rewritten(self) -> bool:
+        with self.path.open("rb") as file:
+            return hashlib.sha256(file.read(self._offset)).digest() != self._digest.digest()
+
     def _read(self) -> None:
+        if self.path.exists() and not self.path.is_file():  # opening a pipe would block for ever
+            raise ValueError("is not a regular file")
         with self.path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             if size > limits.FILE_BYTES:
@@ -50,9 +60,11 @@ class _Tail:
             file.seek(self._offset)
             data = file.read(size - self._offset)
         self._offset += len(data)
+        self._digest.update(data)
         if data and self.path.name.endswith(_COMPRESSED):
-            room = limits.FILE_BYTES - self._size
-            data, self.unfinished_frame = compression.decompress(self.unfinished_frame + data, "zstd", room)
+            data, self.unfinished_frame = compression.decompress(
+                self.unfinished_frame + data, "zstd", limits.FILE_BYTES, self._size
+            )
         self._size += len(data)
         *lines, self.unfinished_line = (self.unfinished_line + data).split(b"\n")
         for line in lines:
@@ -88,7 +100,11 @@ class AgentLogs:
                 self._tails[folder] = _Tail(folder / entry, name)
 
     def require_whole(self) -> None:
-        """Once the agent is done, half a line is an event that would otherwise go unseen."""
+        """Once the agent is done, half a line or an edit to an earlier one would otherwise go unseen."""
         for tail in self._tails.values():
+            if tail.was_rewritten():
+                raise AgentError(
+                    f"the agent's {tail.path.name} was rewritten, but a session log is append-only"
+                )
             if tail.unfinished_frame or tail.unfinished_line.strip():
                 raise AgentError(f"the agent's {tail.path.name} ends in the middle of a record")

@@ -4,6 +4,9 @@ A worker runs one agent at a time, so every process below the worker belongs to 
 """
 
 import asyncio
+import contextlib
+import errno
+import os
 import signal
 from collections import deque
 from collections.abc import Mapping
@@ -19,6 +22,12 @@ from snapshot.base.errors import AgentError
 
 EXIT_SECONDS = 5.0  # the slowest agent seen takes 2.1 s to exit after its input ends
 _SIGNAL_SECONDS = 1.0
+_FIRST_LINE = "Check its #! line: it must name an installed interpreter, and end in LF, not CRLF."
+_START_HINTS = {
+    errno.ENOENT: _FIRST_LINE,  # the program itself has been found already
+    errno.ENOEXEC: _FIRST_LINE,
+    errno.E2BIG: "Shorten the task or the environment, or put the text in a workspace file.",
+}
 
 
 @dataclass(frozen=True)
@@ -27,29 +36,39 @@ class Exit:
     leftovers: list[str]  # names of processes that outlived it
 
 
+def how_it_ended(status: int | None) -> str:
+    if status is None:
+        return "closed its stdout"
+    return f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
+
+
 class AgentProcess(asyncio.SubprocessProtocol):
     """Uses callbacks: asyncio's streams limit line length, and wait for pipes that a grandchild holds."""
 
-    def __init__(self) -> None:
+    def __init__(self, home: Path | None) -> None:
         self.lines: deque[bytes] = deque()  # of stdout, each with its line end
         self.exited = asyncio.Event()
         self._changed = asyncio.Event()
         self._open_pipes = {1, 2}
         self._partial = bytearray()
-        self._printed = 0
+        self._printed = self._line_count = 0
         self._overflow = ""
         self._stderr = bytearray()
+        self._home = home
+        self._known: set[psutil.Process] = set()
 
     @classmethod
-    async def start(cls, argv: list[str], env: Mapping[str, str], cwd: Path) -> "AgentProcess":
-        loop = asyncio.get_running_loop()
+    async def start(
+        cls, argv: list[str], env: Mapping[str, str], cwd: Path, home: Path | None = None
+    ) -> "AgentProcess":
+        """`home` is the run's own, by which its orphans are known where they cannot be adopted."""
+        loop, process = asyncio.get_running_loop(), cls(home)
         try:
-            _, process = await loop.subprocess_exec(cls, *argv, env=env, cwd=cwd, **family.own_group())
+            await loop.subprocess_exec(lambda: process, *argv, env=env, cwd=cwd, **family.own_group())
         except (OSError, ValueError) as error:
-            detail = error.strerror if isinstance(error, OSError) else error
-            raise AgentError(
-                f"the agent will not start: {argv[0]}: {detail}", "Check `command` in suite.yml."
-            ) from None
+            code, detail = (error.errno, error.strerror) if isinstance(error, OSError) else (0, str(error))
+            hint = _START_HINTS.get(code or 0, "Check `command` and `env` in suite.yml.")
+            raise AgentError(f"the agent will not start: {argv[0]}: {detail}", hint) from None
         return process
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -69,6 +88,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
 
     def _take(self, data: bytes) -> None:
         self._printed += len(data)
+        self._line_count += data.count(b"\n")
         *ends, rest = data.split(b"\n")
         if len(self._partial) + len(ends[0] if ends else rest) > limits.FRAME_BYTES:
             self._overflow = (
@@ -76,7 +96,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
             )
         elif self._printed > limits.STDOUT_BYTES:
             self._overflow = f"stdout passed its size limit of {limits.size(limits.STDOUT_BYTES)}"
-        elif len(self.lines) > limits.FRAMES:
+        elif self._line_count > limits.FRAMES:
             self._overflow = f"stdout passed its limit of {limits.FRAMES} lines"
         else:
             for end in ends:
@@ -85,7 +105,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
             self._partial += rest
 
     def pipe_connection_lost(self, fd: int, error: Exception | None) -> None:
-        if fd == 1 and self._partial:
+        if fd == 1 and self._partial and not self._overflow:
             self.lines.append(bytes(self._partial))
             self._partial.clear()
         self._open_pipes.discard(fd)
@@ -103,8 +123,9 @@ class AgentProcess(asyncio.SubprocessProtocol):
         return b"".join(self.lines) + self._partial
 
     def take_stderr(self) -> str:
-        """What it has written since the last call. The stdout limit starts again too."""
-        text, self._stderr, self._printed = self._stderr.decode(errors="replace"), bytearray(), 0
+        """What it has written since the last call. The stdout limits start again too."""
+        text, self._stderr = self.peek_stderr(), bytearray()
+        self._printed = self._line_count = 0
         return text
 
     def peek_stderr(self) -> str:
@@ -121,7 +142,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
         """None once stdout has closed."""
         while not self.lines:
             if self._overflow:
-                raise AgentError(self._overflow, "The agent is probably printing in a loop.")
+                raise AgentError(self._overflow, "The agent is probably writing to stdout in a loop.")
             if 1 not in self._open_pipes:
                 return None
             self._changed.clear()
@@ -129,40 +150,55 @@ class AgentProcess(asyncio.SubprocessProtocol):
         return self.lines.popleft()
 
     async def wait(self, seconds: float) -> bool:
-        try:
-            await asyncio.wait_for(self.exited.wait(), seconds)
-        except TimeoutError:
-            return False
-        return True
+        # Not `wait_for`, which in Python 3.11 can swallow a cancellation, and with it a Ctrl-C.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.exited.wait()
+        return self.exited.is_set()
+
+    def _others(self) -> set[psutil.Process]:
+        """Its tree, without itself. Earlier sightings count, since a parent's exit hides its children."""
+        self._known |= family.descendants()
+        if self._home and not family.ADOPTS:
+            self._known |= family.marked("HOME", str(self._home))
+        self._known = {process for process in self._known if process.pid != self.pid and process.is_running()}
+        return set(self._known)
 
     async def stop(self, patience: float = EXIT_SECONDS, *, terminate: bool = False) -> Exit:
         """Close its input, or with `terminate` signal it; then end whatever of its tree is left."""
-        # Listed first, because only Linux can still find them once their parent is gone.
-        known = family.descendants()
+        try:
+            return await self._ask_to_stop(patience, terminate)
+        finally:
+            await self._kill()
+
+    async def _ask_to_stop(self, patience: float, terminate: bool) -> Exit:
+        if not family.ADOPTS:
+            self._others()
         self.close_stdin()
-        if terminate and not self.exited.is_set():
-            self._transport.terminate()
+        if terminate:
+            self._signal(signal.SIGTERM)
         willing = await self.wait(patience)
+        others = self._others()
         if not willing:
-            known |= family.descendants()
             family.signal_group(self.pid, signal.SIGTERM)
             await self.wait(_SIGNAL_SECONDS)
-        others = {process for process in known | family.descendants() if process.pid != self.pid}
         # A helper that exits with its parent is no leak, so it gets a moment to do so.
-        await waiting.until(lambda: not any(map(family.is_alive, others)), min(patience, _SIGNAL_SECONDS))
-        leftovers = family.names(filter(family.is_alive, others))
-        await self._kill(known)
-        return Exit(self.status if willing else None, leftovers)
+        moment = min(patience, _SIGNAL_SECONDS) if willing else 0
+        await waiting.until(lambda: not any(map(family.is_alive, others)), moment)
+        return Exit(self.status if willing else None, family.names(filter(family.is_alive, others)))
 
-    async def _kill(self, known: set[psutil.Process]) -> None:
+    def _signal(self, number: int) -> None:
+        # Not through the transport, whose poll can take the exit status away from asyncio.
+        if not self.exited.is_set():
+            with contextlib.suppress(OSError):
+                os.kill(self.pid, number)
+
+    async def _kill(self) -> None:
+        if self._transport.is_closing():  # its id may be another process's by now
+            return
         family.signal_group(self.pid, family.SIGKILL)
-        family.kill(known)
+        self._signal(family.SIGKILL)
+        family.end(self._others)
         await self.wait(EXIT_SECONDS)
-        # Killing a process can orphan children that it had only just started.
-        for _ in range(10):
-            if not (rest := family.descendants()):
-                break
-            family.kill(rest)
-            family.reap(rest)
         await waiting.until(lambda: not self._open_pipes, _SIGNAL_SECONDS)
         self._transport.close()

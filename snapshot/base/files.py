@@ -1,16 +1,20 @@
 """Reading files as people save them, and writing them whole."""
 
 import codecs
+import contextlib
+import errno
 import os
 import re
 import shutil
 import stat
+from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
 from snapshot.base import limits
 from snapshot.base.errors import FormatError
 
 _LITTER = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|\._.*|\.#.*|#.*#|.*~|\..*\.sw[op]")
+_JUNCTION = 0xA0000003  # its reparse tag
 
 
 def is_litter(name: str) -> bool:
@@ -54,12 +58,24 @@ def read_text(path: Path, label: str = "", limit: int = limits.FILE_BYTES) -> st
 def write_whole(path: Path, data: bytes) -> None:
     """Write so that a reader sees the old bytes or the new ones, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    partial = path.with_name(f".{os.urandom(6).hex()}.tmp")  # `path` may have the longest name allowed
     try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        with blamed_on(path):
+            partial.write_bytes(data)
+            partial.replace(path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+        raise
+
+
+@contextlib.contextmanager
+def blamed_on(path: Path) -> Iterator[None]:
+    """Make an OSError name the file that the user knows. A full disk names none, or a temporary one."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def is_plain_relative(path: str) -> bool:
@@ -73,18 +89,38 @@ def is_inside(path: Path, root: Path) -> bool:
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root))
 
 
+def is_link(path: Path | os.DirEntry[str]) -> bool:
+    """A Windows junction is a link too, though `is_symlink` says otherwise."""
+    if (
+        os.name == "nt"
+        and os.path.lexists(path)
+        and getattr(os.lstat(path), "st_reparse_tag", 0) == _JUNCTION
+    ):
+        return True
+    return path.is_symlink()
+
+
 def remove_tree(path: Path) -> None:
-    """Remove a file, link or folder, even one that an agent made read-only."""
-    if path.is_symlink() or not path.is_dir():
+    """Remove a file, link or folder, even one that an agent made read-only. All that can go, goes."""
+    if is_link(path) or not path.is_dir():
         path.unlink(missing_ok=True)
         return
-    shutil.rmtree(path, ignore_errors=True)
-    if not path.exists():
-        return
-    path.chmod(0o700)
-    for folder, folders, names in os.walk(path):
-        for entry in (Path(folder, name) for name in folders + names):
-            # Only Windows refuses to delete a read-only file; elsewhere it may be a hard link to a user's.
-            if not entry.is_symlink() and (os.name == "nt" or entry.is_dir()):
-                entry.chmod(0o700)
-    shutil.rmtree(path)
+    try:
+        shutil.rmtree(path, ignore_errors=True)
+        if path.exists():
+            _make_removable(path)
+            shutil.rmtree(path, ignore_errors=True)
+        if path.exists():
+            with blamed_on(path):  # `rmtree` names only the last part of a path
+                shutil.rmtree(path)
+    except RecursionError:
+        raise OSError(errno.ELOOP, "nested too deep to remove", str(path)) from None
+
+
+def _make_removable(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        # Only Windows refuses to delete a read-only file; elsewhere it may be a hard link to a user's.
+        if not is_link(path) and (os.name == "nt" or path.is_dir()):
+            path.chmod(0o700)
+            for entry in path.iterdir():
+                _make_removable(entry)

@@ -22,6 +22,7 @@ SAFE_INTEGER = 2**53 - 1
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _WHOLE_FLOAT = re.compile(rb"\.0(?:[,\]}\n]|$)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 _TOO_DEEP = f"nested deeper than the limit of {limits.NESTING} levels"
 
 
@@ -78,7 +79,11 @@ def encode(value: Json, *, indent: bool = False, sort: bool = False) -> bytes:
             separators=(",", ": " if indent else ":"),
             sort_keys=sort,
         )
-        return _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
+        escaped = _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+        # Halves that met when two deltas were joined are one character to every reader.
+        return (
+            encode(json.loads(escaped), indent=indent, sort=sort) if _PAIR.search(text) else escaped.encode()
+        )
 
 
 def _whole(value: Json) -> Json:

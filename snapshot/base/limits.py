@@ -17,4 +17,4 @@ PATTERN_SECONDS = 2.0  # one user-written pattern on one string
 
 def size(count: int) -> str:
     """A byte limit as people read it."""
-    return f"{count // MIB} MiB"
+    return f"{count} bytes" if count % MIB else f"{count // MIB} MiB"

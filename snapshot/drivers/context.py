@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from snapshot.agent.host import Host
-from snapshot.agent.process import EXIT_SECONDS
+from snapshot.agent.process import EXIT_SECONDS, how_it_ended
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.drivers.events import EventWriter
@@ -59,9 +59,3 @@ class Run:
             self.warnings.append(f"the agent left processes running, now ended: {', '.join(ended.leftovers)}")
         if ended.status and not any_status:
             raise AgentError(f"the agent {how_it_ended(ended.status)} when it was asked to stop")
-
-
-def how_it_ended(status: int | None) -> str:
-    if status is None:
-        return "closed its stdout"
-    return f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"

@@ -5,12 +5,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from snapshot.agent.process import AgentProcess
-from snapshot.base import jsonio, limits
+from snapshot.agent.process import AgentProcess, how_it_ended
+from snapshot.base import jsonio
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps
 from snapshot.base.text import clip
-from snapshot.drivers.context import how_it_ended
 
 T = TypeVar("T")
 
@@ -20,7 +19,8 @@ START_HINT = (
     "The command must speak the profile's protocol on stdio. Many agents need an argument for that:\n"
     "  args: {acp: [--acp]}"
 )
-_LAST_WORDS_SECONDS = 0.5  # between an agent's exit and the end of its pipes, which come in either order
+_LAST_WORDS_SECONDS = 2.0  # spent in full only if the agent closes stdout and lives on, or a child holds it
+_SETTLE_SECONDS = 0.1  # for a step that polls to see the last frame
 
 
 class Peer:
@@ -31,7 +31,6 @@ class Peer:
         self._receive = receive
         self._pending: dict[int, asyncio.Future[JsonObject]] = {}
         self._next = 0
-        self._frames = 0
         self._unseen: dict[int, bool] = {}  # request id -> whether reading stops at its reply
 
     def send(self, frame: JsonObject) -> None:
@@ -49,11 +48,11 @@ class Peer:
 
     async def initialize(self, params: Json) -> None:
         try:
-            await asyncio.wait_for(self.call("initialize", params), START_SECONDS)
+            async with asyncio.timeout(START_SECONDS):
+                await self.call("initialize", params)
         except TimeoutError:
-            raise AgentError(
-                f"the agent did not answer initialize within {START_SECONDS} s", START_HINT
-            ) from None
+            message = f"the agent did not answer initialize within {START_SECONDS} s"
+            raise AgentError(message + unended_line(self.process), START_HINT) from None
 
     def close(self, session: str, *, last: bool) -> asyncio.Future[JsonObject]:
         """The reply is not evidence. After the last one, stdout is left for the next scenario to read."""
@@ -64,7 +63,7 @@ class Peer:
         while (line := await self.process.read_line()) is not None:
             if not line.strip():
                 continue
-            frame = self._parse(line)
+            frame = _parse(line)
             number = frame.get("id") if "method" not in frame and type(frame.get("id")) is int else 0
             if number not in self._unseen:
                 self._receive(frame)
@@ -72,20 +71,6 @@ class Peer:
                 waiting.set_result(frame)
             if self._unseen.pop(number or 0, False):
                 return
-
-    def _parse(self, line: bytes) -> JsonObject:
-        self._frames += 1
-        if self._frames > limits.FRAMES:
-            raise AgentError(f"stdout passed its limit of {limits.FRAMES} lines")
-        quoted = dumps(clip(line[:1000].decode(errors="replace").rstrip("\r\n"), 200))
-        try:
-            frame = jsonio.loads(line)
-        except ValueError as error:
-            hint = f"Stdout is for protocol frames only; send other output to stderr. ({error})"
-            raise AgentError(f"the agent printed a line that is not JSON: {quoted}", hint) from None
-        if not isinstance(frame, dict):
-            raise AgentError(f"the agent printed a line that is not a JSON-RPC frame: {quoted}")
-        return frame
 
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[None]:
@@ -104,7 +89,7 @@ class Peer:
         try:
             await asyncio.wait([task, self._reader, self._exit], return_when=asyncio.FIRST_COMPLETED)
             if not task.done() and not (self._reader.done() and self._reader.exception()):
-                await asyncio.wait([task], timeout=_LAST_WORDS_SECONDS)
+                await self._last_words(task)
             if self._reader.done():
                 self._reader.result()
             if task.done():
@@ -114,9 +99,42 @@ class Peer:
         finally:
             task.cancel()
 
+    async def _last_words(self, step: asyncio.Future[T]) -> None:
+        """An agent's exit and the end of its stdout come in either order, and its answer may be between."""
+        ended = asyncio.ensure_future(asyncio.wait([self._reader, self._exit]))
+        try:
+            await asyncio.wait(
+                [step, ended], timeout=_LAST_WORDS_SECONDS, return_when=asyncio.FIRST_COMPLETED
+            )
+            await asyncio.wait([step], timeout=_SETTLE_SECONDS)
+        finally:
+            ended.cancel()
+
     async def drain(self) -> None:
         """Take the last frames of an agent that has been stopped."""
         await self._reader
+
+
+def _quoted(line: bytes) -> str:
+    return dumps(clip(line[:1000].decode(errors="replace").rstrip("\r\n"), 200))
+
+
+def _parse(line: bytes) -> JsonObject:
+    hint = "Stdout is for protocol frames only; send other output to stderr."
+    try:
+        frame = jsonio.loads(line)
+    except ValueError as error:
+        message = f"the agent printed a line that is not JSON: {_quoted(line)}"
+        raise AgentError(message, f"{hint} ({error})") from None
+    if not isinstance(frame, dict):
+        raise AgentError(f"the agent printed a line that is not a JSON-RPC frame: {_quoted(line)}", hint)
+    return frame
+
+
+def unended_line(process: AgentProcess) -> str:
+    """For a message about a silent agent, which may be showing a prompt or have forgotten a line end."""
+    line = process.unread.rpartition(b"\n")[2]
+    return f"; its stdout stops at {_quoted(line)}, with no line end" if line.strip() else ""
 
 
 def result_of(method: str, response: JsonObject) -> Json:

@@ -7,7 +7,7 @@ next command after a kill, can put back what was there.
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from snapshot.base import cache, files, jsonio
@@ -35,26 +35,43 @@ def recover(root: Path, note: Callable[[str], None]) -> None:
 
 
 def commit(root: Path, new: Mapping[str, bytes | list[workspace.Entry]]) -> None:
-    """Put these files and folders in place. Call it inside `writing`. Raises OSError with nothing changed."""
+    """Put these files and folders in place. Call it inside `writing`.
+
+    An OSError means that nothing has changed; a UsageError, that the next command must undo what has.
+    """
     if not new:
         return
-    staging = root / STAGING
     try:
+        _stage(root, new)
+        _move(root, list(new))
+    finally:
+        _roll_back(root)
+
+
+def _stage(root: Path, new: Mapping[str, bytes | list[workspace.Entry]]) -> None:
+    staging = root / STAGING
+    with files.blamed_on(root):
+        files.remove_tree(staging)
         staging.mkdir()
-        for index, content in enumerate(new.values()):
+    for index, (path, content) in enumerate(new.items()):
+        with files.blamed_on(root / path):
             if isinstance(content, bytes):
                 _write_durably(staging / f"{index}.new", content)
             else:
                 workspace.write(staging / f"{index}.new", content)
+    with files.blamed_on(root):
         _write_durably(staging / "journal.new", jsonio.encode(list(new)))
         (staging / "journal.new").rename(staging / "journal")
-        for index, path in enumerate(new):
+
+
+def _move(root: Path, paths: list[str]) -> None:
+    staging = root / STAGING
+    for index, path in enumerate(paths):
+        with files.blamed_on(root / path):
             if os.path.lexists(root / path):
                 (root / path).rename(staging / f"{index}.old")
             (staging / f"{index}.new").rename(root / path)
-        (staging / "journal").unlink()
-    finally:
-        _roll_back(root)
+    (staging / "journal").unlink()  # from here on, the new evidence stands
 
 
 def _write_durably(path: Path, data: bytes) -> None:
@@ -69,16 +86,27 @@ def _roll_back(root: Path) -> bool:
     staging = root / STAGING
     unfinished = not staging.is_symlink() and (staging / "journal").exists()
     if unfinished:
-        for index, path in enumerate(_journal(root)):
-            new, old = staging / f"{index}.new", staging / f"{index}.old"
-            if not os.path.lexists(new) and os.path.lexists(root / path):
-                (root / path).rename(new)
-            if os.path.lexists(old):
-                old.replace(root / path)
-        (staging / "journal").unlink()
-    if os.path.lexists(staging):
+        try:
+            _put_back(root)
+        except OSError as error:
+            raise UsageError(
+                f"half-stored evidence in {root} could not be undone: {error.strerror}",
+                f"Check free space and permissions. `snapshot check` then undoes it from {STAGING}.",
+            ) from None
+    with suppress(OSError):  # without a journal it means nothing, and the next write clears it
         files.remove_tree(staging)
     return unfinished
+
+
+def _put_back(root: Path) -> None:
+    staging = root / STAGING
+    for index, path in enumerate(_journal(root)):
+        new, old = staging / f"{index}.new", staging / f"{index}.old"
+        if not os.path.lexists(new) and os.path.lexists(root / path):
+            (root / path).rename(new)
+        if os.path.lexists(old):
+            old.replace(root / path)
+    (staging / "journal").unlink()
 
 
 def _journal(root: Path) -> list[str]:

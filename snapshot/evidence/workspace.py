@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path
 
 from snapshot.base import files, limits
@@ -43,42 +44,54 @@ def seed(source: Path, cwd: Path) -> None:
     if not source.is_dir():
         return
     capture(source)  # refuses an oversized one before it is copied
-    for path, entry in _walk(source, "", ()):
+    # Links come last, since Windows must be told whether each leads to a folder.
+    for path, entry in sorted(_walk(source, "", ()), key=lambda found: files.is_link(found[1])):
         target = cwd / path
-        if any(map(files.is_litter, path.split("/"))):
-            target.parent.mkdir(parents=True, exist_ok=True)
-        elif entry.is_file(follow_symlinks=False):
+        if _is_litter(path):
+            continue
+        if entry.is_file(follow_symlinks=False):
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(entry.path, target)
             # Git keeps only this bit, so nothing else may depend on how a checkout was made.
             target.chmod(0o755 if entry.stat().st_mode & 0o100 else 0o644)
+        elif (found := _entry(path, entry)).kind == "special":
+            raise FormatError(
+                f"{SEED}/{path} is a pipe, socket or device", "Make it in a `workspace.setup` routine."
+            )
         else:
-            _create(cwd, _entry(path, entry))
+            _create(cwd, found)
+
+
+def _is_litter(path: str) -> bool:
+    return any(map(files.is_litter, path.split("/")))
 
 
 def _walk(folder: Path, prefix: str, skipped: tuple[str, ...]) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Every entry but the folders that hold something."""
+    """Every entry but the folders that hold something, even if all of that is skipped."""
     if prefix.count("/") > limits.NESTING:
-        raise FormatError(f"the workspace is nested deeper than the limit of {limits.NESTING} levels")
-    with os.scandir(folder) as listing:
-        entries = sorted(listing, key=lambda entry: os.fsencode(entry.name))
-    for entry in entries:
+        message = f"the workspace is nested deeper than the limit of {limits.NESTING} levels"
+        raise FormatError(message, _LIMIT_HINT)
+    for entry in _listing(folder, prefix):
         path = prefix + entry.name
         if any(fnmatchcase(path, pattern.rstrip("/")) for pattern in skipped):
             continue
-        empty = True
-        if entry.is_dir(follow_symlinks=False) and not _is_link(entry):
-            for inner in _walk(Path(entry.path), path + "/", skipped):
-                empty = False
-                yield inner
-        if empty:
+        if entry.is_dir(follow_symlinks=False) and not files.is_link(entry) and _holds_any(entry, path):
+            yield from _walk(Path(entry.path), path + "/", skipped)
+        else:
             yield path, entry
 
 
-def _is_link(entry: os.DirEntry[str]) -> bool:
-    """A Windows junction is a link too, though `is_symlink` says otherwise."""
-    junction = 0xA0000003
-    return entry.is_symlink() or getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == junction
+def _listing(folder: Path | str, label: str, most: int | None = None) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as listing:
+            return sorted(islice(listing, most), key=lambda entry: os.fsencode(entry.name))
+    except OSError as error:
+        hint = "Leave it out with `ignorePaths` in suite.yml." if label else "It must stay in place."
+        raise FormatError(f"{label or 'the workspace'}: cannot be read: {error.strerror}", hint) from None
+
+
+def _holds_any(folder: os.DirEntry[str], label: str) -> bool:
+    return bool(_listing(folder.path, label, 1))
 
 
 def link_text(target: str, windows: bool = os.name == "nt") -> str:
@@ -87,7 +100,7 @@ def link_text(target: str, windows: bool = os.name == "nt") -> str:
 
 
 def _entry(path: str, entry: os.DirEntry[str]) -> Entry:
-    if _is_link(entry):
+    if files.is_link(entry):
         return Entry(path, "symlink", link_text(os.readlink(entry.path)))
     if not entry.is_file():
         return Entry(path, "empty-directory" if entry.is_dir() else "special")
@@ -121,7 +134,7 @@ def read_expected(root: Path, actual: list[Entry], skipped: Iterable[str] = ()) 
     entries: dict[str, Entry] = {}
     for entry in capture(root, skipped):
         folder, _, name = entry.path.rpartition("/")
-        if name != MARKER and (entry.path in made or not files.is_litter(name)):
+        if name != MARKER and (entry.path in made or not _is_litter(entry.path)):
             entries[entry.path] = entry
         elif name == MARKER and folder:
             entries[folder] = Entry(folder, "empty-directory")
@@ -131,7 +144,8 @@ def read_expected(root: Path, actual: list[Entry], skipped: Iterable[str] = ()) 
 def as_stored(entries: list[Entry]) -> list[Entry]:
     """The entries of a `workspace.expected/` that stands for this capture."""
     for entry in entries:
-        if entry.kind == "special" or {MARKER, ".git"} & set(entry.path.split("/")):
+        # Litter is passed over when it is read back, so nothing would fail once the agent stopped making it.
+        if entry.kind == "special" or {MARKER, ".git"} & set(entry.path.split("/")) or _is_litter(entry.path):
             raise FormatError(
                 f"{EXPECTED}/ cannot hold {entry.path}", "List it in `ignorePaths` in suite.yml."
             )
@@ -141,9 +155,12 @@ def as_stored(entries: list[Entry]) -> list[Entry]:
 
 def write(root: Path, entries: list[Entry]) -> None:
     root.mkdir(parents=True, exist_ok=True)
-    for entry in entries:
+    for entry in sorted(entries, key=lambda entry: entry.kind == "symlink"):
         if not files.is_plain_relative(entry.path) or not files.is_inside((root / entry.path).parent, root):
-            raise FormatError(f"{entry.path} lies outside the workspace", "Run the scenario again.")
+            raise FormatError(
+                f"{entry.path} would lie outside the workspace, here or on Windows",
+                "List it in `ignorePaths` in suite.yml.",
+            )
         _create(root, entry)
 
 

@@ -19,5 +19,5 @@ def receive(pipe: IO[bytes]) -> Any:
     """None once the other side has gone."""
     try:
         return pickle.load(pipe)
-    except (EOFError, OSError, pickle.UnpicklingError):
+    except Exception:  # a message that a kill cut short can make pickle raise anything
         return None

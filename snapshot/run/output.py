@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import errno
 import re
 import types
 import typing
@@ -40,9 +41,21 @@ class Output:
         """Replace the files of a scenario's last run."""
         self.remove_actual(key)
         folder = self.actual(key)
-        files.write_whole(folder / _WRITTEN, jsonio.encode(list(contents)))
+        self._write(folder / _WRITTEN, jsonio.encode(list(contents)))
         for name, data in contents.items():
-            files.write_whole(folder / name, data)
+            self._write(folder / name, data)
+
+    def _write(self, path: Path, data: bytes) -> None:
+        self._refuse_links(path.parent)
+        files.write_whole(path, data)
+
+    def _refuse_links(self, folder: Path) -> None:
+        """Behind a link lie files that this folder's runs did not write."""
+        inner = folder.relative_to(self.root)
+        for part in (inner, *inner.parents)[:-1]:
+            if files.is_link(self.root / part):
+                problem = "is a link, and links in the output folder are not followed"
+                raise OSError(errno.ELOOP, problem, str(self.root / part))
 
     def remove_actual(self, key: str) -> None:
         """Only listed files are removed, so whatever else was put here stays."""
@@ -56,14 +69,16 @@ class Output:
                 self._remove(folder / str(name))
 
     def _remove(self, path: Path) -> None:
-        if files.is_inside(path.parent, self.root):
-            with contextlib.suppress(OSError):  # it is gone already, or its folder is not empty
-                path.unlink()
-                for parent in path.relative_to(self.root).parents[:-1]:
-                    (self.root / parent).rmdir()
+        with contextlib.suppress(OSError):  # it is gone already, or its folder is not empty
+            self._refuse_links(path.parent)
+            path.unlink()
+            for parent in path.relative_to(self.root).parents[:-1]:
+                (self.root / parent).rmdir()
 
     def begin(self, plan: Plan) -> None:
         """Clear the previous run away, so that nothing of it can be taken for this one's."""
+        for folder in ("results", "actual"):
+            self._refuse_links(self.root / folder)
         with contextlib.suppress(FormatError):
             for key in filter(files.is_plain_relative, self.read_plan().keys):
                 self.remove_actual(key)
@@ -82,7 +97,7 @@ class Output:
         return read(self.plan_path, Plan)
 
     def write_result(self, result: Result) -> None:
-        write(self.result_path(result.key), result)
+        self._write(self.result_path(result.key), encode(result))
 
     def read_result(self, key: str) -> Result:
         return read(self.result_path(key), Result)
@@ -132,6 +147,8 @@ def _from_json(kind: Any, data: Json) -> object:
         return data
     if origin is types.UnionType:
         return None if data is None else _from_json(arguments[0], data)
+    if kind is float and type(data) is int:  # a whole number is written without its point
+        return float(data)
     is_record = dataclasses.is_dataclass(kind)
     expected: Any = dict if is_record else list if origin is tuple else origin or kind
     if not isinstance(data, expected):

@@ -11,8 +11,12 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Protocol
 
+import psutil
+
 import snapshot
 from snapshot.agent import family
+from snapshot.agent.folder import RunFolder
+from snapshot.agent.process import how_it_ended
 from snapshot.base import files
 from snapshot.evidence.failure import Failure
 from snapshot.run import channel
@@ -42,6 +46,7 @@ class _Worker:
         self.running: Job | None = None  # the same, or an earlier one that it is running again
         self.folder = ""
         self.finishing = False
+        self.stalled = False
         self.deadline = float("inf")
         # -P keeps a `snapshot` folder in the user's project from being imported instead of this package.
         self.process = subprocess.Popen(
@@ -51,13 +56,18 @@ class _Worker:
             env={name: value for name, value in os.environ.items() if name not in hidden},
             **family.own_group(),
         )
-        threading.Thread(target=self._listen, args=(inbox,), daemon=True).start()
+        self._listener = threading.Thread(target=self._listen, args=(inbox,), daemon=True)
+        self._listener.start()
 
     def _listen(self, inbox: "queue.Queue[tuple[_Worker, Any]]") -> None:
         assert self.process.stdout is not None
         with self.process.stdout as pipe:
             while (message := channel.receive(pipe)) is not None:
-                inbox.put((self, message))
+                # Noted here, where an interrupt cannot come between the message and the note.
+                if message[0] == "folder":
+                    self.folder = message[1]
+                else:
+                    inbox.put((self, message))
         inbox.put((self, ("gone", None)))
 
     def begin(self, job: Job) -> None:
@@ -77,14 +87,15 @@ class _Worker:
         family.kill(family.descendants(self.process.pid))
         self.process.kill()
 
-    def clear_up(self) -> None:
-        """Once it has exited: end and remove whatever it could not."""
+    def wait(self, seconds: float) -> None:
+        """Until it has exited, by force if need be, and all that it said has been read."""
         self.interrupt()
-        self.process.wait()
-        if self.folder and os.path.exists(self.folder):
-            family.end_those_in(self.folder)
-            with contextlib.suppress(OSError):
-                files.remove_tree(Path(self.folder))
+        try:
+            self.process.wait(max(0, seconds))
+        except subprocess.TimeoutExpired:
+            self.kill()
+            self.process.wait()
+        self._listener.join(_STOP_SECONDS)
 
 
 class Pool:
@@ -105,6 +116,7 @@ class Pool:
         """On KeyboardInterrupt, every worker and agent is ended first, and `results` holds what finished."""
         family.adopt_orphans()
         self._schedule = schedule
+        self._strangers = family.descendants()  # the caller's own children
         try:
             self._assign()
             while self._workers:
@@ -134,15 +146,15 @@ class Pool:
         self._observer.started(job.scenario.key)
 
     def _handle_next(self) -> None:
-        for stalled in (worker for worker in self._workers if time.monotonic() > worker.deadline):
-            stalled.kill()
         try:
             worker, (kind, value) = self._inbox.get(timeout=0.5)
         except queue.Empty:
+            # Only with nothing unread: after Ctrl-Z, it is this process that was stopped.
+            for stalled in (worker for worker in self._workers if time.monotonic() > worker.deadline):
+                stalled.stalled = True
+                stalled.kill()
             return
-        if kind == "folder":
-            worker.folder = value
-        elif kind == "busy":
+        if kind == "busy":
             worker.begin(value)
         elif kind == "result" and worker.running:
             self._record(worker.running, value)
@@ -158,14 +170,14 @@ class Pool:
             self._schedule.clear()
 
     def _bury(self, worker: _Worker) -> None:
+        self._clear_up(worker)
         self._workers.remove(worker)
-        worker.clear_up()
         status = worker.process.returncode
         # With no job in hand, it died while ending a kept agent, which was the last scenario's final check.
         if job := worker.job or (
             worker.running if status and worker.running and worker.running.keep else None
         ):
-            how = "stopped responding" if time.monotonic() > worker.deadline else f"died (status {status})"
+            how = "stopped responding" if worker.stalled else how_it_ended(status)
             failure = Failure("internal", f"the worker that ran this scenario {how}", "Run it again.")
             scenario = job.scenario
             result = Result(
@@ -185,16 +197,22 @@ class Pool:
             worker.interrupt()
         deadline = time.monotonic() + _STOP_SECONDS
         for worker in self._workers:
-            try:
-                worker.process.wait(max(0, deadline - time.monotonic()))
-            except subprocess.TimeoutExpired:
-                worker.kill()
-        # Every worker has gone, so this ends; the last word on a folder may still be in the queue.
-        waiting = set(self._workers)
-        while waiting:
-            worker, (kind, value) = self._inbox.get()
-            if kind == "folder":
-                worker.folder = value
-            elif kind == "gone":
-                waiting.discard(worker)
-                worker.clear_up()
+            worker.wait(deadline - time.monotonic())
+        for worker in self._workers:
+            self._clear_up(worker)
+
+    def _clear_up(self, worker: _Worker) -> None:
+        """End and remove whatever a worker could not."""
+        worker.wait(_STOP_SECONDS)
+        if worker.process.returncode:
+            family.end(lambda: self._orphans(worker))
+        if worker.folder:
+            with contextlib.suppress(OSError):
+                files.remove_tree(Path(worker.folder))
+
+    def _orphans(self, dead: _Worker) -> set[psutil.Process]:
+        if not family.ADOPTS:
+            return family.marked("HOME", str(RunFolder(Path(dead.folder)).home)) if dead.folder else set()
+        others = {worker.process.pid for worker in self._workers} | {p.pid for p in self._strangers}
+        adopted = [child for child in psutil.Process().children() if child.pid not in others]
+        return set(adopted).union(*(family.descendants(child.pid) for child in adopted))

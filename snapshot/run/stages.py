@@ -13,6 +13,7 @@ from snapshot.agent.logs import AgentLogs
 from snapshot.base.errors import AgentError, SnapshotError
 from snapshot.drivers.context import Run
 from snapshot.drivers.events import EventWriter
+from snapshot.drivers.rpc import unended_line
 from snapshot.evidence import diff, workspace
 from snapshot.evidence.actual import Actual, Role
 from snapshot.evidence.failure import Failure
@@ -57,6 +58,7 @@ class Outcome:
     sessions: list[str] = field(default_factory=list)
     late: set[str] = field(default_factory=set)
     reached_end: bool = False  # whether every step ran
+    source: Source | None = None  # what answered the model calls
 
     @contextmanager
     def timed(self, stage: str) -> Iterator[None]:
@@ -77,8 +79,10 @@ class Stages:
         self._scenario = scenario = job.scenario
         self._outcome = Outcome()
         self._own_logs = AgentLogs(host.folder.sessions)
-        wire = WireLog(str(host.folder.cwd)) if scenario.composition.log == "wire" else None
-        source = self._source(wire.logs if wire else self._own_logs.logs)
+        wire = None
+        if scenario.composition.log == "wire":
+            wire = WireLog(str(host.folder.cwd), Values(host.places(), scenario.composition.rules))
+        source = self._outcome.source = self._source(wire.logs if wire else self._own_logs.logs)
         self._router = Router(scenario.composition, source, wire, job.seed)
         self._driver = importlib.import_module(f"snapshot.drivers.{scenario.profile}")
         self._events = host.folder.root / "events.jsonl"
@@ -172,15 +176,25 @@ class Stages:
 
     def _explained(self, error: Exception) -> Failure:
         if isinstance(error, TimeoutError):
-            found = explain.timeout(self._job.timeout, self._run.doing, self._outcome.stderr)
+            doing = self._run.doing + (unended_line(self._host.process) if self._host.process else "")
+            found = explain.timeout(self._job.timeout, doing, self._outcome.stderr)
         else:
             found = explain.failure(error, self._outcome.stderr)
-        asked = any(word in self._run.doing for word in ("prompt", "task", "turn", "exit", "close"))
-        script = self._material.script
-        if asked and not self._router.count and (script is None or script.roles[0].entries):
-            hint = explain.never_called(self._scenario.composition, self._host.server.refused)
-            return replace(found, hint=hint)
-        return found
+        if not self._may_have_missed_the_model(found):
+            return found
+        hint = explain.never_called(self._scenario.composition, self._host.server.refused)
+        return replace(found, hint=f"{hint}\n{found.hint}".strip())
+
+    def _may_have_missed_the_model(self, found: Failure) -> bool:
+        script, process = self._material.script, self._host.process
+        if self._router.count or (script and not script.roles[0].entries):
+            return False
+        if found.kind not in ("agent", "script", "timeout") or "stdout" in found.hint.lower():
+            return False  # the cause is known
+        asked = any(word in self._run.doing.lower() for word in ("prompt", "task", "turn", "exit", "close"))
+        # An agent with a log of its own comes from a preset, so its crash has some other cause.
+        crashed = self._scenario.composition.log != "wire" and process and (process.status or 0) > 0
+        return asked and not crashed
 
     def _harvest(self, finished: bool) -> None:
         scenario, run = self._scenario, self._run
