@@ -1,6 +1,6 @@
 """Stream chunks: the provider-neutral form of one model reply, and its packed spelling in a log."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TypeAlias
 
 from snapshot.base.jsonio import Json, JsonObject, dig, objects
@@ -17,9 +17,20 @@ _DELTAS = {
 _DELTA_OF_BLOCK = {row[0]: delta for delta, row in _DELTAS.items()}
 _DELTA_OF_RUN = {row[2]: delta for delta, row in _DELTAS.items()}
 
+_RUN_ONLY = ("type", "time0", "dt", "turn", "step")  # a run's other fields are those of each delta
+_BLOCK_FIELDS = {"tool-call": ("id", "name", "arguments"), "text": ("text",), "reasoning": ("text",)}
+# Chunk type -> the members that it needs, and their types.
+_NEEDED: dict[str, dict[tuple[str, ...], type]] = {
+    **{kind: {("index",): int, (row[1],): str} for kind, row in _DELTAS.items()},
+    "block-start": {("index",): int, ("blockType",): str},
+    "block-end": {("index",): int, ("block", "type"): str},
+    "usage": {("usage", "inputTokens"): int, ("usage", "outputTokens"): int},
+    "finish": {("reason", "kind"): str},
+}
+
 DELTA_TYPES = tuple(_DELTAS)
 RUN_TYPES = tuple(_DELTA_OF_RUN)
-CHUNK_TYPES = (*DELTA_TYPES, "block-start", "block-end", "usage", "finish")
+CHUNK_TYPES = tuple(_NEEDED)
 
 
 def delta_field(chunk: Chunk) -> str:
@@ -37,44 +48,63 @@ def block_field(block: Block) -> str:
     return "arguments" if block["type"] == "tool-call" else "text"
 
 
+def first_delta(run_type: str, run: JsonObject) -> Chunk:
+    """The first delta of a packed run. Raises ValueError if the run is malformed."""
+    kind, field = _DELTA_OF_RUN[run_type], run_field(run_type)
+    members = run.get(field)
+    if not (isinstance(members, list) and set(map(type, members)) == {str}):
+        raise ValueError(f"{run_type} must hold a non-empty list of strings in {field}")
+    shared = {key: value for key, value in run.items() if key not in _RUN_ONLY and key != field}
+    return {"type": kind, **shared, _DELTAS[kind][1]: members[0]}
+
+
 def expand_run(run_type: str, run: JsonObject) -> list[Chunk]:
     """The deltas of a packed run. Raises ValueError if it is malformed."""
-    delta, field = _DELTA_OF_RUN[run_type], run_field(run_type)
-    members = run.get(field)
-    if not (isinstance(members, list) and members and all(isinstance(m, str) for m in members)):
-        raise ValueError(f"{run_type} must hold a non-empty list of strings in {field}")
-    shared: JsonObject = {key: run[key] for key in ("index", "id", "name") if key in run}
-    return [{"type": delta, **shared, _DELTAS[delta][1]: member} for member in members]
+    first = first_delta(run_type, run)
+    field = delta_field(first)
+    return [{**first, field: member} for member in run[run_field(run_type)]]
+
+
+def _members(stream: Json) -> list[JsonObject]:
+    if not isinstance(stream, list):
+        raise ValueError("stream must be an array")
+    for member in stream:
+        kind = dig(member, "type")
+        if kind not in RUN_TYPES and not (kind == "chunk" and isinstance(member.get("chunk"), dict)):
+            raise ValueError("a stream member must be a chunk or a packed run")
+    return stream
 
 
 def unpack(stream: Json) -> list[Chunk]:
     """The chunks of an event's `data.stream`. Raises ValueError if it is malformed."""
-    if not isinstance(stream, list):
-        raise ValueError("stream must be an array")
     chunks: list[Chunk] = []
-    for member in stream:
-        kind = dig(member, "type")
-        if kind in RUN_TYPES:
-            chunks += expand_run(kind, member)
-        elif kind == "chunk" and isinstance(member.get("chunk"), dict):
-            chunks.append(member["chunk"])
-        else:
-            raise ValueError("a stream member must be a chunk or a packed run")
+    for member in _members(stream):
+        chunks += [member["chunk"]] if member["type"] == "chunk" else expand_run(member["type"], member)
     return chunks
+
+
+def _is_packable(chunk: Chunk) -> bool:
+    """Whether a run can say all that this chunk does."""
+    if chunk["type"] not in _DELTAS:
+        return False
+    own = ("type", "index", delta_field(chunk))
+    return all(key in own or (key in ("id", "name") and value) for key, value in chunk.items())
 
 
 def pack(chunks: Iterable[Chunk]) -> list[JsonObject]:
     """The `data.stream` of these chunks, with every clock at zero."""
     stream: list[JsonObject] = []
+    last: Chunk = {}
     for chunk in chunks:
-        if chunk["type"] not in _DELTAS or "" in (chunk.get("id"), chunk.get("name")):
+        if not _is_packable(chunk):
             stream.append({"type": "chunk", "time": 0, "chunk": chunk})
+            last = {}
             continue
         _, field, run_type, members = _DELTAS[chunk["type"]]
-        run = stream[-1] if stream else {}
-        if run.get("type") == run_type and all(run.get(k) == chunk.get(k) for k in ("index", "id", "name")):
-            run["dt"].append(0)
-            run[members].append(chunk[field])
+        before, last = last, {**chunk, field: ""}
+        if before == last:
+            stream[-1]["dt"].append(0)
+            stream[-1][members].append(chunk[field])
         else:
             call: JsonObject = {key: chunk[key] for key in ("id", "name") if key in chunk}
             opening = {"type": run_type, "time0": 0, "index": chunk["index"], "dt": []}
@@ -84,26 +114,24 @@ def pack(chunks: Iterable[Chunk]) -> list[JsonObject]:
 
 def check(chunk: Chunk) -> None:
     """Raise ValueError unless a wire can serve this chunk."""
-    kind, block = chunk.get("type"), chunk.get("block")
-    needed: dict[tuple[str, ...], type]
-    if kind in DELTA_TYPES:
-        needed = {("index",): int, (delta_field(chunk),): str}
-    elif kind == "block-start":
-        needed = {("index",): int, ("blockType",): str}
-    elif kind == "block-end":
-        fields = {"tool-call": ("id", "name", "arguments"), "text": ("text",), "reasoning": ("text",)}
-        own = fields.get(str(dig(block, "type")), ())
-        needed = {("index",): int, **{("block", field): str for field in ("type", *own)}}
-    elif kind == "usage":
-        needed = {("usage", "inputTokens"): int, ("usage", "outputTokens"): int}
-    elif kind == "finish":
-        needed = {("reason", "kind"): str}
-    else:
+    kind = chunk.get("type")
+    if kind not in CHUNK_TYPES:
         raise ValueError("a chunk must have a known StreamChunk type")
-    for path, expected in needed.items():
+    needed = list(_NEEDED[kind].items())
+    if kind == "block-end":
+        needed += ((("block", key), str) for key in _BLOCK_FIELDS.get(str(dig(chunk, "block", "type")), ()))
+    elif kind in _DELTAS:
+        needed += (((key,), str) for key in ("id", "name") if chunk.get(key) is not None)
+    for path, expected in needed:
         if type(dig(chunk, *path)) is not expected:
             what = "an integer" if expected is int else "a string"
             raise ValueError(f"a {kind} chunk must have {what} in {'.'.join(path)}")
+
+
+def check_stream(stream: Json) -> None:
+    """Raise ValueError unless a wire can serve this `data.stream`."""
+    for member in _members(stream):
+        check(member["chunk"] if member["type"] == "chunk" else first_delta(member["type"], member))
 
 
 def blocks(chunks: Iterable[Chunk]) -> dict[int, Block]:
@@ -177,47 +205,3 @@ def reply(content: Json, usage: JsonObject | None = None, finish: str = "") -> l
     counts = [{"type": "usage", "usage": usage}] if usage else []
     reason = {"kind": finish or ("tool-calls" if calls else "stop")}
     return [*reconcile(ends), *counts, {"type": "finish", "reason": reason}]
-
-
-def recut(pieces: list[str], change: Callable[[str], str]) -> list[str | None]:
-    """Apply `change` to the joined pieces and cut the result at the same places.
-
-    A cut that falls inside changed text is dropped: that piece becomes None and joins the next. Where the
-    cuts end up therefore never depends on the value that was replaced.
-    """
-    joined = "".join(pieces)
-    target = change(joined)
-    if target == joined:
-        return list(pieces)
-    result: list[str | None] = []
-    done, pending = 0, ""
-    for piece in pieces[:-1]:
-        pending += piece
-        text = pending if target.startswith(pending, done) else change(pending)
-        if target.startswith(text, done):
-            result.append(text)
-            done, pending = done + len(text), ""
-        else:
-            result.append(None)
-    return [*result, target[done:]]
-
-
-def map_deltas(chunks: list[Chunk], change: Callable[[str, str], str]) -> list[Chunk]:
-    """Apply `change(text, field)` to the joined deltas of each block."""
-    places: dict[tuple[str, int], list[int]] = {}
-    for place, chunk in enumerate(chunks):
-        if chunk["type"] in _DELTAS:
-            places.setdefault((chunk["type"], chunk["index"]), []).append(place)
-    result: list[Chunk | None] = list(chunks)
-    for group in places.values():
-        field = delta_field(chunks[group[0]])
-        texts = recut([chunks[place][field] for place in group], lambda text: change(text, field))  # noqa: B023
-        carried: Chunk = {}
-        for place, text in zip(group, texts, strict=True):
-            # A dropped delta may be the only one that names the tool.
-            carried = {**carried, **chunks[place]}
-            if text is None:
-                result[place] = None
-            else:
-                result[place], carried = {**carried, field: text}, {}
-    return [chunk for chunk in result if chunk is not None]

@@ -3,21 +3,27 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import repeat
 
-from snapshot.base.jsonio import Json, JsonObject, dig, strings
+from snapshot.base.jsonio import Json, JsonObject, dig, dumps
+from snapshot.session import tokens
+from snapshot.session.literals import Literals
 from snapshot.session.log import Log
 from snapshot.session.rewrite import map_log
-from snapshot.session.rules import ID_KINDS
+from snapshot.session.tokens import NUMBERED as NUMBERED
+from snapshot.session.tokens import TOKEN as TOKEN
 
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 UUID = re.compile(_UUID)
-NUMBERED = re.compile(r"\{\{(" + "|".join(ID_KINDS) + r"):([1-9][0-9]{0,8})\}\}")
-TOKEN = re.compile(r"\{\{[a-zA-Z][a-zA-Z0-9]*(?::[\w.~-]+)?\}\}")
+# The same from its first dash on, which is found many times faster in a long text.
+_UUID_TAIL = re.compile(r"-(?<=[0-9a-fA-F]{8}-)(?:[0-9a-fA-F]{4}-){3}[0-9a-fA-F]{12}")
 
+# The words before a UUID, and its kind.
 _IN_PROSE = (
-    (re.compile(rf"\bas message ({_UUID})\b", re.IGNORECASE), "message"),
-    (re.compile(rf"\bAnonymous user: ({_UUID})\b", re.IGNORECASE), "id"),
+    (re.compile(rf"(?<=\bas message ){_UUID}\b", re.IGNORECASE), "message"),
+    (re.compile(rf"(?<=\bAnonymous user: ){_UUID}\b", re.IGNORECASE), "id"),
 )
+_WHOLE_STRING, _WHOLE_WORD = 4, 8  # an id shorter than this is replaced only as such
 _PLAIN_TOKENS = ("{{sessionId}}", "{{messageId}}")
 # Key -> kind, and whether a value with no UUID in it is claimed too.
 _KEYS = {
@@ -35,37 +41,44 @@ class Replacer:
         self._table = table
         # A log can hold tens of thousands of ids. Looking them up by their UUID keeps the work linear.
         self._by_uuid: dict[str, list[tuple[str, int]]] = {}
-        others: list[str] = []
+        others: dict[str, str] = {}
         for value in sorted((v for v, token in table.items() if v != token), key=len, reverse=True):
             if match := UUID.search(value):
                 self._by_uuid.setdefault(match[0], []).append((value, match.start()))
-            elif len(value) >= 8:
-                others.append(re.escape(value))
-            elif len(value) >= 4:
-                # A short id would also match inside words; a shorter one yet counts only as a whole string.
-                others.append(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])")
-        self._others = re.compile("|".join([*others, TOKEN.pattern])) if others else None
+            elif len(value) >= _WHOLE_STRING:
+                others[value] = table[value]
+        self._others = Literals(others, _stands_alone)
 
     def __call__(self, text: str, key: str = "") -> str:
         if text in self._table:
             return self._table[text]
-        if self._by_uuid and len(text) >= 36 and "-" in text:
-            text = self._around_uuids(text)
-        if self._others:
-            text = self._others.sub(lambda match: self._table.get(match[0], match[0]), text)
-        return text
+        return self._others.replace(self._around_uuids(text) if self._by_uuid else text)
 
     def _around_uuids(self, text: str) -> str:
         parts: list[str] = []
         done = 0
-        for match in UUID.finditer(text):
-            for value, offset in self._by_uuid.get(match[0], ()):
-                start = match.start() - offset
+        for place in _uuid_starts(text):
+            for value, offset in self._by_uuid.get(text[place : place + 36], ()):
+                start = place - offset
                 if start >= done and text.startswith(value, start):
                     parts += text[done:start], self._table[value]
                     done = start + len(value)
                     break
-        return "".join(parts) + text[done:]
+        return "".join([*parts, text[done:]]) if parts else text
+
+
+def _uuid_starts(text: str) -> list[int]:
+    return [match.start() - 8 for match in _UUID_TAIL.finditer(text)] if len(text) >= 36 else []
+
+
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    # A spill locator holds a file name, which may hold an id. No other token is taken apart.
+    split = tokens.around(text, start) or tokens.around(text, end)
+    if split and not split.startswith("{{spillLocator:"):
+        return False
+    return end - start >= _WHOLE_WORD or not (
+        text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()
+    )
 
 
 class Identities:
@@ -96,8 +109,8 @@ class Identities:
                 self.claim_extra(member)
 
     def _reserve(self, records: Iterable[JsonObject]) -> None:
-        for text in (text for record in records for text in strings(record) if "{{" in text):
-            for kind, number in NUMBERED.findall(text):
+        for record in records:
+            for kind, number in NUMBERED.findall(dumps(record)):
                 self._counts[kind] = max(self._counts[kind], int(number))
 
     def _claim(self, value: Json, kind: str, *, always: bool = False) -> None:
@@ -114,22 +127,24 @@ class Identities:
             self._claim(value, self._id_keys[key], always=True)
             self.extra[value] = self.table[value]
 
-    def _walk(self, value: Json, approval: bool) -> None:
-        if isinstance(value, str):
-            if len(value) > 46 and "-" in value:
-                for pattern, kind in _IN_PROSE:
-                    for found in pattern.findall(value):
-                        self._claim(found, kind)
-        elif isinstance(value, list):
-            for member in value:
-                self._walk(member, approval)
-        elif isinstance(value, dict):
-            if is_message(value):
-                self._claim(value["id"], "message")
-            for key, member in value.items():
-                if isinstance(member, str):
+    def _walk(self, value: JsonObject | list[Json], approval: bool) -> None:
+        if isinstance(value, dict) and "source" in value and is_message(value):
+            self._claim(value["id"], "message")
+        for key, member in value.items() if isinstance(value, dict) else zip(repeat(""), value):
+            if isinstance(member, str):
+                if key:
                     self._claim_by_key(key, member, approval)
+                if len(member) > 36:
+                    self._claim_in_prose(member)
+            elif isinstance(member, (dict, list)):
                 self._walk(member, approval)
+
+    def _claim_in_prose(self, text: str) -> None:
+        starts = _uuid_starts(text)
+        for pattern, kind in _IN_PROSE:
+            for start in starts:
+                if match := pattern.match(text, start):
+                    self._claim(match[0], kind)
 
     def _claim_by_key(self, key: str, value: str, approval: bool) -> None:
         if key in self._id_keys:

@@ -1,6 +1,6 @@
 """Reading a session log or fixture of any generation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from snapshot.base import jsonio
@@ -11,6 +11,11 @@ from snapshot.session.names import FixtureName
 
 LATEST = 4
 REPLIES = ("assistant/message", "assistant/attempt")
+# In v0 and v1, these end the chunk events of a model call.
+CALL_ENDS = ("assistant/message", "step/end", "turn/end", "llm/retry", "llm/retry-started")
+
+# Ranges let a short file cite without limit. Real logs cite each event once or twice.
+_CITED_IN_RANGES = 10_000_000
 
 _HINT = "Fix that line, restore the file from version control, or record the scenario again."
 _ONE_A_LINE = "Each line must be one whole JSON object; undo any pretty-printing or merge conflict."
@@ -68,9 +73,27 @@ class Log:
                 inherited = place
         return self.events[inherited:]
 
+    def chunk_calls(self) -> Iterator[list[int]]:
+        """The places of the `assistant/chunk` events of each model call."""
+        call: list[int] = []
+        for place, event in enumerate(self.events):
+            is_chunk = event["type"] == "assistant/chunk"
+            if call and (event["type"] in CALL_ENDS or (is_chunk and _ends(self.events[call[-1]], event))):
+                yield call
+                call = []
+            if is_chunk:
+                call.append(place)
+        if call:
+            yield call
+
     def data(self, kind: str) -> list[Json]:
         """The `data` of each event of this type."""
         return [event.get("data") for event in self.events if event["type"] == kind]
+
+
+def _ends(last: JsonObject, following: JsonObject) -> bool:
+    moved = any(last["data"].get(key) != following["data"].get(key) for key in ("turn", "step"))
+    return moved or last["data"]["chunk"]["type"] == "finish"
 
 
 class Reader:
@@ -81,6 +104,7 @@ class Reader:
         self._label = label
         self._name = name
         self._complete: bool | None = None  # whether rows carry `seq` and `time`
+        self._cited = 0
 
     def add(self, number: int, line: str | bytes) -> None:
         if self.log is None:
@@ -93,7 +117,10 @@ class Reader:
         if not isinstance(row, dict):
             raise self._fault(f"line {number} must be a JSON object", _ONE_A_LINE)
         try:
-            events = _events(self._without_envelope(number, row, len(self.log.events)), self.log)
+            row = self._without_envelope(number, row, len(self.log.events))
+            if "sourceEventSeqs" in row:
+                row["sourceEventSeqs"] = self._expand(row["sourceEventSeqs"], len(self.log.events))
+            events = _events(row, self.log.version)
         except ValueError as error:
             raise self._fault(f"line {number}: {error}") from None
         self.log.events += events
@@ -131,6 +158,25 @@ class Reader:
         row.pop(time, None)
         return row
 
+    def _expand(self, cited: Json, position: int) -> list[int]:
+        if not isinstance(cited, list):
+            raise ValueError("sourceEventSeqs must be an array")
+        seqs: list[int] = []
+        for member in cited:
+            if is_count(member):
+                seqs.append(member)
+                continue
+            is_pair = isinstance(member, list) and len(member) == 2 and all(map(is_count, member))
+            if not is_pair or not member[0] <= member[1] < position:
+                raise ValueError(
+                    "sourceEventSeqs must list earlier events, as numbers or [first, last] pairs"
+                )
+            self._cited += member[1] + 1 - member[0]
+            if self._cited > _CITED_IN_RANGES:
+                raise ValueError(f"sourceEventSeqs ranges pass the limit of {_CITED_IN_RANGES} events a log")
+            seqs += range(member[0], member[1] + 1)
+        return seqs
+
 
 def parse(text: str, label: str, name: FixtureName | None = None) -> Log:
     """`label` names the file in errors. With `name`, the header must agree with it."""
@@ -159,6 +205,8 @@ def _header_problem(header: JsonObject) -> str:
     # A later generation may add fields; they are compared like any others.
     if unknown and version <= LATEST:
         return f"the header has unknown field(s): {', '.join(unknown)}"
+    if "seedLength" in header and 2 <= version <= LATEST:
+        return "the header's seedLength belongs to v0 and v1; later generations have isSeeded"
     required = ("id", "createdAt", "isSeeded") if 2 <= version <= LATEST else ("id", "createdAt")
     for key, (valid, expected) in _HEADER_FIELDS.items():
         if (key in header or key in required) and not valid(header.get(key)):
@@ -166,37 +214,19 @@ def _header_problem(header: JsonObject) -> str:
     return ""
 
 
-def _events(row: JsonObject, log: Log) -> list[JsonObject]:
+def _events(row: JsonObject, version: int) -> list[JsonObject]:
     kind, data = row.get("type"), row.get("data")
     if not isinstance(kind, str):
         raise ValueError("an event must have a string type")
-    if "sourceEventSeqs" in row:
-        row["sourceEventSeqs"] = _expand(row["sourceEventSeqs"], len(log.events))
     if kind in chunks.RUN_TYPES:
-        deltas = chunks.expand_run(kind, data if isinstance(data, dict) else {})
+        run = data if isinstance(data, dict) else {}
+        deltas = chunks.expand_run(kind, run)
         chunks.check(deltas[0])
-        place: JsonObject = {key: dig(data, key) for key in ("turn", "step")}
-        return [{"type": "assistant/chunk", "data": {**place, "chunk": delta}} for delta in deltas]
+        place = {key: run[key] for key in ("turn", "step") if key in run}
+        return [{**row, "type": "assistant/chunk", "data": {**place, "chunk": delta}} for delta in deltas]
     if kind == "assistant/chunk":
         chunk = dig(data, "chunk")
         chunks.check(chunk if isinstance(chunk, dict) else {})
-    elif kind in REPLIES and (log.version >= 2 or dig(data, "stream") is not None):
-        for chunk in chunks.unpack(dig(data, "stream")):
-            chunks.check(chunk)
+    elif kind in REPLIES and (version >= 2 or dig(data, "stream") is not None):
+        chunks.check_stream(dig(data, "stream"))
     return [row]
-
-
-def _expand(cited: Json, position: int) -> list[int]:
-    if not isinstance(cited, list):
-        raise ValueError("sourceEventSeqs must be an array")
-    seqs: list[int] = []
-    for member in cited:
-        if is_count(member):
-            seqs.append(member)
-            continue
-        is_pair = isinstance(member, list) and len(member) == 2 and all(map(is_count, member))
-        # Bounding a range by the log so far keeps a short line from expanding without limit.
-        if not is_pair or not member[0] <= member[1] < position or len(seqs) > position:
-            raise ValueError("sourceEventSeqs must list earlier events, as numbers or [first, last] pairs")
-        seqs += range(member[0], member[1] + 1)
-    return seqs

@@ -4,10 +4,10 @@ The stored form is also the model script, so it keeps separators as they were: i
 a backslash is an escape.
 """
 
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, lru_cache
 
-from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, replace_at
+from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, replace_at, same
 from snapshot.session import scrub
 from snapshot.session.clocks import zero_clocks
 from snapshot.session.digests import Digester
@@ -19,6 +19,9 @@ from snapshot.session.rules import Rules
 from snapshot.session.values import Values, forward_slashes
 
 SESSION_ID = "{{sessionId}}"
+
+# Most strings of a log are a few words over and over, and a reply's text is there three times.
+_REMEMBERED = 1024
 
 
 class Normaliser:
@@ -37,17 +40,23 @@ class Normaliser:
 
     @cached_property
     def numbered(self) -> Change:
-        replace = Replacer(self.identities.table)
-        return lambda text, key: self._values(replace(text), key)
+        change = self._change(self.identities.table)
+        return lambda text, key: change(text)
+
+    def _change(self, ids: Mapping[str, str]) -> Callable[[str], str]:
+        """Paths come first, since one may hold an id."""
+        values = self._values
+        replace = Replacer({values.paths(value): token for value, token in ids.items() if value != token})
+        return lru_cache(_REMEMBERED)(lambda text: values.scrubbed(replace(values.paths(text))))
 
     def plain(self, native: bool = False) -> Change:
         """The change for stdout and sidecars, where ids are not told apart."""
-        replace = Replacer({**self.identities.extra, **dict.fromkeys(self._sessions, SESSION_ID)})
+        tokenise = self._change({**self.identities.extra, **dict.fromkeys(self._sessions, SESSION_ID)})
 
         def change(text: str, key: str) -> str:
             if key == "messageId":
                 return "{{messageId}}"
-            text = self._values(replace(text), key)
+            text = tokenise(text)
             return UUID.sub(SESSION_ID, text if native else forward_slashes(text, key))
 
         return change
@@ -55,6 +64,8 @@ class Normaliser:
     def stored(self) -> list[Log]:
         logs = [map_log(log, self.numbered) for log in self._logs]
         for log in logs:
+            # In v0 the file's name alone gives the generation.
+            log.header = {key: value for key, value in log.header.items() if key != "version" or value}
             log.events = [self.settled(event, log.is_child) for event in log.events]
         return with_birth_times(logs)
 
@@ -100,7 +111,7 @@ def comparable(logs: list[Log], rules: Rules) -> list[list[JsonObject]]:
 
 def _records(log: Log, rules: Rules) -> list[JsonObject]:
     def source_version(version: Json) -> Json:
-        return "{{sourceSessionFormatVersion}}" if version == log.version else version
+        return "{{sourceSessionFormatVersion}}" if same(version, log.version) else version
 
     records = [{key: value for key, value in log.header.items() if key != "version"}]
     for event in log.events:

@@ -7,6 +7,8 @@ from functools import cached_property
 from urllib.parse import quote
 
 from snapshot.base.errors import FormatError
+from snapshot.session.literals import Literals
+from snapshot.session.tokens import TOKEN
 
 CWD = "{{cwd}}"
 
@@ -15,6 +17,7 @@ _BOUNDARY = r"""[\s<>'"`()\[\]{},;:!?=]"""
 _BEFORE = rf"(?:^|(?<={_BOUNDARY})(?<!\}}\}})|(?<![a-z0-9+.-]file://)(?<=file://)|(?<![a-z0-9+.-]file:///)(?<=file:///))"
 _AFTER = rf"(?=\Z|[/\\]|{_BOUNDARY}|\.(?:\Z|{_BOUNDARY}))"
 _STARTS = re.compile(_BEFORE, re.IGNORECASE)
+_ENDS = re.compile(_AFTER)
 _SEGMENT = r"""[^\s<>'"`()\[\]{},;:!?=/\\]+"""
 
 
@@ -36,7 +39,7 @@ def mangled(path: str) -> dict[str, str]:
         "relative": bare,
         "dashed": re.sub(r"[/\\]", "-", bare),
         "slug": re.sub(r"[^A-Za-z0-9]", "-", bare),
-        "quoted": quote(bare, errors="replace"),
+        "quoted": quote(bare.replace("\\", "/"), errors="replace"),
         "encoded": quote(path, safe="", errors="replace"),
     }
 
@@ -68,25 +71,24 @@ class Places:
     def _mangled(self) -> dict[str, str]:
         found: dict[str, str] = {}
         for name, aliases in self.paths.items():
-            for form, text in (pair for alias in aliases for pair in mangled(alias).items()):
+            # Windows tools write either separator, and a URL always has forward ones.
+            spelled = dict.fromkeys(text for alias in aliases for text in (alias, alias.replace("\\", "/")))
+            for form, text in (pair for path in spelled for pair in mangled(path).items()):
                 # Without its slashes, a short path is an ordinary word.
                 if len(text) >= 24:
                     found.setdefault(text, f"{{{{{name}:{form}}}}}")
         return found
 
     @cached_property
-    def _exact_pattern(self) -> re.Pattern[str]:
-        return re.compile(f"(?:{_any_of(self._exact)}){_AFTER}")
+    def _at_boundaries(self) -> Literals:
+        return Literals(self._exact, _is_whole_path)
 
     @cached_property
-    def _loose(self) -> dict[str, str]:
+    def _anywhere(self) -> Literals:
         # A path long enough to be mangled is also unmistakable away from a boundary.
         exact = {text: token for text, token in self._exact.items() if token == "{{run}}"}
-        return {**self._mangled, **exact, **{text: token for token, text in self.literals.items()}}
-
-    @cached_property
-    def _loose_pattern(self) -> re.Pattern[str]:
-        return re.compile(f"(?:{_any_of(self._loose)})(?![0-9A-Za-z])")
+        literals = {text: token for token, text in self.literals.items() if text}
+        return Literals({**self._mangled, **exact, **literals}, _ends_word)
 
     @cached_property
     def _alias(self) -> tuple[str, re.Pattern[str]]:
@@ -97,17 +99,22 @@ class Places:
         return base, re.compile(f"(?i:{_BEFORE}){path}{_AFTER}")
 
     def tokenise(self, text: str) -> str:
-        if self._exact and ("/" in text or "\\" in text):
-            text = self._exact_pattern.sub(self._at_boundary, text)
-        if self._loose and len(text) > 8:
-            text = self._loose_pattern.sub(lambda match: self._loose[match[0]], text)
+        text = self._anywhere.replace(self._at_boundaries.replace(text))
         if self.guess_aliases and self._alias[0] in text:
             text = self._alias[1].sub(CWD, text)
-        return text.replace("/private" + CWD, CWD)
+        while "/private" + CWD in text:
+            text = text.replace("/private" + CWD, CWD)
+        return text
 
-    def _at_boundary(self, match: re.Match[str]) -> str:
-        return self._exact[match[0]] if _STARTS.match(match.string, match.start()) else match[0]
+    def restore(self, text: str) -> str:
+        """`text` with this run's value in place of each of these tokens."""
+        return TOKEN.sub(lambda match: self.values.get(match[0], match[0]), text)
 
 
-def _any_of(texts: Mapping[str, str]) -> str:
-    return "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
+def _is_whole_path(text: str, start: int, end: int) -> bool:
+    return bool(_STARTS.match(text, start) and _ENDS.match(text, end))
+
+
+def _ends_word(text: str, start: int, end: int) -> bool:
+    following = text[end : end + 1]
+    return not (following.isascii() and following.isalnum())

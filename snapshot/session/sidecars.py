@@ -6,7 +6,9 @@ from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json
 
-_MARKER = re.compile(r"\n<!-- (?:system/message|request/header) change [0-9]+ -->\n\n")
+_MARKER_LINE = r"<!-- (?:system/message|request/header) change [0-9]+ -->"
+_MARKER = re.compile(rf"\n{_MARKER_LINE}\n\n")
+_LIKE_A_MARKER = re.compile(rf"^{_MARKER_LINE}$", re.MULTILINE)
 _HINT = "Run `snapshot refresh` to write it again."
 
 
@@ -17,7 +19,7 @@ def section(prompt: str) -> str:
     out. Otherwise a prompt that has them could never match its file.
     """
     text = prompt.replace("\r", "{{cr}}").replace("\ufeff", "{{bom}}").replace("\0", "{{nul}}")
-    text = _MARKER.sub(lambda match: match[0].replace("<", "{{lt}}"), text)
+    text = _LIKE_A_MARKER.sub(lambda match: match[0].replace("<", "{{lt}}"), text)
     text = text.encode("utf-8", "backslashreplace").decode()
     return text if text.endswith("\n") else text + "\n"
 

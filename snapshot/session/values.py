@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from snapshot.base import patterns
+from snapshot.session import tokens
 from snapshot.session.places import Places
 from snapshot.session.rules import Rules
 
 # Roots found in fixtures that dsh's own suite wrote. A live run's come from its composition.
 _SPILL_ROOTS = (
     r"\{\{cwd\}\}[/\\]+\.spill",
-    r"(?:[A-Za-z]:)?[/\\]+(?:tmp|t)[/\\]+(?:dsh-acp-snap-[0-9a-f]{9}|dsh-acp-snapshot-spill)",
+    r"(?:\b[A-Za-z]:)?(?<![/\\])[/\\]+(?:tmp|t)[/\\]+(?:dsh-acp-snap-[0-9a-f]{9}|dsh-acp-snapshot-spill)",
 )
 _SPILL_FILE = (
     r"[/\\]+session-[0-9a-f]{12}[/\\]+[0-9a-f]{12}-[A-Za-z0-9._~-]+?"
-    r"""(?=\. Use read with offset/limit|[\s)"]|\\+"|\Z)"""
+    r"""(?=\. Use read with offset/limit|[\s)"'`<]|\\+"|\Z)"""
 )
+_SPILL_FOLDER = re.compile(r"session-[0-9a-f]{12}[/\\]")
 _SPILL_NAME = re.compile(r".*[/\\][0-9a-f]{12}-", re.DOTALL)
 
 _EVENT_READ = re.compile(
@@ -29,7 +31,7 @@ _EVENT_TIME = re.compile(r'(?<=\n  "time": )\d+(?=,(?:\r?\n|\Z))')
 _OMITTED = re.compile(r"(\n\r?\n\(Omitted )\d+(?= bytes\.)")
 
 _PATH_SPANS = (
-    re.compile(r"""\{\{(?:cwd|home|tmp|run|install|suite)\}\}[/\\][^\s<>'"`]*"""),
+    re.compile(r"""\{\{(?:cwd|home|tmp|sessions|run|install|suite)\}\}[/\\][^\s<>'"`]*"""),
     re.compile(r"<path>[^<]*</path>"),
     re.compile(r"Additional instructions from: [^\r\n]*"),
 )
@@ -79,16 +81,40 @@ class Values:
         return [(pattern, _constant(f"{{{{{name}}}}}")) for name in scrub for pattern in scrub[name]]
 
     def __call__(self, text: str, key: str = "") -> str:
+        return self.scrubbed(self.paths(text))
+
+    def paths(self, text: str) -> str:
+        """Places, spill locators and the clocks of an event that the agent read back."""
         text = _event_read(self.places.tokenise(text))
-        for pattern, token in self._spills + self._scrubs if "session-" in text else self._scrubs:
+        for pattern, token in self._spills if _SPILL_FOLDER.search(text) else ():
             text = patterns.replace(pattern, text, token)
+        return text
+
+    def scrubbed(self, text: str) -> str:
+        for pattern, token in self._scrubs:
+            parts: list[str] = []
+            done = 0
+            for start, end in _spans(pattern, text):
+                if start >= done:
+                    parts += text[done:start], token(text[start:end])
+                    done = end
+            text = "".join([*parts, text[done:]]) if parts else text
         return text
 
     def originals(self, text: str) -> dict[str, str]:
         """For each spill or scrub token that `text` would gain, the last value behind it."""
         text = self.places.tokenise(text)
         return {
-            token(text[start:end]): text[start:end]
+            token(text[start:end]): self.places.restore(text[start:end])
             for pattern, token in self._spills + self._scrubs
-            for start, end in patterns.spans(pattern, text)
+            for start, end in _spans(pattern, text)
         }
+
+
+def _spans(pattern: str, text: str) -> list[tuple[int, int]]:
+    """A match may cover tokens but not cut into one: `\\d+` would make all numbered ids equal."""
+    return [
+        (start, end)
+        for start, end in patterns.spans(pattern, text)
+        if start < end and not tokens.around(text, start) and not tokens.around(text, end)
+    ]

@@ -1,0 +1,39 @@
+"""Replacing many fixed texts in one pass.
+
+An alternation of them all would be slow to compile for each run, and would try every one of a log's ids at
+every position.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+
+_PREFIX = 8  # characters by which a text is looked up; enough to make a false start rare
+
+
+class Literals:
+    """`fits(text, start, end)` says whether an occurrence counts. Texts must not be empty."""
+
+    def __init__(self, table: Mapping[str, str], fits: Callable[[str, int, int], bool]) -> None:
+        self._table = table
+        self._fits = fits
+        self._width = min([_PREFIX, *map(len, table)])
+        lengths: dict[str, set[int]] = {}
+        for text in table:
+            lengths.setdefault(text[: self._width], set()).add(len(text))
+        self._lengths = {prefix: sorted(found, reverse=True) for prefix, found in lengths.items()}
+        columns = ("".join(sorted(set(column))) for column in zip(*lengths, strict=True))
+        self._start = re.compile("".join(f"[{re.escape(column)}]" for column in columns) or "(?!)")
+
+    def replace(self, text: str) -> str:
+        """From left to right, the longest that fits at each place."""
+        parts: list[str] = []
+        done = place = 0
+        while self._table and (match := self._start.search(text, place)):
+            start, place = match.start(), match.start() + 1
+            for length in self._lengths.get(match[0], ()):
+                found = text[start : start + length]
+                if found in self._table and self._fits(text, start, start + len(found)):
+                    parts += text[done:start], self._table[found]
+                    done = place = start + len(found)
+                    break
+        return "".join([*parts, text[done:]]) if parts else text
