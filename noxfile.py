@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 import nox
+from nox.command import CommandFailed
 
 nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "uv|virtualenv"
@@ -65,8 +66,15 @@ def report(session: nox.Session) -> None:
 @nox.session
 def examples(session: nox.Session) -> None:
     """Replay each suite under examples/. Needs Node.js."""
-    for suite in sorted(path.parent.name for path in ROOT.glob("examples/*/suite.yml")):
-        _snapshot(session, "replay", "--suite", f"examples/{suite}", "--out", f".snapshot/examples/{suite}")
+    suites = sorted(path.parent.name for path in ROOT.glob("examples/*/suite.yml"))
+    failed = []
+    for name in suites:
+        try:
+            _snapshot(session, "replay", "--suite", f"examples/{name}", "--out", f".snapshot/examples/{name}")
+        except CommandFailed:
+            failed.append(name)
+    if failed or not suites:
+        session.error(f"failed: {', '.join(failed)}" if failed else "examples/ holds no suite")
 
 
 @nox.session

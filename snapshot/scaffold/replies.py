@@ -49,18 +49,16 @@ def _fits_together(entry: JsonObject, place: Place) -> Iterator[Problem]:
         yield Problem(place, "has `arguments` but no `tool`", "Name the tool beside its arguments.")
 
 
-_MAPPED = record(
-    {
-        "prompt": Field(filled(), "The user's next prompt."),
-        "reasoning": Field(TEXT, "What the model thinks first."),
-        "text": Field(TEXT, "What the model says."),
-        "tool": Field(filled(), "The tool that the model calls."),
-        "arguments": _CALL["arguments"],
-        "calls": Field(listing(record(_CALL), "must be a non-empty list", empty=False), "Several calls."),
-        "error": Field(record(_ERROR), "How the provider fails."),
-    },
-    _fits_together,
-)
+FIELDS = {
+    "prompt": Field(filled(), "The user's next prompt."),
+    "reasoning": Field(TEXT, "What the model thinks first."),
+    "text": Field(TEXT, "What the model says."),
+    "tool": Field(filled(), "The tool that the model calls."),
+    "arguments": _CALL["arguments"],
+    "calls": Field(listing(record(_CALL), "must be a non-empty list", empty=False), "Several calls."),
+    "error": Field(record(_ERROR), "How the provider fails."),
+}
+_MAPPED = record(FIELDS, _fits_together)
 _ENTRY = Shape(lambda v, at: (_MAPPED if isinstance(v, dict) else TEXT).check(v, at), {})
 _REPLIES = listing(
     _ENTRY, "must be a non-empty list", empty=False, hint="Begin each reply with `-`, as in `- text: Hi`."

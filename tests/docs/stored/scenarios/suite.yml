@@ -1,0 +1,9 @@
+version: 1
+compositions:
+  default:
+    command: ["{{python}}", "{{suite}}/agent.py"]
+    env:
+      OPENAI_BASE_URL: "{{modelUrl}}/v1"
+      OPENAI_API_KEY: "{{modelKey}}"
+    upstream: {url: "https://api.openai.com", keyEnv: OPENAI_API_KEY}
+    watch: [agent.py]

@@ -1,0 +1,109 @@
+"""Whatever docs/compatibility.md lists must exist. The code may have more."""
+
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import snapshot
+from snapshot import transcript
+from snapshot.base import cache
+from snapshot.cli import command, registry
+from snapshot.scaffold import replies
+from snapshot.session import log
+from snapshot.suite import composition, config, manifest, settings, steps
+from tests.cli.shell import output_of
+from tests.support.project import ROOT
+
+PAGE = (ROOT / "docs/compatibility.md").read_text(encoding="utf-8")
+STORED = Path(__file__).with_name("stored")
+
+
+def rows(title):
+    """The names in each row of a section's table, by its first cell."""
+    section = PAGE.split(f"\n## {title}\n")[1].split("\n## ")[0]
+    lines = [line.strip("| ").split("|", 1) for line in section.splitlines() if line.startswith("|")][2:]
+    return {re.sub(r"\(.*|[`\[\]]", "", first).strip(): re.findall("`(.+?)`", rest) for first, rest in lines}
+
+
+def missing(label, present):
+    promised = (rows("Names") | rows("File formats"))[label]
+    assert promised
+    return [name for name in promised if name not in present]
+
+
+def test_commands_and_flags():
+    tasks = {task.name: {f.value if f.positional else f.name for f in task.flags} for task in registry.TASKS}
+    promised = rows("Commands")
+
+    assert set(promised) == set(tasks)
+    assert {name: flags for name in tasks if (flags := set(promised[name]) - tasks[name])} == {}
+
+
+def test_exit_statuses():
+    statuses = [command.EXIT_STATUS["passed"], command.EXIT_STATUS["failed"], command.NOTHING_RAN]
+
+    assert list(map(int, rows("Exit status"))) == [*statuses, command.EXIT_STATUS["interrupted"]]
+
+
+@pytest.mark.parametrize(
+    ("label", "present"),
+    [
+        ("Presets", config.preset_names()),
+        ("Placeholders", composition.PLACEHOLDERS),
+        ("Package", dir(snapshot)),
+        ("Transcript package", dir(transcript)),
+        ("suite.yml", settings.FIELDS),
+        ("snapshot.yml", manifest.MANIFEST.schema["properties"]),
+        ("input.json", steps.OPS),
+        ("Replies file", replies.FIELDS),
+        ("events.jsonl", transcript.RECORD_TYPES),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_names(label, present):
+    assert missing(label, present) == []
+
+
+def test_nox_sessions():
+    listed = output_of(sys.executable, "-m", "nox", "--list", cwd=ROOT)
+
+    assert missing("Nox sessions", re.findall(r"^[*-] (\S+) -> \w", listed, re.MULTILINE)) == []
+    assert re.findall(r"^\* (\S+)", listed, re.MULTILINE) == ["replay"]
+
+
+def test_pytest_options(tmp_path):
+    words = sys.executable, "-m", "pytest", "-p", "snapshot.pytest_plugin", "--help"
+    helped = output_of(*words, cwd=tmp_path, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+
+    assert missing("pytest options", re.findall(r"[\w-]+", helped)) == []
+
+
+def test_the_cache_variable(monkeypatch, tmp_path):
+    monkeypatch.setenv(*rows("Names")["Environment"], str(tmp_path))
+
+    assert cache.root() == tmp_path
+
+
+@pytest.mark.parametrize("version", range(5))
+def test_every_generation_opens(version):
+    header = {"type": "session", "version": version, "id": "a", "createdAt": 0, "isSeeded": False}
+
+    assert log.parse(json.dumps(header), "log").version == version
+
+
+def test_the_first_releases_suite_replays_and_its_results_merge(tmp_path):
+    folder = shutil.copytree(STORED, tmp_path / "stored")
+
+    output_of("snapshot", "replay", "--strict", "--jobs", "1", "--out", "now", cwd=folder)
+    output_of("snapshot", "report", "--from", "results", "--out", "merged", cwd=folder)
+
+    written = [path.name + "/" * path.is_dir() for path in (folder / "now").iterdir()]
+    assert missing("Output folder", written) == []
+    for out in ("now", "merged"):
+        report = json.loads((folder / out / "report.json").read_bytes())
+        assert missing("report.json", report) == []
+        assert (report["version"], report["counts"]["passed"]) == (1, 1)

@@ -1,0 +1,42 @@
+"""The tutorial's commands, run as they are printed. Each line of a `text` block must be in their output."""
+
+import re
+import shutil
+
+import pytest
+
+from snapshot.scaffold import replies
+from tests.cli.shell import call
+from tests.support.project import ROOT
+
+PAGE = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+
+
+def blocks(title):
+    section = PAGE.split(f"\n## {title}\n")[1].split("\n## ")[0]
+    return re.findall(r"^```(\w+)\n(.*?)^```$", section, re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+@pytest.mark.parametrize(
+    "title", [pytest.param("A first scenario", marks=pytest.mark.agent), "Your own agent"]
+)
+def test_the_commands_give_the_output_shown(title, tmp_path):
+    assert blocks(title)[-1][0] == "text"
+    output = ""
+    for language, text in blocks(title):
+        if language == "sh":
+            script = text.replace('pip install "$CHECKOUT"\n', "")  # .ci/wheel covers installing
+            status, output = call("bash", "-e", "-c", script, cwd=tmp_path, CHECKOUT=str(ROOT))
+            assert status == text.endswith("# fails\n"), output
+        else:
+            assert [line for line in text.splitlines() if line not in output.split("\n")] == [], output
+
+
+def test_the_sample_replies_file_is_valid(tmp_path):
+    [(_, text)] = blocks("The replies file")
+    (tmp_path / "replies.yml").write_text(text)
+
+    turns = replies.read(tmp_path / "replies.yml", "Go")
+
+    assert [(len(turn.replies), turn.fails) for turn in turns] == [(2, False), (1, True)]
