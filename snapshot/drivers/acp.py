@@ -25,9 +25,10 @@ async def drive(run: Run) -> None:
                 await client.peer.watch(STEPS[step["op"]](client, step), run.doing, if_closed)
                 if client.problem:
                     raise client.problem
+            await client.close()  # or its terminals would count as processes that the agent left
+            await _end(client)
         finally:
             await client.close()
-        await _end(client)
     if client.problem:
         raise client.problem
     if client.answers:

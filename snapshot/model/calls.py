@@ -109,7 +109,7 @@ def path_rule(path: str) -> str:
 def odd_one_out(seen: list[Call]) -> tuple[int, str] | None:
     """The call that looks least like the conversation, and a `when` condition that picks it out."""
     requests = [call.request for call in seen]
-    main = max(requests, key=lambda one: (len(one.tools), len(one.messages), len(one.system or "")))
+    main = max(requests, key=lambda one: (len(one.tools), len(one.messages)))
     for number, request in enumerate(requests, 1):
         if request.model != main.model:
             return number, f"model: {_literal(request.model, whole=True)}"

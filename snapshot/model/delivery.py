@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from snapshot.base.jsonio import JsonObject, dig, is_count
 from snapshot.model.calls import Call
-from snapshot.model.wires import sse
+from snapshot.model.server import Exchange
 from snapshot.session import chunks
 from snapshot.session.chunks import Chunk
 from snapshot.session.script import Entry
@@ -60,39 +60,42 @@ def _failure(content: list[Chunk], failure: JsonObject, accepted: bool) -> Reply
 
 async def deliver(reply: Reply, call: Call, pace_ms: int = 0) -> None:
     """A hang returns once its partial stream is written; the caller keeps the exchange open."""
-    exchange, failure = call.exchange, reply.failure or {}
-    status = failure.get("status")
-    if not (is_count(status, 400) and dig(failure, "status") < 600):
-        status = STATUS_OF_CODE.get(str(failure.get("code")), 400)
-    error = call.wire.write_error(int(status or 400), str(failure.get("message", "")))
-    if reply.ending == "status" or (reply.ending == "error" and not call.request.stream):
-        exchange.answer(int(status or 400), error, _failure_headers(failure))
+    exchange, request, failure = call.exchange, call.request, reply.failure or {}
+    error = call.wire.write_error(_status(failure), str(failure.get("message", "")))
+    if reply.ending == "status" or (reply.ending == "error" and not request.stream):
+        exchange.answer(_status(failure), error, _failure_headers(failure))
         return
-    if call.request.stream:
+    if request.stream:
+        frames = list(call.wire.write_stream(reply.chunks, request))
+        if reply.ending == "error":
+            frames.append(call.wire.write_failure(error, request, len(frames)))
         exchange.start(200, {"content-type": "text/event-stream", "cache-control": "no-cache"})
-        await _stream(reply, call, pace_ms)
+        await _stream(frames, exchange, pace_ms)
     elif reply.ending == "finish":
-        exchange.answer(200, call.wire.write_body(reply.chunks, call.request))
+        exchange.answer(200, call.wire.write_body(reply.chunks, request))
         return
     elif reply.ending != "hang":
         exchange.start(200, {"content-type": "application/json"})
-    if reply.ending == "error":
-        await exchange.send(sse.json_frame(error, "error"))
     if reply.ending == "drop":
         exchange.drop()
     elif reply.ending != "hang":
         exchange.end()
 
 
-async def _stream(reply: Reply, call: Call, pace_ms: int) -> None:
-    frames = list(call.wire.write_stream(reply.chunks, call.request))
+async def _stream(frames: list[bytes], exchange: Exchange, pace_ms: int) -> None:
     # In one write, a reply cannot reach the agent cut in a different place each time.
-    for data in frames if pace_ms or call.exchange.jitter else [b"".join(frames)]:
+    for data in frames if pace_ms or exchange.jitter else [b"".join(frames)]:
         if pace_ms:
             await asyncio.sleep(pace_ms / 1000)
-        if call.exchange.gone.is_set():
+        if exchange.gone.is_set():
             return
-        await call.exchange.send(data)
+        await exchange.send(data)
+
+
+def _status(failure: JsonObject) -> int:
+    if is_count(failure.get("status"), 400) and failure["status"] < 600:
+        return int(failure["status"])
+    return STATUS_OF_CODE.get(str(failure.get("code")), 400)
 
 
 def _failure_headers(failure: JsonObject) -> dict[str, str]:

@@ -63,6 +63,9 @@ class Chat:
     def write_error(self, status: int, message: str) -> Json:
         return error_body(status, message)
 
+    def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
+        return sse.json_frame(error)
+
     def read_stream(self, data: bytes) -> list[Chunk]:
         frames, done = replies.payloads(data, "Chat Completions", _is_reply)
         reader = _Reader()

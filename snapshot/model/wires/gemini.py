@@ -53,6 +53,9 @@ class Gemini:
         name = _STATUSES.get(status, "INTERNAL" if status >= 500 else "INVALID_ARGUMENT")
         return {"error": {"code": status, "message": message, "status": name}}
 
+    def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
+        return sse.json_frame(error)
+
     def read_stream(self, data: bytes) -> list[Chunk]:
         reader = _Reader()
         for frame in replies.payloads(data, "Gemini", _is_response)[0]:

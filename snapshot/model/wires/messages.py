@@ -59,6 +59,9 @@ class Messages:
         kind = _ERRORS.get(status, "api_error" if status >= 500 else "invalid_request_error")
         return {"type": "error", "error": {"type": kind, "message": message}}
 
+    def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
+        return sse.json_frame(error, "error")
+
     def read_stream(self, data: bytes) -> list[Chunk]:
         reader = _Reader()
         for frame in replies.payloads(data, "Messages", _is_event)[0]:

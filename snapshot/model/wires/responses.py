@@ -1,6 +1,6 @@
 """OpenAI Responses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.model.wires import replies, responses_reader, responses_request, sse
@@ -24,8 +24,7 @@ class Responses:
         return responses_request.read(body)
 
     def write_stream(self, chunks: list[Chunk], request: Request) -> Iterator[bytes]:
-        for number, event in enumerate(_events(Reply(chunks, NAME), request)):
-            yield sse.json_frame({**event, "sequence_number": number}, event["type"])
+        return _frames(_events(Reply(chunks, NAME), request))
 
     def write_body(self, chunks: list[Chunk], request: Request) -> Json:
         return _response(Reply(chunks, NAME), request)
@@ -36,11 +35,26 @@ class Responses:
     def write_error(self, status: int, message: str) -> Json:
         return error_body(status, message)
 
+    def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
+        cause = {"code": error["error"]["code"] or "server_error", "message": error["error"]["message"]}
+        failed = {**_opening(request), "status": "failed", "error": cause}
+        # Some clients listen for only one of the two.
+        events = [
+            {"type": "error", **cause, "param": None, **error},
+            {"type": "response.failed", "response": failed},
+        ]
+        return b"".join(_frames(events, sent))
+
     def read_stream(self, data: bytes) -> list[Chunk]:
         return responses_reader.read_stream(data)
 
     def read_body(self, body: Json) -> list[Chunk]:
         return responses_reader.read_body(body)
+
+
+def _frames(events: Iterable[JsonObject], first: int = 0) -> Iterator[bytes]:
+    for number, event in enumerate(events, first):
+        yield sse.json_frame({**event, "sequence_number": number}, event["type"])
 
 
 def _groups(pieces: list[Piece]) -> list[list[Piece]]:

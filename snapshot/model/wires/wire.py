@@ -46,6 +46,9 @@ class Wire(Protocol):
 
     def write_error(self, status: int, message: str) -> Json: ...
 
+    def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
+        """The frames that end a stream, after `sent` others, with this result of `write_error`."""
+
     def read_stream(self, data: bytes) -> list[Chunk]:
         """The chunks of an SSE body. They end in `finish` only if the provider finished the reply."""
 
