@@ -1,0 +1,47 @@
+# Codex behind its ACP adapter, on the Responses wire.
+install: {npm: "@agentclientprotocol/codex-acp@2.13.0"}
+command: [codex-acp]
+env:
+  SNAPSHOT_MODEL_KEY: "{{modelKey}}"
+  NO_BROWSER: "1"
+  INITIAL_AGENT_MODE: read-only
+upstream: {url: "https://api.openai.com", keyEnv: OPENAI_API_KEY}
+
+home:
+  .codex/config.toml: |
+    model = "gpt-6.2-sol"
+    model_provider = "snapshot"
+    approval_policy = "on-request"
+    sandbox_mode = "read-only"
+    check_for_update_on_startup = false
+    web_search = "disabled"
+    analytics = { enabled = false }
+    features = { plugins = false, apps = false }
+
+    [model_providers.snapshot]
+    name = "snapshot"
+    base_url = "{{modelUrl}}/v1"
+    env_key = "SNAPSHOT_MODEL_KEY"
+    wire_api = "responses"
+    request_max_retries = 0
+    stream_max_retries = 0
+
+sessionHeader: thread-id
+sideCalls:
+  title:
+    when: {model: luna, lastMessage: very short title}
+    reply: '{"title": "A scenario"}'
+
+# The title arrives at no fixed point, or not at all. The list of commands quotes the prompt.
+omitUpdates: [session_info_update, available_commands_update]
+# New for each turn or each home. The model is shown none of them.
+maskRequest:
+  - client_metadata.turn_id
+  - client_metadata.root_turn_id
+  - client_metadata.x-codex-installation-id
+  - client_metadata.x-codex-turn-metadata
+scrub:
+  date: '<current_date>([^<]+)</current_date>'
+  shell: '\n  <shell>([^<]+)</shell>'
+  timezone: '\n  <timezone>([^<]+)</timezone>'
+  seconds: '(?m)^Wall time:? ([\d.]+) seconds$'

@@ -1,0 +1,24 @@
+# Gemini CLI, on the Gemini wire.
+install: {npm: "@google/gemini-cli@0.72.0"}
+# With no model named, it asks another model to choose one before each prompt.
+command: [gemini, --acp, --model, gemini-2.5-pro]
+env:
+  GEMINI_API_KEY: "{{modelKey}}"
+  GOOGLE_GEMINI_BASE_URL: "{{modelUrl}}"
+  GEMINI_CLI_NO_RELAUNCH: "true"
+upstream: {url: "https://generativelanguage.googleapis.com", keyEnv: GEMINI_API_KEY}
+
+home:
+  .gemini/settings.json:
+    security: {auth: {selectedType: gemini-api-key}, folderTrust: {enabled: false}}
+    general: {enableAutoUpdate: false, enableAutoUpdateNotification: false}
+    privacy: {usageStatisticsEnabled: false}
+    telemetry: {enabled: false}
+    # Left alone, its tools depend on whether the host has ripgrep and a terminal library.
+    tools: {useRipgrep: false, shell: {enableInteractiveShell: false}}
+
+# It races with the first request of a session.
+omitUpdates: [available_commands_update]
+scrub:
+  date: "\\nToday's date is (.+) \\(formatted according"
+  os: '\nMy operating system is: (\w+)\n'

@@ -1,0 +1,33 @@
+# opencode, on the Chat Completions wire.
+install: {npm: opencode-ai@1.19.5}
+command: [opencode, acp]
+env:
+  OPENCODE_DISABLE_AUTOUPDATE: "1"
+  OPENCODE_DISABLE_MODELS_FETCH: "1"
+  OPENCODE_DISABLE_DEFAULT_PLUGINS: "1"
+  OPENCODE_DISABLE_LSP_DOWNLOAD: "1"
+  npm_config_offline: "true" # it would install a plugin in the background
+upstream: {url: "https://api.openai.com", keyEnv: OPENAI_API_KEY}
+
+home:
+  .config/opencode/opencode.json:
+    model: snapshot/gpt-4.1-mini
+    autoupdate: false
+    share: disabled
+    shell: bash # left alone, it is zsh on macOS
+    enabled_providers: [snapshot]
+    permission: {edit: ask, bash: ask}
+    agent: {title: {disable: true}}
+    provider:
+      snapshot:
+        npm: "@ai-sdk/openai-compatible"
+        options: {baseURL: "{{modelUrl}}/v1", apiKey: "{{modelKey}}"}
+        models:
+          gpt-4.1-mini: {name: gpt-4.1-mini, limit: {context: 100000, output: 4096}}
+
+sessionHeader: x-opencode-session-id
+# It quotes the prompt, and is sent in the background.
+omitUpdates: [available_commands_update]
+scrub:
+  date: "\\n  Today's date: (.+)\\n</env>"
+  os: ['\n  Platform: (\w+)\n', 'Be aware: OS: (\w+), ']
