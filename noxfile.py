@@ -23,6 +23,8 @@ def _install(session: nox.Session, *groups: str) -> None:
     if not stamp.exists() or stamp.read_text() != wanted:
         project = nox.project.load_toml(ROOT / "pyproject.toml")
         session.install("--editable", str(ROOT), *nox.project.dependency_groups(project, *groups))
+        # As a wheel's install would; a host that writes no bytecode would compile at every start.
+        session.run_install("python", "-m", "compileall", "-q", str(ROOT / "snapshot"))
         stamp.write_text(wanted)
 
 

@@ -28,7 +28,8 @@ def _run_all(*commands: list[str]) -> None:
 @task
 def tests(c: Context) -> None:
     """Run the tests."""
-    _run_all(["-m", "pytest", "--numprocesses=auto", *_passed_on()])
+    # By file, or every worker would repeat each module's fixtures, some of which are whole runs.
+    _run_all(["-m", "pytest", "--numprocesses=auto", "--dist=loadfile", *_passed_on()])
 
 
 @task

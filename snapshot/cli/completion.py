@@ -75,10 +75,11 @@ complete -F _snapshot snapshot
 """
 _ZSH = """
 _snapshot() {
-  local task= offer= suite=scenarios at=${words[(I)--suite]}
+  local task= offer= suite=scenarios last=$words[CURRENT-1] at=${words[(I)--suite]}
   ((CURRENT > 2)) && task=$words[2]
   ((at)) && suite=${(Q)words[at+1]}
-  _snapshot_offer "$task" "$words[CURRENT-1]" "$words[CURRENT]"
+  compset -P '--[a-z-]*=' && last=${IPREFIX%=}
+  _snapshot_offer "$task" "$last" "$PREFIX"
   case $offer in
     @folders) _files -/ ;;
     @files) _files ;;
