@@ -9,7 +9,7 @@ import psutil
 from snapshot.agent import install, launch, windows
 from snapshot.agent.folder import RunFolder
 from snapshot.agent.process import AgentProcess, Exit, how_it_ended
-from snapshot.base import files, jsonio
+from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json
 from snapshot.model.server import ModelServer
@@ -46,7 +46,8 @@ class Host:
         return Places(spelled, {**server, **(literals or {})}, guess_aliases=True)
 
     def expand(self, value: Json, **more: str) -> Json:
-        paths = {name: str(path) for name, path in {**self._paths(), "patch": self.folder.patch}.items()}
+        untokenised = {"patch": self.folder.patch, "cache": cache.root() / "shared"}
+        paths = {name: str(path) for name, path in {**self._paths(), **untokenised}.items()}
         model = {"modelUrl": self.server.url, "modelKey": self.server.key}
         return launch.expand(value, {**paths, **model, "permission": self._scenario.permission, **more})
 

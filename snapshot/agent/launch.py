@@ -10,8 +10,6 @@ from snapshot.base.jsonio import Json, map_strings
 
 # Without these, programs on Windows cannot start or find one another.
 _WINDOWS_NEEDS = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROGRAMFILES")
-# Even when `passEnv` lets these in, the model server is reached directly.
-_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 # cmd.exe gives these a meaning even inside quotes, or ends the quotes at them.
 _UNSAFE_FOR_CMD = re.compile(r'["%!^&|<>\r\n]')
 
@@ -34,9 +32,6 @@ def base_environment(
         data = PureWindowsPath(home, "AppData")
         own |= {"USERPROFILE": home, "TEMP": tmp, "TMP": tmp}
         own |= {"APPDATA": str(data / "Roaming"), "LOCALAPPDATA": str(data / "Local")}
-    if any(name.upper() in _PROXIES for name in kept):
-        direct = ",".join(filter(None, (kept.get("NO_PROXY") or kept.get("no_proxy"), "127.0.0.1")))
-        kept |= dict.fromkeys(["NO_PROXY"] if windows else ["NO_PROXY", "no_proxy"], direct)
     return {"PATH": os.defpath, **own, **kept}
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from snapshot.agent.process import AgentProcess, how_it_ended
 from snapshot.base import jsonio
@@ -99,9 +99,9 @@ class Peer:
         finally:
             task.cancel()
 
-    async def _last_words(self, step: asyncio.Future[T]) -> None:
+    async def _last_words(self, step: asyncio.Future[Any]) -> None:
         """An agent's exit and the end of its stdout come in either order, and its answer may be between."""
-        ended = asyncio.ensure_future(asyncio.wait([self._reader, self._exit]))
+        ended: asyncio.Future[Any] = asyncio.ensure_future(asyncio.wait([self._reader, self._exit]))
         try:
             await asyncio.wait(
                 [step, ended], timeout=_LAST_WORDS_SECONDS, return_when=asyncio.FIRST_COMPLETED

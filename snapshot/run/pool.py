@@ -200,6 +200,10 @@ class Pool:
             worker.wait(deadline - time.monotonic())
         for worker in self._workers:
             self._clear_up(worker)
+        while not self._inbox.empty():  # what finished just before the interrupt belongs in the report
+            worker, (kind, value) = self._inbox.get()
+            if kind == "result" and worker.running:
+                self.results[worker.running.out, value.key] = value
 
     def _clear_up(self, worker: _Worker) -> None:
         """End and remove whatever a worker could not."""

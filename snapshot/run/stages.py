@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from snapshot.agent.host import Host
 from snapshot.agent.logs import AgentLogs
+from snapshot.base import files
 from snapshot.base.errors import AgentError, SnapshotError
 from snapshot.drivers.context import Run
 from snapshot.drivers.events import EventWriter
@@ -136,6 +137,8 @@ class Stages:
         return self._router.failed.result() if self._router.failed.done() else None
 
     def _capture(self) -> list[Entry]:
+        if files.is_link(self._host.folder.cwd):
+            raise AgentError("the agent replaced the workspace with a link")
         ready = self._material.script.ready_files if self._material.script else []
         return workspace.capture(
             self._host.folder.cwd, [*self._scenario.composition.ignore_paths, *map(glob.escape, ready)]

@@ -1,0 +1,133 @@
+"""A kill, an error or an interrupt at every step of storing evidence, and of undoing it."""
+
+import errno
+import itertools
+import os
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from snapshot.base.errors import UsageError
+from snapshot.evidence import store, workspace
+from snapshot.evidence.workspace import Entry
+
+OLD = [Entry("a/expected/gone", "text", "0"), Entry("a/log", "text", "old"), Entry("b/kept", "text", "kept")]
+FOLDER = [Entry("in/file", "text", "1"), Entry("link", "symlink", "in")]
+CHANGE = {"a/log": b"new", "b/added": b"added", "a/expected": FOLDER}
+NEW = [
+    Entry("a/expected/in/file", "text", "1"),
+    Entry("a/expected/link", "symlink", "in"),
+    Entry("a/log", "text", "new"),
+    Entry("b/added", "text", "added"),
+    Entry("b/kept", "text", "kept"),
+]
+FULL = OSError(errno.ENOSPC, "No space left on device")
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture
+def suites(tmp_path, monkeypatch):
+    monkeypatch.setenv("SNAPSHOT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+
+    def fresh():
+        for number in itertools.count():
+            workspace.write(tmp_path / str(number), OLD)
+            yield tmp_path / str(number)
+
+    return fresh()
+
+
+@contextmanager
+def failing(step, error, lasting):
+    """Raise `error` in place of the `step`-th change to the disk. A killed process makes no later one."""
+    steps, hits = itertools.count(), []
+
+    def wrap(real):
+        def call(*arguments, **options):
+            if next(steps) == step or (hits and lasting):
+                hits.append(real)
+                raise error
+            return real(*arguments, **options)
+
+        return call
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("mkdir", "rename", "replace", "unlink", "rmdir", "symlink", "fsync"):
+            patch.setattr(os, name, wrap(getattr(os, name)))
+        yield hits
+
+
+def evidence(root):
+    return workspace.capture(root, [store.STAGING])
+
+
+def killed_at(step, action):
+    with failing(step, Killed(), lasting=True) as hits, suppress(Killed):
+        action()
+    return bool(hits)
+
+
+def test_a_kill_at_any_step_and_another_at_any_step_of_the_recovery(suites):
+    seen = []
+    for first in itertools.count():
+        for second in itertools.count():
+            root = next(suites)
+            if not killed_at(first, lambda root=root: store.commit(root, CHANGE)):
+                # One step decides: every kill before it leaves the old, and every one after it the new.
+                assert [state for state, _ in itertools.groupby(seen)] == [OLD, NEW]
+                return
+            again = killed_at(second, lambda root=root: store.recover(root, print))
+            store.recover(root, print)
+            seen.append(evidence(root))
+            with store.writing(root, print):
+                store.commit(root, CHANGE)
+            assert workspace.capture(root) == NEW
+            if not again:
+                break
+
+
+@pytest.mark.parametrize("lasting", [False, True], ids=["once", "from then on"])
+def test_an_error_at_any_step_is_reported_truthfully(suites, lasting):
+    outcomes = set()
+    for step, root in enumerate(suites):
+        with failing(step, FULL, lasting) as hits:
+            try:
+                outcome = store.commit(root, CHANGE)
+            except (OSError, UsageError) as error:
+                outcome = type(error)
+        if outcome is UsageError:
+            store.recover(root, print)
+        assert evidence(root) == (OLD if outcome else NEW), step
+        assert lasting or not (root / store.STAGING).exists()
+        outcomes.add(outcome)
+        if not hits:
+            break
+    assert outcomes == {None, OSError, *([UsageError] if lasting else [])}
+
+
+def test_an_interrupt_at_any_step_leaves_the_old_or_the_new_at_once(suites):
+    for step, root in enumerate(suites):
+        with failing(step, KeyboardInterrupt(), lasting=False) as hits, suppress(KeyboardInterrupt):
+            store.commit(root, CHANGE)
+        assert evidence(root) in (OLD, NEW)
+        if not hits:
+            break
+    assert step > 15
+
+
+@pytest.mark.parametrize("journal", ['["../outside"]', '["link/outside"]', '["a/lo', "[1]"])
+def test_a_damaged_journal_moves_nothing(suites, journal):
+    root = next(suites)
+    (root.parent / "outside").write_text("mine")
+    (root / "link").symlink_to(root.parent)
+    (root / store.STAGING).mkdir()
+    (root / store.STAGING / "journal").write_text(journal)
+
+    with pytest.raises(UsageError, match="journal is damaged"):
+        store.recover(root, print)
+
+    assert (root.parent / "outside").read_text() == "mine"
