@@ -2,11 +2,12 @@
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, dig
-from snapshot.evidence import diff, headers, workspace
+from snapshot.evidence import diff, headers, moments, workspace
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.diff import Place
 from snapshot.evidence.failure import Failure
-from snapshot.evidence.mismatch import mismatch
+from snapshot.evidence.mismatch import HINT, mismatch
+from snapshot.evidence.moments import Timed
 from snapshot.session import frames, log, names, normalise, sidecars
 from snapshot.session.log import Log
 from snapshot.session.rules import Rules
@@ -14,19 +15,24 @@ from snapshot.suite import fixtures
 from snapshot.suite.scenario import Scenario
 from snapshot.suite.tree import Tree
 
+_ROLES_HINT = "Record the scenario again, or add or delete a child fixture."
+
 
 def compare(scenario: Scenario, actual: Actual, tree: Tree, *, new_workspace: bool = False) -> list[Failure]:
     """`new_workspace` says that `workspace.expected/` is being written from this very run."""
-    return [
-        *headers.check(scenario, actual, tree),
-        *logs(scenario, actual, tree),
-        *(failure for name in actual.outputs for failure in _output(scenario, actual, tree, name)),
-        *(
-            []
-            if new_workspace or not scenario.manifest.workspace_final
-            else final_workspace(scenario, actual)
-        ),
-    ]
+    found = [*headers.check(scenario, actual, tree), *_logs(scenario, actual, tree)]
+    found += [timed for name in actual.outputs for timed in _output(scenario, actual, tree, name)]
+    final = scenario.manifest.workspace_final and not new_workspace
+    return _in_order(found) + (final_workspace(scenario, actual) if final else [])
+
+
+def lead(scenario: Scenario, actual: Actual, tree: Tree) -> Failure | None:
+    """Where a run that was cut short first left its log."""
+    return next(iter(_in_order(_logs(scenario, actual, tree))), None)
+
+
+def _in_order(found: list[Timed]) -> list[Failure]:
+    return [failure for _, failure in sorted(found, key=lambda timed: timed[0])]
 
 
 def event_kind(record: Json) -> str:
@@ -59,24 +65,36 @@ def _expected_logs(scenario: Scenario, tree: Tree) -> dict[str, Log]:
     return {path: log.parse(tree.text(path), path) for path in paths}
 
 
-def logs(scenario: Scenario, actual: Actual, tree: Tree) -> list[Failure]:
+def _logs(scenario: Scenario, actual: Actual, tree: Tree) -> list[Timed]:
     if not actual.has_model_turn:
         return []
     expected = _expected_logs(scenario, tree)
+    borrowed = (
+        f"It borrows that fixture, so refresh {scenario.fixture_owner} with it." if scenario.borrows else ""
+    )
     for (path, old), new in zip(expected.items(), actual.logs, strict=False):
         if old.version != new.version:
             message = f"{path} is session format v{old.version}, but the agent writes v{new.version}"
-            hint = "Run `snapshot refresh`: it adds the new generation beside the old one."
-            return [Failure("log", message, hint, file=path, line=1)]
-    failures: list[Failure] = []
+            hint = borrowed or "Run `snapshot refresh`: it adds the new generation beside the old one."
+            return [(moments.BEFORE_ANY_TURN, Failure("log", message, hint, file=path, line=1))]
+    found: list[Timed] = []
     differences = log_differences(list(expected.values()), actual.logs, scenario.composition.rules)
-    for (path, old), places in zip(expected.items(), differences, strict=False):
-        message = f"{path.rpartition('/')[2]} mismatch"
-        if scenario.profile == "web":
-            message = f"{path}: persisted replay mismatch"
-        failures += mismatch("log", message, places, path, passages=actual.passages, lines=[1, *old.lines])
+    for role, ((path, old), places) in enumerate(zip(expected.items(), differences, strict=False)):
+        web = scenario.profile == "web"
+        message = f"{path}: persisted replay mismatch" if web else f"{path.rpartition('/')[2]} mismatch"
+        for failure in mismatch(
+            "log",
+            message,
+            places,
+            path,
+            passages=actual.passages,
+            lines=[1, *old.lines],
+            hint=borrowed or HINT,
+        ):
+            found.append((moments.in_log(actual.logs, role, max(0, places[0].position - 1)), failure))
     counts = list(diff.leaves(len(expected), len(actual.logs), "session logs"))
-    return failures + mismatch("log", "this scenario must persist one log per session fixture", counts)
+    message, hint = "this scenario must persist one log per session fixture", _ROLES_HINT
+    return found + [(moments.END, failure) for failure in mismatch("log", message, counts, hint=hint)]
 
 
 def output_differences(name: str, expected: Json, live: Json) -> list[Place]:
@@ -85,7 +103,7 @@ def output_differences(name: str, expected: Json, live: Json) -> list[Place]:
     return [place._replace(where=place.where or name) for place in diff.leaves(expected, live)]
 
 
-def _output(scenario: Scenario, actual: Actual, tree: Tree, name: str) -> list[Failure]:
+def _output(scenario: Scenario, actual: Actual, tree: Tree, name: str) -> list[Timed]:
     path = f"{scenario.key}/{name}"
     if name.endswith(".jsonl"):
         numbered = fixtures.read_lines(tree, path)
@@ -93,7 +111,10 @@ def _output(scenario: Scenario, actual: Actual, tree: Tree, name: str) -> list[F
     else:
         kind, lines, expected = "output", [1], fixtures.read_json(tree, path)
     places = output_differences(name, expected, actual.outputs[name])
-    return mismatch(kind, f"{name} mismatch", places, path, passages=actual.passages, lines=lines)
+    return [
+        (moments.in_frames(expected, places[0].position) if kind == "transcript" else moments.END, failure)
+        for failure in mismatch(kind, f"{name} mismatch", places, path, passages=actual.passages, lines=lines)
+    ]
 
 
 def final_workspace(scenario: Scenario, actual: Actual) -> list[Failure]:

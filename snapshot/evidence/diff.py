@@ -91,6 +91,10 @@ def leaves(expected: Json, actual: Json, path: str = "") -> Iterator[Place]:
     elif isinstance(expected, list) and isinstance(actual, list):
         names = [name(member) for member in expected], [name(member) for member in actual]
         keys = [jsonio.canonical(m) for m in expected], [jsonio.canonical(m) for m in actual]
+        if keys[0] != keys[1] and sorted(keys[0]) == sorted(keys[1]):
+            named = all(names[0]) and names[0] != names[1]
+            yield Place(f"{path}: order", names[0] if named else expected, names[1] if named else actual)
+            return
         for i, j, equal in _pair(*keys, names):
             if not equal:
                 step = (names[1][j] or j) if j is not None else (names[0][i or 0] or i)
@@ -102,7 +106,8 @@ def leaves(expected: Json, actual: Json, path: str = "") -> Iterator[Place]:
 def name(member: Json) -> str:
     """A tool is known by its name; its position tells a reader nothing."""
     found = dig(member, "name")
-    return found if isinstance(found, str) and "type" not in member else ""
+    is_tool = isinstance(found, str) and "type" not in member and {"description", "parameters"} & {*member}
+    return str(found) if is_tool else ""
 
 
 def _at(members: list[Json], index: int | None) -> Json:
@@ -123,16 +128,54 @@ def records(expected: list[Json], actual: list[Json], kind: Callable[[Json], str
     labels = ordinals(kinds[0]), ordinals(kinds[1])
     shapes = [_NUMBERING.sub(b"", r) for r in exact[0]], [_NUMBERING.sub(b"", r) for r in exact[1]]
     places: list[Place] = []
-    shifted, index = False, 0
-    for i, j, equal in _pair(*shapes, kinds):
-        index = index if i is None else i
+    shifted, index = False, 0  # `index` is of the next expected record
+    pairs = list(_pair(*shapes, kinds))
+    moves = _moves(pairs, shapes)
+    for i, j, equal in pairs:
         label = labels[0][index] if j is None else labels[1][j]
-        if i is None or j is None:
+        if (i, j) in moves:
+            if move := moves[i, j]:
+                old, new = (_rank(side, at) for side, at in zip(labels, move, strict=True))
+                places.append(Place(f"{labels[0][move[0]]}: order", old, new, index))
+        elif i is None or j is None:
             places.append(Place(label, _at(expected, i), _at(actual, j), index))
         elif exact[0][i] != exact[1][j] and not (equal and shifted):
-            places += (Place(f"{label}: {p.where}", *p[1:3], i) for p in leaves(expected[i], actual[j]))
+            found = list(leaves(expected[i], actual[j]))
+            real = [p for p in found if not _is_numbering(p)] if shifted else found
+            places += (Place(f"{label}: {p.where}".removesuffix(": "), *p[1:3], i) for p in real or found)
         shifted = shifted or (not equal and bool(places))
+        index += i is not None
     return places
+
+
+def _moves(
+    pairs: list[tuple[int | None, int | None, bool]], shapes: tuple[list[bytes], list[bytes]]
+) -> dict[tuple[int | None, int | None], tuple[int, int] | None]:
+    """A record that is missing here and extra there has moved. The earlier pair gets both its positions."""
+    missing: dict[bytes, list[tuple[int, int]]] = {}
+    for order, (i, j, _) in reversed(list(enumerate(pairs))):
+        if i is not None and j is None:
+            missing.setdefault(shapes[0][i], []).append((order, i))
+    moves: dict[tuple[int | None, int | None], tuple[int, int] | None] = {}
+    for order, (i, j, _) in enumerate(pairs):
+        if i is None and j is not None and missing.get(shapes[1][j]):
+            other, old = missing[shapes[1][j]].pop()
+            moves[old, None] = moves[None, j] = None
+            moves[(old, None) if other < order else (None, j)] = old, j
+    return moves
+
+
+def _rank(labels: list[str], index: int) -> str:
+    return f"number {index + 1}, after {labels[index - 1]}" if index else "number 1"
+
+
+def _is_numbering(place: Place) -> bool:
+    key = place.where.rpartition(".")[2]
+    if re.fullmatch(r"\w+Seqs\[\d+\]", key):
+        return True
+    if place.expected is ABSENT or place.actual is ABSENT:
+        return False
+    return shape({key: place.expected}) == shape({key: place.actual})
 
 
 def ordinals(kinds: list[str]) -> list[str]:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
-from snapshot.evidence import diff
+from snapshot.evidence import diff, moments
 from snapshot.evidence.actual import Actual, Role
 from snapshot.evidence.diff import Place
 from snapshot.evidence.failure import Failure
 from snapshot.evidence.mismatch import HINT, mismatch
+from snapshot.evidence.moments import Timed
 from snapshot.session import names, scrub, sidecars
 from snapshot.session.identities import NUMBERED
 from snapshot.session.values import forward_slashes
@@ -16,17 +17,21 @@ from snapshot.suite import fixtures
 from snapshot.suite.scenario import Scenario
 from snapshot.suite.tree import Tree
 
+_CLASS_SIDECARS = (names.prompt_sidecar(), names.schemas_sidecar())
 
-def check(scenario: Scenario, actual: Actual, tree: Tree) -> list[Failure]:
+
+def check(scenario: Scenario, actual: Actual, tree: Tree) -> list[Timed]:
     """For each role, the first way in which its prompts differ, and the first in which its headers do."""
     if not any(role.schemas or role.prompts for role in actual.roles):
         return []
     pinned = fixtures.read_pinned(tree, scenario.pin)
-    failures: list[Failure] = []
+    found: list[Timed] = []
     for number, role in enumerate(actual.roles):
         rules = _Rules(scenario, actual, tree, pinned, number, role)
-        failures += next(filter(None, rules.prompts()), []) + next(filter(None, rules.headers()), [])
-    return failures
+        for checks in (rules.prompts(), rules.headers()):
+            for failure in next(filter(None, checks), []):
+                found.append((moments.in_log(actual.logs, number, rules.position), failure))
+    return found
 
 
 @dataclass
@@ -37,16 +42,31 @@ class _Rules:
     pinned: fixtures.Pinned
     number: int
     role: Role
+    position: int = 0  # of the event that is being checked
+
+    def _reach(self, kind: str, index: int) -> None:
+        positions = [i for i, event in enumerate(self.role.log.events) if event["type"] == kind]
+        self.position = positions[min(index, len(positions) - 1)] if positions else 0
 
     @property
     def _is_pin(self) -> bool:
         return self.scenario.is_pin and self.number == 0
 
+    def _owns(self, file: str) -> bool:
+        return file.rpartition("/")[0] == self.scenario.key and not file.endswith(_CLASS_SIDECARS)
+
+    @property
+    def _pin_hint(self) -> str:
+        own = "list this child under `header.childSystemPrompts` or `header.childToolSchemas`"
+        return (
+            f"{self.scenario.pin.key} pins this header class. If it changed alike, accept or refresh the two "
+            f"together; if not, {own if self.number else 'give this scenario a class of its own'}."
+        )
+
     def _fail(
         self, kind: str, message: str, places: list[Place], file: str = "", hint: str = ""
     ) -> list[Failure]:
-        others = f"{self.scenario.pin.key} pins this header class. Refresh the two together, or give this "
-        hint = hint or (HINT if self._is_pin else others + "scenario a class of its own.")
+        hint = hint or (HINT if self._is_pin or self._owns(file) else self._pin_hint)
         lines = [places[0].position + 1] if places and file.endswith(".md") else []
         message = f"session {self.role.log.id}: {message}"
         return mismatch(kind, message, places, file, passages=self.actual.passages, lines=lines, hint=hint)
@@ -68,16 +88,18 @@ class _Rules:
             file = f"{self.scenario.key}/{origin}"
             expected = [self.tree.text(file)]
         for index, prompt in enumerate(prompts[: 1 + changes]):
+            self._reach("system/message", index)
             where = f"system prompt change {index}" if index else "system prompt"
             subject = "changed system prompts" if changes else f"system prompt #{index + 1}"
             places = diff.text(expected[index], sidecars.section(prompt), where)
             yield self._fail("prompt", f"{subject} diverged from {origin}", places, file)
         if self.role.schemas:
+            self._reach("system/message", 1 + changes)
             yield self._count("prompt", "system/message count", 1 + changes, len(prompts), "promptChanges")
 
     def headers(self) -> Iterator[list[Failure]]:
         pin, requests = self.scenario.pin, scrub.requests(self.role.log)
-        changes = pin.changes if self._is_pin else 0
+        changes, self.position = pin.changes if self._is_pin else 0, 0
         if not all(isinstance(tools, list) for tools in self.role.schemas):
             places = [Place("request/header: tools", "an array", diff.ABSENT)]
             yield self._fail("header", "every request/header must carry an array-valued tools field", places)
@@ -91,6 +113,7 @@ class _Rules:
             )
         seen = 0
         for index, (request, tools) in enumerate(zip(requests, self.role.schemas, strict=True), 1):
+            self._reach("request/header", index - 1)
             seen += request.get("reason") == "change"
             # A change too many is shown against the last header that was expected.
             which = min(seen, changes)

@@ -26,6 +26,8 @@ def build(
         else Verdict(absent(plan, key), None, plan.out)
         for key in dict.fromkeys([*plan.keys, *found])
     ]
+    if plan.mode == "check":  # what lies in the output folder is from an earlier run
+        verdicts = [replace(verdict, actual=None) for verdict in verdicts]
     # One part of a split may have nothing to run; the merged report judges the whole.
     report = conclude(plan.mode, verdicts, plan.faults, plan.interrupted, may_be_empty=plan.shard is not None)
     return replace(

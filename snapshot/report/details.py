@@ -51,7 +51,7 @@ class _Collector:
         return {
             **_safe({"kind": failure.kind, "message": failure.message, "hint": failure.hint, "file": file}),
             "divergence": self._table(failure.divergence),
-            "diff": self._table(failure.diff),
+            "diff": self._table(sides.beyond_divergence(failure)),
         }
 
     def scenario(self, verdict: Verdict) -> JsonObject:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from snapshot.base.errors import Fault
@@ -65,6 +66,10 @@ class Report:
     def counts(self) -> dict[str, int]:
         found = Counter(verdict.result.status for verdict in self.verdicts)
         return {status: found[status] for status in STATUSES}
+
+    @cached_property
+    def held_back(self) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.result.held_back]
 
     @property
     def tally(self) -> str:

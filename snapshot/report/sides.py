@@ -5,7 +5,7 @@ from itertools import groupby, zip_longest
 from typing import TypeAlias
 
 from snapshot.base.text import clip, counted, printable
-from snapshot.evidence.failure import Divergence
+from snapshot.evidence.failure import Divergence, Failure
 from snapshot.report import words
 
 # Plain and marked text in turn, starting with plain. None where a side has nothing.
@@ -68,3 +68,13 @@ def _alternating(pieces: words.Marked) -> list[str]:
             texts.append("")
         texts[-1] += printable(text)
     return texts
+
+
+def beyond_divergence(failure: Failure) -> str:
+    """The diff, without its first place if that is the one changed line which the divergence shows."""
+    head, mark, rest = failure.diff.rstrip("\n").partition("\n@@ ")
+    signs = [row[:1] for row in head.split("\n")[1:]]
+    first = failure.divergence
+    if first and head.startswith(f"@@ {first.where}\n") and signs in (["-"], ["+"], ["-", "+"]):
+        return mark[1:] + rest
+    return failure.diff

@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from snapshot.base.errors import Fault
 from snapshot.base.text import clip, counted
 from snapshot.evidence.failure import Divergence, Failure
-from snapshot.report import commands, words
+from snapshot.report import commands, sides, words
 from snapshot.report.console import STATUS_STYLES, Line, block
 from snapshot.report.model import Cause, Report, Verdict
 
@@ -63,8 +63,9 @@ def _section(report: Report, verdicts: list[Verdict], causes: list[Cause], colou
     """The causes that hit exactly these scenarios."""
     others = f" and {len(verdicts) - 1} more" if len(verdicts) > 1 else ""
     yield [("FAILED ", "alarm"), (verdicts[0].label + others, "bold")]
+    shown: set[str] = set()
     for cause in causes:
-        yield from _cause(report, cause, colour)
+        yield from _cause(report, cause.failure, shown, colour)
         yield []
     yield from _stderr(verdicts[0], causes)
     if others:
@@ -75,14 +76,20 @@ def _section(report: Report, verdicts: list[Verdict], causes: list[Cause], colou
         yield [(f"  {name + ':':8}", "dim"), (command, "bold")]
 
 
-def _cause(report: Report, cause: Cause, colour: bool) -> Iterator[Line]:
-    failure = cause.failure
-    if failure.divergence:
-        yield from _divergence(failure.divergence, colour)
-    yield from block(failure.message, "" if failure.divergence else "red", 2)
-    if failure.file:
-        yield from block(f"in {location(report, failure.file, failure.line)}", "dim", 2)
-    yield from _diff(failure.diff, colour)
+def _cause(report: Report, failure: Failure, shown: set[str], colour: bool) -> Iterator[Line]:
+    """One change often shows in several files. `shown` holds the diff lines that have been printed."""
+    first, file = failure.divergence, failure.file and location(report, failure.file, failure.line)
+    changed = {row for row in failure.diff.split("\n") if row[:1] in ("-", "+")}
+    if first and changed and changed <= shown:
+        yield from block(f"{failure.message}: the same change, at {first.where}", "", 2)
+        yield from block(f"in {file}", "dim", 2) if file else ()
+        return
+    shown |= changed
+    if first:
+        yield from _divergence(first, colour)
+    yield from block(failure.message, "" if first else "red", 2)
+    yield from block(f"in {file}", "dim", 2) if file else ()
+    yield from _diff(sides.beyond_divergence(failure), colour)
 
 
 def _divergence(first: Divergence, colour: bool) -> Iterator[Line]:
@@ -175,7 +182,8 @@ def _fault(report: Report, fault: Fault) -> Iterator[Line]:
 def _remarks(report: Report) -> Iterator[Line]:
     skips: dict[str, list[str]] = {}
     for verdict in report.verdicts:
-        for warning in verdict.result.warnings:
+        failed_on = {failure.message for failure in verdict.result.failures}
+        for warning in (warning for warning in verdict.result.warnings if warning not in failed_on):
             yield [("warning: ", "yellow"), (f"{verdict.label}: {warning}", "")]
         if verdict.result.status == "skipped":
             skips.setdefault(verdict.result.skip_reason, []).append(verdict.label)

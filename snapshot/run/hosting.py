@@ -7,6 +7,8 @@ from snapshot.agent import family, folder
 from snapshot.agent.host import Host
 from snapshot.agent.process import EXIT_SECONDS, Exit
 from snapshot.base import files
+from snapshot.base.errors import FormatError
+from snapshot.evidence import workspace
 from snapshot.run import explain, reuse
 from snapshot.run.job import Job
 from snapshot.run.stages import Material, Outcome, Stages
@@ -16,6 +18,7 @@ from snapshot.run.stages import Material, Outcome, Stages
 class _Kept:
     host: Host
     key: str
+    ignored: tuple[str, ...]  # the composition's `ignorePaths`
     served: dict[str, Job] = field(default_factory=dict)  # by session id
     late: set[str] = field(default_factory=set)
 
@@ -68,7 +71,10 @@ class Hosting:
     async def shared(self, job: Job, material: Material) -> Outcome:
         """Run on the kept agent, starting one if need be. Follow with `passed` or `discard`."""
         if self._kept is None:
-            self._kept = _Kept(await self._open(job), reuse.process_key(job.scenario))
+            scenario = job.scenario
+            self._kept = _Kept(
+                await self._open(job), reuse.process_key(scenario), scenario.composition.ignore_paths
+            )
         kept = self._kept
         outcome = await Stages(job, material, kept.host, keep=True, earlier=kept.served).run()
         kept.late |= outcome.late
@@ -127,12 +133,22 @@ def _named(kept: _Kept) -> set[str]:
 def _is_quiet(kept: _Kept) -> bool:
     process = kept.host.process
     running = process is not None and not process.exited.is_set()
-    return running and not (kept.late or _unread(kept) or kept.host.server.strays)
+    return running and not (kept.late or _unread(kept) or kept.host.server.strays or _has_written(kept))
+
+
+def _has_written(kept: _Kept) -> bool:
+    """The workspace was emptied after the last scenario, so whatever is there came later."""
+    try:
+        return bool(workspace.capture(kept.host.folder.cwd, kept.ignored))
+    except (OSError, FormatError):
+        return True
 
 
 def _trouble(kept: _Kept, ended: Exit | None) -> str:
     if ended != Exit(0, []):
         return "the shared process did not exit cleanly"
+    if _has_written(kept):
+        return "the shared process wrote to the workspace between scenarios"
     if kept.host.server.strays:
         return "the shared process called the model between scenarios"
     return (

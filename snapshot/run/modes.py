@@ -39,6 +39,7 @@ def make_out(out: Path) -> None:
 def opened(options: Options, note: Callable[[str], None]) -> Iterator[Suite]:
     """The suite, with the locks that keep two runs out of each other's way."""
     root, out = Path(options.suite).absolute(), Path(options.out).absolute()
+    store.recover(root, note)  # first, since a half-stored suite may not load
     suite = discover.load_suite(Path(options.suite))
     if files.is_inside(out, root) and not any(
         p.startswith(".") for p in out.resolve().relative_to(root.resolve()).parts

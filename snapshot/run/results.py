@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from snapshot.base.errors import Fault
 from snapshot.evidence.failure import Failure
 
+HELD_BACK = "not stored:"
+
 
 @dataclass(frozen=True)
 class WorkspaceChange:
@@ -31,6 +33,11 @@ class Result:
     inputs: str = ""  # a hash of the scenario's files when it ran
     run_id: str = ""
     accepted: bool = False  # whether `accept` has stored this run since
+
+    @property
+    def held_back(self) -> bool:
+        """It ran well in a record or refresh, but was not stored because another of its class did not."""
+        return self.status == "skipped" and self.skip_reason.startswith(HELD_BACK)
 
 
 @dataclass

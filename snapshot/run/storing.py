@@ -3,7 +3,7 @@
 A unit is a header class, with every class that shares its sidecars and every scenario that borrows from it.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from snapshot.base.errors import Fault, FormatError
@@ -13,7 +13,8 @@ from snapshot.evidence.failure import Failure
 from snapshot.evidence.workspace import Entry
 from snapshot.run import explain
 from snapshot.run.output import Output
-from snapshot.run.results import Result
+from snapshot.run.results import HELD_BACK, Result
+from snapshot.session import names
 from snapshot.suite import fixtures, guards
 from snapshot.suite.scenario import Pin, Scenario, Suite
 from snapshot.suite.tree import Tree
@@ -47,6 +48,7 @@ class _Unit:
     scenarios: list[Scenario]
     output: Output
     mode: str
+    new_workspaces: Collection[str]
     files: dict[str, bytes] = field(default_factory=dict)
     folders: dict[str, list[Entry]] = field(default_factory=dict)
     failures: dict[str, list[Failure]] = field(default_factory=dict)
@@ -99,7 +101,8 @@ class _Unit:
         if not scenario.manifest.workspace_final or not folder.is_dir():
             return scenario.manifest.workspace_final
         # It is evidence independent of the agent, so a refresh must not simply agree with the agent.
-        return self.mode != "refresh" and bool(compare.final_workspace(scenario, actual))
+        allowed = self.mode == "record" or scenario.key in self.new_workspaces
+        return allowed and bool(compare.final_workspace(scenario, actual))
 
     def _staged(self) -> Tree:
         inside = {
@@ -120,11 +123,20 @@ class _Unit:
         return failures or [as_failure(fault) for fault in guards.check_scenario(self.suite, scenario, tree)]
 
 
-def store_all(suite: Suite, results: Mapping[str, Result], output: Output, mode: str) -> list[str]:
-    """Store every unit in which all is well, and amend `results`. Returns notes for the report."""
+def store_all(
+    suite: Suite,
+    results: Mapping[str, Result],
+    output: Output,
+    mode: str,
+    new_workspaces: Collection[str] = (),
+) -> list[str]:
+    """Store every unit in which all is well, and amend `results`. Returns notes for the report.
+
+    `new_workspaces` are the keys whose `workspace.expected/` may be replaced outside a recording.
+    """
     notes: list[str] = []
     for scenarios in units(suite, results):
-        unit = _Unit(suite, scenarios, output, mode)
+        unit = _Unit(suite, scenarios, output, mode, new_workspaces)
         if all(results[scenario.key].status == "passed" for scenario in scenarios):
             pins = {scenario.pin for scenario in suite.scenarios.values()}
             before = {
@@ -135,7 +147,7 @@ def store_all(suite: Suite, results: Mapping[str, Result], output: Output, mode:
             unit.prepare()
             if not unit.failures and _commit(unit, results):
                 changed = {pin for pin, old in before.items() if old != _pinned(suite, pin)}
-                notes += _stale(suite, changed, results)
+                notes += _stale(suite, changed, unit, results)
         _amend(unit, results)
     return notes
 
@@ -160,13 +172,20 @@ def _commit(unit: _Unit, results: Mapping[str, Result]) -> bool:
     return True
 
 
-def _stale(suite: Suite, changed: set[Pin], results: Mapping[str, Result]) -> list[str]:
-    stale = [s.key for s in suite.scenarios.values() if s.pin in changed and s.key not in results]
-    return (
-        [f"A pin changed, so these scenarios are now stale; refresh them: {', '.join(stale)}"]
-        if stale
-        else []
-    )
+def _stale(suite: Suite, changed: set[Pin], unit: _Unit, results: Mapping[str, Result]) -> list[str]:
+    rewritten = {folder for folder, _, name in (p.rpartition("/") for p in unit.files) if names.parse(name)}
+    others = [scenario for scenario in suite.scenarios.values() if scenario.key not in results]
+    stale = {
+        "A pin": [s.key for s in others if s.pin in changed],
+        "A borrowed fixture": [
+            s.key for s in others if s.pin not in changed and s.fixture_owner in rewritten
+        ],
+    }
+    return [
+        f"{what} changed, so these scenarios are now stale; refresh them: {', '.join(keys)}"
+        for what, keys in stale.items()
+        if keys
+    ]
 
 
 def _amend(unit: _Unit, results: Mapping[str, Result]) -> None:
@@ -179,4 +198,4 @@ def _amend(unit: _Unit, results: Mapping[str, Result]) -> None:
         if blocker and result.status == "passed":
             why = "failed" if blocker.status == "failed" else "did not run"
             result.status = "skipped"
-            result.skip_reason = f"not stored: {blocker.key} {why}, and a header class is stored whole"
+            result.skip_reason = f"{HELD_BACK} {blocker.key} {why}, and a header class is stored whole"

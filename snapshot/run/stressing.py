@@ -26,20 +26,19 @@ _BATCH = 200  # jobs that the pool holds at a time, with their results
 
 class StressRun(SuiteRun):
     def perform(self, jobs: list[Job], observer: Observer) -> None:
-        gatherer = _Gatherer(self, observer)
         with tempfile.TemporaryDirectory(prefix=".stress-", dir=self.output.root) as scratch:
+            gatherer = _Gatherer(self, Path(scratch), observer)
             try:
                 self._in_batches(iter(jobs), gatherer)
-                self._in_batches(self._repeats(jobs, Path(scratch), gatherer), gatherer)
+                self._in_batches(self._repeats(jobs, Path(scratch)), gatherer)
             finally:
                 gatherer.conclude()
         self.plan.notes += _advice(list(gatherer.tallies.values()))
 
-    def _repeats(self, jobs: list[Job], scratch: Path, gatherer: "_Gatherer") -> Iterator[Job]:
+    def _repeats(self, jobs: list[Job], scratch: Path) -> Iterator[Job]:
         for index, job in enumerate(jobs):
             for number in range(2, self.options.runs + 1):
                 name, seed = f"{index}-{number}", f"{self.options.seed}/{job.scenario.key}/{number}"
-                gatherer.repeats[name] = number, Output(scratch / name)
                 yield replace(job, out=scratch / name, run_id=name, seed=seed)
 
     def _in_batches(self, jobs: Iterator[Job], observer: Observer) -> None:
@@ -50,9 +49,9 @@ class StressRun(SuiteRun):
 class _Gatherer:
     """Folds each run into its scenario's tally, and passes on one result for a scenario."""
 
-    def __init__(self, run: StressRun, observer: Observer) -> None:
+    def __init__(self, run: StressRun, scratch: Path, observer: Observer) -> None:
         self.tallies: dict[str, tally.Tally] = {}
-        self.repeats: dict[str, tuple[int, Output]] = {}  # by run id, until they finish
+        self._scratch = scratch
         self._run = run
         self._observer = observer
         self._baselines: dict[str, tuple[int, Output]] = {}
@@ -64,16 +63,18 @@ class _Gatherer:
 
     def finished(self, result: Result) -> None:
         key, run = result.key, self._run
-        number, output = self.repeats.pop(result.run_id, (1, run.output))
+        number, output = 1, run.output
+        if result.run_id != run.plan.run_id:
+            number, output = int(result.run_id.rpartition("-")[2]), Output(self._scratch / result.run_id)
         if tally.finished(result):
             result = self._compared(result, number, output)
         if number == 1:
             self.tallies[key] = tally.Tally(run.suite.scenarios[key], result)
             return
         self.tallies[key].count(number, result)
-        if self._baselines.get(key) != (number, output):
+        if key not in self._baselines or self._baselines[key][0] != number:
             files.remove_tree(output.root)
-        if self.tallies[key].runs == run.options.runs:
+        if self.tallies[key].runs >= run.options.runs:
             run.finish(self.tallies[key].result(), self._observer)
 
     def _compared(self, result: Result, number: int, output: Output) -> Result:

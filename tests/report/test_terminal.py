@@ -100,7 +100,17 @@ def test_a_change_at_the_end_of_a_long_diff_line_is_not_cut_off():
     assert "word [-red-]\n    + …" in text
 
 
-@pytest.mark.parametrize(("count", "others", "named"), [(40, 0, 40), (101, 0, 0), (101, 1, 101)])
+def test_one_change_is_printed_once_however_many_files_show_it():
+    logged = change(diff="@@ tool/result #2: data.message.content[0].text\n- old words\n+ new words")
+    sent = change(kind="transcript", message="stdout mismatch", diff="@@ frame\n- old words\n+ new words")
+    text = shown(failed("acp/a", logged, sent))
+    assert text.count("old words") == 1
+    assert "stdout mismatch: the same change" in text
+    more = change(kind="transcript", diff=f"{sent.diff}\n@@ later\n+ another change")
+    assert "another change" in shown(failed("acp/a", logged, more))
+
+
+@pytest.mark.parametrize(("count", "others", "named"), [(6, 1, 6), (40, 0, 0), (101, 1, 101)])
 def test_accept_takes_all_the_scenarios_of_a_cause_and_no_others(count, others, named):
     results = [failed(f"acp/s{n}") for n in range(count)] + [failed("acp/z", change(actual="z"))] * others
     rerun, accept = [line for line in shown(*results).split("\n") if ": " in line and "snapshot " in line][:2]
