@@ -2,9 +2,9 @@
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, replace_at
-from snapshot.session import scrub
+from snapshot.session import chunks, scrub
 from snapshot.session.clocks import zero_fields
-from snapshot.session.log import LATEST
+from snapshot.session.log import LATEST, REPLIES
 from snapshot.session.normalise import Normaliser
 from snapshot.session.rewrite import map_event
 
@@ -72,6 +72,16 @@ def _without_usage(value: Json) -> Json:
     return {key: _without_usage(member) for key, member in value.items()}
 
 
+def _is_event(event: Json) -> bool:
+    """A malformed one is compared as it came."""
+    try:
+        if dig(event, "type") in REPLIES and (stream := dig(event, "data", "stream")):
+            chunks.check_stream(stream)
+    except ValueError:
+        return False
+    return isinstance(dig(event, "type"), str)
+
+
 def notifications(frames: list[JsonObject], normaliser: Normaliser, root: str) -> list[Json]:
     """The sdk profile's notifications, whose embedded log events are treated as a log's are."""
     feedback = any(dig(frame, "params", "event", "type") == "feedback/message-put" for frame in frames)
@@ -79,7 +89,7 @@ def notifications(frames: list[JsonObject], normaliser: Normaliser, root: str) -
 
     def normalised(frame: JsonObject) -> Json:
         params, event = frame.get("params"), dig(frame, "params", "event")
-        if not isinstance(dig(event, "type"), str):
+        if not _is_event(event):
             return {"method": frame["method"], "params": map_strings(params, change)}
         event = map_event(scrub.scrub_tools(scrub.scrub_prompt(event, LATEST), keep_names=False), change)
         event = normaliser.settled(event, in_child=dig(params, "sessionId") != root)

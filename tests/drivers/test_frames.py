@@ -97,3 +97,11 @@ def test_the_native_transcript_keeps_backslashes_and_is_made_only_on_windows_whe
     assert outputs(windows=False) == portable
     native = [chunk(r"Wrote {{cwd}}\src\a.txt and a\nb")]
     assert outputs(windows=True) == {**portable, names.WINDOWS_STDOUT: native}
+
+
+def test_a_notification_with_a_malformed_stream_is_compared_as_it_came():
+    def sent(cwd):
+        event = {"type": "assistant/message", "data": {"stream": [{"type": "text-chunks", "texts": cwd}]}}
+        return [{"method": "session/event", "params": {"event": event}}]
+
+    assert frames.notifications(sent("/run/cwd"), normaliser(), "root") == sent("{{cwd}}")

@@ -49,7 +49,8 @@ def text_of(response):
 
 
 def composition(**keys):
-    text = yaml.safe_dump({"version": 1, "compositions": {"default": {"command": ["agent"], **keys}}})
+    keys = keys if "preset" in keys else {"command": ["agent"], **keys}
+    text = yaml.safe_dump({"version": 1, "compositions": {"default": keys}})
     return parse_config(yamlio.parse(text, "suite.yml"))["default"]
 
 

@@ -1,0 +1,41 @@
+"""docs/suite.md and docs/own-agent.md agree with the code."""
+
+import re
+import textwrap
+from pathlib import Path
+
+import pytest
+import yaml
+
+from snapshot.suite.composition import PLACEHOLDERS
+from snapshot.suite.config import preset_names
+from snapshot.suite.settings import FIELDS
+from tests.model.bench import composition
+
+DOCS = Path(__file__).parents[2] / "docs"
+REFERENCE, GUIDE = ((DOCS / name).read_text(encoding="utf-8") for name in ("suite.md", "own-agent.md"))
+
+
+def test_every_key_and_placeholder_has_a_row():
+    cells = " ".join(re.findall(r"^\| (.*?) \|", REFERENCE, re.MULTILINE))
+    names = [*FIELDS, *(f"{{{{{name}}}}}" for name in PLACEHOLDERS)]
+    assert [name for name in names if f"`{name}`" not in cells] == []
+
+
+@pytest.mark.parametrize("name", preset_names())
+def test_each_preset_is_listed_with_its_version_and_key(name):
+    preset = composition(preset=name)
+    row = re.search(rf"^\| `{re.escape(name)}` \| (?:pip|npm) .*", REFERENCE, re.MULTILINE)[0]
+    assert f"`{preset.install.spec}`" in row
+    assert f"`{preset.upstream.key_env}`" in row
+
+
+def test_every_example_is_a_valid_composition():
+    blocks = re.findall(r"```yaml\n(.*?)```", REFERENCE + GUIDE, re.DOTALL)
+    remedies = re.findall(r"\| `(\w+: [^`]+)` \|", GUIDE)
+    assert blocks
+    assert remedies
+    for text in blocks + remedies:
+        value = yaml.safe_load(textwrap.dedent(text))
+        for keys in value["compositions"].values() if "version" in value else [value]:
+            assert composition(**keys).command
