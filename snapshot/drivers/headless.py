@@ -13,7 +13,7 @@ from snapshot.session.log import REPLIES, Log
 from snapshot.session.normalise import Normaliser
 
 
-def _task(run: Run) -> str:
+def task(run: Run) -> str:
     events = run.fixture.events if run.fixture else []
     queued = [
         message for event in events for message in messages.inserted(event) if messages.is_typed(message)
@@ -28,10 +28,10 @@ def _task(run: Run) -> str:
 
 
 async def drive(run: Run) -> None:
-    task = _task(run)
+    text = task(run)
     if run.wire:
-        run.wire.start_turn("", [{"type": "text", "text": task}])
-    process = await run.host.launch(task)
+        run.wire.start_turn("", [{"type": "text", "text": text}])
+    process = await run.host.launch(text)
     process.close_stdin()
     run.doing = "the task"
     printed: list[bytes] = []

@@ -18,7 +18,7 @@ async def drive(run: Run) -> None:
     peer = Peer(await run.host.launch(), lambda frame: _receive(run, peer, frame))
     async with peer.reading():
         run.doing = "initialize"
-        await peer.watch(peer.initialize({"cwd": run.cwd, **_route(run)}), run.doing)
+        await peer.watch(peer.initialize({"cwd": run.cwd, **route(run)}), run.doing)
         for turn in script:
             await peer.watch(_turn(run, peer, turn), f"turn {turn.number}")
         await peer.watch(_settle(run), "the wait after the last turn")
@@ -41,17 +41,17 @@ def _receive(run: Run, peer: Peer, frame: JsonObject) -> None:
         run.sessions.append(str(dig(frame, "params", "childSessionId")))
 
 
-def _route(run: Run) -> JsonObject:
+def route(run: Run) -> JsonObject:
     config = dig(scrub.requests(run.fixture), 0, "header", "config") if run.fixture else None
-    route = {
+    found = {
         key: dig(config, key) or run.scenario.composition.route.get(key) for key in ("provider", "model")
     }
-    if not all(route.values()):
+    if not all(found.values()):
         raise FormatError(
             f"{run.scenario.name}: the fixture names no provider and model",
             "Set `route: {provider: ..., model: ...}` in suite.yml.",
         )
-    return route
+    return found
 
 
 def _of_root(run: Run, since: int = 0) -> list[JsonObject]:
@@ -69,7 +69,7 @@ def _is_idle(run: Run) -> bool:
 async def _turn(run: Run, peer: Peer, turn: turns.Turn) -> None:
     since = len(run.frames)
     if turn.content is not None:
-        blocks = [_block(run, block) for block in turns.filled(run, turn.content, run.sessions)]
+        blocks = [sent_block(run, block) for block in turns.filled(run, turn.content, run.sessions)]
         await peer.call("session/prompt", {"sessionId": ROOT, "contentBlocks": blocks})
     await turns.await_turn(run, turn, lambda: _events(run))
     if turn.content is not None:
@@ -85,7 +85,7 @@ async def _settle(run: Run) -> None:
     await waiting.until(lambda: _is_idle(run) and all(map(messages.turn_closed, run.logs())))
 
 
-def _block(run: Run, block: JsonObject) -> JsonObject:
+def sent_block(run: Run, block: JsonObject) -> JsonObject:
     if block.get("type") != "image":
         return block
     wanted = dig(block, "attachment", "attachmentId")

@@ -6,13 +6,13 @@ import uuid
 
 import httpx
 
-from snapshot.agent.process import AgentProcess
+from snapshot.agent.process import AgentProcess, how_it_ended
 from snapshot.base import jsonio
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps
 from snapshot.base.text import clip
 from snapshot.drivers import turns, waits
-from snapshot.drivers.context import Run, how_it_ended
+from snapshot.drivers.context import Run
 from snapshot.drivers.rpc import START_SECONDS
 from snapshot.session import messages
 from snapshot.session.normalise import Normaliser

@@ -10,7 +10,7 @@ from snapshot.base.jsonio import dumps, strings
 from snapshot.base.text import clip
 from snapshot.model.calls import Call
 from snapshot.session import messages, placeholders
-from snapshot.session.identities import NUMBERED, UUID
+from snapshot.session.identities import NUMBERED, TOKEN, UUID
 from snapshot.session.log import Log
 from snapshot.session.script import Entry, Script
 from snapshot.session.values import Values
@@ -81,10 +81,7 @@ class Binding:
         if not wanted:
             return entry
         text = "\n".join(strings(call.request.messages))
-        known = {
-            **self._values.originals(f"{call.request.system or ''}\n{text}"),
-            **self._values.places.values,
-        }
+        known = self._known(f"{call.request.system or ''}\n{text}")
         values: dict[str, str] = {}
         for placeholder in wanted:
             if placeholder.startswith(placeholders.FROM_REQUEST):
@@ -98,6 +95,14 @@ class Binding:
             elif placeholder in known:
                 values[placeholder] = known[placeholder]
         return placeholders.fill(entry, values)
+
+    def _known(self, request_text: str) -> dict[str, str]:
+        """This run's paths, and whatever the request holds behind a spill or scrub token."""
+        places = self._values.places.values
+        found = self._values.originals(request_text)
+        # Those were matched after paths had become tokens.
+        whole = {token: TOKEN.sub(lambda m: places.get(m[0], m[0]), text) for token, text in found.items()}
+        return {**whole, **places}
 
     def _session(self, number: int, request_text: str) -> str:
         self.bind_children()

@@ -19,6 +19,7 @@ PLACEHOLDERS = (
     "sessions",
     "suite",
     "install",
+    "cache",
     "permission",
     "patch",
     "python",
@@ -69,6 +70,7 @@ class Composition:
     patch: Mapping[str, JsonObject] = field(default_factory=dict)  # row id -> the rest of that row
     permission: str = "workspace-write"  # for scenarios that name none
     log: str = "wire"  # or `dsh`
+    log_version: int = 4  # the session format of that log, in which `new` writes
     upstream: Upstream | None = None
     reuse: bool = False
     client_capabilities: JsonObject = field(default_factory=dict)

@@ -101,6 +101,7 @@ def _composition(name: str, value: JsonObject) -> Composition:
         patch=value.get("patch", {}),
         permission=value.get("permission", Composition.permission),
         log=value.get("log", Composition.log),
+        log_version=value.get("logVersion", Composition.log_version),
         upstream=_upstream(value["upstream"]) if "upstream" in value else None,
         reuse=value.get("reuse", False),
         client_capabilities=value.get("clientCapabilities", {}),

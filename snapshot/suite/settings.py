@@ -177,6 +177,9 @@ FIELDS: dict[str, Field] = {
     "patch": Field(table(filled(), MAPPING), "Rows, by id, of the file at {{patch}}."),
     "permission": Field(choice(PERMISSIONS), "The permission preset of scenarios that name none."),
     "log": Field(choice(["wire", "dsh"]), "Whether the log is kept from the model wire or by the agent."),
+    "logVersion": Field(
+        count(2), "The session format of the agent's log, in which `new` writes. Default: 4."
+    ),
     "upstream": Field(record(_UPSTREAM), "Where record forwards model calls."),
     "sidecars": Field(choice(["text", "digest"]), "Whether prompts are committed as text or as hashes."),
     "reuse": Field(BOOLEAN, "Whether one agent process may serve several scenarios in turn."),

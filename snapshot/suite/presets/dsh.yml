@@ -4,12 +4,15 @@ command: [dsh]
 args:
   acp: [--profile, acp, --patch, "{{patch}}"]
   sdk: [--profile, sdk, --patch, "{{patch}}"]
-  headless: [--profile, headless, --patch, "{{patch}}", --, "{{task}}"]
+  # Two parsers read the line in turn, and each takes one `--`; a task may then begin with a dash.
+  headless: [--profile, headless, --patch, "{{patch}}", --, --, "{{task}}"]
   web: [--profile, web, --patch, "{{patch}}", --no-open, --port, "0"]
 env:
   DSH_HOME: "{{home}}/.dsh"
   DSH_PERMISSION_MODE: "{{permission}}"
   DSH_TELEMETRY_DISABLED: "1"
+  # dsh unpacks 3,700 files at each start and checks them by hash; shared, they need not be deleted each time.
+  PKG_NATIVE_CACHE_PATH: "{{cache}}"
   DEEPSEEK_BASE_URL: "{{modelUrl}}"
   DEEPSEEK_API_KEY: "{{modelKey}}"
 log: dsh
@@ -53,5 +56,7 @@ clockFields:
 spillRoots: ['\{\{tmp\}\}[/\\]+dsh-spill-\w+']
 scrub:
   subprocessLog: '(\{\{tmp\}\}[/\\]+dsh-subprocess-\w+[/\\]+dsh-subprocess-\d+-\d+-[0-9a-f]+)-std'
+  # The web profile tells the model the time.
+  now: 'step \d+: (\d{4}-\d\d-\d\dT[\d:]{8}\+00:00)\[UTC\]'
 promptFields:
   session/title-llm-request: [data.system, data.messages]

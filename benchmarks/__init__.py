@@ -1,0 +1,1 @@
+"""Speed and memory, measured against their targets. Run it with `nox -s bench`."""

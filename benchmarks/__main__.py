@@ -1,0 +1,34 @@
+"""Print each figure beside its target. Exits 1 if one is missed."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.measures import Bench
+from snapshot.run.options import usable_cores
+
+MEASURES = ("reuse", "single", "changed", "scale", "memory")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="nox -s bench --", description=__doc__)
+    parser.add_argument("--only", action="append", choices=MEASURES, help="take only this measure; repeats")
+    parser.add_argument("--scenarios", type=int, default=150, help="the suite's size for reuse and changed")
+    arguments = parser.parse_args()
+    print(f"{usable_cores()} cores, Python {sys.version.split()[0]}, {sys.platform}", flush=True)
+    missed = False
+    with tempfile.TemporaryDirectory() as root:
+        bench = Bench(Path(root), arguments.scenarios)
+        for figure in (figure for name in arguments.only or MEASURES for figure in getattr(bench, name)()):
+            missed |= not figure.met
+            target = f"at {'least' if figure.at_least else 'most'} {figure.target:g}{figure.unit}"
+            verdict = "met   " if figure.met else "MISSED"
+            print(
+                f"{verdict} {figure.name}: {figure.value:.2f}{figure.unit} ({target}); {figure.detail}",
+                flush=True,
+            )
+    return int(missed)
+
+
+sys.exit(main())

@@ -1,0 +1,134 @@
+"""Each measure runs whole commands, as a user would, and gives ratios within this one run."""
+
+import contextlib
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import psutil
+
+from benchmarks import suites
+from snapshot.agent import install
+from snapshot.base import jsonio
+from snapshot.run.options import usable_cores
+from snapshot.suite import discover
+
+_REPEATS = 7
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    unit: str
+    target: float
+    detail: str
+    at_least: bool = False
+
+    @property
+    def met(self) -> bool:
+        return self.value >= self.target if self.at_least else self.value <= self.target
+
+
+def _ratio(name: str, seconds: float, base: float, target: float, at_least: bool = False) -> Figure:
+    return Figure(name, seconds / base, "x", target, f"{seconds:.2f} s against {base:.2f} s", at_least)
+
+
+def _timed(command: list[str]) -> float:
+    started = time.perf_counter()
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(command)} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
+    return time.perf_counter() - started
+
+
+def _medians(*runs: Callable[[], float], repeats: int = _REPEATS) -> list[float]:
+    """The runs take turns, so that a change in the machine's load falls on all alike."""
+    rounds = [[run() for run in runs] for _ in range(repeats)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+class Bench:
+    def __init__(self, root: Path, scenarios: int) -> None:
+        self._root = root
+        self._count = scenarios
+        self._out = root / "out"
+        self._template = suites.template(root)
+
+    @cached_property
+    def _suite(self) -> Path:
+        return suites.of_size(self._template, self._count)
+
+    def _command(self, task: str, suite: Path, *flags: str) -> list[str]:
+        return [*suites.SNAPSHOT, task, "--suite", str(suite), "--out", str(self._out), *flags]
+
+    def _verdicts(self) -> list[tuple[str, str, list[str]]]:
+        report = jsonio.loads((self._out / "report.json").read_bytes())
+        return [(s["key"], s["status"], s["warnings"]) for s in report["scenarios"]]
+
+    def _floor(self, count: int, parallel: int) -> float:
+        pinned = discover.load_suite(self._template).compositions["default"].install
+        assert pinned is not None
+        script, folder = Path(__file__).with_name("floor.py"), self._root / "floor"
+        dsh = install.commands(pinned) / "dsh"
+        seconds = _timed([sys.executable, *map(str, (script, dsh, folder, count, parallel))])
+        shutil.rmtree(folder)
+        return seconds
+
+    def reuse(self) -> Iterator[Figure]:
+        # Half of the floor runs before and half after, for the same reason as in `_medians`.
+        half = self._count // 2
+        floor = self._floor(half, usable_cores())
+        fresh = _timed(self._command("replay", self._suite, "--fresh"))
+        verdicts = self._verdicts()
+        floor += self._floor(self._count - half, usable_cores())
+        kept = _timed(self._command("replay", self._suite))
+        if self._verdicts() != verdicts:
+            sys.exit("The verdicts differ between kept and fresh processes.")
+        yield _ratio(f"{self._count} scenarios, --fresh against default", fresh, kept, 7, at_least=True)
+        yield _ratio("--fresh against the floor", fresh, floor, 1.10)
+
+    def single(self) -> Iterator[Figure]:
+        ours, floor = _medians(
+            lambda: _timed(self._command("replay", self._template)), lambda: self._floor(1, 1)
+        )
+        yield _ratio("One scenario against the floor", ours, floor, 1.25)
+
+    def changed(self) -> Iterator[Figure]:
+        command = self._command("replay", self._suite, "--changed")
+        _timed(command)
+        cached, floor = _medians(lambda: _timed(command), lambda: self._floor(1, 1), repeats=3)
+        if {status for _, status, _ in self._verdicts()} != {"cached"}:
+            sys.exit("--changed ran scenarios although nothing had changed.")
+        yield _ratio(f"--changed, {self._count} scenarios, against one floor run", cached, floor, 1)
+
+    def scale(self) -> Iterator[Figure]:
+        for name, make, sizes in (
+            ("check, 2,000 scenarios against 200", suites.of_size, (2000, 200)),
+            ("check, a 50 MB log against 5 MB", suites.with_log_of, (50, 5)),
+        ):
+            large, small = (self._command("check", make(self._template, size)) for size in sizes)
+            times = _medians(lambda: _timed(large), lambda: _timed(small), repeats=3)  # noqa: B023
+            yield _ratio(name, times[0], times[1], 12)
+
+    def memory(self) -> Iterator[Figure]:
+        command = self._command("replay", suites.of_size(self._template, 500), "--jobs", "1")
+        samples: list[float] = []
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
+            for line in run.stdout or ():
+                if line.startswith(b"["):  # one progress line a scenario
+                    with contextlib.suppress(psutil.Error, IndexError):
+                        samples.append(psutil.Process(run.pid).children()[0].memory_info().rss / 1e6)
+        if run.returncode or len(samples) < 450:
+            sys.exit("The run of 500 scenarios failed.")
+        early, late = max(samples[:100]), max(samples[-100:])
+        yield Figure("A worker's memory", max(samples), " MB", 80, "peak resident size over 500 scenarios")
+        yield Figure(
+            "Its growth", late / early, "x", 1.05, f"last 100: {late:.1f} MB; first 100: {early:.1f} MB"
+        )
