@@ -1,18 +1,25 @@
 """Recording: passing calls to a live model and its bytes straight back. Only this holds the real key."""
 
+import asyncio
+import contextlib
+import functools
+import ssl
+from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
 import httpx
 
-from snapshot.base import jsonio, limits, waiting
-from snapshot.base.errors import FormatError, RecordError
+from snapshot.base import jsonio, waiting
+from snapshot.base.errors import RecordError
 from snapshot.base.jsonio import dig
 from snapshot.base.text import clip
 from snapshot.evidence import secrets
 from snapshot.model.binding import LogView
 from snapshot.model.calls import Call
 from snapshot.model.delivery import STATUS_OF_CODE
+from snapshot.model.live import AGAIN, LiveReply
 from snapshot.model.router import OnReply
+from snapshot.model.wires import replies
 from snapshot.session.chunks import Chunk
 from snapshot.session.log import Log
 from snapshot.suite.composition import Upstream
@@ -24,16 +31,26 @@ _NOT_FORWARDED = {
 # Anything else, cookies above all, could end up in the agent's log.
 _PASSED_BACK = ("content-type", "retry-after", "x-request-id")
 _DECODED = ("identity", "gzip", "deflate")
-_AGAIN = "Nothing was stored. Record again."
+_CODE_OF_STATUS = {status: code for code, status in STATUS_OF_CODE.items()}
+# A model may think for minutes; the scenario's own time limit bounds the wait.
+_TIMEOUT = httpx.Timeout(None, connect=30)
+
+
+@dataclass(frozen=True)
+class _Answer:
+    chunks: list[Chunk]
+    last_bytes: bytes  # not yet sent to the agent
+    refusal: RecordError | None = None
 
 
 class Proxy:
     def __init__(self, upstream: Upstream, live_key: str, run_key: str, logs: LogView) -> None:
+        self.refusals: dict[str, RecordError] = {}  # by session, until a later call of its own succeeds
+        self.unanswered = 0  # calls whose reply has not ended, or that the agent gave up on
         self._logs = logs
         self._upstream = upstream
         self._live_key = live_key
         self._run_key = run_key
-        self._refusals: dict[str, RecordError] = {}  # by session, until a later call of its own succeeds
         self._open = 0
 
     def ordered_logs(self) -> list[Log]:
@@ -46,100 +63,144 @@ class Proxy:
         """A live model gives no signal to wait for."""
 
     async def answer_title(self, call: Call) -> None:
-        await self.answer(call, lambda _: None, session="title")
+        await self._answer(call, lambda _: None, "title")
 
-    async def answer(self, call: Call, on_reply: OnReply, session: str = "") -> None:
+    async def answer(self, call: Call, on_reply: OnReply) -> None:
+        await self._answer(call, on_reply, call.session)
+
+    async def finish(self) -> None:
+        await waiting.until(lambda: not self._open)
+        if self.refusals:
+            raise next(iter(self.refusals.values()))
+        if self.unanswered:
+            raise RecordError(
+                "the agent hung up while the upstream was still answering",
+                "Nothing was stored. If the input ends too soon, add a wait. A cancelled reply cannot be "
+                "recorded: author it, with a `hang` entry in replay.override.json.",
+            )
+
+    async def _answer(self, call: Call, on_reply: OnReply, session: str) -> None:
         self._open += 1
-        # A model may think for minutes; the scenario's own time limit bounds the wait.
-        timeout = httpx.Timeout(None, connect=30)
-        remote = urlsplit(self._upstream.url).hostname not in ("127.0.0.1", "localhost", "::1")
+        self.unanswered += 1
         try:
-            async with httpx.AsyncClient(timeout=timeout, trust_env=remote) as client:
-                response = await client.send(self._request(client, call), stream=True)
-                on_reply(await self._relay(response, call, session or call.session))
-        except httpx.HTTPError as error:
-            problem = "cut its reply short" if call.exchange.started else "could not be reached"
-            detail = secrets.redact(str(error) or type(error).__name__, self._live_key)
-            raise RecordError(f"the upstream {self._upstream.url} {problem}: {detail}", _AGAIN) from None
+            answer = await self._until_agent_leaves(call)
         finally:
             self._open -= 1
+        if answer is None:
+            return
+        self.unanswered -= 1
+        if answer.refusal:
+            self.refusals[session] = answer.refusal
+        else:
+            self.refusals.pop(session, None)
+        # The log comes first: the agent may send its next call as soon as it has these bytes.
+        on_reply(answer.chunks)
+        await call.exchange.send(answer.last_bytes)
+        call.exchange.end()
+
+    async def _until_agent_leaves(self, call: Call) -> _Answer | None:
+        """None if it left before the model had finished."""
+        reply = LiveReply(call.wire, call.request.stream, self._live_key)
+        forwarding = asyncio.create_task(self._forward(call, reply))
+        leaving = asyncio.create_task(call.exchange.gone.wait())
+        try:
+            await asyncio.wait([forwarding, leaving], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            forwarding.cancel()
+            leaving.cancel()
+            await asyncio.wait([forwarding, leaving])
+        if not forwarding.cancelled():
+            return forwarding.result()
+        with contextlib.suppress(RecordError):  # some clients leave at the finish reason
+            return _Answer(reply.chunks(), b"")
+        return None
+
+    async def _forward(self, call: Call, reply: LiveReply) -> _Answer:
+        url = self._upstream.url
+        try:
+            async with _client(url) as client:
+                response = await client.send(self._request(client, call), stream=True)
+                return await self._relay(response, call, reply)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            detail = str(error) or type(error).__name__
+            if call.exchange.started:
+                raise RecordError(f"the upstream cut its reply short: {detail}", AGAIN) from None
+            hint = "Nothing was stored. Check `upstream.url` in suite.yml, or --upstream."
+            raise RecordError(f"the upstream {url} gave no answer: {detail}", hint) from None
 
     def _request(self, client: httpx.AsyncClient, call: Call) -> httpx.Request:
-        key = self._live_key or self._run_key
+        key, upstream = self._live_key or self._run_key, self._upstream
         forwarded = {n: v for n, v in call.exchange.headers.items() if n not in _NOT_FORWARDED}
         headers = {n: v.replace(self._run_key, key).encode("latin-1") for n, v in forwarded.items()}
-        body = {k: v for k, v in {**call.body, **self._upstream.set}.items() if k not in self._upstream.drop}
+        body = {k: v for k, v in {**call.body, **upstream.set}.items() if k not in upstream.drop}
         return client.build_request(
             "POST",
-            self._upstream.url.rstrip("/") + call.exchange.target.replace(self._run_key, quote(key)),
+            upstream.url.rstrip("/") + call.exchange.target.replace(self._run_key, quote(key, safe="")),
             headers=[(n.encode(), v) for n, v in {**headers, "accept-encoding": b"identity"}.items()],
             content=jsonio.encode(body),
         )
 
-    async def _relay(self, response: httpx.Response, call: Call, session: str) -> list[Chunk]:
+    async def _relay(self, response: httpx.Response, call: Call, reply: LiveReply) -> _Answer:
         encoding = response.headers.get("content-encoding", "identity").lower()
         if encoding not in _DECODED:
             raise RecordError(
                 f"the upstream answered in the {encoding} encoding, though it was asked for none",
                 "Turn compression off there, or record through a gateway that decodes it.",
             )
-        headers = {name: response.headers[name] for name in _PASSED_BACK if name in response.headers}
+        given = {name: response.headers.get(name, "") for name in _PASSED_BACK}
+        headers = {n: self._redacted(v) for n, v in given.items() if v and v.isascii()}
         if not response.is_success:
-            return self._refusal(response.status_code, await response.aread(), headers, call, session)
-        self._refusals.pop(session, None)
+            await response.aread()
+            return self._refused(response, call, headers)
         call.exchange.start(response.status_code, headers)
-        received = bytearray()
         async for data in response.aiter_bytes():
-            received += data
-            if len(received) > limits.FRAME_BYTES:
-                raise RecordError(f"a reply passed the frame size limit of {limits.size(limits.FRAME_BYTES)}")
+            reply.feed(data)
+            if reply.ended:
+                return _Answer(reply.chunks(), data + reply.closing())
             await call.exchange.send(data)
-        stream = _read(bytes(received), call, self._live_key)
-        call.exchange.end()
-        return stream
+        return _Answer(reply.chunks(), reply.closing())
 
-    def _refusal(
-        self, status: int, body: bytes, headers: dict[str, str], call: Call, session: str
-    ) -> list[Chunk]:
-        text = secrets.redact(body.decode(errors="replace"), self._live_key)
-        try:
-            message = str(dig(jsonio.loads(text), "error", "message") or text)
-        except ValueError:
-            message = text
-        hint = f"Check {self._upstream.key_env or 'upstream.keyEnv'}." if status in (401, 403) else _AGAIN
-        if status in (400, 422):
-            hint = "If the server does not know a request field, list it under `upstream.drop` in suite.yml."
-        error = RecordError(f"the upstream refused a call with status {status}: {clip(message, 500)}", hint)
-        if status < 400 or status in (401, 403):
-            raise error
-        # The agent may retry, or compact its history, and then the refusal is part of a good recording.
-        self._refusals[session] = error
-        call.exchange.answer(status, text.encode(), headers)
-        codes = {number: code for code, number in STATUS_OF_CODE.items()}
-        code = codes.get(min(status, 500), "INVALID_REQUEST")
-        failure = {"message": message, "code": code, "status": status}
-        return [{"type": "finish", "reason": {"kind": "error", "failure": failure}}]
-
-    async def finish(self) -> None:
-        if self._refusals:
-            raise next(iter(self._refusals.values()))
-        # A client may hang up at the last frame, a moment before the upstream ends its body.
-        if not await waiting.until(lambda: not self._open):
-            raise RecordError("the agent finished while the upstream was still answering", _AGAIN)
-
-
-def _read(data: bytes, call: Call, key: str) -> list[Chunk]:
-    try:
-        stream = (
-            call.wire.read_stream(data) if call.request.stream else call.wire.read_body(jsonio.loads(data))
+    def _refused(self, response: httpx.Response, call: Call, headers: dict[str, str]) -> _Answer:
+        status, text = response.status_code, self._redacted(response.text)
+        message = str(dig(replies.parse_object(text), "error", "message") or text)
+        refusal = RecordError(
+            f"the upstream refused POST {response.url.path} with status {status}: {clip(message, 500)}",
+            f"Nothing was stored. {self._remedy(status)}",
         )
-    except (ValueError, FormatError) as error:
-        detail = secrets.redact(str(error), key)
-        raise RecordError(f"the upstream's reply is not {call.wire.name}: {detail}", _AGAIN) from None
-    reason = dig(stream, -1, "reason")
-    if reason is None:
-        raise RecordError("the upstream cut its reply short: the stream never finished", _AGAIN)
-    if reason["kind"] == "error":
-        detail = secrets.redact(str(dig(reason, "failure", "message")), key)
-        raise RecordError(f"the upstream failed in the middle of a reply: {detail}", _AGAIN)
-    return stream
+        if status < 400 or status in (401, 403):
+            raise refusal
+        # The agent may retry, or compact its history, and then the refusal is part of a good recording.
+        call.exchange.start(status, headers)
+        code = _CODE_OF_STATUS.get(min(status, 500), "INVALID_REQUEST")
+        failure = {"message": message, "code": code, "status": status}
+        finish: Chunk = {"type": "finish", "reason": {"kind": "error", "failure": failure}}
+        return _Answer([finish], text.encode(), refusal)
+
+    def _remedy(self, status: int) -> str:
+        if status in (401, 403):
+            return f"Check {self._upstream.key_env or '`upstream.keyEnv` in suite.yml'}."
+        if status < 400 or status in (404, 405):
+            return "Check the model's name, and the upstream's URL: the agent's own path is appended to it."
+        if status in (400, 422):
+            return "If it is about a request field, use `upstream.set` or `upstream.drop` in suite.yml."
+        return "Record again later."
+
+    def _redacted(self, text: str) -> str:
+        return secrets.redact(text, self._live_key)
+
+
+def _client(url: str) -> httpx.AsyncClient:
+    # Naming a transport keeps the user's proxy settings away from a server on this machine.
+    local = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
+    try:
+        transport = httpx.AsyncHTTPTransport(verify=_trust()) if local else None
+        return httpx.AsyncClient(timeout=_TIMEOUT, verify=_trust(), transport=transport)
+    except (ImportError, ValueError, OSError) as error:
+        hint = "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
+        raise RecordError(f"the proxy or certificate settings cannot be used: {error}", hint) from None
+
+
+@functools.cache
+def _trust() -> ssl.SSLContext:
+    """Loading the certificates takes longer than a local model's reply, so it is done once."""
+    return httpx.create_ssl_context()
