@@ -2,4 +2,5 @@ version: 1
 profile: acp
 recording: authored
 composition: legacy
+platform: posix
 permission: danger-full-access

@@ -1,4 +1,5 @@
 version: 1
 profile: acp
 recording: authored
+platform: posix
 permission: danger-full-access

@@ -1,0 +1,7 @@
+version: 1
+profile: acp
+recording: authored
+composition: pwsh
+platform: pwsh
+permission: danger-full-access
+header: {class: default, pin: true}

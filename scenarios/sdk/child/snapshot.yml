@@ -1,0 +1,4 @@
+version: 1
+profile: sdk
+recording: authored
+header: {class: sdk}
