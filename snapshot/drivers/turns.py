@@ -8,8 +8,8 @@ from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, objects
 from snapshot.drivers.context import Run
 from snapshot.session import messages
-from snapshot.session.identities import NUMBERED, TOKEN
 from snapshot.session.log import Log
+from snapshot.session.tokens import NUMBERED, TOKEN
 
 _HINT = "If the agent was meant to change, record the scenario again."
 

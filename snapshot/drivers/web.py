@@ -60,6 +60,7 @@ async def _address(process: AgentProcess) -> re.Match[bytes]:
                 if match := _ADDRESS.search(line):
                     return match
             await process.exited.wait()
+            raise AgentError(f"the agent {how_it_ended(process.status)} during its start")
     except TimeoutError:
         pass
     raise AgentError(

@@ -10,9 +10,9 @@ from snapshot.base.jsonio import dumps, strings
 from snapshot.base.text import clip
 from snapshot.model.calls import Call
 from snapshot.session import messages, placeholders
-from snapshot.session.identities import NUMBERED, TOKEN, UUID
 from snapshot.session.log import Log
 from snapshot.session.script import Entry, Script
+from snapshot.session.tokens import NUMBERED
 from snapshot.session.values import Values
 
 LogView: TypeAlias = Callable[[], list[Log]]  # the run's logs so far, parent first
@@ -68,7 +68,8 @@ class Binding:
     def _alike(self, recorded: str | None, live: str | None) -> bool:
         if recorded is None or live is None:
             return False
-        return NUMBERED.sub("", recorded) == UUID.sub("", self._values(live))
+        around_ids = NUMBERED.split(recorded)[::3]
+        return re.fullmatch(r"[\w.:-]+".join(map(re.escape, around_ids)), self._values(live)) is not None
 
     def ordered(self) -> list[Log]:
         """The logs by role. Any that no role fits come last."""
@@ -81,7 +82,8 @@ class Binding:
         if not wanted:
             return entry
         text = "\n".join(strings(call.request.messages))
-        known = self._known(f"{call.request.system or ''}\n{text}")
+        seen = self._values.originals(f"{call.request.system or ''}\n{text}")
+        known = {**seen, **self._values.places.values}
         values: dict[str, str] = {}
         for placeholder in wanted:
             if placeholder.startswith(placeholders.FROM_REQUEST):
@@ -95,14 +97,6 @@ class Binding:
             elif placeholder in known:
                 values[placeholder] = known[placeholder]
         return placeholders.fill(entry, values)
-
-    def _known(self, request_text: str) -> dict[str, str]:
-        """This run's paths, and whatever the request holds behind a spill or scrub token."""
-        places = self._values.places.values
-        found = self._values.originals(request_text)
-        # Those were matched after paths had become tokens.
-        whole = {token: TOKEN.sub(lambda m: places.get(m[0], m[0]), text) for token, text in found.items()}
-        return {**whole, **places}
 
     def _session(self, number: int, request_text: str) -> str:
         self.bind_children()

@@ -8,10 +8,10 @@ from snapshot.base import patterns
 from snapshot.base.errors import ScriptError
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps, strings
 from snapshot.session import chunks
-from snapshot.session.identities import NUMBERED, TOKEN
 from snapshot.session.log import REPLIES, Log
 from snapshot.session.rewrite import map_chunks
 from snapshot.session.script import Entry
+from snapshot.session.tokens import NUMBERED, TOKEN
 
 FROM_REQUEST = "{{fromRequest:"
 
@@ -83,7 +83,8 @@ def learn(fixture: Log, live: Log) -> dict[str, str]:
     for event in fixture.records:
         if pending.get(event["type"]):
             for template, text in _pairs(event, pending[event["type"]].pop()):
-                found = {**_match(template, text), **found}
+                for token, value in _match(template, text).items():
+                    found.setdefault(token, value)
     return found
 
 
@@ -102,8 +103,8 @@ def _match(template: str, text: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for token in NUMBERED.finditer(template):
         # Inside prose, an id is known by the words on either side of it.
-        before = TOKEN.split(template[: token.start()])[-1][-24:]
-        after = TOKEN.split(template[token.end() :])[0][:24]
+        before = TOKEN.split(template[max(token.start() - 64, 0) : token.start()])[-1][-24:]
+        after = TOKEN.split(template[token.end() : token.end() + 64])[0][:24]
         if before and (match := re.search(rf"{re.escape(before)}([\w.:-]+){re.escape(after)}", text)):
             found.setdefault(token[0], match[1])
     return found

@@ -10,7 +10,6 @@ from snapshot.session.chunks import Chunk
 from snapshot.session.log import REPLIES, Log
 from snapshot.session.order import Progress
 
-_GROUP_ENDS = ("assistant/message", "step/end", "turn/end", "llm/retry", "llm/retry-started")
 _ANYTIME = Progress()
 
 
@@ -75,18 +74,13 @@ def _place(event: JsonObject) -> str:
 
 
 def _calls(log: Log, children: list[str]) -> Iterator[tuple[Progress, JsonObject, list[Chunk]]]:
-    group: list[JsonObject] = []  # v0 and v1 log each chunk as an event
-    for before, event in order.walk([*log.own_events, {"type": "turn/end"}], children):
+    events = log.own_events
+    # v0 and v1 log each chunk as an event.
+    calls = {call[0]: call for call in Log(log.header, events).chunk_calls()}
+    for place, (before, event) in enumerate(order.walk(events, children)):
         kind = event["type"]
-        if group and (
-            kind in (*_GROUP_ENDS, "compaction/summary")
-            or group[-1]["data"]["chunk"]["type"] == "finish"
-            or (kind == "assistant/chunk" and _place(event) != _place(group[0]))
-        ):
-            yield before, group[0], [member["data"]["chunk"] for member in group]
-            group = []
-        if kind == "assistant/chunk":
-            group.append(event)
+        if place in calls:
+            yield before, event, [events[member]["data"]["chunk"] for member in calls[place]]
         elif kind in REPLIES and log.version >= 2:
             yield before, event, chunks.unpack(event["data"]["stream"])
         elif kind == "compaction/summary" and dig(event, "data", "llmStreamCall") is True:

@@ -73,7 +73,7 @@ def has_fixture(folder: Folder) -> None:
     if not _has_own_input(folder):
         hint = "Give the task as `input: {task: ...}` in snapshot.yml, then record the scenario."
     elif folder.manifest.recording == "live":
-        hint = "Run `snapshot record` to record it."
+        hint = f"fixture not found: {folder.key}/session.jsonl — run `snapshot record` first"
     else:
         hint = f"Run `snapshot refresh`. A prompt needs its replies in {names.OVERRIDE}, as a whole script."
     folder.report(f"{folder.key}: owner Session fixture: missing parent session fixture", hint)

@@ -1,0 +1,61 @@
+import random
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from snapshot.agent import install
+from snapshot.drivers.acp_steps import STEPS
+from snapshot.run import reuse, selection
+from snapshot.run.job import Job
+from snapshot.run.pool import Pool
+from snapshot.run.schedule import Schedule, Work
+from snapshot.suite import discover, fixtures, steps
+from snapshot.suite.tree import Tree
+from tests.dsh.shipped import SHIPPED, copy_of
+
+SUITE, TREE = discover.load_suite(SHIPPED), Tree(SHIPPED)
+INPUTS = {key: steps.read_input(TREE, key) for key, s in SUITE.scenarios.items() if s.profile == "acp"}
+
+
+def test_every_step_that_dsh_has_is_shipped():
+    used = {step["op"] for script in INPUTS.values() for step in script.steps}
+    assert set(STEPS) == set(steps.OPS)
+    assert set(STEPS) - used == {"setMode", "loadSession"}  # dsh has neither method
+
+
+def test_dsh_prompts_are_stored_only_as_digests():
+    assert all(composition.rules.digest for composition in SUITE.compositions.values())
+
+
+@pytest.mark.agent
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_kept_process_gives_the_evidence_that_fresh_ones_wrote_in_any_order(tmp_path, seed):
+    reusable = [
+        scenario
+        for key, scenario in SUITE.scenarios.items()
+        if reuse.is_reusable(scenario, INPUTS.get(key), len(fixtures.inventory(TREE, scenario.fixture_owner)))
+        and not selection.skip_reason(scenario, "replay")
+    ]
+    for pinned in {scenario.composition.install for scenario in reusable}:
+        install.ensure(pinned, print)
+    # Each runs twice, so that every one, even the only one of its composition, meets a used process.
+    jobs = [Job(s, "replay", tmp_path / str(n), "run", 120, strict=True) for s in reusable for n in (1, 2)]
+    random.Random(seed).shuffle(jobs)
+    pool = Pool(1, SimpleNamespace(started=print, finished=lambda result: None, note=print))
+
+    pool.run(Schedule(Work(replace(job, keep=True), 200) for job in jobs))
+
+    results = list(pool.results.values())
+    assert [(r.key, r.failures) for r in results if r.status != "passed" or r.process == "rerun"] == []
+    assert {r.key for r in results if r.process == "kept"} == {scenario.key for scenario in reusable}
+
+
+@pytest.mark.agent
+def test_refreshing_unchanged_scenarios_changes_no_byte(tmp_path):
+    project = copy_of(
+        tmp_path, "acp/text-turn", "acp/parallel-children", "acp/retained-v0", "acp/two-generations"
+    )
+    before = project.files()
+    project.run("refresh").passed()
+    assert project.files() == before
