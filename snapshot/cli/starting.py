@@ -57,7 +57,8 @@ def init(
 
     root = Path(suite or Options.suite)
     _say(starting.init(starting.Request(root, preset, command, noxfile, workflow, source)))
-    _say(["next: " + starting.command(root, "new", "hello", "--prompt", "Say hi", "--reply", "Hi")])
+    if preset or command:
+        _say(["next: " + starting.command(root, "new", "hello", "--prompt", "Say hi", "--reply", "Hi")])
 
 
 @command(

@@ -1,7 +1,10 @@
 """Scenarios as pytest items, on request only.
 
-pytest imports this module in every project where the package is installed, so it only adds options.
+pytest imports this module in every project where the package is installed, so it only adds options, and
+in a way that any pytest accepts. The rest needs pytest 8.
 """
+
+from __future__ import annotations
 
 import pytest
 
@@ -14,7 +17,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--snapshot-out", metavar="DIR", help="Where results go. Default: .snapshot/pytest.")
     group.addoption("--snapshot-timeout", metavar="S", help="Seconds allowed for each scenario.")
     group.addoption("--snapshot-strict", action="store_true", help="Fail a scenario that has a warning.")
-    parser.addini("snapshot_suites", "Suites whose scenarios are collected as tests.", type="paths")
+    parser.addini("snapshot_suites", "Suites whose scenarios are collected as tests.", type="args")
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -28,7 +28,8 @@ class Collecting:
     def __init__(self, config: pytest.Config) -> None:
         here = config.invocation_params.dir
         named = [Path(os.path.abspath(here / root)) for root in config.getoption("snapshot_suite") or ()]
-        configured = [Path(os.path.abspath(root)) for root in config.getini("snapshot_suites")]
+        base = config.inipath.parent if config.inipath else here
+        configured = [Path(os.path.abspath(base / root)) for root in config.getini("snapshot_suites")]
         self._roots = {*named, *configured}
         # Like `testpaths`, the ini option gives way to paths on the command line.
         given_paths = config.args_source is pytest.Config.ArgsSource.ARGS
