@@ -18,10 +18,10 @@ UUID = re.compile(_UUID)
 # The same from its first dash on, which is found many times faster in a long text.
 _UUID_TAIL = re.compile(r"-(?<=[0-9a-fA-F]{8}-)(?:[0-9a-fA-F]{4}-){3}[0-9a-fA-F]{12}")
 
-# The words before a UUID, and its kind.
-_IN_PROSE = (
-    (re.compile(rf"(?<=\bas message ){_UUID}\b", re.IGNORECASE), "message"),
-    (re.compile(rf"(?<=\bAnonymous user: ){_UUID}\b", re.IGNORECASE), "id"),
+# A UUID after these words, and its kind. A token may stand for letters, so it is no word boundary.
+_IN_PROSE = tuple(
+    (re.compile(rf"(?<=\b{words})(?<!\}}\}}{words}){_UUID}\b(?!\{{\{{)", re.IGNORECASE), kind)
+    for words, kind in (("as message ", "message"), ("Anonymous user: ", "id"))
 )
 _WHOLE_STRING, _WHOLE_WORD = 4, 8  # an id shorter than this is replaced only as such
 _PLAIN_TOKENS = ("{{sessionId}}", "{{messageId}}")

@@ -7,7 +7,7 @@ a backslash is an escape.
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache
 
-from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, replace_at, same
+from snapshot.base.jsonio import Json, JsonObject, dig, encode, map_strings, replace_at, same
 from snapshot.session import scrub
 from snapshot.session.clocks import zero_clocks
 from snapshot.session.digests import Digester
@@ -106,7 +106,12 @@ def tokenised(fixtures: list[Log], rules: Rules) -> list[Log]:
 
 def comparable(logs: list[Log], rules: Rules) -> list[list[JsonObject]]:
     """The records of each role, such that two runs of an unchanged agent give equal ones."""
-    return [_records(map_log(log, forward_slashes), rules) for log in tokenised(logs, rules)]
+    return [_records(_with_forward_slashes(log), rules) for log in tokenised(logs, rules)]
+
+
+def _with_forward_slashes(log: Log) -> Log:
+    has_backslash = any(b"\\\\" in encode(record) for record in log.records)
+    return map_log(log, forward_slashes) if has_backslash else log
 
 
 def _records(log: Log, rules: Rules) -> list[JsonObject]:

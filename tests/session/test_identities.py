@@ -46,6 +46,9 @@ def test_one_table_serves_every_role_and_headers_are_claimed_first():
         ("text", f"Sent As Message {U}.", "Sent As Message {{message:1}}."),
         ("texts", [f"anonymous user: {U}"], ["anonymous user: {{id:1}}"]),
         ("text", f"has message {U}", f"has message {U}"),
+        ("text", f"{uuid(0)}as message {U}", f"{{{{session:1}}}}as message {U}"),
+        ("text", "{{id:1}}as message " + U, "{{id:1}}as message " + U),
+        ("text", f"as message {U}{{{{id:1}}}}", f"as message {U}{{{{id:1}}}}"),
         ("text", f"as message {U}0", f"as message {U}0"),
     ],
 )
