@@ -45,9 +45,10 @@ def decode(data: bytes, label: str) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]:
         raise FormatError(f"{label}:1: the file is UTF-16, not UTF-8", "Save it as UTF-8.")
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
+        # A lone CR is content, unless the file has no other line ends.
+        return data.decode("utf-8-sig").replace("\r\n" if b"\n" in data else "\r", "\n")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise FormatError(f"{label}:{line}: the text is not UTF-8", "Save the file as UTF-8.") from None
 
 

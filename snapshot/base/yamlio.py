@@ -28,6 +28,9 @@ _WORDS: dict[str, Json] = {
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 _QUOTE_PLACEHOLDER = 'Put quotes around a value that holds a placeholder, as in "{{cwd}}/notes".'
+# Pasted from a web page, it looks like a space, but joins a key to its value or to its indentation.
+_NO_BREAK_SPACE = re.compile("(?:^-?|:)\u00a0")
+_PLAIN_SPACE = "Replace the no-break space (U+00A0) with a plain one, or quote the value."
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ def parse(text: str, label: str) -> Document:
         lines = text.rstrip("\n").split("\n")
         builder.line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
         problem = ", ".join(filter(None, (error.context, error.problem)))
-        builder.refuse(problem, _syntax_hint(lines[builder.line - 1]))
+        pasted = "\u00a0" in "".join(lines[max(0, builder.line - 2) : builder.line])
+        builder.refuse(problem, _PLAIN_SPACE if pasted else _syntax_hint(lines[builder.line - 1]))
     except (ValueError, OverflowError) as error:  # an escape that names no character, or a huge integer
         builder.refuse(clip(str(error), 80), "Correct the value, or put it in single quotes.")
     return Document(label, builder.result, builder.lines)
@@ -123,6 +127,8 @@ class _Builder:
         if getattr(event, "tag", None):
             tag = event.tag.replace("tag:yaml.org,2002:", "!!")
             self.refuse(f"tag {clip(tag, 60)} is not allowed", "Remove the tag, or quote the whole value.")
+        if isinstance(event, yaml.ScalarEvent) and not event.style and _NO_BREAK_SPACE.search(event.value):
+            self.refuse("a no-break space stands where a space should", _PLAIN_SPACE)
         if isinstance(event, yaml.CollectionEndEvent):
             self._attach(self.open.pop())
         elif isinstance(event, yaml.NodeEvent):

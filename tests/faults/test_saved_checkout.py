@@ -30,3 +30,7 @@ def test_a_checkout_as_windows_and_editors_leave_it_replays_and_refreshes_to_its
 
         assert saved.files() == before
         assert saved.leftovers() == []
+
+        clean, events = (project.out / "actual/acp/edit/events.jsonl" for project in (ground, saved))
+        events.write_bytes(codecs.BOM_UTF8 + clean.read_bytes().replace(b"\n", b"\r\n\r\n").rstrip())
+        assert saved.run("show", events).passed().output == ground.run("show", clean).output
