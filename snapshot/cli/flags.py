@@ -66,11 +66,13 @@ def _platform(text: str) -> str:
 def _upstream(text: str) -> str:
     try:
         parts = urlsplit(text)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+        plain = parts.username is None and not re.search(r"[\s?#]", text)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and plain:
             return text
     except ValueError:
         pass
-    raise UsageError(f"--upstream must be an http or https URL, not {text!r}")
+    # The value is not quoted, since it may hold a key.
+    raise UsageError("--upstream must be an http or https URL with no credentials or query")
 
 
 _CONVERTERS: dict[str, Any] = {

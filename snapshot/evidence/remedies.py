@@ -17,6 +17,7 @@ _ID_KEY = re.compile(r".+(?:Id|ID|[_-]id)")
 _ID = re.compile(r"[\w.:-]+")
 _CLOCK_KEY = re.compile(r"(?i:time|date|stamp|duration|elapsed)|(?:At|_at|^at|^ts)$")
 _REQUEST_FIELDS = ("data", "header", "config")
+_NOT_IN_THE_BODY = {"httpHeaders", "systemLayout", "additionalTools", "provider", "requestedProvider"}
 
 Seen = Mapping[Spot, Mapping[int, Json]]  # the value in each run, by its number
 
@@ -57,7 +58,8 @@ def _for_spot(spot: Spot, values: list[Json], composition: Composition) -> list[
         return [Remedy("omitUpdates", "", kind) for kind in spot.omitting]
     if spot.nature != "value" or any(value is ABSENT for value in values):
         return []
-    if composition.log == "wire" and spot.record == "request/header" and spot.steps[:3] == _REQUEST_FIELDS:
+    in_request = spot.record == "request/header" and spot.steps[:3] == _REQUEST_FIELDS
+    if composition.log == "wire" and in_request and not {*spot.steps[3:4]} & _NOT_IN_THE_BODY:
         return [Remedy("maskRequest", "", _dotted(spot.steps[3:]))]
     return _for_value(spot, values)
 

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from snapshot.base.errors import Fault
 from snapshot.base.text import clip
+from snapshot.evidence import diff
 from snapshot.evidence.failure import Failure
 from snapshot.report.model import STATUSES, Cause, Report, Verdict
 from snapshot.run.results import Plan, Result
 
 _ORDINAL = re.compile(r" ?#\d+")
+_WORD = re.compile(r"\w+|\W")
 _SUMMARY_WIDTH = 200
 
 
@@ -83,10 +85,12 @@ def conclude(
 def _causes(verdicts: list[Verdict]) -> list[Cause]:
     causes: dict[Hashable, Cause] = {}
     for verdict in verdicts:
-        for failure in verdict.result.failures:
+        echoes: list[Failure] = []
+        for failure in (failure for failure in verdict.result.failures if failure not in echoes):
+            echoes += verdict.echoes(failure)
             identity = _identity(failure, verdict.result.key)
             cause = causes.setdefault(identity, Cause(summary(failure), {}))
-            if verdict in cause.failures:  # the same change in a second file of one scenario
+            if verdict in cause.failures:  # a second file of one scenario, with more to it
                 cause = causes.setdefault((identity, failure.message), Cause(summary(failure), {}))
             cause.failures.setdefault(verdict, failure)
     return list(causes.values())
@@ -97,8 +101,18 @@ def _identity(failure: Failure, key: str) -> Hashable:
     if failure.kind == "unstable":  # the values differ by their nature
         return failure.kind, _ORDINAL.sub("", failure.message), failure.hint
     if first := failure.divergence:
-        return failure.kind, _ORDINAL.sub("", first.where), first.expected, first.actual
+        return failure.kind, _ORDINAL.sub("", first.where), _changed_words(first.expected, first.actual)
     return failure.kind, failure.message.replace(key, ""), _ORDINAL.sub("", failure.diff)
+
+
+def _changed_words(old: str | None, new: str | None) -> Hashable:
+    """What surrounds a change, such as a file's name in a tool's message, differs between scenarios."""
+    if old is None or new is None:
+        return old, new
+    left, right = _WORD.findall(old), _WORD.findall(new)
+    head = diff.shared(left, right)
+    tail = diff.shared(left[head:][::-1], right[head:][::-1])
+    return tuple(left[head : len(left) - tail]), tuple(right[head : len(right) - tail])
 
 
 def summary(failure: Failure) -> str:

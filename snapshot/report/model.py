@@ -27,10 +27,26 @@ class Verdict:
     def label(self) -> str:
         return f"{self.result.key} [{self.group}]" if self.group else self.result.key
 
+    def echoes(self, failure: Failure) -> list[Failure]:
+        """The later failures that only show the same change in another file."""
+        failures = self.result.failures
+        return [later for later in failures[failures.index(failure) + 1 :] if _repeats(later, failure)]
+
     @property
     def acceptable(self) -> bool:
         failures = self.result.failures
         return bool(failures) and all(failure.kind in EVIDENCE_KINDS for failure in failures)
+
+
+def _repeats(later: Failure, earlier: Failure) -> bool:
+    if not (later.divergence and earlier.divergence):
+        return False
+    values = [(one.expected, one.actual) for one in (later.divergence, earlier.divergence)]
+    return values[0] == values[1] and _changed_rows(later) <= _changed_rows(earlier)
+
+
+def _changed_rows(failure: Failure) -> set[str]:
+    return {row for row in failure.diff.split("\n") if row[:1] in ("-", "+")}
 
 
 @dataclass

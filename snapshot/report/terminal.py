@@ -1,6 +1,7 @@
 """The report as lines of text. Nothing is wrapped, so messages can be searched and commands pasted."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path, PurePath
 
@@ -63,9 +64,8 @@ def _section(report: Report, verdicts: list[Verdict], causes: list[Cause], colou
     """The causes that hit exactly these scenarios."""
     others = f" and {len(verdicts) - 1} more" if len(verdicts) > 1 else ""
     yield [("FAILED ", "alarm"), (verdicts[0].label + others, "bold")]
-    shown: set[str] = set()
     for cause in causes:
-        yield from _cause(report, cause.failure, shown, colour)
+        yield from _cause(report, cause, colour)
         yield []
     yield from _stderr(verdicts[0], causes)
     if others:
@@ -76,20 +76,21 @@ def _section(report: Report, verdicts: list[Verdict], causes: list[Cause], colou
         yield [(f"  {name + ':':8}", "dim"), (command, "bold")]
 
 
-def _cause(report: Report, failure: Failure, shown: set[str], colour: bool) -> Iterator[Line]:
-    """One change often shows in several files. `shown` holds the diff lines that have been printed."""
-    first, file = failure.divergence, failure.file and location(report, failure.file, failure.line)
-    changed = {row for row in failure.diff.split("\n") if row[:1] in ("-", "+")}
-    if first and changed and changed <= shown:
-        yield from block(f"{failure.message}: the same change, at {first.where}", "", 2)
-        yield from block(f"in {file}", "dim", 2) if file else ()
-        return
-    shown |= changed
-    if first:
-        yield from _divergence(first, colour)
-    yield from block(failure.message, "" if first else "red", 2)
-    yield from block(f"in {file}", "dim", 2) if file else ()
+def _cause(report: Report, cause: Cause, colour: bool) -> Iterator[Line]:
+    failure = cause.failure
+    if failure.divergence:
+        yield from _divergence(failure.divergence, colour)
+    yield from _message(report, failure, "" if failure.divergence else "red")
     yield from _diff(sides.beyond_divergence(failure), colour)
+    for echo in cause.verdicts[0].echoes(failure):
+        place = echo.divergence.where if echo.divergence else ""
+        yield from _message(report, replace(echo, message=f"{echo.message}: the same change, at {place}"), "")
+
+
+def _message(report: Report, failure: Failure, style: str) -> Iterator[Line]:
+    yield from block(failure.message, style, 2)
+    if failure.file:
+        yield from block(f"in {location(report, failure.file, failure.line)}", "dim", 2)
 
 
 def _divergence(first: Divergence, colour: bool) -> Iterator[Line]:

@@ -45,7 +45,7 @@ def _awaits_accept(result: Result) -> bool:
 
 
 def _last_result(scenario: Scenario, output: Output, last: Plan) -> Result | None:
-    if last.interrupted and not output.result_path(scenario.key).exists():
+    if (last.interrupted or last.running) and not output.result_path(scenario.key).exists():
         return None
     try:
         result = output.read_result(scenario.key)

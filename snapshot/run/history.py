@@ -26,6 +26,10 @@ class Last:
     process: str = ""
     shared: bool = False
 
+    def cost_ms(self, start_ms: int) -> int:
+        """Without the agent's start. A rerun's time is of two runs, and says little."""
+        return {"kept": self.duration_ms, "fresh": self.duration_ms - start_ms}.get(self.process, 0)
+
     def vouches_for(self, fingerprint: str, may_share: bool) -> bool:
         return bool(fingerprint) and fingerprint == self.fingerprint and (may_share or not self.shared)
 

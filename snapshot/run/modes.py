@@ -75,6 +75,7 @@ def new_plan(suite: Suite, options: Options, selected: list[Scenario], share: li
 def _deciding_flags(options: Options) -> list[str]:
     flags = ["--runs", str(options.runs), "--seed", str(options.seed)] if options.mode == "stress" else []
     flags += ["--fresh"] if options.fresh and options.mode == "replay" else []
+    flags += ["--upstream", options.upstream] if options.upstream else []
     return flags + (["--timeout", f"{options.timeout:g}"] if options.timeout != Options.timeout else [])
 
 
@@ -198,7 +199,9 @@ class SuiteRun:
 
     def _work(self, jobs: list[Job], known: dict[str, str], observer: Observer) -> list[Work]:
         last = history.read(self.output.root, self.suite.root)
-        work = []
+        # The quickest scenario on a new agent shows what a start costs on this host.
+        starts = [one.duration_ms for one in last.values() if one.process == "fresh"]
+        start_ms, work = max(START_MS, min(starts, default=0)), []
         for job in jobs:
             key = job.scenario.key
             before = last.get(key)
@@ -206,7 +209,7 @@ class SuiteRun:
             if self.options.changed and before and before.vouches_for(known[key], keep):
                 self.settle(job.scenario, "cached", observer)
                 continue
-            cost = before.duration_ms - (0 if before.process == "kept" else START_MS) if before else 0
+            cost = before.cost_ms(start_ms) if before else 0
             work.append(Work(replace(job, keep=keep), max(cost, _USUAL_MS)))
         return work
 

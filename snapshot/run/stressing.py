@@ -12,6 +12,7 @@ from pathlib import Path
 
 from snapshot.base import files
 from snapshot.base.errors import FormatError
+from snapshot.base.text import counted
 from snapshot.evidence import remedies
 from snapshot.run import explain, tally
 from snapshot.run.job import Job
@@ -26,6 +27,8 @@ _BATCH = 200  # jobs that the pool holds at a time, with their results
 
 class StressRun(SuiteRun):
     def perform(self, jobs: list[Job], observer: Observer) -> None:
+        runs, seed = self.options.runs, self.options.seed
+        observer.note(f"Running {counted(len(jobs), 'scenario')} {runs} times, with seed {seed}.")
         with tempfile.TemporaryDirectory(prefix=".stress-", dir=self.output.root) as scratch:
             gatherer = _Gatherer(self, Path(scratch), observer)
             try:

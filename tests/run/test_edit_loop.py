@@ -167,6 +167,7 @@ def test_what_the_host_lacks_is_skipped_with_the_reason_but_still_guarded(suite)
         ("replay --out scenarios/out", "lies inside the suite"),
         ("refresh --shard 1/2", "refresh refuses --shard"),
         ("record", "nothing to record: every selected scenario is skipped"),
+        ("record --upstream http://127.0.0.1/?key=1", "URL with no credentials or query\n"),
         ("stress --runs 1", "--runs must be a whole number of at least 2"),
     ],
 )

@@ -1,4 +1,7 @@
+import glob
 import re
+import signal
+import time
 
 import pytest
 import yaml
@@ -13,10 +16,9 @@ import time
 FLAKE = os.environ.get("FLAKE", "")
 RUN = 0
 if FLAKE:
-    with open(os.path.join(os.path.dirname(__file__), "..", FLAKE + ".count"), "ab") as counter:
-        counter.write(b".")
-        counter.flush()
-        RUN = counter.tell()
+    with open(os.path.join(os.path.dirname(__file__), "..", FLAKE + ".count"), "ab", 0) as counter:
+        RUN = counter.write(os.getcwd().encode() + b"\\n")  # every run's folder has the same length
+        RUN = counter.tell() // RUN
 if FLAKE == "crash" and RUN == 3:
     sys.exit("out of luck")
 if FLAKE == "request":
@@ -80,7 +82,7 @@ def flaky(tmp_path_factory):
         ("request", "session.v4.jsonl: a value varies at request/header #1: data.header.config.user"),
         ("file", "workspace.expected: what is there varies at cache-"),
         ("text", "session.v4.jsonl: a value varies at tool/result #1: data.message.content[0].text, line 2"),
-        ("crash", "fails in 1 of 3 runs (2): scenario failed: "),
+        ("crash", "fails in 1 of 3 runs ("),
     ],
 )
 def test_what_varies_is_named(flaky, name, message):
@@ -97,7 +99,7 @@ def test_the_report_shows_the_values_and_how_to_repeat_the_run(flaky):
     assert "No setting sorts this" in ran.failure("race")["hint"]
     assert ran.scenario("steady")["status"] == "passed"
     assert {s["process"] for s in ran.report["scenarios"]} == {"fresh"}
-    assert (project.folder / "id.count").read_bytes().startswith(b"....")
+    assert "out of luck" in ran.failure("crash")["message"]
     assert not list(ran.out.glob(".stress*"))
     assert all((ran.out / name).exists() for name in ("report.html", "junit.xml"))
 
@@ -126,7 +128,22 @@ def test_the_printed_lines_are_narrow_and_settle_it(flaky):
     (project.suite / "suite.yml").write_text(f"version: 1\n{lines}{own}")
     only = [f"--only={name}" for name in SETTLED]
     project.run("refresh", *only).passed()
-    assert "note:" not in project.run("stress", "--runs", "2", *only).passed().output
+    assert "note:" not in project.run("stress", "--runs", "2", "--seed", "7", *only).passed().output
+    # Two refreshes, three runs and two more. The seed alone named the folder of each second run.
+    folders = (project.folder / "id.count").read_text().split()
+    assert (len(folders), len(set(folders))) == (7, 6)
+
+
+def test_an_interrupt_passes_nothing_that_had_runs_to_go(project):
+    project.add("steady", [say("Hi")])
+    project.run("refresh").passed()
+    process = project.start("stress", "--runs", "100000")
+    while process.poll() is None and not glob.glob(".stress-*/*", root_dir=project.out):
+        time.sleep(0.01)
+    process.send_signal(signal.SIGINT)
+    ran = project.finish(process)
+    assert (ran.status, ran.scenario("steady")["status"]) == (130, "skipped")
+    assert not list(project.out.glob(".stress*"))
 
 
 @pytest.mark.parametrize(
