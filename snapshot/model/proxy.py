@@ -52,6 +52,7 @@ class Proxy:
         self._live_key = live_key
         self._run_key = run_key
         self._open = 0
+        self._last_refusal: RecordError | None = None
 
     def ordered_logs(self) -> list[Log]:
         return self._logs()
@@ -63,6 +64,12 @@ class Proxy:
         """A live model gives no signal to wait for."""
 
     async def answer_title(self, call: Call) -> None:
+        """As in a replay, a title waits for the first turn to end; left alone, it would race the answer."""
+
+        def ready() -> bool:
+            return call.exchange.gone.is_set() or any(log.data("turn/end") for log in self._logs()[:1])
+
+        await waiting.until(ready, float("inf"))  # the scenario's own time limit bounds it
         await self._answer(call, lambda _: None, "title")
 
     async def answer(self, call: Call, on_reply: OnReply) -> None:
@@ -72,6 +79,10 @@ class Proxy:
         await waiting.until(lambda: not self._open)
         if self.refusals:
             raise next(iter(self.refusals.values()))
+        # A later turn's success does not make up for a turn that a refusal ended.
+        endings = [dig(data, "reason", "kind") for log in self._logs() for data in log.data("turn/end")]
+        if self._last_refusal and "error" in endings:
+            raise self._last_refusal
         if self.unanswered:
             raise RecordError(
                 "the agent hung up while the upstream was still answering",
@@ -90,7 +101,7 @@ class Proxy:
             return
         self.unanswered -= 1
         if answer.refusal:
-            self.refusals[session] = answer.refusal
+            self.refusals[session] = self._last_refusal = answer.refusal
         else:
             self.refusals.pop(session, None)
         # The log comes first: the agent may send its next call as soon as it has these bytes.

@@ -25,15 +25,20 @@ def copy_of_live_scenarios(project):
     return [scenario.key for scenario in live]
 
 
-def test_the_shipped_live_scenarios_and_a_new_tool_call_are_recorded_and_replay(tmp_path, upstream):
+def test_the_shipped_live_scenarios_and_a_new_tool_call_are_recorded(tmp_path, upstream):
+    """A recording is stored only after it has replayed, so no further replay is needed."""
     project = Project(tmp_path)
     shipped = copy_of_live_scenarios(project)
-    steps = [prompt("Write the-note.")]
-    project.add("note", steps=steps, recording="live", workspace={"final": True})
+    steps = [prompt("Write the-note."), {"op": "waitForTitleAfterTurnEnd"}]
+    pin = {"pin": True, "class": "note", "systemPromptSource": "text-turn", "toolSchemasSource": "text-turn"}
+    project.add(
+        "note", steps=steps, recording="live", composition="titled", header=pin, workspace={"final": True}
+    )
     write = shapes.Call({"file_path": "note.txt", "content": "Hi\n"}, "toolu_01A9qZ", "write")
     upstream.follow(
         {
             "": [say("Recorded ", "again.")] * len(shipped),
+            "concise title": [say("A ", "note")],
             "the-note": [lambda call: call.answer(call.shaped(call=write)), say("Written.")],
         }
     )
@@ -46,8 +51,7 @@ def test_the_shipped_live_scenarios_and_a_new_tool_call_are_recorded_and_replay(
     assert all(b"Recorded again." in files[f"{key}/stdout.expected.jsonl"] for key in shipped)
     assert files["acp/note/workspace.expected/note.txt"] == b"Hi\n"
     assert shapes.SIGNATURE.encode() in files["acp/note/session.v4.jsonl"]
+    assert b'"title":"A note"' in files["acp/note/session.v4.jsonl"]
     assert upstream.calls[""][0].headers["authorization"] == f"Bearer {KEY}"
     assert [call.headers["x-api-key"] for call in upstream.calls["the-note"]] == [KEY, KEY]
     assert traces(KEY, recorded, tmp_path) == []
-    only = [word for key in (*shipped, "acp/note") for word in ("--only", key)]
-    project.run("replay", *only, env={"DEEPSEEK_API_KEY": ""}).passed()

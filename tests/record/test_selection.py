@@ -3,7 +3,7 @@
 import pytest
 
 from tests.record.studio import KEY, KEYLESS, Studio, traces
-from tests.record.upstream import run, say
+from tests.record.upstream import refuse, run, say
 from tests.support import project as support
 from tests.support.project import Project, fixture, prompt
 
@@ -35,6 +35,17 @@ def test_an_acp_class_is_recorded_around_its_authored_pin(tmp_path, upstream):
     assert upstream.calls["second-prompt"][1].body["messages"][-1]["content"] == "[]\n"
     assert traces(KEY, recorded, tmp_path) == []
     assert project.run("replay", "--strict", env=KEYLESS).passed().report["counts"]["passed"] == 4
+
+
+def test_a_turn_that_a_refusal_ended_is_not_made_good_by_the_next(tmp_path, upstream):
+    project = Project(tmp_path, upstream={"url": upstream.url})
+    project.add("half", steps=[{"op": "promptExpectError", "text": "Go"}, prompt("Again")], recording="live")
+    before = project.files()
+    upstream.follow({"": [refuse(503, "Overloaded"), say("Back")]})
+
+    assert "status 503: Overloaded" in project.run("record").failure("half")["message"]
+    assert len(upstream.calls[""]) == 2
+    assert project.files() == before
 
 
 @pytest.fixture(scope="module")
