@@ -307,3 +307,11 @@ def test_from_request_takes_the_last_match_in_the_requests_strings(pieces, expec
 )
 def test_a_faulty_from_request(text, fault):
     assert Stage(session(*answers(text))).refusal().startswith(fault)
+
+
+def test_a_prompt_is_recognised_whatever_ids_it_holds():
+    parent = session(event("goal/change", id=f"goal-{uuid(5)}"), *answers("first"))
+    stage = Stage(parent, *(child(uuid(n), f"Part {n} of goal-{uuid(5)}.", f"role {n}") for n in (1, 2)))
+    stage.ask()
+    stage.start("early", f"Part 2 of goal-{uuid(6)}.")
+    assert stage.ask("early") == "role 2"

@@ -1,0 +1,27 @@
+"""Messages about a fixture that only a whole suite gives."""
+
+from snapshot.evidence import compare
+from snapshot.evidence.actual import Actual, Role
+from snapshot.suite import fixtures
+from snapshot.suite.tree import Tree
+from tests.session.samples import event
+from tests.suite.builder import FIXTURE, Builder
+
+
+def test_a_live_scenario_without_a_fixture_names_the_command_that_records_it(tmp_path):
+    builder = Builder(tmp_path)
+    builder.add("acp/new", {FIXTURE: None}, recording="live")
+    (fault,) = builder.inputs("acp/new", "refresh")
+    assert fault.hint == "fixture not found: acp/new/session.jsonl — run `snapshot record` first"
+
+
+def test_a_web_scenarios_log_is_compared_with_its_fixture(tmp_path):
+    builder, tree = Builder(tmp_path), Tree(tmp_path)
+    builder.pin("web/chat", profile="web", composition="native")
+    scenario = builder.load().scenarios["web/chat"]
+    (live,) = fixtures.read_fixtures(tree, scenario)
+    actual = Actual([Role(live, [], [])])
+    assert compare.logs(scenario, actual, tree) == []
+    live.events.append(event("note"))
+    (failure,) = compare.logs(scenario, actual, tree)
+    assert failure.message.startswith(f"web/chat/{FIXTURE}: persisted replay")
