@@ -115,6 +115,18 @@ def _changed_words(old: str | None, new: str | None) -> Hashable:
     return tuple(left[head : len(left) - tail]), tuple(right[head : len(right) - tail])
 
 
+def other_changes(failure: Failure, shown: Failure) -> int:
+    """How many of its changes the diff that stands for its cause lacks."""
+    return len(_changes(failure) - _changes(shown))
+
+
+def _changes(failure: Failure) -> set[Hashable]:
+    def side(place: str, sign: str) -> str:
+        return "\n".join(row[2:] for row in place.split("\n")[1:] if row[:1] == sign)
+
+    return {_changed_words(side(place, "-"), side(place, "+")) for place in failure.diff.split("\n@@ ")}
+
+
 def summary(failure: Failure) -> str:
     headline = failure.message.strip().partition("\n")[0]
     place = f" at {_ORDINAL.sub('', failure.divergence.where)}" if failure.divergence else ""

@@ -73,8 +73,9 @@ def _alternating(pieces: words.Marked) -> list[str]:
 def beyond_divergence(failure: Failure) -> str:
     """The diff, without its first place if that is the one changed line which the divergence shows."""
     head, mark, rest = failure.diff.rstrip("\n").partition("\n@@ ")
-    signs = [row[:1] for row in head.split("\n")[1:]]
-    first = failure.divergence
-    if first and head.startswith(f"@@ {first.where}\n") and signs in (["-"], ["+"], ["-", "+"]):
-        return mark[1:] + rest
-    return failure.diff
+    first, rows = failure.divergence, head.split("\n")[1:]
+    if not (first and head.startswith(f"@@ {first.where}\n")):
+        return failure.diff
+    signs = [row[:1] for row in rows if row[:1] != " "]
+    whole = all(row[2:] in f"{first.expected}\n{first.actual}" for row in rows)
+    return mark[1:] + rest if whole and signs in (["-"], ["+"], ["-", "+"]) else failure.diff

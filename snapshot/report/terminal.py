@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from snapshot.base.errors import Fault
 from snapshot.base.text import clip, counted
 from snapshot.evidence.failure import Divergence, Failure
-from snapshot.report import commands, sides, words
+from snapshot.report import aggregate, commands, sides, words
 from snapshot.report.console import STATUS_STYLES, Line, block
 from snapshot.report.model import Cause, Report, Verdict
 
@@ -169,10 +169,18 @@ def _scenarios(verdicts: list[Verdict], causes: list[Cause]) -> Iterator[Line]:
     for verdict in verdicts[:_LISTED]:
         yield from block(verdict.label, "", 4)
         for cause in causes:
-            if cause.failures[verdict].message != cause.failure.message:
-                yield from block(cause.failures[verdict].message, "dim", 6)
+            own = cause.failures[verdict].message
+            if _unnamed(own, verdict) != _unnamed(cause.failure.message, verdicts[0]):
+                yield from block(own, "dim", 6)
+            if others := aggregate.other_changes(cause.failures[verdict], cause.failure):
+                yield from block(f"and {counted(others, 'other change')}; see the report", "yellow", 6)
     if len(verdicts) > _LISTED:
         yield from block(f"… {len(verdicts) - _LISTED} more in report.json", "dim", 4)
+
+
+def _unnamed(message: str, verdict: Verdict) -> str:
+    key = verdict.result.key
+    return message.replace(key, "").removeprefix(key.rpartition("/")[2] + ":")
 
 
 def _fault(report: Report, fault: Fault) -> Iterator[Line]:

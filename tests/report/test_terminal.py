@@ -110,6 +110,12 @@ def test_one_change_is_printed_once_however_many_files_show_it():
     assert "another change" in shown(failed("acp/a", logged, more))
 
 
+def test_a_shared_cause_does_not_hide_a_further_change_in_one_scenario():
+    more = change(diff=f"{change().diff}@@ later\n- safe\n+ unsafe")
+    text = shown(failed("acp/a"), failed("acp/b", more), failed("acp/c"))
+    assert "    acp/a\n    acp/b\n      and 1 other change; see the report\n    acp/c\n  r" in text
+
+
 @pytest.mark.parametrize(("count", "others", "named"), [(6, 1, 6), (40, 0, 0), (101, 1, 101)])
 def test_accept_takes_all_the_scenarios_of_a_cause_and_no_others(count, others, named):
     results = [failed(f"acp/s{n}") for n in range(count)] + [failed("acp/z", change(actual="z"))] * others

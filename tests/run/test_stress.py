@@ -92,7 +92,7 @@ def test_what_varies_is_named(flaky, name, message):
 
 
 def test_the_report_shows_the_values_and_how_to_repeat_the_run(flaky):
-    project, ran = flaky
+    ran = flaky[1]
     assert ran.status == 1
     assert len(set(re.findall(r"run [123]: ran as job (\d+) today", ran.output))) == 3
     assert "snapshot stress --only acp/text --out first --runs 3 --seed 7" in ran.output
