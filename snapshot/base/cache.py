@@ -1,5 +1,6 @@
 """The user's cache, and locks between runs."""
 
+import errno
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ def locked(path: Path, subject: str, note: Callable[[str], None]) -> Iterator[No
     import filelock
 
     path.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_symlink():  # older releases of filelock would empty its target
+        raise OSError(errno.ELOOP, "is a link, not a lock file; delete it", str(path))
     lock = filelock.FileLock(path)
     try:
         lock.acquire(timeout=0)

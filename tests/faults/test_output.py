@@ -2,6 +2,7 @@
 
 import pytest
 
+from snapshot.base import cache
 from snapshot.run.output import Output
 from snapshot.run.results import Plan, Result
 
@@ -69,3 +70,12 @@ def test_a_link_in_place_of_a_file_is_replaced(output, tmp_path):
     output.write_result(RESULT)
 
     assert ((tmp_path / "mine").read_text(), output.read_result("acp/one")) == ("mine", RESULT)
+
+
+def test_a_link_in_place_of_the_lock_is_refused(tmp_path):
+    (tmp_path / "mine").write_text("mine")
+    (tmp_path / ".lock").symlink_to("mine")
+
+    with pytest.raises(OSError, match="is a link"), cache.locked(tmp_path / ".lock", "out", print):
+        pass
+    assert (tmp_path / "mine").read_text() == "mine"
