@@ -16,6 +16,8 @@ home:
     telemetry: {enabled: false}
     # Left alone, its tools depend on whether the host has ripgrep and a terminal library.
     tools: {useRipgrep: false, shell: {enableInteractiveShell: false}}
+    # It lists skills in the order that the file system happens to answer.
+    skills: {disabled: [antigravity-support, skill-creator]}
 
 # It races with the first request of a session.
 omitUpdates: [available_commands_update]
