@@ -100,13 +100,21 @@ def _roll_back(root: Path) -> bool:
 
 def _put_back(root: Path) -> None:
     staging = root / STAGING
+    staged_at = (staging / "journal").stat().st_mtime_ns
     for index, path in enumerate(_journal(root)):
+        if _edited_since(root / path, staged_at):
+            continue  # someone has changed or restored it since the kill, and their work stands
         new, old = staging / f"{index}.new", staging / f"{index}.old"
         if not os.path.lexists(new) and os.path.lexists(root / path):
             (root / path).rename(new)
         if os.path.lexists(old):
             old.replace(root / path)
     (staging / "journal").unlink()
+
+
+def _edited_since(path: Path, time_ns: int) -> bool:
+    inside = path.rglob("*") if path.is_dir() and not path.is_symlink() else ()
+    return any(entry.is_file() and entry.lstat().st_mtime_ns > time_ns for entry in (path, *inside))
 
 
 def _journal(root: Path) -> list[str]:

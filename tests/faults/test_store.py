@@ -131,3 +131,22 @@ def test_a_damaged_journal_moves_nothing(suites, journal):
         store.recover(root, print)
 
     assert (root.parent / "outside").read_text() == "mine"
+
+
+def test_undoing_a_killed_write_keeps_a_later_edit(tmp_path):
+    staging = tmp_path / store.STAGING
+    staging.mkdir()
+    for index, name in enumerate(("edited", "untouched")):
+        (staging / f"{index}.old").write_text("old")
+        (tmp_path / name).write_text("new")
+    (staging / "journal").write_text('["edited", "untouched"]')
+    (tmp_path / "edited").write_text("mine")
+    later = (staging / "journal").stat().st_mtime + 60
+    os.utime(tmp_path / "edited", (later, later))
+
+    store.recover(tmp_path, print)
+
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {
+        "edited": "mine",
+        "untouched": "old",
+    }
