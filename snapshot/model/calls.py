@@ -13,6 +13,7 @@ from snapshot.model.wires.wire import Request, Wire
 from snapshot.session import messages
 from snapshot.suite.composition import Composition, SideCall
 
+_CANNED = "reply: A canned answer"
 _VARYING = re.compile(r"\n|(?<!\S)\S*[/\\\d]\S*")
 
 
@@ -125,3 +126,18 @@ def by_last_message(call: Call) -> str:
     earlier = "\n".join(strings(call.request.messages[:-1]))
     words = _telling(call.last_message, earlier)
     return f"lastMessage: {_literal(words or call.last_message, whole=not words)}"
+
+
+def why_one_more(composition: Composition, seen: list[Call]) -> str:
+    """A hint for when the last of these calls found its script used up."""
+    last = seen[-1]
+    own = [call for call in seen if call.session == last.session]  # a child's calls are meant to differ
+    if odd := odd_one_out(own):
+        return f"Call #{odd[0]} is unlike the others. {suggestion(composition, odd[1], _CANNED)}"
+    if any(call.request == last.request for call in own[:-1]):
+        return (
+            "The call repeats an earlier one. If it is a retry, the script needs an entry for each attempt."
+        )
+    if dig(last.request.messages, -1, "role") == "tool":
+        return "The call carries a tool's result, so the script needs a reply after that tool call."
+    return suggestion(composition, by_last_message(last), _CANNED)
