@@ -26,9 +26,9 @@ def compare(scenario: Scenario, actual: Actual, tree: Tree, *, new_workspace: bo
     return _in_order(found) + (final_workspace(scenario, actual) if final else [])
 
 
-def lead(scenario: Scenario, actual: Actual, tree: Tree) -> Failure | None:
-    """Where a run that was cut short first left its log."""
-    return next(iter(_in_order(_logs(scenario, actual, tree))), None)
+def logs(scenario: Scenario, actual: Actual, tree: Tree) -> list[Failure]:
+    """The logs alone, which are worth comparing even if the run was cut short."""
+    return _in_order(_logs(scenario, actual, tree))
 
 
 def _in_order(found: list[Timed]) -> list[Failure]:

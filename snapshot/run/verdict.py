@@ -28,14 +28,16 @@ def judge(job: Job, outcome: Outcome) -> None:
             if not outcome.failures:
                 outcome.failures = compare.compare(scenario, actual, tree)
             elif outcome.failures[0].kind == "script":
-                outcome.failures[0] = _with_lead(outcome.failures[0], compare.lead(scenario, actual, tree))
+                outcome.failures[0] = _with_lead(outcome.failures[0], compare.logs(scenario, actual, tree))
         except FormatError as error:
             outcome.failures.append(explain.failure(error))
 
 
-def _with_lead(failure: Failure, lead: Failure | None) -> Failure:
+def _with_lead(failure: Failure, differences: list[Failure]) -> Failure:
     """A call too many or too few has a cause, and it is usually where the log first differs."""
-    return replace(lead, kind=failure.kind, message=failure.message, hint=failure.hint) if lead else failure
+    if not differences:
+        return failure
+    return replace(differences[0], kind=failure.kind, message=failure.message, hint=failure.hint)
 
 
 def result(job: Job, outcome: Outcome, process: str, inputs: str) -> Result:
