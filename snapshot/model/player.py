@@ -42,7 +42,7 @@ class Player:
         role = await self._binding.role(call.session)
         entries, index = self._script.roles[role].entries, self._served[role]
         if index == len(entries):
-            raise self._exhausted(len(entries), self._side_call_hint())
+            raise self._exhausted(len(entries), calls.why_one_more(self._composition, self._seen))
         self._served[role] += 1
         await self._play(entries[index], role, call, on_reply)
 
@@ -58,15 +58,6 @@ class Player:
             f"{recorded}; re-record the scenario",
             hint,
         )
-
-    def _side_call_hint(self) -> str:
-        if odd := calls.odd_one_out(self._seen):
-            lines = calls.suggestion(self._composition, odd[1], "reply: A canned answer")
-            return f"Call #{odd[0]} is unlike the others. {lines}"
-        last = self._seen[-1]
-        if last.request.messages and last.request.messages[-1]["role"] == "tool":
-            return "The call carries a tool's result, so the script needs a reply after that tool call."
-        return calls.suggestion(self._composition, calls.by_last_message(last), "reply: A canned answer")
 
     async def _play(self, entry: Entry, role: int, call: Call, on_reply: OnReply) -> None:
         hangs = delivery.plan(entry).ending == "hang"
