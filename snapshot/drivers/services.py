@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import signal
 import subprocess
 from collections.abc import Mapping
@@ -66,10 +67,12 @@ class _Terminal(asyncio.SubprocessProtocol):
     async def kill(self) -> None:
         pid = self.transport.get_pid()
         if not (self.exited.is_set() and self.drained.is_set()):
-            family.kill(() if self.exited.is_set() else family.descendants(pid))
+            children = () if self.exited.is_set() else family.descendants(pid)
             family.signal_group(pid, family.SIGKILL)
-            with contextlib.suppress(ProcessLookupError):
-                self.transport.kill()
+            if os.name == "nt":  # elsewhere this could reap the process, and asyncio would lose its status
+                with contextlib.suppress(ProcessLookupError):
+                    self.transport.kill()
+            family.kill(children)  # last, or a shell could see them die and exit with a status of its own
         await self.status()
 
 

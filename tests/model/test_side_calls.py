@@ -126,3 +126,11 @@ async def test_a_side_call_that_took_the_first_reply_is_the_one_named():
         await model.post(MAIN)
     assert model.error.hint.startswith("Call #1 is unlike the others.")
     assert suggested(model.error)["extra"]["when"] == {"system": r"Write a title\."}
+
+
+@run_async
+async def test_a_retry_is_not_taken_for_a_side_call():
+    async with bench([say("Main")]) as model:
+        await model.post(MAIN)
+        await model.post(MAIN)
+    assert "an entry for each attempt" in model.error.hint
