@@ -66,8 +66,10 @@ def bases(temp: P, home: P, outside_temp: bool, resolve: Callable[[P], P]) -> li
     short = ("/Temp", "/") if isinstance(temp, PureWindowsPath) else ("/tmp", "/var/tmp")
     found = [temp, *(resolve(kind(temp.anchor, base)) for base in short)]
     if outside_temp:
-        granted = [base for base in found if base != base.parent]
-        found = [b for b in (temp.parent, resolve(home)) if not any(b.is_relative_to(t) for t in granted)]
+        # /var/tmp is the last resort, for a home that is itself a checkout.
+        granted = [base for base in found[:2] if base != base.parent]
+        beside = (temp.parent, resolve(home), found[2])
+        found = [base for base in beside if not any(base.is_relative_to(t) for t in granted)]
     return [base for base in dict.fromkeys(found) if name_length(str(base)) >= _FEWEST_RANDOM]
 
 

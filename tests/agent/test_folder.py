@@ -61,9 +61,9 @@ LONG_USER = PureWindowsPath(r"D:\Users\Someone With A Long Name\AppData\Local\Te
     ("host", "outside_temp", "expected"),
     [
         (MAC, False, ["/private/tmp", "/private/var/tmp"]),
-        (MAC, True, ["/Users/me"]),
+        (MAC, True, ["/Users/me", "/private/var/tmp"]),
         (SHORT_USER, False, [str(SHORT_USER[0]), r"C:\Temp", "C:\\"]),
-        (SHORT_USER, True, [r"C:\Users\me\AppData\Local", r"C:\Users\me"]),
+        (SHORT_USER, True, [r"C:\Users\me\AppData\Local", r"C:\Users\me", "C:\\"]),
         (LONG_USER, False, [r"D:\Temp", "D:\\"]),
     ],
 )

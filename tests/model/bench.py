@@ -21,7 +21,7 @@ from snapshot.session.values import Values
 from snapshot.suite.config import parse_config
 
 CHAT = "/v1/chat/completions"
-CWD = "/work/place"
+CWD = "/srv/place"
 
 
 def run_async(test):

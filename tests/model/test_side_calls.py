@@ -9,7 +9,7 @@ from tests.model.bench import assistant, bench, chat, run_async, text_of, user
 from tests.support.project import say
 
 TOOLS = [{"type": "function", "function": {"name": "read"}}]
-MAIN = chat(user("Fix it"), system="You are an agent in /work/place.\nBe brief.", tools=TOOLS)
+MAIN = chat(user("Fix it"), system="You are an agent in /srv/place.\nBe brief.", tools=TOOLS)
 RULES = {
     "title": {"when": {"system": "Write a title"}, "reply": "A title"},
     "suggest": {"when": {"system": "(?i)suggest"}, "reply": "A suggestion"},
@@ -97,7 +97,7 @@ SIDE_CALLS = {
     "a model named like the main one": lambda _: {**MAIN, "model": ""},
     "another model": lambda _: {**MAIN, "model": "m (small)"},
     "another prompt": lambda run: system(f'/tmp/{run}: name this "chat" [briefly]?'),
-    "the same opening": lambda run: system(f"You are an agent in /work/place.\nAt {run}, write a title."),
+    "the same opening": lambda run: system(f"You are an agent in /srv/place.\nAt {run}, write a title."),
     "no tools": lambda _: {**MAIN, "tools": []},
     "another last message": lambda run: {
         **MAIN,
