@@ -143,7 +143,3 @@ def _task_help(task: Command) -> str:
     optional = "" if all(flag.positional for flag in task.flags) else " [flags]"
     rows = [(f.value if f.positional else f"{f.name} {f.value}".strip(), f.help) for f in task.flags]
     return f"Usage: snapshot {task.name}{positional}{optional}\n\n{task.description}\n\n{_table(rows)}"
-
-
-def main() -> None:
-    Snapshot().run()

@@ -1,9 +1,12 @@
 """What the tasks that give a report do. Each returns the report's status."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from snapshot.base import jsonio
-from snapshot.report import aggregate, console, merge, publish, terminal
+from snapshot.report import aggregate, console, merge, page, publish, terminal
 from snapshot.report.progress import Progress
 from snapshot.run import accepting, checking, fingerprints, modes, selection
 from snapshot.run.options import Options
@@ -32,10 +35,22 @@ def _suite_run(suite: Suite, options: Options) -> modes.SuiteRun:
     return StressRun(suite, options)
 
 
+@contextmanager
+def _page_made_ready() -> Iterator[None]:
+    """Compile the report's template while this process only waits for the first agent to start."""
+    timer = threading.Timer(0.5, page.template)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
+
+
 def run(options: Options) -> str:
     with modes.opened(options, note) as suite:
         suite_run = _suite_run(suite, options)
-        with Progress(len(suite_run.scenarios)) as progress:
+        with Progress(len(suite_run.scenarios)) as progress, _page_made_ready():
             suite_run.execute(progress)
         return published(suite_run.plan, list(suite_run.results.values()))
 

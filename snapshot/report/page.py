@@ -2,27 +2,37 @@
 
 import base64
 import hashlib
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from snapshot.base import jsonio
 from snapshot.base.text import counted, printable
 from snapshot.report import console, details, terminal
 from snapshot.report.model import Report
 
+if TYPE_CHECKING:
+    from jinja2 import Template
+
 _ASSETS = Path(__file__).with_name("assets")
 _RANK = {"failed": 0, "skipped": 1, "passed": 2, "cached": 3}
 
 
-def render(report: Report) -> str:
+@cache
+def template() -> "Template":
     from jinja2 import Environment, StrictUndefined
 
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters.update(text=printable, duration=console.duration, counted=counted)
+    return environment.from_string(_asset("report.html"))
+
+
+def render(report: Report) -> str:
     verdicts = sorted(report.verdicts, key=lambda verdict: _RANK[verdict.result.status])
     style, script = _asset("report.css"), _asset("report.js")
-    return environment.from_string(_asset("report.html")).render(
+    return template().render(
         report=report,
         counts=report.counts,
         verdicts=verdicts,

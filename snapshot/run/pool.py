@@ -1,10 +1,8 @@
 """The pool of worker processes. A worker that dies or stalls costs only the scenario that it was running."""
 
 import contextlib
-import os
 import queue
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Collection
@@ -13,13 +11,12 @@ from typing import Any, Protocol
 
 import psutil
 
-import snapshot
 from snapshot.agent import family
 from snapshot.agent.folder import RunFolder
 from snapshot.agent.process import how_it_ended
 from snapshot.base import files
 from snapshot.evidence.failure import Failure
-from snapshot.run import channel
+from snapshot.run import channel, spawning
 from snapshot.run.job import Job
 from snapshot.run.output import Output
 from snapshot.run.results import Result
@@ -27,7 +24,6 @@ from snapshot.run.schedule import Schedule
 
 _GRACE_SECONDS = 60  # past a job's own time limit, for ending the agent and comparing
 _STOP_SECONDS = 6  # for a worker to clean up after an interrupt; Nox waits 10
-_BOOT = "import sys; sys.path.append(sys.argv[1]); from snapshot.run.worker import main; main()"
 
 
 class Observer(Protocol):
@@ -48,14 +44,7 @@ class _Worker:
         self.finishing = False
         self.stalled = False
         self.deadline = float("inf")
-        # -P keeps a `snapshot` folder in the user's project from being imported instead of this package.
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _BOOT, str(Path(snapshot.__file__).parent.parent)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={name: value for name, value in os.environ.items() if name not in hidden},
-            **family.own_group(),
-        )
+        self.process = spawning.start(hidden)
         self._listener = threading.Thread(target=self._listen, args=(inbox,), daemon=True)
         self._listener.start()
 

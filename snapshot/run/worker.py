@@ -6,6 +6,7 @@ its input means that the run was interrupted, or that the pool has died.
 
 import asyncio
 import contextlib
+import importlib
 import os
 import signal
 import sys
@@ -167,6 +168,9 @@ async def _main(jobs: IO[bytes], pipe: IO[bytes]) -> int:
 
 
 def main() -> None:
+    # Most jobs need these, and the first is usually still being checked.
+    for module in ("regex", "platformdirs", "snapshot.drivers.acp"):
+        importlib.import_module(module)
     family.adopt_orphans()
     windows.take_descendants_along()
     # A stray print must not land among the messages.
