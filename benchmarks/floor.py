@@ -1,7 +1,7 @@
 """The least that any tool must do for a scenario: serve the model, start dsh and drive the turn.
 
 It checks nothing, compares nothing and leaves its folders for the caller to remove.
-Usage: floor.py DSH FOLDER COUNT PARALLEL
+Usage: floor.py DSH CACHE FOLDER COUNT PARALLEL
 """
 
 import json
@@ -41,7 +41,7 @@ class _Model(BaseHTTPRequestHandler):
         )
 
 
-def _launch(dsh: str, folder: Path, port: int) -> "subprocess.Popen[bytes]":
+def _launch(dsh: str, cache: str, folder: Path, port: int) -> "subprocess.Popen[bytes]":
     for part in ("cwd", "home", "tmp"):
         (folder / part).mkdir(parents=True)
     off = ("session-telemetry-otel", "session-log-deepseek", "plugin-package-inventory-deepseek")
@@ -57,6 +57,7 @@ def _launch(dsh: str, folder: Path, port: int) -> "subprocess.Popen[bytes]":
         "DSH_HOME": str(folder / "home/.dsh"),
         "DSH_PERMISSION_MODE": "danger-full-access",
         "DSH_TELEMETRY_DISABLED": "1",
+        "PKG_NATIVE_CACHE_PATH": cache,  # as the preset does; else each start unpacks 83 MB
         "DEEPSEEK_BASE_URL": f"http://127.0.0.1:{port}",
         "DEEPSEEK_API_KEY": "none",
     }
@@ -64,8 +65,8 @@ def _launch(dsh: str, folder: Path, port: int) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(argv, cwd=folder / "cwd", env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
-def _scenario(dsh: str, folder: Path, port: int) -> None:
-    with _launch(dsh, folder, port) as agent:
+def _scenario(dsh: str, cache: str, folder: Path, port: int) -> None:
+    with _launch(dsh, cache, folder, port) as agent:
 
         def call(method: str, **params: object) -> Any:
             assert agent.stdin and agent.stdout  # noqa: PT018
@@ -80,11 +81,12 @@ def _scenario(dsh: str, folder: Path, port: int) -> None:
         agent.communicate()
 
 
-def main(dsh: str, folder: str, count: str, parallel: str) -> None:
+def main(dsh: str, cache: str, folder: str, count: str, parallel: str) -> None:
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Model)
     threading.Thread(target=server.serve_forever, daemon=True).start()
+    folders = [Path(folder, str(number)) for number in range(int(count))]
     with ThreadPoolExecutor(int(parallel)) as pool:
-        list(pool.map(lambda n: _scenario(dsh, Path(folder, str(n)), server.server_port), range(int(count))))
+        list(pool.map(lambda own: _scenario(dsh, cache, own, server.server_port), folders))
 
 
 if __name__ == "__main__":

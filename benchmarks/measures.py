@@ -15,7 +15,7 @@ import psutil
 
 from benchmarks import suites
 from snapshot.agent import install
-from snapshot.base import jsonio
+from snapshot.base import cache, jsonio
 from snapshot.run.options import usable_cores
 from snapshot.suite import discover
 
@@ -76,8 +76,8 @@ class Bench:
         pinned = discover.load_suite(self._template).compositions["default"].install
         assert pinned is not None
         script, folder = Path(__file__).with_name("floor.py"), self._root / "floor"
-        dsh = install.commands(pinned) / "dsh"
-        seconds = _timed([sys.executable, *map(str, (script, dsh, folder, count, parallel))])
+        dsh, shared = install.commands(pinned) / "dsh", cache.root() / "shared"
+        seconds = _timed([sys.executable, *map(str, (script, dsh, shared, folder, count, parallel))])
         shutil.rmtree(folder)
         return seconds
 
