@@ -22,8 +22,9 @@ def _install(session: nox.Session, *groups: str) -> None:
     stamp = Path(session.virtualenv.location, "installed")
     if not stamp.exists() or stamp.read_text() != wanted:
         project = nox.project.load_toml(ROOT / "pyproject.toml")
-        session.install("--editable", str(ROOT), *nox.project.dependency_groups(project, *groups))
-        # As a wheel's install would; a host that writes no bytecode would compile at every start.
+        extras = nox.project.dependency_groups(project, *groups)
+        # Compiled as pip would compile a wheel; a host that writes no bytecode would do it at every start.
+        session.install("--editable", str(ROOT), *extras, env={"UV_COMPILE_BYTECODE": "1"})
         session.run_install("python", "-m", "compileall", "-q", str(ROOT / "snapshot"))
         stamp.write_text(wanted)
 
