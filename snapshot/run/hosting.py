@@ -1,7 +1,7 @@
 """A worker's agent: started for one scenario, or kept for several."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from snapshot.agent import family, folder
 from snapshot.agent.host import Host
@@ -12,13 +12,14 @@ from snapshot.evidence import workspace
 from snapshot.run import explain, reuse
 from snapshot.run.job import Job
 from snapshot.run.stages import Material, Outcome, Stages
+from snapshot.suite.composition import Composition
 
 
 @dataclass
 class _Kept:
     host: Host
     key: str
-    ignored: tuple[str, ...]  # the composition's `ignorePaths`
+    composition: Composition
     served: dict[str, Job] = field(default_factory=dict)  # by session id
     late: set[str] = field(default_factory=set)
 
@@ -65,16 +66,14 @@ class Hosting:
     async def make_way(self, job: Job) -> None:
         """Retire the kept agent unless `job` can run on it."""
         kept = self._kept
-        if kept and not (job.keep and kept.key == reuse.process_key(job.scenario) and _is_quiet(kept)):
+        if kept and not (job.keep and kept.key == reuse.process_key(job.scenario) and _is_fit(kept)):
             await self.retire()
 
     async def shared(self, job: Job, material: Material) -> Outcome:
         """Run on the kept agent, starting one if need be. Follow with `passed` or `discard`."""
         if self._kept is None:
             scenario = job.scenario
-            self._kept = _Kept(
-                await self._open(job), reuse.process_key(scenario), scenario.composition.ignore_paths
-            )
+            self._kept = _Kept(await self._open(job), reuse.process_key(scenario), scenario.composition)
         kept = self._kept
         outcome = await Stages(job, material, kept.host, keep=True, earlier=kept.served).run()
         kept.late |= outcome.late
@@ -90,7 +89,9 @@ class Hosting:
             host.folder.clear()
         except OSError:
             return False
-        self._kept.served |= dict.fromkeys(outcome.sessions, job)
+        # Each job arrives with its own copy of the composition, which is most of its size.
+        lean = replace(job, scenario=replace(job.scenario, composition=self._kept.composition))
+        self._kept.served |= dict.fromkeys(outcome.sessions, lean)
         return True
 
     async def retire(self) -> None:
@@ -130,16 +131,17 @@ def _named(kept: _Kept) -> set[str]:
     return kept.late | {session for session in kept.served if f'"{session}"'.encode() in unread}
 
 
-def _is_quiet(kept: _Kept) -> bool:
+def _is_fit(kept: _Kept) -> bool:
     process = kept.host.process
-    running = process is not None and not process.exited.is_set()
-    return running and not (kept.late or _unread(kept) or kept.host.server.strays or _has_written(kept))
+    if process is None or process.exited.is_set() or len(kept.served) >= reuse.SESSIONS_A_PROCESS:
+        return False
+    return not (kept.late or _unread(kept) or kept.host.server.strays or _has_written(kept))
 
 
 def _has_written(kept: _Kept) -> bool:
     """The workspace was emptied after the last scenario, so whatever is there came later."""
     try:
-        return bool(workspace.capture(kept.host.folder.cwd, kept.ignored))
+        return bool(workspace.capture(kept.host.folder.cwd, kept.composition.ignore_paths))
     except (OSError, FormatError):
         return True
 

@@ -3,6 +3,9 @@
 from snapshot.suite.scenario import Scenario
 from snapshot.suite.steps import Input
 
+# dsh keeps about 0.5 MB of each closed session, and a bad exit reruns all that a process served.
+SESSIONS_A_PROCESS = 200
+
 
 def is_reusable(scenario: Scenario, script: Input | None, roles: int) -> bool:
     """Each exception stands until a test shows that kind to give the same evidence on a kept process."""

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from snapshot.run.job import Job
+from snapshot.run.reuse import SESSIONS_A_PROCESS
 from snapshot.run.schedule import START_MS, Schedule, Work
 from snapshot.suite import discover
 from tests.support.project import TEST_AGENT, Project, prompt, say
@@ -130,6 +131,20 @@ def test_a_process_that_hangs_is_not_used_again(armed):
     ran = replay(armed, "hang", "--only", "hang-[bc]", "--timeout", "5", "--jobs", "1")
     assert ran.failure("hang-b")["kind"] == "timeout"
     assert ran.scenario("hang-c")["process"] == "fresh"
+
+
+def test_a_process_is_replaced_once_it_has_served_its_share(tmp_path):
+    project = Project(tmp_path, reuse=True)
+    project.add("pin", [say("Hi")])
+    source = project.add("plain", [say("Hi")])
+    project.run("refresh").passed()
+    names = [f"copy-{number:03}" for number in range(SESSIONS_A_PROCESS + 2)]
+    for name in names:
+        shutil.copytree(source, source.with_name(name))
+    ran = project.run("replay", "--only", "copy-*", "--jobs", "1", "--strict")
+    ran.passed()
+    processes = [ran.scenario(name)["process"] for name in names]
+    assert processes == ["fresh", *["kept"] * (SESSIONS_A_PROCESS - 1), "fresh", "kept"]
 
 
 def started(armed, costs, workers=4, keep=True):
