@@ -20,6 +20,7 @@ from snapshot.run.options import usable_cores
 from snapshot.suite import discover
 
 _REPEATS = 7
+_SHARDS = 5
 
 
 @dataclass(frozen=True)
@@ -82,14 +83,14 @@ class Bench:
         return seconds
 
     def reuse(self) -> Iterator[Figure]:
-        # Half of the floor runs before and half after, for the same reason as in `_medians`.
-        half = self._count // 2
-        floor = self._floor(half, usable_cores())
-        fresh = _timed(self._command("replay", self._suite, "--fresh"))
-        verdicts = self._verdicts()
-        floor += self._floor(self._count - half, usable_cores())
+        # In shards, so that it can take turns with the floor, for the same reason as in `_medians`.
+        fresh, floor, verdicts = 0.0, 0.0, []
+        for shard in range(1, _SHARDS + 1):
+            fresh += _timed(self._command("replay", self._suite, "--fresh", "--shard", f"{shard}/{_SHARDS}"))
+            verdicts += (share := self._verdicts())
+            floor += self._floor(len(share), usable_cores())
         kept = _timed(self._command("replay", self._suite))
-        if self._verdicts() != verdicts:
+        if sorted(self._verdicts()) != sorted(verdicts):
             sys.exit("The verdicts differ between kept and fresh processes.")
         yield _ratio(f"{self._count} scenarios, --fresh against default", fresh, kept, 7, at_least=True)
         yield _ratio("--fresh against the floor", fresh, floor, 1.10)
@@ -127,8 +128,8 @@ class Bench:
                         samples.append(psutil.Process(run.pid).children()[0].memory_info().rss / 1e6)
         if run.returncode or len(samples) < 450:
             sys.exit("The run of 500 scenarios failed.")
-        early, late = max(samples[:100]), max(samples[-100:])
+        early, late = max(samples[100:200]), max(samples[-100:])  # Python's caches fill during the first 100
         yield Figure("A worker's memory", max(samples), " MB", 80, "peak resident size over 500 scenarios")
         yield Figure(
-            "Its growth", late / early, "x", 1.05, f"last 100: {late:.1f} MB; first 100: {early:.1f} MB"
+            "Its growth", late / early, "x", 1.05, f"last 100: {late:.1f} MB; second 100: {early:.1f} MB"
         )
