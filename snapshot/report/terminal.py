@@ -18,6 +18,7 @@ _DIFF_LINES = 40
 _DIFF_WIDTH = 200
 _STDERR_LINES = 20
 _LISTED = 100
+_SKIPS_NAMED = 5  # more would bury the reason; report.json names them all
 _DIFF_STYLES = {"@": "cyan", "-": "red", "+": "green"}
 # Without colour, the marks of `git diff --word-diff`.
 _BRACKETS = {"removed": "[-{}-]", "added": "{{+{}+}}"}
@@ -197,8 +198,8 @@ def _remarks(report: Report) -> Iterator[Line]:
         if verdict.result.status == "skipped":
             skips.setdefault(verdict.result.skip_reason, []).append(verdict.label)
     for reason, labels in skips.items():
-        more = f" and {len(labels) - _LISTED} more" if len(labels) > _LISTED else ""
-        yield [("skipped: ", "yellow"), (f"{', '.join(labels[:_LISTED])}{more}: {reason}", "")]
+        more = f" and {len(labels) - _SKIPS_NAMED} more" if len(labels) > _SKIPS_NAMED else ""
+        yield [("skipped: ", "yellow"), (f"{', '.join(labels[:_SKIPS_NAMED])}{more}: {reason}", "")]
     for file in dict.fromkeys(file for verdict in report.verdicts for file in verdict.result.written):
         yield [("changed: ", "cyan"), (location(report, file), "")]
     for note in report.notes:

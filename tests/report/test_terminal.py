@@ -176,6 +176,11 @@ def test_remarks_and_faults():
     ]
 
 
+def test_a_long_list_of_skips_does_not_bury_its_reason():
+    text = shown(*(skipped(f"acp/{name}") for name in "abcdefg"))
+    assert "skipped: acp/a, acp/b, acp/c, acp/d, acp/e and 2 more: needs pwsh\n" in text
+
+
 def test_agent_text_stays_text_and_messages_stay_whole():
     message = "option [allow_once] was not offered [/a/b] " + "word " * 100
     text = shown(hostile(), failed("acp/b", Failure("agent", message)))
