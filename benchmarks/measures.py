@@ -77,7 +77,7 @@ class Bench:
         pinned = discover.load_suite(self._template).compositions["default"].install
         assert pinned is not None
         script, folder = Path(__file__).with_name("floor.py"), self._root / "floor"
-        dsh, shared = install.commands(pinned) / "dsh", cache.root() / "shared"
+        dsh, shared = install.commands(pinned) / "dsh", cache.shared()
         seconds = _timed([sys.executable, *map(str, (script, dsh, shared, folder, count, parallel))])
         shutil.rmtree(folder)
         return seconds

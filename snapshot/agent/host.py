@@ -46,7 +46,7 @@ class Host:
         return Places(spelled, {**server, **(literals or {})}, guess_aliases=True)
 
     def expand(self, value: Json, **more: str) -> Json:
-        untokenised = {"patch": self.folder.patch, "cache": cache.root() / "shared"}
+        untokenised = {"patch": self.folder.patch, "cache": cache.shared()}
         paths = {name: str(path) for name, path in {**self._paths(), **untokenised}.items()}
         model = {"modelUrl": self.server.url, "modelKey": self.server.key}
         return launch.expand(value, {**paths, **model, "permission": self._scenario.permission, **more})

@@ -15,6 +15,11 @@ def root() -> Path:
     return platformdirs.user_cache_path("agent-snapshot", appauthor=False)
 
 
+def shared() -> Path:
+    """The folder that `{{cache}}` names in a composition."""
+    return root() / "shared"
+
+
 @contextmanager
 def locked(path: Path, subject: str, note: Callable[[str], None]) -> Iterator[None]:
     """Hold the lock at `path`. The system releases it if this process dies."""
