@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 
 class SnapshotError(Exception):
-    """`message` says what is wrong and where; `hint` says how to fix it."""
+    """`message` says what is wrong and where; `hint` says how to fix it. `line` is 0 if unknown."""
 
-    def __init__(self, message: str, hint: str = "") -> None:
+    def __init__(self, message: str, hint: str = "", line: int = 0) -> None:
         super().__init__(message, hint)
+        self.line = line
         self.message = message
         self.hint = hint
 

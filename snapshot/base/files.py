@@ -43,13 +43,13 @@ def read_bytes(path: Path, label: str = "", limit: int = limits.FILE_BYTES) -> b
 def decode(data: bytes, label: str) -> str:
     """UTF-8 text without its byte-order mark, and with `\\n` line ends."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]:
-        raise FormatError(f"{label}:1: the file is UTF-16, not UTF-8", "Save it as UTF-8.")
+        raise FormatError(f"{label}:1: the file is UTF-16, not UTF-8", "Save it as UTF-8.", 1)
     try:
         # A lone CR is content, unless the file has no other line ends.
         return data.decode("utf-8-sig").replace("\r\n" if b"\n" in data else "\r", "\n")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise FormatError(f"{label}:{line}: the text is not UTF-8", "Save the file as UTF-8.") from None
+        raise FormatError(f"{label}:{line}: the text is not UTF-8", "Save the file as UTF-8.", line) from None
 
 
 def read_text(path: Path, label: str = "", limit: int = limits.FILE_BYTES) -> str:

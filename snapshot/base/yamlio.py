@@ -17,7 +17,7 @@ from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import SAFE_INTEGER, Json, dumps
 from snapshot.base.text import clip
 
-Place: TypeAlias = tuple[str | int, ...]  # the keys and indexes that lead to a value
+KeyPath: TypeAlias = tuple[str | int, ...]  # the keys and indexes that lead to a value
 
 _PARSER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # libyaml is about ten times as fast
 _WORDS: dict[str, Json] = {
@@ -37,9 +37,9 @@ _PLAIN_SPACE = "Replace the no-break space (U+00A0) with a plain one, or quote t
 class Document:
     label: str  # names the file in messages
     value: Json
-    lines: dict[Place, int]
+    lines: dict[KeyPath, int]
 
-    def line(self, place: Place) -> int:
+    def line(self, place: KeyPath) -> int:
         """The line of `place`, or of the nearest value around it that the file spells out."""
         while place and place not in self.lines:
             place = place[:-1]
@@ -100,7 +100,7 @@ class _Node:
     """A value, and what it costs with its aliases expanded."""
 
     value: Json
-    place: Place = ()
+    place: KeyPath = ()
     anchor: str | None = None
     nodes: int = 1
     characters: int = 0
@@ -112,7 +112,7 @@ class _Builder:
     def __init__(self, label: str) -> None:
         self.label = label
         self.result: Json = None
-        self.lines: dict[Place, int] = {}
+        self.lines: dict[KeyPath, int] = {}
         self.line = 1
         self.open: list[_Node] = []
         self.anchors: dict[str, _Node] = {}
@@ -170,7 +170,7 @@ class _Builder:
         else:
             self._attach(node)
 
-    def _next_place(self) -> Place:
+    def _next_place(self) -> KeyPath:
         if not self.open:
             return ()
         parent = self.open[-1]

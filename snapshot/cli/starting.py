@@ -56,7 +56,7 @@ def init(
     from snapshot.scaffold import suite as starting
 
     root = Path(suite or Options.suite)
-    _say(starting.init(starting.Request(root, preset, command, noxfile, workflow, source)))
+    _say(starting.init(starting.InitFlags(root, preset, command, noxfile, workflow, source)))
     if preset or command:
         _say(["next: " + starting.command(root, "new", "hello", "--prompt", "Say hi", "--reply", "Hi")])
 
@@ -111,8 +111,8 @@ def new(
     _require_utf8(given := dict(locals()))
     from snapshot.scaffold import scenario
 
-    same = {flag: value for flag, value in given.items() if flag in scenario.Request.__dataclass_fields__}
-    _say(scenario.new(scenario.Request(Path(suite or Options.suite), header_class=class_, **same)))
+    same = {flag: value for flag, value in given.items() if flag in scenario.NewFlags.__dataclass_fields__}
+    _say(scenario.new(scenario.NewFlags(Path(suite or Options.suite), header_class=class_, **same)))
 
 
 TASKS: tuple[Command, ...] = (init, new)

@@ -7,14 +7,14 @@ from snapshot.base.jsonio import Json, dumps
 from snapshot.base.text import clip
 from snapshot.drivers.acp_client import Client
 from snapshot.drivers.acp_steps import STEPS
-from snapshot.drivers.context import Run
+from snapshot.drivers.conversation import Conversation
 from snapshot.session import frames, names
 from snapshot.session.normalise import Normaliser
 
 _CLOSED = "ACP test agent update stream closed before a matching session update arrived"
 
 
-async def drive(run: Run) -> None:
+async def drive(run: Conversation) -> None:
     assert run.input is not None
     client = Client(run, await run.host.launch(), run.input.permission_answers)
     async with client.peer.reading():
@@ -52,7 +52,7 @@ async def _end(client: Client) -> None:
         raise AgentError(f"the agent wrote to stdout after its reply to session/close: {dumps(line)}")
 
 
-def outputs(run: Run, normaliser: Normaliser, windows: bool = os.name == "nt") -> dict[str, Json]:
+def outputs(run: Conversation, normaliser: Normaliser, windows: bool = os.name == "nt") -> dict[str, Json]:
     found = {names.STDOUT: frames.transcript(run.frames, normaliser)}
     if windows and (run.scenario.folder / names.WINDOWS_STDOUT).exists():
         found[names.WINDOWS_STDOUT] = frames.transcript(run.frames, normaliser, native=True)

@@ -6,7 +6,7 @@ from collections import deque
 from snapshot.agent.process import AgentProcess
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject, dig, objects
-from snapshot.drivers.context import Run
+from snapshot.drivers.conversation import Conversation
 from snapshot.drivers.rpc import Peer
 from snapshot.drivers.services import Refusal, Services
 
@@ -19,7 +19,7 @@ _TURN_ENDS: dict[str, JsonObject] = {
 
 
 class Client:
-    def __init__(self, run: Run, process: AgentProcess, answers: tuple[str, ...]) -> None:
+    def __init__(self, run: Conversation, process: AgentProcess, answers: tuple[str, ...]) -> None:
         self.run = run
         self.peer = Peer(process, self._receive)
         self.answers = deque(answers)

@@ -5,7 +5,7 @@ import asyncio
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
 from snapshot.drivers import turns
-from snapshot.drivers.context import Run
+from snapshot.drivers.conversation import Conversation
 from snapshot.evidence import diff
 from snapshot.evidence.mismatch import mismatch
 from snapshot.session import chunks, messages, names
@@ -13,7 +13,7 @@ from snapshot.session.log import REPLIES, Log
 from snapshot.session.normalise import Normaliser
 
 
-def task(run: Run) -> str:
+def task(run: Conversation) -> str:
     events = run.fixture.events if run.fixture else []
     queued = [
         message for event in events for message in messages.inserted(event) if messages.is_typed(message)
@@ -27,7 +27,7 @@ def task(run: Run) -> str:
     return str(turns.filled(run, run.scenario.manifest.task, []))
 
 
-async def drive(run: Run) -> None:
+async def drive(run: Conversation) -> None:
     text = task(run)
     if run.wire:
         run.wire.start_turn("", [{"type": "text", "text": text}])
@@ -59,11 +59,11 @@ async def drive(run: Run) -> None:
         _check_against_log(run, {**run.result, "stderr": process.peek_stderr()})
 
 
-def outputs(run: Run, normaliser: Normaliser) -> dict[str, Json]:
+def outputs(run: Conversation, normaliser: Normaliser) -> dict[str, Json]:
     return {names.OUTPUT: map_strings(run.result, normaliser.plain())} if run.wire else {}
 
 
-def _check_against_log(run: Run, printed: JsonObject) -> None:
+def _check_against_log(run: Conversation, printed: JsonObject) -> None:
     """What dsh prints follows from its log, and the log is compared with the fixture."""
     logs = run.logs()
     if not logs:

@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from snapshot.agent import family, launch
+from snapshot.agent import family, launcher
 from snapshot.base import files, limits
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig, is_count, objects
@@ -140,7 +140,7 @@ class Services:
             await loop.subprocess_shell(lambda: terminal, command, cwd=cwd, env=env, **options)
         else:
             program = str(cwd / command) if "/" in command else command
-            argv = launch.resolve([program, *arguments], env)
+            argv = launcher.resolve([program, *arguments], env)
             await loop.subprocess_exec(lambda: terminal, *argv, cwd=cwd, env=env, **options)
         self._created += 1
         self._terminals[f"terminal-{self._created}"] = terminal

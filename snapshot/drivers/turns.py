@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from snapshot.base import waiting
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, objects
-from snapshot.drivers.context import Run
+from snapshot.drivers.conversation import Conversation
 from snapshot.session import messages
 from snapshot.session.log import Log
 from snapshot.session.tokens import NUMBERED, TOKEN
@@ -20,14 +20,14 @@ class Turn:
     content: list[JsonObject] | None  # None for a turn that the agent starts itself
 
 
-def no_input(run: Run) -> FormatError:
+def no_input(run: Conversation) -> FormatError:
     return FormatError(
         f"{run.scenario.name}: no accepted or exceptional task input",
         "Give the task as `input.task` in snapshot.yml.",
     )
 
 
-def turns(run: Run) -> list[Turn]:
+def turns(run: Conversation) -> list[Turn]:
     """Each closed turn of the fixture, or one turn for `input.task`."""
     found: list[Turn] = []
     content = None
@@ -44,7 +44,7 @@ def turns(run: Run) -> list[Turn]:
     return [Turn(1, [{"type": "text", "text": run.scenario.manifest.task}])]
 
 
-def filled(run: Run, value: Json, sessions: list[str]) -> Json:
+def filled(run: Conversation, value: Json, sessions: list[str]) -> Json:
     """Recorded input with this run's paths and session ids in it."""
     places = run.host.places().values
 
@@ -59,7 +59,7 @@ def filled(run: Run, value: Json, sessions: list[str]) -> Json:
     return map_strings(value, lambda text, _: TOKEN.sub(lambda match: live(match[0]), text))
 
 
-async def await_turn(run: Run, turn: Turn, events: Callable[[], list[JsonObject]]) -> None:
+async def await_turn(run: Conversation, turn: Turn, events: Callable[[], list[JsonObject]]) -> None:
     def count(kind: str) -> int:
         return sum(event["type"] == kind for event in events())
 
@@ -70,7 +70,7 @@ async def await_turn(run: Run, turn: Turn, events: Callable[[], list[JsonObject]
     await waiting.until(lambda: count("turn/end") >= turn.number, float("inf"))
 
 
-async def await_trailing(run: Run, events: Callable[[], list[JsonObject]]) -> None:
+async def await_trailing(run: Conversation, events: Callable[[], list[JsonObject]]) -> None:
     """Wait for what the fixture has after its last turn, such as a late title."""
     trailing = messages.after_last(run.fixture, "turn/end") if run.fixture else None
     wanted = [event["type"] for event in trailing or ()]

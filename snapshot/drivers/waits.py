@@ -6,7 +6,7 @@ from collections.abc import Callable
 from snapshot.base import waiting
 from snapshot.base.errors import AgentError, SnapshotError
 from snapshot.base.jsonio import JsonObject, dig, is_count
-from snapshot.drivers.context import Run
+from snapshot.drivers.conversation import Conversation
 from snapshot.session import messages
 from snapshot.session.log import Log
 
@@ -55,13 +55,13 @@ _ON_LOG: dict[str, tuple[Callable[[Log, JsonObject], bool], Callable[[JsonObject
 OPS = (*_ON_LOG, "waitForSubagentTurnEnd", "waitForFile")
 
 
-def session_log(run: Run) -> Log | None:
+def session_log(run: Conversation) -> Log | None:
     """The current session's. The wire cannot tell one session from the next, so there it is the first."""
     logs = run.logs()
     return next(iter(logs if run.wire else (log for log in logs if log.id == run.sessions[-1])), None)
 
 
-async def wait(run: Run, step: JsonObject) -> None:
+async def wait(run: Conversation, step: JsonObject) -> None:
     ms = step.get("timeoutMs", BUDGET_MS)
     if step["op"] == "waitForFile":
         if not await waiting.until(lambda: os.path.lexists(run.host.folder.cwd / step["path"]), ms / 1000):
@@ -76,7 +76,7 @@ async def wait(run: Run, step: JsonObject) -> None:
             )
 
 
-async def _child(run: Run, child: int, turn: int, ms: int) -> None:
+async def _child(run: Conversation, child: int, turn: int, ms: int) -> None:
     try:
         if await waiting.until(lambda: not _child_lacks(run, child, turn), ms / 1000):
             return
@@ -86,7 +86,7 @@ async def _child(run: Run, child: int, turn: int, ms: int) -> None:
     raise AgentError(f"subagent child #{child} did not persist closed turn {turn} within {ms}ms", cause)
 
 
-def _child_lacks(run: Run, child: int, turn: int) -> str:
+def _child_lacks(run: Conversation, child: int, turn: int) -> str:
     log = run.source.log_of(child)
     if log is None:
         return "That child has no log."

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json
-from snapshot.evidence.workspace import Entry
-from snapshot.session import scrub
+from snapshot.evidence.workspace import WorkspaceEntry
+from snapshot.session import request_headers
 from snapshot.session.log import Log
 
 
 @dataclass
-class Role:
+class RoleEvidence:
     log: Log  # in the stored form
     prompts: list[str]
     schemas: list[Json]  # one for each `request/header`
@@ -18,16 +18,18 @@ class Role:
     @property
     def schema_sets(self) -> list[Json]:
         """Those that a sidecar holds."""
-        pairs = zip(scrub.requests(self.log), self.schemas, strict=True)
+        pairs = zip(request_headers.requests(self.log), self.schemas, strict=True)
         return [tools for request, tools in pairs if request.get("reason") != "series"]
 
 
 @dataclass
 class Actual:
-    roles: list[Role]
+    roles: list[RoleEvidence]
     has_model_turn: bool = True
     outputs: dict[str, Json] = field(default_factory=dict)  # file name -> its frames, or its one value
-    workspace: list[Entry] = field(default_factory=list)  # empty unless the scenario has `workspace.final`
+    workspace: list[WorkspaceEntry] = field(
+        default_factory=list
+    )  # empty unless the scenario has `workspace.final`
     passages: dict[str, str] = field(default_factory=dict)  # the text behind each digest
 
     @property

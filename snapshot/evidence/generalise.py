@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from snapshot.base import patterns
 from snapshot.evidence import diff
-from snapshot.session.identities import TOKEN
+from snapshot.session.tokens import TOKEN
 
 # A word keeps its inner punctuation, so that a date or a duration varies as a whole.
 _PIECE = re.compile(rf"{TOKEN.pattern}|[A-Za-z0-9]+(?:[-:.+_][A-Za-z0-9]+)*|.", re.DOTALL)

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
+from snapshot.dsh import dialect
 from snapshot.evidence import diff, moments
-from snapshot.evidence.actual import Actual, Role
+from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.diff import Place
 from snapshot.evidence.failure import Failure
 from snapshot.evidence.mismatch import HINT, mismatch
 from snapshot.evidence.moments import Timed
-from snapshot.session import names, scrub, sidecars
-from snapshot.session.identities import NUMBERED
+from snapshot.session import names, request_headers, sidecars
+from snapshot.session.tokens import NUMBERED
 from snapshot.session.values import forward_slashes
 from snapshot.suite import fixtures
 from snapshot.suite.scenario import Scenario
@@ -41,7 +42,7 @@ class _Rules:
     tree: Tree
     pinned: fixtures.Pinned
     number: int
-    role: Role
+    role: RoleEvidence
     position: int = 0  # of the event that is being checked
 
     def _reach(self, kind: str, index: int) -> None:
@@ -78,7 +79,7 @@ class _Rules:
     def prompts(self) -> Iterator[list[Failure]]:
         log, prompts, pin = self.role.log, self.role.prompts, self.scenario.pin
         changes = len(self.pinned.prompts) - 1 if self._is_pin else 0
-        if not scrub.prompt_comes_first(log):
+        if not request_headers.prompt_comes_first(log):
             places = [Place("first of the two", "system/message", "request/header")]
             yield self._fail("prompt", "a system/message must precede the first request/header", places)
         file = origin = f"{pin.prompt_owner}/{names.prompt_sidecar()}"
@@ -98,7 +99,7 @@ class _Rules:
             yield self._count("prompt", "system/message count", 1 + changes, len(prompts), "promptChanges")
 
     def headers(self) -> Iterator[list[Failure]]:
-        pin, requests = self.scenario.pin, scrub.requests(self.role.log)
+        pin, requests = self.scenario.pin, request_headers.requests(self.role.log)
         changes, self.position = pin.changes if self._is_pin else 0, 0
         if not all(isinstance(tools, list) for tools in self.role.schemas):
             places = [Place("request/header: tools", "an array", diff.ABSENT)]
@@ -132,9 +133,8 @@ class _Rules:
             yield self._fail("schemas", f"changed tool schemas diverged from {file}", places, file)
 
     def _settings(self, header: Json) -> JsonObject:
-        # A child is handed settings that its parent took by default, so `adapterDefaults` cannot match the
-        # pin's. It is still compared, in the child's own log; so is the number in each token.
-        left_out = ("tools", "adapterDefaults") if self.number else ("tools",)
+        # What is left out here is still compared in the role's own log; so is the number in each token.
+        left_out = ("tools", *(dialect.CHILD_SETTINGS if self.number else ()))
         kept = {
             key: dig(header, key)
             for key in (header if isinstance(header, dict) else ())

@@ -2,7 +2,7 @@
 
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
-from snapshot.evidence.actual import Actual, Role
+from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.session import churn, log, names, sidecars
 from snapshot.session.log import Log
 from snapshot.session.names import FixtureName
@@ -68,7 +68,7 @@ def _log_name(scenario: Scenario, role: int, new: Log, old: list[Log]) -> str:
 def _child_sidecars(scenario: Scenario, actual: Actual, mode: str) -> dict[str, bytes]:
     hint = "Correct the child's number under `header` in snapshot.yml."
 
-    def child(number: int, what: str) -> Role:
+    def child(number: int, what: str) -> RoleEvidence:
         if number >= len(actual.roles):
             raise FormatError(f"{mode}: no child session log at index {number} to snapshot {what} from", hint)
         return actual.roles[number]

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from snapshot.base.jsonio import Json
 from snapshot.evidence.actual import Actual
-from snapshot.evidence.workspace import Entry
+from snapshot.evidence.workspace import WorkspaceEntry
 
 # Only shapes with a fixed prefix: a test for randomness would also catch tool call ids and signatures.
 _SHAPES = {
@@ -92,7 +92,7 @@ def in_actual(actual: Actual) -> Iterator[tuple[str, Json]]:
     yield "the agent's own prompt text", list(actual.passages.values())
 
 
-def in_workspace(entries: Iterable[Entry]) -> Iterator[tuple[str, Json]]:
+def in_workspace(entries: Iterable[WorkspaceEntry]) -> Iterator[tuple[str, Json]]:
     for entry in entries:
         content = entry.data.decode("latin-1") if entry.kind == "binary" else entry.content
         yield f"the workspace file {entry.path}", {"path": entry.path, "content": content}

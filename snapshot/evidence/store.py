@@ -34,7 +34,7 @@ def recover(root: Path, note: Callable[[str], None]) -> None:
             pass
 
 
-def commit(root: Path, new: Mapping[str, bytes | list[workspace.Entry]]) -> None:
+def commit(root: Path, new: Mapping[str, bytes | list[workspace.WorkspaceEntry]]) -> None:
     """Put these files and folders in place. Call it inside `writing`.
 
     An OSError means that nothing has changed; a UsageError, that the next command must undo what has.
@@ -48,7 +48,7 @@ def commit(root: Path, new: Mapping[str, bytes | list[workspace.Entry]]) -> None
         _roll_back(root)
 
 
-def _stage(root: Path, new: Mapping[str, bytes | list[workspace.Entry]]) -> None:
+def _stage(root: Path, new: Mapping[str, bytes | list[workspace.WorkspaceEntry]]) -> None:
     staging = root / STAGING
     with files.blamed_on(root):
         files.remove_tree(staging)

@@ -67,7 +67,9 @@ def _in_file(
             yield from _in_records(file, next(sides), next(sides), compare.event_kind)
 
 
-def _in_workspace(first: list[workspace.Entry], second: list[workspace.Entry]) -> Iterator[Sighting]:
+def _in_workspace(
+    first: list[workspace.WorkspaceEntry], second: list[workspace.WorkspaceEntry]
+) -> Iterator[Sighting]:
     old, new = ({entry.path: str(entry) for entry in entries} for entries in (first, second))
     for path in workspace.differences(first, second):
         nature = "value" if path in old and path in new else "presence"

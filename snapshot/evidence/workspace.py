@@ -23,7 +23,7 @@ _LIMIT_HINT = "Leave generated folders out with `ignorePaths` in suite.yml."
 
 
 @dataclass(frozen=True)
-class Entry:
+class WorkspaceEntry:
     path: str
     kind: str  # text, binary, symlink, empty-directory, or special for a pipe or socket
     content: str = ""  # the text, base64 or link target
@@ -99,22 +99,22 @@ def link_text(target: str, windows: bool = os.name == "nt") -> str:
     return target.removeprefix("\\\\?\\").replace("\\", "/") if windows else target
 
 
-def _entry(path: str, entry: os.DirEntry[str]) -> Entry:
+def _entry(path: str, entry: os.DirEntry[str]) -> WorkspaceEntry:
     if files.is_link(entry):
-        return Entry(path, "symlink", link_text(os.readlink(entry.path)))
+        return WorkspaceEntry(path, "symlink", link_text(os.readlink(entry.path)))
     if not entry.is_file():
-        return Entry(path, "empty-directory" if entry.is_dir() else "special")
+        return WorkspaceEntry(path, "empty-directory" if entry.is_dir() else "special")
     data = files.read_bytes(Path(entry.path), path)
     try:
         if b"\0" not in data:
-            return Entry(path, "text", data.decode())
+            return WorkspaceEntry(path, "text", data.decode())
     except UnicodeDecodeError:
         pass
-    return Entry(path, "binary", base64.b64encode(data).decode())
+    return WorkspaceEntry(path, "binary", base64.b64encode(data).decode())
 
 
-def capture(root: Path, skipped: Iterable[str] = ()) -> list[Entry]:
-    entries: list[Entry] = []
+def capture(root: Path, skipped: Iterable[str] = ()) -> list[WorkspaceEntry]:
+    entries: list[WorkspaceEntry] = []
     size = 0
     for path, entry in _walk(root, "", tuple(skipped)):
         size += entry.stat(follow_symlinks=False).st_size
@@ -128,20 +128,22 @@ def capture(root: Path, skipped: Iterable[str] = ()) -> list[Entry]:
     return entries
 
 
-def read_expected(root: Path, actual: list[Entry], skipped: Iterable[str] = ()) -> list[Entry]:
+def read_expected(
+    root: Path, actual: list[WorkspaceEntry], skipped: Iterable[str] = ()
+) -> list[WorkspaceEntry]:
     """What `workspace.expected/` stands for. Litter there counts only if the run made it too."""
     made = {entry.path for entry in actual}
-    entries: dict[str, Entry] = {}
+    entries: dict[str, WorkspaceEntry] = {}
     for entry in capture(root, skipped):
         folder, _, name = entry.path.rpartition("/")
         if name != MARKER and (entry.path in made or not _is_litter(entry.path)):
             entries[entry.path] = entry
         elif name == MARKER and folder:
-            entries[folder] = Entry(folder, "empty-directory")
+            entries[folder] = WorkspaceEntry(folder, "empty-directory")
     return list(entries.values())
 
 
-def as_stored(entries: list[Entry]) -> list[Entry]:
+def as_stored(entries: list[WorkspaceEntry]) -> list[WorkspaceEntry]:
     """The entries of a `workspace.expected/` that stands for this capture."""
     for entry in entries:
         # Litter is passed over when it is read back, so nothing would fail once the agent stopped making it.
@@ -149,11 +151,13 @@ def as_stored(entries: list[Entry]) -> list[Entry]:
             raise FormatError(
                 f"{EXPECTED}/ cannot hold {entry.path}", "List it in `ignorePaths` in suite.yml."
             )
-    marked = [Entry(f"{e.path}/{MARKER}", "text") if e.kind == "empty-directory" else e for e in entries]
-    return marked or [Entry(MARKER, "text")]
+    marked = [
+        WorkspaceEntry(f"{e.path}/{MARKER}", "text") if e.kind == "empty-directory" else e for e in entries
+    ]
+    return marked or [WorkspaceEntry(MARKER, "text")]
 
 
-def write(root: Path, entries: list[Entry]) -> None:
+def write(root: Path, entries: list[WorkspaceEntry]) -> None:
     root.mkdir(parents=True, exist_ok=True)
     for entry in sorted(entries, key=lambda entry: entry.kind == "symlink"):
         if not files.is_plain_relative(entry.path) or not files.is_inside((root / entry.path).parent, root):
@@ -164,7 +168,7 @@ def write(root: Path, entries: list[Entry]) -> None:
         _create(root, entry)
 
 
-def _create(root: Path, entry: Entry) -> None:
+def _create(root: Path, entry: WorkspaceEntry) -> None:
     path = root / entry.path
     path.parent.mkdir(parents=True, exist_ok=True)
     if entry.kind == "empty-directory":
@@ -177,14 +181,14 @@ def _create(root: Path, entry: Entry) -> None:
             file.write(entry.data)
 
 
-def differences(expected: list[Entry], actual: list[Entry]) -> dict[str, list[Place]]:
+def differences(expected: list[WorkspaceEntry], actual: list[WorkspaceEntry]) -> dict[str, list[Place]]:
     """For each path whose entries differ, how."""
     old, new = {e.path: e for e in expected}, {e.path: e for e in actual}
     changed = (path for path in sorted({*old, *new}) if old.get(path) != new.get(path))
     return {path: _places(path, old.get(path), new.get(path)) for path in changed}
 
 
-def _places(path: str, old: Entry | None, new: Entry | None) -> list[Place]:
+def _places(path: str, old: WorkspaceEntry | None, new: WorkspaceEntry | None) -> list[Place]:
     if not (old and new and old.kind == new.kind == "text"):
         return [Place(path, str(old) if old else ABSENT, str(new) if new else ABSENT)]
     if old.content.replace("\r\n", "\n") == new.content.replace("\r\n", "\n"):
@@ -192,6 +196,6 @@ def _places(path: str, old: Entry | None, new: Entry | None) -> list[Place]:
     return diff.text(old.content, new.content, path)
 
 
-def _line_ends(entry: Entry) -> str:
+def _line_ends(entry: WorkspaceEntry) -> str:
     crlf, lines = entry.content.count("\r\n"), entry.content.count("\n")
     return "LF" if not crlf else "CRLF" if crlf == lines else f"CRLF on {crlf} of {lines} lines"

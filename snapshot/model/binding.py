@@ -8,16 +8,16 @@ from snapshot.base import waiting
 from snapshot.base.errors import ScriptError
 from snapshot.base.jsonio import dumps, strings
 from snapshot.base.text import clip
-from snapshot.model.calls import Call
+from snapshot.dsh import dialect
+from snapshot.model.calls import ModelCall
 from snapshot.session import messages, placeholders
 from snapshot.session.log import Log
-from snapshot.session.script import Entry, Script
+from snapshot.session.script import Script, ScriptEntry
 from snapshot.session.tokens import NUMBERED
 from snapshot.session.values import Values
 
 LogView: TypeAlias = Callable[[], list[Log]]  # the run's logs so far, parent first
 
-_STARTED = re.compile(r"""started subagent ([^\s"'<>]+)""")
 _RERECORD = "If the agent was meant to change, record the scenario again."
 
 
@@ -77,7 +77,7 @@ class Binding:
         logs = self._logs()
         return logs[:1] + sorted(logs[1:], key=lambda log: self.roles.get(log.id, len(self._script.roles)))
 
-    async def filled(self, entry: Entry, role: int, call: Call) -> Entry:
+    async def filled(self, entry: ScriptEntry, role: int, call: ModelCall) -> ScriptEntry:
         wanted = placeholders.find(entry)
         if not wanted:
             return entry
@@ -100,7 +100,7 @@ class Binding:
 
     def _session(self, number: int, request_text: str) -> str:
         self.bind_children()
-        for session in _STARTED.findall(request_text):
+        for session in dialect.STARTED_CHILD.findall(request_text):
             if session not in self.roles and number - 1 in (free := self._free()):
                 self.roles[session] = free[0]
         bound = [session for session, role in self.roles.items() if session and role == number - 1]

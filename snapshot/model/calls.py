@@ -18,7 +18,7 @@ _VARYING = re.compile(r"\n|(?<!\S)\S*[/\\\d]\S*")
 
 
 @dataclass(frozen=True)
-class Call:
+class ModelCall:
     exchange: Exchange
     wire: Wire
     body: Json
@@ -30,7 +30,7 @@ class Call:
         return "\n".join(messages.texts(dig(self.request.messages, -1, "content")))
 
 
-def read(exchange: Exchange, composition: Composition) -> Call | None:
+def read(exchange: Exchange, composition: Composition) -> ModelCall | None:
     """None for a request that is not a model call on any wire."""
     wire = wire_for(exchange.path) if exchange.method == "POST" else None
     if wire is None:
@@ -42,7 +42,7 @@ def read(exchange: Exchange, composition: Composition) -> Call | None:
         request = wire.read_request(exchange.path, masked)
     except (ValueError, FormatError) as error:
         raise AgentError(f"the body of the agent's POST {exchange.path} cannot be read: {error}") from None
-    return Call(exchange, wire, body, request, exchange.headers.get(composition.session_header, ""))
+    return ModelCall(exchange, wire, body, request, exchange.headers.get(composition.session_header, ""))
 
 
 def _decoded(exchange: Exchange) -> bytes:
@@ -62,7 +62,7 @@ def _decoded(exchange: Exchange) -> bytes:
     return body
 
 
-def matches(rule: SideCall, exchange: Exchange, call: Call | None) -> bool:
+def matches(rule: SideCall, exchange: Exchange, call: ModelCall | None) -> bool:
     conditions = [
         (rule.path, exchange.path),
         (rule.model, call and call.request.model),
@@ -107,7 +107,7 @@ def path_rule(path: str) -> str:
     return f"path: {_literal(path, whole=True)}"
 
 
-def odd_one_out(seen: list[Call]) -> tuple[int, str] | None:
+def odd_one_out(seen: list[ModelCall]) -> tuple[int, str] | None:
     """The call that looks least like the conversation, and a `when` condition that picks it out."""
     requests = [call.request for call in seen]
     main = max(requests, key=lambda one: (len(one.tools), len(one.messages)))
@@ -121,14 +121,14 @@ def odd_one_out(seen: list[Call]) -> tuple[int, str] | None:
     return None
 
 
-def by_last_message(call: Call) -> str:
+def by_last_message(call: ModelCall) -> str:
     # The earlier messages are the conversation's, whose calls the rule must not answer.
     earlier = "\n".join(strings(call.request.messages[:-1]))
     words = _telling(call.last_message, earlier)
     return f"lastMessage: {_literal(words or call.last_message, whole=not words)}"
 
 
-def why_one_more(composition: Composition, seen: list[Call]) -> str:
+def why_one_more(composition: Composition, seen: list[ModelCall]) -> str:
     """A hint for when the last of these calls found its script used up."""
     last = seen[-1]
     own = [call for call in seen if call.session == last.session]  # a child's calls are meant to differ

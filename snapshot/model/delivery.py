@@ -3,13 +3,14 @@
 import asyncio
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 from snapshot.base.jsonio import JsonObject, dig, is_count
-from snapshot.model.calls import Call
+from snapshot.model.calls import ModelCall
 from snapshot.model.server import Exchange
 from snapshot.session import chunks
 from snapshot.session.chunks import Chunk
-from snapshot.session.script import Entry
+from snapshot.session.script import ScriptEntry
 
 STATUS_OF_CODE = {"AUTH": 401, "RATE_LIMIT": 429, "SERVER": 500}
 # Failures that an agent finds for itself in a reply that the provider finished.
@@ -17,9 +18,10 @@ _FOUND_BY_AGENT = {"EMPTY_RESPONSE": "stop", "MALFORMED_RESPONSE": "tool-calls"}
 
 
 @dataclass(frozen=True)
-class Reply:
+class Delivery:
     chunks: list[Chunk]  # they end in `finish` only if `ending` is `finish`
-    ending: str  # finish, hang, status, error (inside the stream), drop, or close (early but clean)
+    # `status` is an HTTP error and `error` one inside the stream; `close` ends it early, but cleanly.
+    ending: Literal["finish", "hang", "status", "error", "drop", "close"]
     failure: JsonObject | None = None
 
     @property
@@ -31,34 +33,34 @@ class Reply:
         return [*content, {"type": "finish", "reason": {"kind": "error", "failure": self.failure}}]
 
 
-def plan(entry: Entry) -> Reply:
+def plan(entry: ScriptEntry) -> Delivery:
     stream = chunks.reconcile(entry.chunks)
     content = [chunk for chunk in stream if chunk["type"] != "finish"]
     reason = dig(stream, -1, "reason")
     if entry.kind == "hang" or dig(reason, "kind") == "aborted":
-        return Reply(content, "hang")
+        return Delivery(content, "hang")
     if entry.kind == "throw":
         return _failure(content, {"message": entry.message, "code": entry.code}, entry.accepted)
     if reason is None:
-        return Reply(content, "close", {"message": "The stream ended early.", "code": "STREAM_CLOSED"})
+        return Delivery(content, "close", {"message": "The stream ended early.", "code": "STREAM_CLOSED"})
     if reason["kind"] != "error":
-        return Reply(stream, "finish")
+        return Delivery(stream, "finish")
     failure = reason["failure"] if isinstance(reason.get("failure"), dict) else {}
     code = str(failure.get("code"))
     if code in _FOUND_BY_AGENT:
-        finish = {"type": "finish", "reason": {"kind": _FOUND_BY_AGENT[code]}}
-        return Reply([*content, finish], "finish", failure)
+        finish = Chunk(type="finish", reason={"kind": _FOUND_BY_AGENT[code]})
+        return Delivery([*content, finish], "finish", failure)
     return _failure(content, failure, accepted=bool(content) and "status" not in failure)
 
 
-def _failure(content: list[Chunk], failure: JsonObject, accepted: bool) -> Reply:
+def _failure(content: list[Chunk], failure: JsonObject, accepted: bool) -> Delivery:
     code = str(failure.get("code"))
     if code in ("TRANSPORT", "STREAM_CLOSED") and "status" not in failure:
-        return Reply(content, "drop" if code == "TRANSPORT" else "close", failure)
-    return Reply(content, "error", failure) if accepted else Reply([], "status", failure)
+        return Delivery(content, "drop" if code == "TRANSPORT" else "close", failure)
+    return Delivery(content, "error", failure) if accepted else Delivery([], "status", failure)
 
 
-async def deliver(reply: Reply, call: Call, pace_ms: int = 0) -> None:
+async def deliver(reply: Delivery, call: ModelCall, pace_ms: int = 0) -> None:
     """A hang returns once its partial stream is written; the caller keeps the exchange open."""
     exchange, request, failure = call.exchange, call.request, reply.failure or {}
     error = call.wire.write_error(_status(failure), str(failure.get("message", "")))

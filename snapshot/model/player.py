@@ -6,12 +6,10 @@ from snapshot.base import files, waiting
 from snapshot.base.errors import ScriptError
 from snapshot.model import calls, delivery
 from snapshot.model.binding import Binding, LogView
-from snapshot.model.calls import Call
+from snapshot.model.calls import ModelCall
 from snapshot.model.router import OnReply
-from snapshot.session import order
 from snapshot.session.log import Log
-from snapshot.session.order import Progress
-from snapshot.session.script import Entry, Script
+from snapshot.session.script import Milestone, Script, ScriptEntry, reached
 from snapshot.session.values import Values
 from snapshot.suite.composition import Composition
 
@@ -27,7 +25,7 @@ class Player:
         self._binding = Binding(script, logs, values)
         self._served = [0] * len(script.roles)
         self._titles = 0
-        self._seen: list[Call] = []
+        self._seen: list[ModelCall] = []
         self._hang_coming = False
         self._hang_written = False
 
@@ -37,7 +35,7 @@ class Player:
     def log_of(self, role: int) -> Log | None:
         return next((log for log in self.ordered_logs() if self._binding.roles.get(log.id) == role), None)
 
-    async def answer(self, call: Call, on_reply: OnReply) -> None:
+    async def answer(self, call: ModelCall, on_reply: OnReply) -> None:
         self._seen = [*self._seen[:20], call]
         role = await self._binding.role(call.session)
         entries, index = self._script.roles[role].entries, self._served[role]
@@ -46,7 +44,7 @@ class Player:
         self._served[role] += 1
         await self._play(entries[index], role, call, on_reply)
 
-    async def answer_title(self, call: Call) -> None:
+    async def answer_title(self, call: ModelCall) -> None:
         if self._titles == len(self._script.titles):
             raise self._exhausted(self._titles, "The call asked for a title, and the fixture has no more.")
         self._titles += 1
@@ -59,7 +57,7 @@ class Player:
             hint,
         )
 
-    async def _play(self, entry: Entry, role: int, call: Call, on_reply: OnReply) -> None:
+    async def _play(self, entry: ScriptEntry, role: int, call: ModelCall, on_reply: OnReply) -> None:
         hangs = delivery.plan(entry).ending == "hang"
         self._hang_coming |= hangs and role == 0
         # When time is up the reply goes out anyway, so that a changed agent gives a diff and not a hang.
@@ -74,11 +72,11 @@ class Player:
                 self._hang_coming, self._hang_written = False, True
             await call.exchange.gone.wait()
 
-    def _has_reached(self, wanted: Progress) -> bool:
+    def _has_reached(self, wanted: Milestone) -> bool:
         if not any(wanted):
             return True
         logs = self._logs()
-        return bool(logs) and order.reached(logs[0].events, [log.id for log in logs[1:]]).covers(wanted)
+        return bool(logs) and reached(logs[0].events, [log.id for log in logs[1:]]).covers(wanted)
 
     def _create(self, ready_file: str) -> None:
         if not ready_file:

@@ -15,7 +15,7 @@ from snapshot.base.jsonio import dig
 from snapshot.base.text import clip
 from snapshot.evidence import secrets
 from snapshot.model.binding import LogView
-from snapshot.model.calls import Call
+from snapshot.model.calls import ModelCall
 from snapshot.model.delivery import STATUS_OF_CODE
 from snapshot.model.live import AGAIN, LiveReply
 from snapshot.model.router import OnReply
@@ -63,7 +63,7 @@ class Proxy:
     async def before_cancel(self) -> None:
         """A live model gives no signal to wait for."""
 
-    async def answer_title(self, call: Call) -> None:
+    async def answer_title(self, call: ModelCall) -> None:
         """As in a replay, a title waits for the first turn to end; left alone, it would race the answer."""
 
         def ready() -> bool:
@@ -72,7 +72,7 @@ class Proxy:
         await waiting.until(ready, float("inf"))  # the scenario's own time limit bounds it
         await self._answer(call, lambda _: None, "title")
 
-    async def answer(self, call: Call, on_reply: OnReply) -> None:
+    async def answer(self, call: ModelCall, on_reply: OnReply) -> None:
         await self._answer(call, on_reply, call.session)
 
     async def finish(self) -> None:
@@ -90,7 +90,7 @@ class Proxy:
                 "recorded: author it, with a `hang` entry in replay.override.json.",
             )
 
-    async def _answer(self, call: Call, on_reply: OnReply, session: str) -> None:
+    async def _answer(self, call: ModelCall, on_reply: OnReply, session: str) -> None:
         self._open += 1
         self.unanswered += 1
         try:
@@ -109,7 +109,7 @@ class Proxy:
         await call.exchange.send(answer.last_bytes)
         call.exchange.end()
 
-    async def _until_agent_leaves(self, call: Call) -> _Answer | None:
+    async def _until_agent_leaves(self, call: ModelCall) -> _Answer | None:
         """None if it left before the model had finished."""
         reply = LiveReply(call.wire, call.request.stream, self._live_key)
         forwarding = asyncio.create_task(self._forward(call, reply))
@@ -126,7 +126,7 @@ class Proxy:
             return _Answer(reply.chunks(), b"")
         return None
 
-    async def _forward(self, call: Call, reply: LiveReply) -> _Answer:
+    async def _forward(self, call: ModelCall, reply: LiveReply) -> _Answer:
         url = self._upstream.url
         try:
             async with _client(url) as client:
@@ -139,7 +139,7 @@ class Proxy:
             hint = "Nothing was stored. Check `upstream.url` in suite.yml, or --upstream."
             raise RecordError(f"the upstream {url} gave no answer: {detail}", hint) from None
 
-    def _request(self, client: httpx.AsyncClient, call: Call) -> httpx.Request:
+    def _request(self, client: httpx.AsyncClient, call: ModelCall) -> httpx.Request:
         key, upstream = self._live_key or self._run_key, self._upstream
         forwarded = {n: v for n, v in call.exchange.headers.items() if n not in _NOT_FORWARDED}
         headers = {n: v.replace(self._run_key, key).encode("latin-1") for n, v in forwarded.items()}
@@ -151,7 +151,7 @@ class Proxy:
             content=jsonio.encode(body),
         )
 
-    async def _relay(self, response: httpx.Response, call: Call, reply: LiveReply) -> _Answer:
+    async def _relay(self, response: httpx.Response, call: ModelCall, reply: LiveReply) -> _Answer:
         encoding = response.headers.get("content-encoding", "identity").lower()
         if encoding not in _DECODED:
             raise RecordError(
@@ -171,7 +171,7 @@ class Proxy:
             await call.exchange.send(data)
         return _Answer(reply.chunks(), reply.closing())
 
-    def _refused(self, response: httpx.Response, call: Call, headers: dict[str, str]) -> _Answer:
+    def _refused(self, response: httpx.Response, call: ModelCall, headers: dict[str, str]) -> _Answer:
         status, text = response.status_code, self._redacted(response.text)
         message = str(dig(replies.parse_object(text), "error", "message") or text)
         refusal = RecordError(

@@ -7,7 +7,7 @@ from typing import Protocol, TypeAlias
 
 from snapshot.base.errors import ScriptError, SnapshotError
 from snapshot.model import calls, delivery
-from snapshot.model.calls import Call
+from snapshot.model.calls import ModelCall
 from snapshot.model.server import Exchange
 from snapshot.model.wirelog import WireLog
 from snapshot.session import chunks
@@ -21,9 +21,9 @@ OnReply: TypeAlias = Callable[[list[Chunk]], None]
 class Source(Protocol):
     """Where replies come from: a script, or a live model."""
 
-    async def answer(self, call: Call, on_reply: OnReply) -> None: ...
+    async def answer(self, call: ModelCall, on_reply: OnReply) -> None: ...
 
-    async def answer_title(self, call: Call) -> None: ...
+    async def answer_title(self, call: ModelCall) -> None: ...
 
     async def before_cancel(self) -> None: ...
 
@@ -77,11 +77,11 @@ class Router:
             await self._source.answer(call, on_reply)
 
 
-async def _canned(rule: SideCall, exchange: Exchange, call: Call | None) -> None:
+async def _canned(rule: SideCall, exchange: Exchange, call: ModelCall | None) -> None:
     if rule.status:
         exchange.answer(rule.status, {"error": {"message": f"Refused by the side call rule {rule.name}."}})
     elif call is None:
         exchange.answer(200, (rule.reply or "").encode())
     else:
         reply = chunks.reply([{"type": "text", "text": rule.reply}])
-        await delivery.deliver(delivery.Reply(reply, "finish"), call)
+        await delivery.deliver(delivery.Delivery(reply, "finish"), call)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import JsonObject, dig, map_strings
 from snapshot.model import hostfacts
-from snapshot.model.calls import Call
+from snapshot.model.calls import ModelCall
 from snapshot.model.wiresession import WireSession, stamped
 from snapshot.session import messages
 from snapshot.session.chunks import Chunk
@@ -55,7 +55,7 @@ class WireLog:
     def end_turn(self, reason: JsonObject) -> None:
         self._root().end_turn(reason)
 
-    def request(self, call: Call) -> Callable[[list[Chunk]], None]:
+    def request(self, call: ModelCall) -> Callable[[list[Chunk]], None]:
         """Log what the model is shown. The result logs its reply."""
         self._days.add(hostfacts.today())
         session, request = self._caller(call), call.request
@@ -65,7 +65,7 @@ class WireLog:
         seq = session.step(history, self._general({"config": _config(call), "tools": request.tools}))
         return lambda stream: session.reply(seq, stream, _echo(call, stream))
 
-    def _caller(self, call: Call) -> WireSession:
+    def _caller(self, call: ModelCall) -> WireSession:
         """The first caller is the parent, and so is any without an id."""
         if call.session not in self._callers:
             is_child = call.session and self._callers
@@ -85,7 +85,7 @@ class WireLog:
         return self._general(message), "context"
 
 
-def _config(call: Call) -> JsonObject:
+def _config(call: ModelCall) -> JsonObject:
     request, headers = call.request, call.exchange.headers
     config = {**request.config, "provider": call.wire.name, "model": request.model, "stream": request.stream}
     if "provider" in request.config:
@@ -95,7 +95,7 @@ def _config(call: Call) -> JsonObject:
     return config
 
 
-def _echo(call: Call, stream: list[Chunk]) -> JsonObject | None:
+def _echo(call: ModelCall, stream: list[Chunk]) -> JsonObject | None:
     """The reply as the next request has it, if the agent sends back exactly what the wire gave it."""
     try:
         echoed = call.wire.read_echo(call.wire.write_body(stream, call.request)).messages

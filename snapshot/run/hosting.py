@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from snapshot.agent import family, folder
-from snapshot.agent.host import Host
+from snapshot.agent.instance import AgentInstance
 from snapshot.agent.process import EXIT_SECONDS, Exit
 from snapshot.base import files
 from snapshot.base.errors import FormatError
@@ -17,7 +17,7 @@ from snapshot.suite.composition import Composition
 
 @dataclass
 class _Kept:
-    host: Host
+    host: AgentInstance
     key: str
     composition: Composition
     served: dict[str, Job] = field(default_factory=dict)  # by session id
@@ -34,11 +34,11 @@ class Hosting:
         # Scenarios that passed on a process which later misbehaved, each with what it did.
         self.suspects: list[tuple[Job, str]] = []
 
-    async def _open(self, job: Job) -> Host:
+    async def _open(self, job: Job) -> AgentInstance:
         place = folder.create(job.scenario.manifest.workspace_parent is not None, job.seed)
         try:
             self._announce(str(place.root))
-            host = Host(job.scenario, place)
+            host = AgentInstance(job.scenario, place)
             await host.server.start()
         except BaseException:
             files.remove_tree(place.root)

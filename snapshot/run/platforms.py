@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from functools import cache
 
-from snapshot.agent import launch
+from snapshot.agent import launcher
 
 PLATFORMS = ("posix", "pwsh")
 
@@ -24,7 +24,7 @@ def _pwsh_problem() -> str:
     if program is None:
         return "needs PowerShell, and pwsh is not on PATH"
     with tempfile.TemporaryDirectory() as home:
-        env = launch.base_environment(os.environ, ["DOTNET_ROOT"], home, home)
+        env = launcher.base_environment(os.environ, ["DOTNET_ROOT"], home, home)
         env |= {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
         probe = [program, "-NoLogo", "-NoProfile", "-NonInteractive", "-Command", "$true"]
         try:

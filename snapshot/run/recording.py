@@ -19,7 +19,7 @@ from snapshot.run.hosting import Hosting
 from snapshot.run.job import Job
 from snapshot.run.stages import Material, Outcome
 from snapshot.session import script
-from snapshot.session.identities import NUMBERED
+from snapshot.session.tokens import NUMBERED
 
 _UNSTABLE = (
     "Nothing was stored. Change the prompt so that tools give the same output each time, or make the value a "

@@ -1,13 +1,13 @@
 """Which scenarios may share an agent process."""
 
 from snapshot.suite.scenario import Scenario
-from snapshot.suite.steps import Input
+from snapshot.suite.steps import InputScript
 
 # dsh keeps about 0.5 MB of each closed session, and a bad exit reruns all that a process served.
 SESSIONS_A_PROCESS = 200
 
 
-def is_reusable(scenario: Scenario, script: Input | None, roles: int) -> bool:
+def is_reusable(scenario: Scenario, script: InputScript | None, roles: int) -> bool:
     """Each exception stands until a test shows that kind to give the same evidence on a kept process."""
     manifest = scenario.manifest
     if script is None or not scenario.composition.reuse:

@@ -8,17 +8,18 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from snapshot.agent.host import Host
-from snapshot.agent.logs import AgentLogs
+from snapshot.agent.instance import AgentInstance
 from snapshot.base import files
 from snapshot.base.errors import AgentError, SnapshotError
-from snapshot.drivers.context import Run
+from snapshot.drivers.conversation import Conversation
 from snapshot.drivers.events import EventWriter
 from snapshot.drivers.rpc import unended_line
+from snapshot.dsh import dialect
+from snapshot.dsh.logs import AgentLogs
 from snapshot.evidence import diff, workspace
-from snapshot.evidence.actual import Actual, Role
+from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.failure import Failure
-from snapshot.evidence.workspace import Entry
+from snapshot.evidence.workspace import WorkspaceEntry
 from snapshot.model.binding import LogView
 from snapshot.model.player import Player
 from snapshot.model.router import Router, Source
@@ -31,7 +32,7 @@ from snapshot.session.log import Log
 from snapshot.session.normalise import Normaliser
 from snapshot.session.script import Script
 from snapshot.session.values import Values
-from snapshot.suite.steps import Input
+from snapshot.suite.steps import InputScript
 
 _PATIENCE_AFTER_FAILURE = 0.5  # seconds; enough for most agents to flush their log
 _CHANGES_SHOWN = 200
@@ -41,7 +42,7 @@ _CHANGES_SHOWN = 200
 class Material:
     """What a scenario is run from."""
 
-    input: Input | None
+    input: InputScript | None
     fixtures: list[Log]
     script: Script | None  # None: the live model answers
 
@@ -53,7 +54,7 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
     stderr: str = ""
     events: bytes = b""
-    final: list[Entry] = field(default_factory=list)
+    final: list[WorkspaceEntry] = field(default_factory=list)
     changes: list[WorkspaceChange] = field(default_factory=list)
     timings: dict[str, int] = field(default_factory=dict)
     sessions: list[str] = field(default_factory=list)
@@ -74,7 +75,7 @@ class Stages:
     """Leaves the host's agent running only if `keep` was asked for and everything went well."""
 
     def __init__(
-        self, job: Job, material: Material, host: Host, keep: bool, earlier: Collection[str] = ()
+        self, job: Job, material: Material, host: AgentInstance, keep: bool, earlier: Collection[str] = ()
     ) -> None:
         self._job, self._material, self._host = job, material, host
         self._scenario = scenario = job.scenario
@@ -85,13 +86,17 @@ class Stages:
             wire = WireLog(str(host.folder.cwd), Values(host.places(), scenario.composition.rules))
         source = self._outcome.source = self._source(wire.logs if wire else self._own_logs.logs)
         self._router = Router(scenario.composition, source, wire, job.seed)
-        self._driver = importlib.import_module(f"snapshot.drivers.{scenario.profile}")
+        self._driver = importlib.import_module(
+            f"snapshot.{'dsh' if scenario.profile in ('sdk', 'web') else 'drivers'}.{scenario.profile}"
+        )
         self._events = host.folder.root / "events.jsonl"
         self._events.unlink(missing_ok=True)
         closes = reuse.is_reusable(scenario, material.input, len(material.fixtures))
         parent = next(iter(material.fixtures), None)
         writer = EventWriter(self._events)
-        self._run = Run(scenario, material.input, parent, host, source, wire, writer, closes, keep, earlier)
+        self._run = Conversation(
+            scenario, material.input, parent, host, source, wire, writer, closes, keep, earlier
+        )
 
     def _source(self, logs: LogView) -> Source:
         composition, host = self._scenario.composition, self._host
@@ -136,7 +141,7 @@ class Stages:
             return self._router.failed.result() if self._router.failed.done() else error
         return self._router.failed.result() if self._router.failed.done() else None
 
-    def _capture(self) -> list[Entry]:
+    def _capture(self) -> list[WorkspaceEntry]:
         if files.is_link(self._host.folder.cwd):
             raise AgentError("the agent replaced the workspace with a link")
         ready = self._material.script.ready_files if self._material.script else []
@@ -144,7 +149,7 @@ class Stages:
             self._host.folder.cwd, [*self._scenario.composition.ignore_paths, *map(glob.escape, ready)]
         )
 
-    async def _seed(self) -> list[Entry]:
+    async def _seed(self) -> list[WorkspaceEntry]:
         workspace.seed(self._scenario.folder / workspace.SEED, self._host.folder.cwd)
         if routine := self._scenario.manifest.workspace_setup:
             self._run.doing = f"workspace setup {routine}"
@@ -167,7 +172,7 @@ class Stages:
         if server.refused:
             self._run.warnings.append("the model server refused a call that lacked this run's key")
 
-    def _note_changes(self, initial: list[Entry]) -> None:
+    def _note_changes(self, initial: list[WorkspaceEntry]) -> None:
         outcome = self._outcome
         outcome.final = self._capture()
         before, after = {entry.path for entry in initial}, {entry.path for entry in outcome.final}
@@ -216,7 +221,7 @@ class Stages:
         outputs = self._driver.outputs(run, normaliser)
         self._outcome.actual = Actual(
             [
-                Role(s, normaliser.prompts(log), normaliser.schemas(log))
+                RoleEvidence(s, normaliser.prompts(log), normaliser.schemas(log))
                 for s, log in zip(stored, logs, strict=True)
             ],
             has_model_turn=run.input is None or run.input.has_model_turn,
@@ -240,6 +245,6 @@ def _refused(logs: list[Log]) -> list[Failure]:
             "agent", f"session {log.id}: snapshot scenarios must not accept {code} ({', '.join(calls)})", hint
         )
         for log in logs
-        for code, hint in messages.REFUSED_CODES.items()
+        for code, hint in dialect.REFUSED_CODES.items()
         if (calls := messages.failed_calls(log, code))
     ]

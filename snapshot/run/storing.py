@@ -10,7 +10,7 @@ from snapshot.base.errors import Fault, FormatError
 from snapshot.evidence import compare, render, store, workspace
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.failure import Failure
-from snapshot.evidence.workspace import Entry
+from snapshot.evidence.workspace import WorkspaceEntry
 from snapshot.run import explain
 from snapshot.run.output import Output
 from snapshot.run.results import HELD_BACK, Result
@@ -50,7 +50,7 @@ class _Unit:
     mode: str
     new_workspaces: Collection[str]
     files: dict[str, bytes] = field(default_factory=dict)
-    folders: dict[str, list[Entry]] = field(default_factory=dict)
+    folders: dict[str, list[WorkspaceEntry]] = field(default_factory=dict)
     failures: dict[str, list[Failure]] = field(default_factory=dict)
     _sidecars: dict[str, tuple[str, bytes]] = field(default_factory=dict)  # path -> a pin, and its bytes
 

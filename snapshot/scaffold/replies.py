@@ -7,7 +7,7 @@ from pathlib import Path
 
 from snapshot.base import jsonio, yamlio
 from snapshot.base.jsonio import Json, JsonObject, dig
-from snapshot.base.yamlio import Place
+from snapshot.base.yamlio import KeyPath
 from snapshot.session import chunks
 from snapshot.session.chunks import Chunk
 from snapshot.suite.problems import Problem, located, refuse
@@ -38,7 +38,7 @@ _ERROR = {
 }
 
 
-def _fits_together(entry: JsonObject, place: Place) -> Iterator[Problem]:
+def _fits_together(entry: JsonObject, place: KeyPath) -> Iterator[Problem]:
     if not entry:
         yield Problem(place, "must not be empty", "Give it `text`, `tool`, `error` or `prompt`.")
     elif "prompt" in entry and len(entry) > 1:

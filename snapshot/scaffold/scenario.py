@@ -25,7 +25,7 @@ _NOT_SEEDED = (".git", "*/.git")  # git would store a checkout inside a checkout
 
 
 @dataclass(frozen=True)
-class Request:
+class NewFlags:
     """The flags of `new`. Empty ones were not given."""
 
     root: Path
@@ -53,7 +53,7 @@ class Request:
         return bool(self.reply or self.replies)
 
 
-def new(request: Request) -> list[str]:
+def new(request: NewFlags) -> list[str]:
     """Returns what to tell the user. On any error the suite is as it was."""
     suite = discover.load_suite(request.root)
     _check_flags(request, suite)
@@ -71,7 +71,7 @@ def new(request: Request) -> list[str]:
     return [*wrote, *notes, *_pin_note(scenario, suite), f"next: {_next_command(request, scenario)}"]
 
 
-def _check_flags(request: Request, suite: Suite) -> None:
+def _check_flags(request: NewFlags, suite: Suite) -> None:
     shapes: list[tuple[str, Sequence[str], Shape]] = [
         ("the name", [request.name], NAME),
         ("--prompt", request.prompt, filled("must not be blank")),
@@ -90,7 +90,7 @@ def _check_flags(request: Request, suite: Suite) -> None:
         raise UsageError("--answer needs --profile acp", "Only an ACP agent asks its client for permission.")
 
 
-def _turns(request: Request) -> list[Turn]:
+def _turns(request: NewFlags) -> list[Turn]:
     prompts = request.prompt
     if request.replies and (request.reply or prompts[1:]):
         raise UsageError("--replies takes no --reply, and one --prompt at most", "Put the rest in the file.")
@@ -112,7 +112,7 @@ def _turns(request: Request) -> list[Turn]:
     return turns
 
 
-def _contents(request: Request, suite: Suite, turns: list[Turn]) -> Iterator[tuple[str, bytes]]:
+def _contents(request: NewFlags, suite: Suite, turns: list[Turn]) -> Iterator[tuple[str, bytes]]:
     def schema(name: str) -> str:
         path = f"{SCHEMAS}/{name}.schema.json"
         return f"../../{path}" if (suite.root / path).exists() else ""
@@ -179,7 +179,7 @@ def _seed(source: Path, target: Path) -> list[str]:
     return [*(f"wrote {target / entry.path}" for entry in kept), *notes]
 
 
-def _loaded(request: Request) -> Scenario:
+def _loaded(request: NewFlags) -> Scenario:
     """The new scenario, once it has passed the checks that its first run will make."""
     try:
         suite = discover.load_suite(request.root)
@@ -202,7 +202,7 @@ def _pin_note(scenario: Scenario, before: Suite) -> list[str]:
     return [note]
 
 
-def _next_command(request: Request, scenario: Scenario) -> str:
+def _next_command(request: NewFlags, scenario: Scenario) -> str:
     mode, pin = "refresh" if request.authored else "record", scenario.pin
     if scenario.is_pin or (scenario.root / pin.prompt_owner / names.prompt_sidecar()).exists():
         return command(request.root, mode, "--only", scenario.key)

@@ -22,7 +22,7 @@ _EVIDENCE = (*(f"/{profile}" for profile in PROFILES), "**/workspace", "**/works
 
 
 @dataclass(frozen=True)
-class Request:
+class InitFlags:
     root: Path
     preset: str = ""
     command: str = ""
@@ -31,7 +31,7 @@ class Request:
     source: str = ""  # what the workflow gives to `pip install`
 
 
-def init(request: Request) -> list[str]:
+def init(request: InitFlags) -> list[str]:
     """Write each file that is missing. Returns what to tell the user."""
     wanted = dict(_files(request))
     missing = {path: data for path, data in wanted.items() if not os.path.lexists(path)}
@@ -44,7 +44,7 @@ def init(request: Request) -> list[str]:
     return said
 
 
-def _files(request: Request) -> Iterator[tuple[Path, bytes]]:
+def _files(request: InitFlags) -> Iterator[tuple[Path, bytes]]:
     root = request.root
     if not os.path.lexists(path := root / config.SUITE_FILE):
         yield path, _suite_file(request)
@@ -65,7 +65,7 @@ def workflow(suite: str, source: str) -> bytes:
     return writing.render("workflow.yml", suite=suite, source=source)
 
 
-def _suite_file(request: Request) -> bytes:
+def _suite_file(request: InitFlags) -> bytes:
     presets = config.preset_names()
     listed = f"The presets are {', '.join(presets)}."
     if not (request.preset or request.command):

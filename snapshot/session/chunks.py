@@ -1,27 +1,51 @@
 """Stream chunks: the provider-neutral form of one model reply, and its packed spelling in a log."""
 
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import Literal, NamedTuple, Required, TypeAlias, TypedDict, cast
 
 from snapshot.base.jsonio import Json, JsonObject, dig, objects
 
-Chunk: TypeAlias = JsonObject
-Block: TypeAlias = JsonObject
+Block: TypeAlias = JsonObject  # open-ended: each provider adds kinds and fields
+DeltaType = Literal["text-delta", "reasoning-delta", "tool-call-delta"]
+DeltaField = Literal["text", "argumentsDelta"]
 
-# Delta type -> its block's type, its text field, its packed run's type and that run's list field.
-_DELTAS = {
-    "text-delta": ("text", "text", "text-chunks", "texts"),
-    "reasoning-delta": ("reasoning", "text", "reasoning-chunks", "texts"),
-    "tool-call-delta": ("tool-call", "argumentsDelta", "tool-call-chunks", "args"),
+
+class Chunk(TypedDict, total=False):
+    """Stays a mapping: a log's chunks keep their key order and any fields that are not listed here."""
+
+    type: Required[DeltaType | Literal["block-start", "block-end", "usage", "finish"]]
+    index: int  # of the block that it starts, adds to or ends
+    blockType: str
+    text: str
+    id: str
+    name: str
+    argumentsDelta: str
+    block: Block
+    usage: JsonObject
+    reason: JsonObject
+    native: JsonObject  # the finish, in the provider's own terms
+
+
+class _Delta(NamedTuple):
+    block: str  # the type of block that it adds to
+    field: DeltaField
+    run: str  # the type of a packed run of them
+    members: str  # that run's list of texts
+
+
+_DELTAS: dict[str, _Delta] = {
+    "text-delta": _Delta("text", "text", "text-chunks", "texts"),
+    "reasoning-delta": _Delta("reasoning", "text", "reasoning-chunks", "texts"),
+    "tool-call-delta": _Delta("tool-call", "argumentsDelta", "tool-call-chunks", "args"),
 }
-_DELTA_OF_BLOCK = {row[0]: delta for delta, row in _DELTAS.items()}
-_DELTA_OF_RUN = {row[2]: delta for delta, row in _DELTAS.items()}
+_DELTA_OF_BLOCK = {row.block: delta for delta, row in _DELTAS.items()}
+_DELTA_OF_RUN = {row.run: delta for delta, row in _DELTAS.items()}
 
 _RUN_ONLY = ("type", "time0", "dt", "turn", "step")  # a run's other fields are those of each delta
 _BLOCK_FIELDS = {"tool-call": ("id", "name", "arguments"), "text": ("text",), "reasoning": ("text",)}
 # Chunk type -> the members that it needs, and their types.
 _NEEDED: dict[str, dict[tuple[str, ...], type]] = {
-    **{kind: {("index",): int, (row[1],): str} for kind, row in _DELTAS.items()},
+    **{kind: {("index",): int, (row.field,): str} for kind, row in _DELTAS.items()},
     "block-start": {("index",): int, ("blockType",): str},
     "block-end": {("index",): int, ("block", "type"): str},
     "usage": {("usage", "inputTokens"): int, ("usage", "outputTokens"): int},
@@ -33,14 +57,18 @@ RUN_TYPES = tuple(_DELTA_OF_RUN)
 CHUNK_TYPES = tuple(_NEEDED)
 
 
-def delta_field(chunk: Chunk) -> str:
+def delta_field(chunk: Chunk) -> DeltaField:
     """The field that holds a delta's text."""
-    return _DELTAS[chunk["type"]][1]
+    return _DELTAS[chunk["type"]].field
+
+
+def with_text(chunk: Chunk, text: str) -> Chunk:
+    return cast(Chunk, {**chunk, delta_field(chunk): text})
 
 
 def run_field(run_type: str) -> str:
     """The field that holds a packed run's texts."""
-    return _DELTAS[_DELTA_OF_RUN[run_type]][3]
+    return _DELTAS[_DELTA_OF_RUN[run_type]].members
 
 
 def block_field(block: Block) -> str:
@@ -55,14 +83,13 @@ def first_delta(run_type: str, run: JsonObject) -> Chunk:
     if not (isinstance(members, list) and set(map(type, members)) == {str}):
         raise ValueError(f"{run_type} must hold a non-empty list of strings in {field}")
     shared = {key: value for key, value in run.items() if key not in _RUN_ONLY and key != field}
-    return {"type": kind, **shared, _DELTAS[kind][1]: members[0]}
+    return cast(Chunk, {"type": kind, **shared, _DELTAS[kind].field: members[0]})
 
 
 def expand_run(run_type: str, run: JsonObject) -> list[Chunk]:
     """The deltas of a packed run. Raises ValueError if it is malformed."""
     first = first_delta(run_type, run)
-    field = delta_field(first)
-    return [{**first, field: member} for member in run[run_field(run_type)]]
+    return [with_text(first, member) for member in run[run_field(run_type)]]
 
 
 def _members(stream: Json) -> list[JsonObject]:
@@ -94,25 +121,25 @@ def _is_packable(chunk: Chunk) -> bool:
 def pack(chunks: Iterable[Chunk]) -> list[JsonObject]:
     """The `data.stream` of these chunks, with every clock at zero."""
     stream: list[JsonObject] = []
-    last: Chunk = {}
+    last: Chunk | None = None
     for chunk in chunks:
         if not _is_packable(chunk):
             stream.append({"type": "chunk", "time": 0, "chunk": chunk})
-            last = {}
+            last = None
             continue
         _, field, run_type, members = _DELTAS[chunk["type"]]
-        before, last = last, {**chunk, field: ""}
+        before, last = last, with_text(chunk, "")
         if before == last:
             stream[-1]["dt"].append(0)
             stream[-1][members].append(chunk[field])
         else:
-            call: JsonObject = {key: chunk[key] for key in ("id", "name") if key in chunk}
+            call: JsonObject = {key: chunk.get(key) for key in ("id", "name") if key in chunk}
             opening = {"type": run_type, "time0": 0, "index": chunk["index"], "dt": []}
             stream.append({**opening, **call, members: [chunk[field]]})
     return stream
 
 
-def check(chunk: Chunk) -> None:
+def check(chunk: Json) -> None:
     """Raise ValueError unless a wire can serve this chunk."""
     kind = chunk.get("type")
     if kind not in CHUNK_TYPES:
@@ -146,8 +173,8 @@ def blocks(chunks: Iterable[Chunk]) -> dict[int, Block]:
             found[chunk["index"]] = chunk["block"]
             pieces.pop(chunk["index"], None)
         elif chunk["type"] in _DELTAS:
-            block = found.get(chunk["index"], {"type": _DELTAS[chunk["type"]][0]})
-            found[chunk["index"]] = {**{k: chunk[k] for k in ("id", "name") if chunk.get(k)}, **block}
+            block = found.get(chunk["index"], {"type": _DELTAS[chunk["type"]].block})
+            found[chunk["index"]] = {**{k: v for k in ("id", "name") if (v := chunk.get(k))}, **block}
             pieces.setdefault(chunk["index"], []).append(chunk[delta_field(chunk)])
     for index, texts in pieces.items():
         block = found[index]
@@ -160,7 +187,7 @@ def delta(index: int, block: Block, text: str) -> Chunk:
     """A delta that adds `text` to `block`."""
     kind = _DELTA_OF_BLOCK[block["type"]]
     call = {"id": block["id"], "name": block["name"]} if block["type"] == "tool-call" else {}
-    return {"type": kind, "index": index, **call, _DELTAS[kind][1]: text}
+    return cast(Chunk, {"type": kind, "index": index, **call, _DELTAS[kind].field: text})
 
 
 def _adds_up(streamed: Block | None, block: Block) -> bool:
@@ -200,8 +227,8 @@ def reconcile(chunks: list[Chunk]) -> list[Chunk]:
 def reply(content: Json, usage: JsonObject | None = None, finish: str = "") -> list[Chunk]:
     """A whole reply made of these blocks, one delta each."""
     content = objects(content)
-    ends = [{"type": "block-end", "index": index, "block": block} for index, block in enumerate(content)]
+    ends = [Chunk(type="block-end", index=index, block=block) for index, block in enumerate(content)]
     calls = any(block.get("type") == "tool-call" for block in content)
-    counts = [{"type": "usage", "usage": usage}] if usage else []
+    counts = [Chunk(type="usage", usage=usage)] if usage else []
     reason = {"kind": finish or ("tool-calls" if calls else "stop")}
     return [*reconcile(ends), *counts, {"type": "finish", "reason": reason}]

@@ -1,10 +1,9 @@
 """Keeping a rewritten fixture as close to the old one as its meaning allows."""
 
 from snapshot.base.jsonio import Json, JsonObject, same
-from snapshot.session.clocks import zero_clocks
 from snapshot.session.log import Log
 from snapshot.session.normalise import with_birth_times
-from snapshot.session.rules import Rules
+from snapshot.session.rules import Rules, zero_clocks
 from snapshot.session.values import forward_slashes
 
 

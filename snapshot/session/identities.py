@@ -6,32 +6,24 @@ from collections.abc import Iterable, Mapping
 from itertools import repeat
 
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps
+from snapshot.dsh import dialect
 from snapshot.session import tokens
-from snapshot.session.literals import Literals
 from snapshot.session.log import Log
 from snapshot.session.rewrite import map_log
-from snapshot.session.tokens import NUMBERED as NUMBERED
-from snapshot.session.tokens import TOKEN as TOKEN
+from snapshot.session.tokens import NUMBERED, Literals
 
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 UUID = re.compile(_UUID)
 # The same from its first dash on, which is found many times faster in a long text.
 _UUID_TAIL = re.compile(r"-(?<=[0-9a-fA-F]{8}-)(?:[0-9a-fA-F]{4}-){3}[0-9a-fA-F]{12}")
 
-# A UUID after these words, and its kind. A token may stand for letters, so it is no word boundary.
+# A UUID after certain words, and its kind. A token may stand for letters, so it is no word boundary.
 _IN_PROSE = tuple(
     (re.compile(rf"(?<=\b{words})(?<!\}}\}}{words}){_UUID}\b(?!\{{\{{)", re.IGNORECASE), kind)
-    for words, kind in (("as message ", "message"), ("Anonymous user: ", "id"))
+    for words, kind in dialect.IDS_IN_PROSE.items()
 )
 _WHOLE_STRING, _WHOLE_WORD = 4, 8  # an id shorter than this is replaced only as such
 _PLAIN_TOKENS = ("{{sessionId}}", "{{messageId}}")
-# Key -> kind, and whether a value with no UUID in it is claimed too.
-_KEYS = {
-    "commandId": ("command", True),
-    "rpcId": ("rpc", True),
-    "retryId": ("retry", False),
-    "runId": ("workflow", False),
-}
 
 
 class Replacer:
@@ -152,8 +144,8 @@ class Identities:
         elif approval:
             if key == "id":
                 self._claim(value, "approval")
-        elif key in _KEYS:
-            self._claim(value, _KEYS[key][0], always=_KEYS[key][1])
+        elif known := dialect.ID_KEYS.get(key):
+            self._claim(value, known[0], always=known[1])
         elif key == "id" or key.endswith(("Id", "Ids")):
             self._claim(value, "id")
 

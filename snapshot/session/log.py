@@ -113,21 +113,21 @@ class Reader:
         try:
             row = jsonio.loads(line)
         except ValueError as error:
-            raise self._fault(f"line {number} contains invalid JSON", f"{error}. {_ONE_A_LINE}") from None
+            raise self._fault(number, " contains invalid JSON", f"{error}. {_ONE_A_LINE}") from None
         if not isinstance(row, dict):
-            raise self._fault(f"line {number} must be a JSON object", _ONE_A_LINE)
+            raise self._fault(number, " must be a JSON object", _ONE_A_LINE)
         try:
             row = self._without_envelope(number, row, len(self.log.events))
             if "sourceEventSeqs" in row:
                 row["sourceEventSeqs"] = self._expand(row["sourceEventSeqs"], len(self.log.events))
             events = _events(row, self.log.version)
         except ValueError as error:
-            raise self._fault(f"line {number}: {error}") from None
+            raise self._fault(number, f": {error}") from None
         self.log.events += events
         self.log.lines += [number] * len(events)
 
-    def _fault(self, detail: str, hint: str = _HINT) -> FormatError:
-        return FormatError(f"{self._label}: session snapshot {detail}", hint)
+    def _fault(self, number: int, detail: str, hint: str = _HINT) -> FormatError:
+        return FormatError(f"{self._label}: session snapshot line {number}{detail}", hint, number)
 
     def _header(self, number: int, line: str | bytes) -> JsonObject:
         try:
@@ -136,20 +136,20 @@ class Reader:
             raise FormatError(f"{self._label}: session header contains invalid JSON", _ONE_A_LINE) from None
         if not isinstance(header, dict) or header.get("type") != "session":
             if self._name is None:
-                raise self._fault("must start with a session header")
+                raise FormatError(f"{self._label}: session snapshot must start with a session header", _HINT)
             raise FormatError(f"{self._label}: first record must be a Session header", _HINT)
         if problem := _version_problem(header, self._name):
             raise FormatError(f"{self._label}: {problem}", "Make the name and the header's version agree.")
         if problem := _header_problem(header):
-            raise self._fault(f"line {number}: {problem}")
+            raise self._fault(number, f": {problem}")
         return header
 
     def _without_envelope(self, number: int, row: JsonObject, position: int) -> JsonObject:
         seq, time = ("seq0", "time0") if row.get("type") in chunks.RUN_TYPES else ("seq", "time")
         if (seq in row) != (time in row):
-            raise self._fault(f"line {number} must contain both {seq} and {time}, or neither")
+            raise self._fault(number, f" must contain both {seq} and {time}, or neither")
         if self._complete not in (None, seq in row):
-            raise self._fault(f"line {number} cannot mix projected and complete body rows")
+            raise self._fault(number, " cannot mix projected and complete body rows")
         self._complete = seq in row
         # `seq` is not stored, so this is the only place where a wrong one can show.
         if self._complete and not (is_count(row[seq]) and row[seq] == position):

@@ -5,12 +5,6 @@ from collections.abc import Iterable
 from snapshot.base.jsonio import Json, JsonObject, dig, objects
 from snapshot.session.log import Log
 
-# A result with one of these codes says that the run was broken, not what the agent does.
-REFUSED_CODES = {
-    "UNKNOWN_TOOL": "The model called a tool that the agent lacks. Fix the name or the composition.",
-    "SANDBOX_UNAVAILABLE": "The host has no sandbox. Install bwrap or set `permission: danger-full-access`.",
-}
-
 
 def texts(content: Json) -> list[str]:
     """The texts of a message's text blocks."""

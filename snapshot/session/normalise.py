@@ -7,15 +7,15 @@ a backslash is an escape.
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache
 
-from snapshot.base.jsonio import Json, JsonObject, dig, encode, map_strings, replace_at, same
-from snapshot.session import scrub
-from snapshot.session.clocks import zero_clocks
+from snapshot.base.jsonio import Json, JsonObject, dig, encode, map_strings, replace_at
+from snapshot.dsh import dialect
+from snapshot.session import request_headers
 from snapshot.session.digests import Digester
 from snapshot.session.identities import UUID, Identities, Replacer
 from snapshot.session.log import Log
 from snapshot.session.places import Places
 from snapshot.session.rewrite import Change, map_log
-from snapshot.session.rules import Rules
+from snapshot.session.rules import Rules, zero_clocks
 from snapshot.session.values import Values, forward_slashes
 
 SESSION_ID = "{{sessionId}}"
@@ -34,7 +34,7 @@ class Normaliser:
         self.digester = Digester()
         self.identities = Identities(rules.id_keys)
         self._values = Values(places, rules)
-        self._logs = [scrub.without_tools(scrub.without_prompts(log)) for log in logs]
+        self._logs = [request_headers.without_tools(request_headers.without_prompts(log)) for log in logs]
         self._sessions = [*session_ids, *(log.id for log in logs)]
         self.identities.claim_logs(self._logs)
 
@@ -76,12 +76,14 @@ class Normaliser:
 
     def prompts(self, log: Log) -> list[str]:
         change = self.plain()
-        texts = [change(text, "") for text in scrub.prompts(log)]
+        texts = [change(text, "") for text in request_headers.prompts(log)]
         return [self.digester.prose(text) for text in texts] if self.rules.digest else texts
 
     def schemas(self, log: Log) -> list[Json]:
         """The tools of each `request/header`; None for a header without any."""
-        sets = map_strings([dig(request, "header", "tools") for request in scrub.requests(log)], self.plain())
+        sets = map_strings(
+            [dig(request, "header", "tools") for request in request_headers.requests(log)], self.plain()
+        )
         return list(self.digester.schemas(sets) if self.rules.digest else sets)
 
 
@@ -115,12 +117,6 @@ def _with_forward_slashes(log: Log) -> Log:
 
 
 def _records(log: Log, rules: Rules) -> list[JsonObject]:
-    def source_version(version: Json) -> Json:
-        return "{{sourceSessionFormatVersion}}" if same(version, log.version) else version
-
     records = [{key: value for key, value in log.header.items() if key != "version"}]
-    for event in log.events:
-        if event["type"] == "session-log-deepseek/delivery-accepted":
-            event = replace_at(event, ["data", "sessionFormatVersion"], source_version)
-        records.append(event)
+    records += (dialect.without_source_version(event, log.version) for event in log.events)
     return [zero_clocks(record, rules.clock_fields) for record in records]

@@ -8,7 +8,7 @@ from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.session import chunks
 from snapshot.session.chunks import Chunk
-from snapshot.session.script import Entry
+from snapshot.session.script import ScriptEntry
 
 # Kind -> its required and its optional fields.
 _FIELDS: dict[str, tuple[set[str], set[str]]] = {
@@ -29,8 +29,8 @@ _HINT = (
 class Override:
     def __init__(self, text: str, file: str) -> None:
         self._file = file
-        self.whole: list[Entry] | None = None
-        self._patches: list[tuple[int, Entry]] = []
+        self.whole: list[ScriptEntry] | None = None
+        self._patches: list[tuple[int, ScriptEntry]] = []
         try:
             document = jsonio.loads(text)
         except ValueError as error:
@@ -42,7 +42,7 @@ class Override:
         else:
             self._refuse("document", "must be a ReplayEntry[] or { patches: [...] }")
 
-    def apply(self, derive: Callable[[], list[Entry]]) -> list[Entry]:
+    def apply(self, derive: Callable[[], list[ScriptEntry]]) -> list[ScriptEntry]:
         """The parent's script. `derive` is called only if the override is a list of patches."""
         if self.whole is not None:
             return self.whole
@@ -65,14 +65,14 @@ class Override:
     def _refuse(self, where: str, detail: str) -> NoReturn:
         raise FormatError(f"invalid override {self._file}: {where} {detail}", _HINT)
 
-    def _patch(self, patch: Json, where: str) -> tuple[int, Entry]:
+    def _patch(self, patch: Json, where: str) -> tuple[int, ScriptEntry]:
         if not isinstance(patch, dict) or set(patch) != {"at", "entry"}:
             self._refuse(where, "must contain exactly at and entry")
         if not jsonio.is_count(patch["at"]):
             self._refuse(where, "at must be a non-negative safe integer")
         return patch["at"], self._entry(patch["entry"], f"{where}.entry")
 
-    def _entry(self, entry: Json, where: str) -> Entry:
+    def _entry(self, entry: Json, where: str) -> ScriptEntry:
         if not isinstance(entry, dict):
             self._refuse(where, "must be an object")
         kind = entry.get("kind")
@@ -83,10 +83,10 @@ class Override:
             self._refuse(where, f"has invalid {kind}-entry fields")
         self._check_fields(entry, where)
         if kind == "hang":
-            return Entry(kind, _PARTIAL, ready_file=entry.get("readyFile", ""))
+            return ScriptEntry("hang", _PARTIAL, ready_file=entry.get("readyFile", ""))
         stream = self._chunks(entry["chunks"], where)
         accepted = entry.get("accepted", bool(stream))
-        return Entry(kind, stream, entry.get("message", ""), entry.get("code", ""), accepted)
+        return ScriptEntry(entry["kind"], stream, entry.get("message", ""), entry.get("code", ""), accepted)
 
     def _check_fields(self, entry: JsonObject, where: str) -> None:
         for key in ("message", "code", "readyFile"):

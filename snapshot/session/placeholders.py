@@ -10,7 +10,7 @@ from snapshot.base.jsonio import Json, JsonObject, dig, dumps, strings
 from snapshot.session import chunks
 from snapshot.session.log import REPLIES, Log
 from snapshot.session.rewrite import map_chunks
-from snapshot.session.script import Entry
+from snapshot.session.script import ScriptEntry
 from snapshot.session.tokens import NUMBERED, TOKEN
 
 FROM_REQUEST = "{{fromRequest:"
@@ -21,7 +21,7 @@ _FROM_REQUEST = re.compile(r"\{\{fromRequest:(?:\{\{session:\d+\}\}|.)*?\}\}+", 
 _ARGUMENTS = ("arguments", "argumentsDelta")
 
 
-def find(entry: Entry) -> list[str]:
+def find(entry: ScriptEntry) -> list[str]:
     """The tokens in the entry, then its `fromRequest` placeholders."""
     whole = [chunk for chunk in entry.chunks if chunk["type"] not in chunks.DELTA_TYPES]
     texts = [text for text in strings([list(chunks.blocks(entry.chunks).values()), whole]) if "{{" in text]
@@ -47,7 +47,7 @@ def from_request(placeholder: str, request_text: str, known: Mapping[str, str]) 
     return found
 
 
-def fill(entry: Entry, values: Mapping[str, str]) -> Entry:
+def fill(entry: ScriptEntry, values: Mapping[str, str]) -> ScriptEntry:
     if not values:
         return entry
     known = re.compile("|".join(map(re.escape, sorted(values, key=len, reverse=True))))

@@ -7,8 +7,7 @@ from functools import cached_property
 from urllib.parse import quote
 
 from snapshot.base.errors import FormatError
-from snapshot.session.literals import Literals
-from snapshot.session.tokens import TOKEN
+from snapshot.session.tokens import TOKEN, Literals
 
 CWD = "{{cwd}}"
 

@@ -1,16 +1,17 @@
 """Changing every string of a log, with each block's deltas taken as one text."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate, pairwise
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar, cast
 
-from snapshot.base.jsonio import JsonObject, dig, map_strings
+from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
 from snapshot.session import chunks
 from snapshot.session.chunks import Chunk
 from snapshot.session.log import REPLIES, Log
 
 Change: TypeAlias = Callable[[str, str], str]  # (text, its key) -> text
+Fields = TypeVar("Fields", bound=Mapping[str, Json])
 
 _CONTEXT = 256  # characters before a cut that a rule may need to see
 # Once this many cuts in a row and this many characters have found no place, the rest of the block is joined.
@@ -67,7 +68,7 @@ def _cuts(
 
 def _recut_blocks(stream: list[Chunk], change: Change) -> list[str | None]:
     """For each delta its new text, or None if it joins another. Other chunks get the empty string."""
-    places: dict[tuple[str, int], list[int]] = {}
+    places: dict[tuple[chunks.DeltaField, int], list[int]] = {}
     for place, chunk in enumerate(stream):
         if chunk["type"] in chunks.DELTA_TYPES:
             places.setdefault((chunks.delta_field(chunk), chunk["index"]), []).append(place)
@@ -88,7 +89,7 @@ def _map_deltas(stream: list[Chunk], change: Change) -> list[Chunk]:
             continue
         # A dropped delta may be the only one that names the tool.
         block = chunk["type"], chunk["index"]
-        merged = {**dropped.pop(block, {}), **chunk, chunks.delta_field(chunk): text}
+        merged = chunks.with_text({**dropped.pop(block), **chunk} if block in dropped else chunk, text or "")
         if text is None:
             dropped[block] = merged
         else:
@@ -96,12 +97,12 @@ def _map_deltas(stream: list[Chunk], change: Change) -> list[Chunk]:
     return result
 
 
-def _map_fields(value: JsonObject, change: Change, *kept: str) -> JsonObject:
+def _map_fields(value: Fields, change: Change, *kept: str) -> Fields:
     mapped = {
         key: member if key in kept else map_strings(member, change, key) for key, member in value.items()
     }
     # Most of a log does not change, and need not be held twice.
-    return value if mapped == value else mapped
+    return value if mapped == value else cast(Fields, mapped)
 
 
 def _map_around_delta(chunk: Chunk, change: Change) -> Chunk:
@@ -156,7 +157,7 @@ def _map_chunk_events(events: list[JsonObject], change: Change) -> Iterator[Json
     stream = [_map_around_delta(event["data"]["chunk"], change) for event in events]
     for event, chunk, text in zip(events, stream, _recut_blocks(stream, change), strict=True):
         if chunk["type"] in chunks.DELTA_TYPES:
-            chunk = {**chunk, chunks.delta_field(chunk): text or ""}
+            chunk = chunks.with_text(chunk, text or "")
         data = {**_map_fields(event["data"], change, "chunk"), "chunk": chunk}
         mapped = {**_map_fields(event, change, "type", "data"), "data": data}
         yield event if mapped == event else mapped

@@ -1,7 +1,14 @@
-"""What a composition says about normalising its agent's output."""
+"""What a composition says about normalising its agent's output, and setting clocks to zero by it.
+
+Token usage and retry delays look like clocks, but they are evidence and stay.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+from snapshot.base.jsonio import Json, JsonObject, dig, replace_at
+from snapshot.dsh import dialect
+from snapshot.session.log import REPLIES
 
 
 @dataclass(frozen=True)
@@ -16,4 +23,28 @@ class Rules:
     prompt_fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # event type -> dotted paths
 
 
-ID_KINDS = ("session", "message", "approval", "workflow", "command", "rpc", "retry", "id")
+def zero_fields(record: JsonObject, paths: tuple[str, ...]) -> JsonObject:
+    for path in paths:
+        record = replace_at(record, path.split("."), lambda _: 0)
+    return record
+
+
+def _zero_member(member: Json) -> Json:
+    if not isinstance(member, dict):
+        return member
+    zeros: JsonObject = {key: 0 for key in ("time", "time0") if key in member}
+    if isinstance(member.get("dt"), list):
+        zeros["dt"] = [0] * len(member["dt"])
+    return {**member, **zeros}
+
+
+def zero_clocks(record: JsonObject, extra: Mapping[str, tuple[str, ...]]) -> JsonObject:
+    """`record` is a header or an event; `extra` is a composition's `clockFields`."""
+    kind = record["type"]
+    if "time" in record:
+        record = {**record, "time": 0}
+    if kind in REPLIES and isinstance(stream := dig(record, "data", "stream"), list):
+        zeroed = list(map(_zero_member, stream))
+        record = record if zeroed == stream else {**record, "data": {**record["data"], "stream": zeroed}}
+    own = ("createdAt",) if kind == "session" else dialect.CLOCKS.get(kind, ())
+    return zero_fields(record, (*own, *extra.get(kind, ()), *extra.get("*", ())))

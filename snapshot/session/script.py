@@ -1,30 +1,67 @@
-"""The model script: what to answer to each call, derived from the fixtures."""
+"""The model script: what to answer to each call, derived from the fixtures.
 
-from collections.abc import Iterator
+Parents, children and titles call the model side by side, in an order that is left to chance. So each entry
+carries the milestone that the parent had reached when the fixture shows its effect, and replay holds the
+reply until the parent is there again.
+"""
+
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import JsonObject, dig, objects, strings
-from snapshot.session import chunks, messages, order
+from snapshot.session import chunks, messages
 from snapshot.session.chunks import Chunk
 from snapshot.session.log import REPLIES, Log
-from snapshot.session.order import Progress
 
-_ANYTIME = Progress()
+
+class Milestone(NamedTuple):
+    """How far the parent has got, as counts of events in its log."""
+
+    turns: int = 0  # closed
+    steps: int = 0  # started
+    notices: int = 0  # inbox messages from children
+
+    def covers(self, other: "Milestone") -> bool:
+        return all(mine >= theirs for mine, theirs in zip(self, other, strict=True))
+
+
+def senders(event: JsonObject, children: Collection[str]) -> list[str]:
+    """The children whose notices this event delivers."""
+    texts = [text for m in messages.inserted(event) if not messages.is_typed(m) for text in strings(m)]
+    return [child for child in children if any(child in text for text in texts)] if texts else []
+
+
+def walk(events: list[JsonObject], children: Collection[str]) -> Iterator[tuple[Milestone, JsonObject]]:
+    """Each event, with the progress made before it."""
+    turns = steps = notices = 0
+    for event in events:
+        yield Milestone(turns, steps, notices), event
+        turns += event["type"] == "turn/end"
+        steps += event["type"] == "step/start"
+        notices += len(senders(event, children))
+
+
+def reached(events: list[JsonObject], children: Collection[str]) -> Milestone:
+    return max(progress for progress, _ in walk([*events, {"type": ""}], children))
+
+
+_ANYTIME = Milestone()
 
 
 @dataclass(frozen=True)
-class Entry:
+class ScriptEntry:
     """The answer to one model call."""
 
-    kind: str  # chunks, throw or hang
+    kind: Literal["chunks", "throw", "hang"]
     chunks: list[Chunk]
     message: str = ""  # throw
     code: str = ""
     accepted: bool = False
     ready_file: str = ""  # hang
     place: str = ""  # `<turn>/<step>` of a derived entry
-    after: Progress = _ANYTIME  # held until the parent has got this far
+    after: Milestone = _ANYTIME  # held until the parent has got this far
 
     @property
     def unfinished(self) -> bool:
@@ -32,16 +69,16 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Role:
-    entries: list[Entry]
+class RoleScript:
+    entries: list[ScriptEntry]
     prompt: str | None = None  # what a child was asked; with `label`, how a live child is recognised
     label: str | None = None
 
 
 @dataclass(frozen=True)
 class Script:
-    roles: list[Role]  # the parent, then its children
-    titles: list[Entry] = field(default_factory=list)
+    roles: list[RoleScript]  # the parent, then its children
+    titles: list[ScriptEntry] = field(default_factory=list)
     fixtures: list[Log] = field(default_factory=list)  # tokenised; they show where each id comes from
 
     @property
@@ -49,16 +86,16 @@ class Script:
         return [entry.ready_file for entry in self.roles[0].entries if entry.ready_file]
 
 
-def entries(log: Log, children: list[str] | None = None) -> list[Entry]:
+def entries(log: Log, children: list[str] | None = None) -> list[ScriptEntry]:
     """One entry for each call in the log, finished or not. `children` are their session ids."""
     return [
-        Entry("chunks", stream, place=_place(event), after=Progress(notices=before.notices))
+        ScriptEntry("chunks", stream, place=_place(event), after=Milestone(notices=before.notices))
         for before, event, stream in _calls(log, children or [])
         if stream
     ]
 
 
-def require_finished(script: list[Entry]) -> list[Entry]:
+def require_finished(script: list[ScriptEntry]) -> list[ScriptEntry]:
     for entry in script:
         if entry.place and entry.unfinished:
             raise FormatError(
@@ -73,11 +110,11 @@ def _place(event: JsonObject) -> str:
     return f"{dig(event, 'data', 'turn')}/{dig(event, 'data', 'step')}"
 
 
-def _calls(log: Log, children: list[str]) -> Iterator[tuple[Progress, JsonObject, list[Chunk]]]:
+def _calls(log: Log, children: list[str]) -> Iterator[tuple[Milestone, JsonObject, list[Chunk]]]:
     events = log.own_events
     # v0 and v1 log each chunk as an event.
     calls = {call[0]: call for call in Log(log.header, events).chunk_calls()}
-    for place, (before, event) in enumerate(order.walk(events, children)):
+    for place, (before, event) in enumerate(walk(events, children)):
         kind = event["type"]
         if place in calls:
             yield before, event, [events[member]["data"]["chunk"] for member in calls[place]]
@@ -101,37 +138,37 @@ def _summary(data: JsonObject) -> list[Chunk]:
     return chunks.reply(data["rawOutput"], data.get("usage"), "stop")
 
 
-def _child(log: Log, parent: Log, children: list[str]) -> Role:
+def _child(log: Log, parent: Log, children: list[str]) -> RoleScript:
     """Each call waits for the point where the parent next heard from this child."""
-    walked = order.walk(parent.events, children)
-    notices = [before for before, event in walked if log.id in order.senders(event, children)]
-    held: list[Entry] = []
+    walked = walk(parent.events, children)
+    notices = [before for before, event in walked if log.id in senders(event, children)]
+    held: list[ScriptEntry] = []
     for entry in require_finished(entries(log)):
         held.append(replace(entry, after=notices[0] if notices else _ANYTIME))
         ends_turn = dig(entry.chunks, -1, "reason", "kind") in ("stop", "max-tokens")
         if ends_turn or any(parent.id in text for text in strings(entry.chunks)):
             notices = notices[1:]
-    return Role(held, messages.first_prompt(log), messages.label(log))
+    return RoleScript(held, messages.first_prompt(log), messages.label(log))
 
 
-def _titles(parent: Log) -> list[Entry]:
+def _titles(parent: Log) -> list[ScriptEntry]:
     # A title that once beat the first answer did so by chance; after the turn it has one place.
     return [
-        Entry(
+        ScriptEntry(
             "chunks",
             chunks.reply([{"type": "text", "text": str(dig(event, "data", "title"))}]),
-            after=Progress(turns=max(before.turns, 1)),
+            after=Milestone(turns=max(before.turns, 1)),
         )
-        for before, event in order.walk(parent.events, [])
+        for before, event in walk(parent.events, [])
         if event["type"] == "session/title" and dig(event, "data", "source", "kind") == "provider"
     ]
 
 
-def derive(fixtures: list[Log], parent: list[Entry] | None = None) -> Script:
+def derive(fixtures: list[Log], parent: list[ScriptEntry] | None = None) -> Script:
     """`parent` stands in for the parent's own entries when there is an override."""
     if not fixtures:
-        return Script([Role(parent or [])])
+        return Script([RoleScript(parent or [])])
     children = [log.id for log in fixtures[1:]]
     first = require_finished(entries(fixtures[0], children) if parent is None else parent)
-    roles = [Role(first), *(_child(log, fixtures[0], children) for log in fixtures[1:])]
+    roles = [RoleScript(first), *(_child(log, fixtures[0], children) for log in fixtures[1:])]
     return Script(roles, _titles(fixtures[0]), fixtures)

@@ -1,9 +1,9 @@
-"""What tokens look like, so that no rule takes one apart."""
+"""What tokens look like, so that no rule takes one apart, and how fixed texts become tokens."""
 
 import re
+from collections.abc import Callable, Mapping
 
-from snapshot.session.rules import ID_KINDS
-
+ID_KINDS = ("session", "message", "approval", "workflow", "command", "rpc", "retry", "id")
 NUMBERED = re.compile(r"\{\{(" + "|".join(ID_KINDS) + r"):([1-9][0-9]{0,8})\}\}")
 TOKEN = re.compile(r"\{\{[a-zA-Z][a-zA-Z0-9]*(?::[\w.~-]+)?\}\}")
 
@@ -15,3 +15,38 @@ def around(text: str, place: int) -> str:
     start = text.rfind("{{", max(place - _LONGEST, 0), place + 1)
     match = TOKEN.match(text, start) if start >= 0 else None
     return match[0] if match and start < place < match.end() else ""
+
+
+_PREFIX = 8  # characters by which a text is looked up; enough to make a false start rare
+
+
+class Literals:
+    """Replaces many fixed texts, none of them empty. `fits(text, start, end)` says whether one counts.
+
+    An alternation of them all would be slow to compile, and would try each of a log's ids at every position.
+    """
+
+    def __init__(self, table: Mapping[str, str], fits: Callable[[str, int, int], bool]) -> None:
+        self._table = table
+        self._fits = fits
+        self._width = min([_PREFIX, *map(len, table)])
+        lengths: dict[str, set[int]] = {}
+        for text in table:
+            lengths.setdefault(text[: self._width], set()).add(len(text))
+        self._lengths = {prefix: sorted(found, reverse=True) for prefix, found in lengths.items()}
+        columns = ("".join(sorted(set(column))) for column in zip(*lengths, strict=True))
+        self._start = re.compile("".join(f"[{re.escape(column)}]" for column in columns) or "(?!)")
+
+    def replace(self, text: str) -> str:
+        """From left to right, the longest that fits at each place."""
+        parts: list[str] = []
+        done = place = 0
+        while self._table and (match := self._start.search(text, place)):
+            start, place = match.start(), match.start() + 1
+            for length in self._lengths.get(match[0], ()):
+                found = text[start : start + length]
+                if found in self._table and self._fits(text, start, start + len(found)):
+                    parts += text[done:start], self._table[found]
+                    done = place = start + len(found)
+                    break
+        return "".join([*parts, text[done:]]) if parts else text

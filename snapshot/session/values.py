@@ -6,34 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from snapshot.base import patterns
+from snapshot.dsh import dialect
 from snapshot.session import tokens
 from snapshot.session.places import Places
 from snapshot.session.rules import Rules
 
-# Roots found in fixtures that dsh's own suite wrote. A live run's come from its composition.
-_SPILL_ROOTS = (
-    r"\{\{cwd\}\}[/\\]+\.spill",
-    r"(?:\b[A-Za-z]:)?(?<![/\\])[/\\]+(?:tmp|t)[/\\]+(?:dsh-acp-snap-[0-9a-f]{9}|dsh-acp-snapshot-spill)",
-)
-_SPILL_FILE = (
-    r"[/\\]+session-[0-9a-f]{12}[/\\]+[0-9a-f]{12}-[A-Za-z0-9._~-]+?"
-    r"""(?=\. Use read with offset/limit|[\s)"'`<]|\\+"|\Z)"""
-)
-_SPILL_FOLDER = re.compile(r"session-[0-9a-f]{12}[/\\]")
-_SPILL_NAME = re.compile(r".*[/\\][0-9a-f]{12}-", re.DOTALL)
-
-_EVENT_READ = re.compile(
-    r"(Session [^\r\n]+ — [^\r\n]+\r?\nTarget event seq \d+:\r?\n```json\r?\n\{(?=\r?\n))"
-    r"(.*?)(?=\r?\n```(?:\r?\n|\Z)|\r?\n\r?\n\(Omitted )",
-    re.DOTALL,
-)
-_EVENT_TIME = re.compile(r'(?<=\n  "time": )\d+(?=,(?:\r?\n|\Z))')
-_OMITTED = re.compile(r"(\n\r?\n\(Omitted )\d+(?= bytes\.)")
-
 _PATH_SPANS = (
     re.compile(r"""\{\{(?:cwd|home|tmp|sessions|run|install|suite)\}\}[/\\][^\s<>'"`]*"""),
-    re.compile(r"<path>[^<]*</path>"),
-    re.compile(r"Additional instructions from: [^\r\n]*"),
+    *dialect.PATH_SPANS,
 )
 
 
@@ -48,18 +28,6 @@ def forward_slashes(text: str, key: str = "") -> str:
     return text
 
 
-def _event_read(text: str) -> str:
-    match = _EVENT_READ.match(text)
-    if match is None:
-        return text
-    block = _EVENT_TIME.sub("{{eventTime}}", match[2])
-    return _OMITTED.sub(r"\1{{eventOmittedBytes}}", match[1] + block + text[match.end() :])
-
-
-def _spill_token(path: str) -> str:
-    return f"{{{{spillLocator:{_SPILL_NAME.sub('', path)}}}}}"
-
-
 def _constant(token: str) -> Callable[[str], str]:
     return lambda _: token
 
@@ -72,7 +40,8 @@ class Values:
     @cached_property
     def _spills(self) -> list[tuple[str, Callable[[str], str]]]:
         return [
-            (f"((?:{root}){_SPILL_FILE})", _spill_token) for root in _SPILL_ROOTS + self.rules.spill_roots
+            (f"((?:{root}){dialect.SPILL_FILE})", dialect.spill_token)
+            for root in dialect.SPILL_ROOTS + self.rules.spill_roots
         ]
 
     @cached_property
@@ -85,8 +54,8 @@ class Values:
 
     def paths(self, text: str) -> str:
         """Places, spill locators and the clocks of an event that the agent read back."""
-        text = _event_read(self.places.tokenise(text))
-        for pattern, token in self._spills if _SPILL_FOLDER.search(text) else ():
+        text = dialect.without_event_clocks(self.places.tokenise(text))
+        for pattern, token in self._spills if dialect.SPILL_FOLDER.search(text) else ():
             text = patterns.replace(pattern, text, token)
         return text
 

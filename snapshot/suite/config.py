@@ -7,7 +7,7 @@ from pathlib import Path
 from snapshot.base import yamlio
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig
-from snapshot.base.yamlio import Document, Place
+from snapshot.base.yamlio import Document, KeyPath
 from snapshot.session.rules import Rules
 from snapshot.suite.composition import Composition, Install, SideCall, Upstream
 from snapshot.suite.problems import Problem, located, one_of, refuse, suggestion
@@ -57,7 +57,7 @@ def _resolved(own: Json) -> Json:
     return _overlay(base, own)
 
 
-def _check_composition(own: Json, place: Place) -> Iterator[Problem]:
+def _check_composition(own: Json, place: KeyPath) -> Iterator[Problem]:
     if isinstance(own, dict) and "preset" in own and own["preset"] not in (names := preset_names()):
         yield Problem((*place, "preset"), f"must be {one_of(names)}", suggestion(own["preset"], names))
         return

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject
-from snapshot.session import log, names, script, scrub, sidecars
+from snapshot.session import log, names, request_headers, script, sidecars
 from snapshot.session.log import Log
 from snapshot.session.names import FixtureName
 from snapshot.session.override import Override
@@ -63,6 +63,7 @@ def read_lines(tree: Tree, path: str) -> list[tuple[int, Json]]:
             raise FormatError(
                 f"{path}:{number}: invalid JSON: {error}",
                 "Each line must be one whole JSON value. Run `snapshot refresh` to write the file again.",
+                number,
             ) from None
     return values
 
@@ -92,13 +93,15 @@ def read_pinned(tree: Tree, pin: Pin) -> Pinned:
         parent = log.parse(tree.text(writer), writer)
     else:
         parent = read_log(tree, pin.fixture_owner, inventory(tree, pin.fixture_owner)[0])
-    headers: list[Json] = [request.get("header") for request in scrub.pinned_requests(parent)]
+    headers: list[Json] = [request.get("header") for request in request_headers.pinned_requests(parent)]
     if len(headers) != 1 + pin.changes:
         raise FormatError(f"the pinning fixture ({pin.key}) has an unexpected request/header count", hint)
     if not all(isinstance(header, dict) for header in headers):
         raise FormatError(f"{pin.key}: pinned request header must be an object", hint)
-    if not scrub.keeps_tool_names(parent) and any(h.get("tools") != scrub.TOOLS for h in headers):
-        raise FormatError(f"{pin.key}: pinned request header tools must equal {scrub.TOOLS}", hint)
+    if not request_headers.keeps_tool_names(parent) and any(
+        h.get("tools") != request_headers.TOOLS for h in headers
+    ):
+        raise FormatError(f"{pin.key}: pinned request header tools must equal {request_headers.TOOLS}", hint)
     prompts = sidecars.read_prompts(tree.text(f"{pin.prompt_owner}/{names.prompt_sidecar()}"))
     if len(prompts) != 1 + (pin.prompt_changes if parent.version >= 3 else pin.changes):
         raise FormatError(

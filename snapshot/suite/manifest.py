@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import PureWindowsPath
 
 from snapshot.base.jsonio import Json, JsonObject, objects
-from snapshot.base.yamlio import Document, Place
+from snapshot.base.yamlio import Document, KeyPath
 from snapshot.suite import shapes
 from snapshot.suite.composition import PERMISSIONS, PROFILES
 from snapshot.suite.problems import Problem, located, refuse
@@ -32,26 +32,26 @@ def _decoded(data: Json) -> bytes:
         return b""
 
 
-def _matches_id(attachment: JsonObject, place: Place) -> Iterator[Problem]:
+def _matches_id(attachment: JsonObject, place: KeyPath) -> Iterator[Problem]:
     digest = "sha256:" + hashlib.sha256(_decoded(attachment["data"])).hexdigest()
     if attachment["id"] != digest:
         demand = "must be non-empty base64 of the bytes that id names"
         yield Problem((*place, "data"), demand, f"The id of these bytes is {digest}.")
 
 
-def _unique_ids(value: JsonObject, place: Place) -> Iterator[Problem]:
+def _unique_ids(value: JsonObject, place: KeyPath) -> Iterator[Problem]:
     ids = [entry["id"] for entry in objects(value.get("attachments")) if isinstance(entry.get("id"), str)]
     if len(set(ids)) < len(ids):
         yield Problem((*place, "attachments"), "must have unique ids", "List each attachment once.")
 
 
-def _owns_retained_fixtures(manifest: JsonObject, place: Place) -> Iterator[Problem]:
+def _owns_retained_fixtures(manifest: JsonObject, place: KeyPath) -> Iterator[Problem]:
     if "session" in manifest and "sessionFormat" in manifest:
         demand = "is only valid when the scenario owns its Session fixtures"
         yield Problem((*place, "sessionFormat"), demand, "Remove `session` or `sessionFormat`.")
 
 
-def _valid_environment(value: JsonObject, place: Place) -> Iterator[Problem]:
+def _valid_environment(value: JsonObject, place: KeyPath) -> Iterator[Problem]:
     for name, text in value.items():
         if list(_VARIABLE.check(name, ())) or not isinstance(text, str) or "\0" in text:
             hint = 'Write each as NAME: "value", with quotes around numbers and booleans.'

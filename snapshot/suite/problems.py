@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from snapshot.base.errors import Fault, FormatError
 from snapshot.base.jsonio import Json
 from snapshot.base.text import clip, printable
-from snapshot.base.yamlio import Document, Place
+from snapshot.base.yamlio import Document, KeyPath
 
 
 @dataclass(frozen=True)
 class Problem:
-    place: Place
+    place: KeyPath
     demand: str  # follows the value's label, as in "must be a string"
     hint: str = ""
     member: str = ""  # a key of the value, if the line to show is that key's
@@ -30,7 +30,8 @@ class InvalidFile(FormatError):
 
 
 def faults_of(error: FormatError) -> Sequence[Fault]:
-    return error.faults if isinstance(error, InvalidFile) else [Fault(error.message, error.hint)]
+    alone = Fault(error.message, error.hint, line=error.line)
+    return error.faults if isinstance(error, InvalidFile) else [alone]
 
 
 def refuse(faults: Sequence[Fault]) -> None:
@@ -47,7 +48,7 @@ def listed(faults: Iterable[Fault]) -> str:
     return "\n".join(fault.message + (f"\n  {fault.hint}" if fault.hint else "") for fault in faults)
 
 
-def fault_at(document: Document, place: Place, message: str, hint: str = "") -> Fault:
+def fault_at(document: Document, place: KeyPath, message: str, hint: str = "") -> Fault:
     line = document.line(place)
     return Fault(f"{document.label}:{line}: {message}", hint, line=line)
 

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from snapshot.base import patterns
-from snapshot.base.jsonio import JsonObject, dig, is_count
-from snapshot.base.yamlio import Place
-from snapshot.session.rules import ID_KINDS
-from snapshot.suite import placeholders
-from snapshot.suite.composition import PERMISSIONS, PROFILES
-from snapshot.suite.problems import Problem
+from snapshot.base.jsonio import Json, JsonObject, dig, is_count
+from snapshot.base.yamlio import KeyPath
+from snapshot.session.tokens import ID_KINDS
+from snapshot.suite.composition import PERMISSIONS, PLACEHOLDERS, PROFILES
+from snapshot.suite.problems import Problem, suggestion
 from snapshot.suite.shapes import (
     BOOLEAN,
     MAPPING,
@@ -31,7 +30,7 @@ from snapshot.suite.shapes import (
 )
 
 
-def _compiles(pattern: str, place: Place) -> Iterator[Problem]:
+def _compiles(pattern: str, place: KeyPath) -> Iterator[Problem]:
     try:
         patterns.compiled(pattern)
     except ValueError as error:
@@ -47,7 +46,7 @@ def _is_base_url(text: str) -> bool:
 
 
 def _exactly_one(*names: str) -> Check:
-    def check(value: JsonObject, place: Place) -> Iterator[Problem]:
+    def check(value: JsonObject, place: KeyPath) -> Iterator[Problem]:
         if sum(name in value for name in names) != 1:
             hint = "Keep one. To drop one that a preset gives, set it to null."
             given = any(name in value for name in names)
@@ -56,7 +55,7 @@ def _exactly_one(*names: str) -> Check:
     return check
 
 
-def _keeps_the_run_sealed(composition: JsonObject, place: Place) -> Iterator[Problem]:
+def _keeps_the_run_sealed(composition: JsonObject, place: KeyPath) -> Iterator[Problem]:
     names, key = composition.get("passEnv"), dig(composition, "upstream", "keyEnv")
     for index, name in enumerate(names if isinstance(names, list) else ()):
         at = (*place, "passEnv", index)
@@ -67,6 +66,40 @@ def _keeps_the_run_sealed(composition: JsonObject, place: Place) -> Iterator[Pro
         elif re.search(r"(^|_)PROXY$", str(name).upper()):
             hint = "Remove it: a proxy would capture the agent's calls to the local model server."
             yield Problem(at, f"must not name the proxy variable {name}", hint)
+
+
+_FILLED_KEYS = ("command", "args", "env", "home", "patch", "setups")
+_PLACEHOLDER = re.compile(r"\{\{( *(\w+) *)\}\}")
+
+
+def _known_placeholders(composition: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    for key in _FILLED_KEYS:
+        for at, text in _texts(composition.get(key), (key,)):
+            for spelled, name in dict.fromkeys(_PLACEHOLDER.findall(text)):
+                if objection := _objection(spelled, name, at, composition):
+                    yield Problem((*place, *at), *objection)
+
+
+def _objection(spelled: str, name: str, at: KeyPath, composition: JsonObject) -> tuple[str, str] | None:
+    if spelled != name and name not in PLACEHOLDERS:
+        return None  # the agent's own template syntax
+    if spelled not in PLACEHOLDERS:
+        hint = suggestion(name, PLACEHOLDERS) or f"The placeholders are {', '.join(PLACEHOLDERS)}."
+        return "uses the unknown placeholder {{" + spelled + "}}", hint
+    if name == "install" and "install" not in composition:
+        hint = "Add `install`, or give the path itself. Setting `command` drops a preset's `install`."
+        return "uses {{install}}, but the composition has no install", hint
+    if name == "task" and at[0] != "command" and at[:2] != ("args", "headless"):
+        return "uses {{task}}, which only command and args.headless may", "Move it to args.headless."
+    return None
+
+
+def _texts(value: Json, place: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+    if isinstance(value, str):
+        yield place, value
+    elif isinstance(value, dict | list):
+        for step, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _texts(member, (*place, step))
 
 
 _ARGUMENT = TEXT.where(lambda v: "\0" not in v, "must not contain NUL")
@@ -206,4 +239,4 @@ FIELDS: dict[str, Field] = {
     "omitUpdates": Field(_WORDS, "Kinds of `session/update` left out of the transcript."),
     "joinChunks": Field(BOOLEAN, "Whether consecutive text chunks are joined in the transcript."),
 }
-COMPOSITION = record(FIELDS, placeholders.check, _keeps_the_run_sealed)
+COMPOSITION = record(FIELDS, _known_placeholders, _keeps_the_run_sealed)

@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 from snapshot.base.files import is_plain_relative
 from snapshot.base.jsonio import SAFE_INTEGER, Json, JsonObject, is_count
-from snapshot.base.yamlio import Place
+from snapshot.base.yamlio import KeyPath
 from snapshot.suite.problems import Problem, one_of, suggestion
 
-Check: TypeAlias = Callable[[Json, Place], Iterable[Problem]]
+Check: TypeAlias = Callable[[Json, KeyPath], Iterable[Problem]]
 
 KEBAB = "[a-z0-9]+(-[a-z0-9]+)*"
 
@@ -38,7 +38,7 @@ class Field:
 def leaf(test: Callable[[Json], object], demand: str, hint: str = "", **schema: Json) -> Shape:
     """A value with one rule. `demand` completes a sentence that starts with the value's label."""
 
-    def check(value: Json, place: Place) -> Iterator[Problem]:
+    def check(value: Json, place: KeyPath) -> Iterator[Problem]:
         if not test(value):
             needs_quotes = schema.get("type") == "string" and isinstance(value, int | float)
             yield Problem(place, demand, "Put the value in quotes." if needs_quotes else hint)
@@ -59,7 +59,7 @@ def filled(demand: str = "must be a non-empty string", hint: str = "") -> Shape:
 
 
 def choice(options: Sequence[str], demand: str = "") -> Shape:
-    def check(value: Json, place: Place) -> Iterator[Problem]:
+    def check(value: Json, place: KeyPath) -> Iterator[Problem]:
         if value not in options:
             yield Problem(place, demand or f"must be {one_of(options)}", suggestion(value, options))
 
@@ -76,7 +76,7 @@ def exactly(constant: Json, demand: str, hint: str = "") -> Shape:
 
 
 def listing(member: Shape, demand: str = "must be a list", *, empty: bool = True, hint: str = "") -> Shape:
-    def check(value: Json, place: Place) -> Iterator[Problem]:
+    def check(value: Json, place: KeyPath) -> Iterator[Problem]:
         if not isinstance(value, list) or not (value or empty):
             yield Problem(place, demand, hint)
             return
@@ -99,7 +99,7 @@ def distinct(member: Shape, demand: str, hint: str = "", *, empty: bool = True) 
 def table(key: Shape, member: Shape) -> Shape:
     """A mapping whose keys the user chooses."""
 
-    def check(value: Json, place: Place) -> Iterator[Problem]:
+    def check(value: Json, place: KeyPath) -> Iterator[Problem]:
         for name, entry in value.items():
             for problem in key.check(name, (*place, name)):
                 yield Problem(problem.place, f"has a key that {problem.demand}", problem.hint)
@@ -111,7 +111,7 @@ def table(key: Shape, member: Shape) -> Shape:
 def record(fields: Mapping[str, Field], *whole: Check, **schema: Json) -> Shape:
     """A closed mapping. Unknown keys come first, then `fields` in order, then the checks on the `whole`."""
 
-    def check(value: Json, place: Place) -> Iterator[Problem]:
+    def check(value: Json, place: KeyPath) -> Iterator[Problem]:
         if unknown := sorted(value.keys() - fields.keys()):
             guesses = " ".join(filter(None, (suggestion(name, fields) for name in unknown[:5])))
             hint = guesses or f"The fields here are {', '.join(fields)}."

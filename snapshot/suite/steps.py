@@ -8,7 +8,7 @@ from snapshot.base import jsonio, limits
 from snapshot.base.errors import Fault, FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.base.text import clip
-from snapshot.base.yamlio import Place
+from snapshot.base.yamlio import KeyPath
 from snapshot.suite.problems import Problem, refuse, suggestion
 from snapshot.suite.shapes import (
     MAPPING,
@@ -30,7 +30,7 @@ ANSWER_KINDS = ("allow_once", "allow_always", "reject_once", "reject_always")
 
 
 @dataclass(frozen=True)
-class Input:
+class InputScript:
     steps: tuple[JsonObject, ...]
     permission_answers: tuple[str, ...] = ()
 
@@ -141,7 +141,7 @@ _OPS = dict(
 OPS = tuple(_OPS)
 
 
-def _check_step(step: Json, place: Place) -> Iterator[Problem]:
+def _check_step(step: Json, place: KeyPath) -> Iterator[Problem]:
     name = dig(step, "op")
     if name in OPS:
         yield from _OPS[name].shape.check(step, place)
@@ -150,7 +150,7 @@ def _check_step(step: Json, place: Place) -> Iterator[Problem]:
         yield Problem(place, f": unknown input op {clip(jsonio.dumps(step), 400)}", hint)
 
 
-def _check_order(script: JsonObject, place: Place) -> Iterator[Problem]:
+def _check_order(script: JsonObject, place: KeyPath) -> Iterator[Problem]:
     steps = script.get("steps")
     for index, step in enumerate(steps if isinstance(steps, list) else ()):
         name = dig(step, "op")
@@ -177,7 +177,7 @@ INPUT = record(
 )
 
 
-def read_input(tree: Tree, key: str) -> Input:
+def read_input(tree: Tree, key: str) -> InputScript:
     """Raises FormatError, which lists every fault."""
     path = f"{key}/{INPUT_FILE}"
     text = tree.text(path, limits.CONFIG_BYTES)
@@ -185,7 +185,9 @@ def read_input(tree: Tree, key: str) -> Input:
     # Only the standard library can show a repeated key; `_parsed` has already bounded the nesting.
     problems = [*_repeated_keys(json.loads(text, object_pairs_hook=tuple), ()), *INPUT.check(value, ())]
     refuse([Fault(f"{path}: {problem.sentence('input')}", problem.hint) for problem in problems])
-    return Input(tuple(value["steps"]), tuple(entry["kind"] for entry in value.get("permissionAnswers", ())))
+    return InputScript(
+        tuple(value["steps"]), tuple(entry["kind"] for entry in value.get("permissionAnswers", ()))
+    )
 
 
 def _parsed(text: str, path: str) -> Json:
@@ -194,10 +196,10 @@ def _parsed(text: str, path: str) -> Json:
     except ValueError as error:
         line, reason = getattr(error, "lineno", 1), getattr(error, "msg", error)
         hint = "Write plain JSON: double quotes, no comments, no comma before a closing bracket."
-        raise FormatError(f"{path}:{line}: invalid JSON: {reason}", hint) from None
+        raise FormatError(f"{path}:{line}: invalid JSON: {reason}", hint, line) from None
 
 
-def _repeated_keys(value: Json, place: Place) -> Iterator[Problem]:
+def _repeated_keys(value: Json, place: KeyPath) -> Iterator[Problem]:
     """`value` has a tuple of pairs for each object."""
     if not isinstance(value, tuple | list):
         return

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from snapshot.base.errors import Fault
-from snapshot.base.yamlio import Document, Place
+from snapshot.base.yamlio import Document, KeyPath
 from snapshot.suite.composition import Composition
 from snapshot.suite.problems import fault_at, suggestion
 from snapshot.suite.scenario import Manifest, Pin, Scenario
@@ -28,7 +28,7 @@ class Row:
     def class_key(self) -> str:
         return f"{self.manifest.composition}/{self.manifest.header_class}"
 
-    def fault(self, place: Place, message: str, hint: str) -> Fault:
+    def fault(self, place: KeyPath, message: str, hint: str) -> Fault:
         return fault_at(self.document, place, message, hint)
 
 

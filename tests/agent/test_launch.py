@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from snapshot.agent import launch, windows
+from snapshot.agent import launcher, windows
 from snapshot.base.errors import AgentError
 
 NPM = r"C:\Program Files\my tools"
@@ -13,7 +13,7 @@ ENV = {"PATH": f'relative;;"{NPM}";C:\\bin', "PATHEXT": ".EXE;.CMD;", "COMSPEC":
 
 
 def on_windows(argv, *present, env=ENV):
-    return launch.resolve(argv, env, windows=True, exists=present.__contains__)
+    return launcher.resolve(argv, env, windows=True, exists=present.__contains__)
 
 
 def test_a_launcher_in_a_folder_with_a_space_runs_through_cmd():
@@ -44,7 +44,7 @@ def test_what_cmd_would_interpret_is_refused(character):
 @pytest.mark.parametrize("program", ["agent", "./agent"])
 def test_a_program_is_never_taken_from_the_working_folder(program):
     with pytest.raises(AgentError, match="is not an executable file"):
-        launch.resolve([program], {"PATH": ".::bin"}, windows=False, exists=lambda _: True)
+        launcher.resolve([program], {"PATH": ".::bin"}, windows=False, exists=lambda _: True)
 
 
 def test_the_windows_environment_has_its_own_profile_and_no_more_than_programs_need():
@@ -57,7 +57,7 @@ def test_the_windows_environment_has_its_own_profile_and_no_more_than_programs_n
         "OK": "1",
     }
 
-    env = launch.base_environment(host, ["OK", "UNSET"], r"C:\r\home", r"C:\r\tmp", windows=True)
+    env = launcher.base_environment(host, ["OK", "UNSET"], r"C:\r\home", r"C:\r\tmp", windows=True)
 
     assert "real" not in env.values()
     assert (env["SYSTEMROOT"], env["OK"], env["TEMP"]) == ("s", "1", r"C:\r\tmp")
@@ -65,7 +65,7 @@ def test_the_windows_environment_has_its_own_profile_and_no_more_than_programs_n
 
 
 def test_a_value_is_never_read_as_a_placeholder():
-    assert launch.expand(["{{task}}"], {"task": "{{modelKey}}", "modelKey": "key"}) == ["{{modelKey}}"]
+    assert launcher.expand(["{{task}}"], {"task": "{{modelKey}}", "modelKey": "key"}) == ["{{modelKey}}"]
 
 
 @pytest.mark.parametrize(("bytes_", "layout"), [(8, "<qqI4xQQI4xQII6Q4Q"), (4, "<qqIIIIIII4x6Q4I")])

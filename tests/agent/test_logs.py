@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from snapshot.agent.logs import AgentLogs
 from snapshot.base import limits
 from snapshot.base.errors import AgentError
+from snapshot.dsh.logs import AgentLogs
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -1,14 +1,14 @@
 import pytest
 
 from snapshot.base.errors import FormatError
-from snapshot.evidence.workspace import Entry
+from snapshot.evidence.workspace import WorkspaceEntry
 from snapshot.session.digests import Digester
 from tests.run.made import FRAMES, OTHER_TOOLS, PIN, PROMPT, TOOLS, event, judge, role, run, stored
 
 CHANGING = {"prompts": (PROMPT, "Be quick."), "tools": (TOOLS, OTHER_TOOLS)}
 CHILD = {"prompts": ("Be a child.",), "tools": (OTHER_TOOLS,)}
 PARENT, FIRST_CHILD = "session {{session:1}}: ", "session {{session:2}}: "
-FILE = Entry("a.txt", "text", "one\n")
+FILE = WorkspaceEntry("a.txt", "text", "one\n")
 
 
 @pytest.fixture

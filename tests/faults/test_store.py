@@ -9,17 +9,21 @@ import pytest
 
 from snapshot.base.errors import UsageError
 from snapshot.evidence import store, workspace
-from snapshot.evidence.workspace import Entry
+from snapshot.evidence.workspace import WorkspaceEntry
 
-OLD = [Entry("a/expected/gone", "text", "0"), Entry("a/log", "text", "old"), Entry("b/kept", "text", "kept")]
-FOLDER = [Entry("in/file", "text", "1"), Entry("link", "symlink", "in")]
+OLD = [
+    WorkspaceEntry("a/expected/gone", "text", "0"),
+    WorkspaceEntry("a/log", "text", "old"),
+    WorkspaceEntry("b/kept", "text", "kept"),
+]
+FOLDER = [WorkspaceEntry("in/file", "text", "1"), WorkspaceEntry("link", "symlink", "in")]
 CHANGE = {"a/log": b"new", "b/added": b"added", "a/expected": FOLDER}
 NEW = [
-    Entry("a/expected/in/file", "text", "1"),
-    Entry("a/expected/link", "symlink", "in"),
-    Entry("a/log", "text", "new"),
-    Entry("b/added", "text", "added"),
-    Entry("b/kept", "text", "kept"),
+    WorkspaceEntry("a/expected/in/file", "text", "1"),
+    WorkspaceEntry("a/expected/link", "symlink", "in"),
+    WorkspaceEntry("a/log", "text", "new"),
+    WorkspaceEntry("b/added", "text", "added"),
+    WorkspaceEntry("b/kept", "text", "kept"),
 ]
 FULL = OSError(errno.ENOSPC, "No space left on device")
 

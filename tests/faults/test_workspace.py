@@ -7,20 +7,20 @@ import pytest
 from snapshot.base import limits
 from snapshot.base.errors import FormatError
 from snapshot.evidence import workspace
-from snapshot.evidence.workspace import Entry
+from snapshot.evidence.workspace import WorkspaceEntry
 
 
 def text(path, content=""):
-    return Entry(path, "text", content)
+    return WorkspaceEntry(path, "text", content)
 
 
 EVERY_KIND = [
     text("B", "\ufeffa\r\nb\r"),
-    Entry("a/empty", "empty-directory"),
-    Entry("a/latin-1", "binary", "6Q=="),
-    Entry("a/nul", "binary", "AA=="),
-    Entry("dangling", "symlink", "./no//where/"),
-    Entry("folder-link", "symlink", "a"),
+    WorkspaceEntry("a/empty", "empty-directory"),
+    WorkspaceEntry("a/latin-1", "binary", "6Q=="),
+    WorkspaceEntry("a/nul", "binary", "AA=="),
+    WorkspaceEntry("dangling", "symlink", "./no//where/"),
+    WorkspaceEntry("folder-link", "symlink", "a"),
     text("北"),
     text("\udcff"),
 ]
@@ -71,7 +71,9 @@ def test_litter_is_neither_seeded_nor_expected_but_an_agents_own_shows(made):
     assert list(workspace.differences(workspace.read_expected(source, actual), actual)) == ["b~"]
 
 
-@pytest.mark.parametrize("entry", [text("a~"), text("a/.empty"), text(".git/HEAD"), Entry("pipe", "special")])
+@pytest.mark.parametrize(
+    "entry", [text("a~"), text("a/.empty"), text(".git/HEAD"), WorkspaceEntry("pipe", "special")]
+)
 def test_what_could_not_be_read_back_is_not_stored(entry):
     with pytest.raises(FormatError, match=f"cannot hold {entry.path}"):
         workspace.as_stored([entry])
@@ -81,7 +83,7 @@ def test_a_pipe_is_captured_unopened_and_never_seeded(made):
     source = made()
     os.mkfifo(source / "pipe")
 
-    assert workspace.capture(source) == [Entry("pipe", "special")]
+    assert workspace.capture(source) == [WorkspaceEntry("pipe", "special")]
     with pytest.raises(FormatError, match="workspace/pipe is a pipe"):
         workspace.seed(source, made(name="cwd"))
 
@@ -94,7 +96,7 @@ def test_ignored_paths_leave_no_trace(made):
 
 @pytest.mark.parametrize("path", ["../out", "/out", "C:\\out", "a\\..\\..\\out", "link/out"])
 def test_an_entry_cannot_be_written_outside(made, tmp_path, path):
-    root = made(Entry("link", "symlink", ".."))
+    root = made(WorkspaceEntry("link", "symlink", ".."))
 
     with pytest.raises(FormatError, match="outside the workspace"):
         workspace.write(root, [text(path)])
@@ -107,9 +109,13 @@ def test_an_entry_cannot_be_written_outside(made, tmp_path, path):
         (text("f", "a\nb\n"), text("f", "a\r\nb\r\n"), ["only the line ends differ", "'LF'", "'CRLF'"]),
         (text("f", "a\nb\n"), text("f", "a\r\nb\n"), ["CRLF on 1 of 2 lines"]),
         (text("f", "a\n"), text("f", "a"), ["f"]),
-        (text("f", "a"), Entry("f", "symlink", "a"), ["(symlink to a)"]),
-        (text("f"), Entry("f", "empty-directory"), ["(empty file)", "(empty-directory)"]),
-        (Entry("f", "binary", "AA=="), Entry("f", "binary", "AAA="), ["1 bytes", "2 bytes"]),
+        (text("f", "a"), WorkspaceEntry("f", "symlink", "a"), ["(symlink to a)"]),
+        (text("f"), WorkspaceEntry("f", "empty-directory"), ["(empty file)", "(empty-directory)"]),
+        (
+            WorkspaceEntry("f", "binary", "AA=="),
+            WorkspaceEntry("f", "binary", "AAA="),
+            ["1 bytes", "2 bytes"],
+        ),
     ],
 )
 def test_a_difference_is_called_what_it_is(old, new, words):

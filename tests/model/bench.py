@@ -16,7 +16,7 @@ from snapshot.model.server import ModelServer
 from snapshot.model.wirelog import WireLog
 from snapshot.session import log, normalise
 from snapshot.session.places import Places
-from snapshot.session.script import Entry, Role, Script
+from snapshot.session.script import RoleScript, Script, ScriptEntry
 from snapshot.session.values import Values
 from snapshot.suite.config import parse_config
 
@@ -96,7 +96,9 @@ class Bench:
 async def bench(script=(), **keys):
     """`script` is a Script, or the parent's entries, where a list of chunks stands for a plain reply."""
     if not isinstance(script, Script):
-        script = Script([Role([e if isinstance(e, Entry) else Entry("chunks", e) for e in script])])
+        script = Script(
+            [RoleScript([e if isinstance(e, ScriptEntry) else ScriptEntry("chunks", e) for e in script])]
+        )
     chosen = composition(**keys)
     values = Values(Places.of_cwd(CWD), chosen.rules)
     wire = WireLog(CWD, values)

@@ -10,7 +10,7 @@ import pytest
 from snapshot.base import waiting
 from snapshot.model.wires import wire_for
 from snapshot.session import chunks
-from snapshot.session.script import Entry
+from snapshot.session.script import ScriptEntry
 from tests.model.bench import CHAT, bench, chat, run_async, text_of, user
 from tests.support.project import say
 
@@ -39,7 +39,7 @@ def heard(path, data):
 @run_async
 async def test_each_code_becomes_the_status_that_a_provider_would_send(path):
     statuses = {"AUTH": 401, "RATE_LIMIT": 429, "SERVER": 500, "CONTEXT_WINDOW_EXCEEDED": 400}
-    async with bench([Entry("throw", [], f"No: {code}", code) for code in statuses]) as model:
+    async with bench([ScriptEntry("throw", [], f"No: {code}", code) for code in statuses]) as model:
         for code, status in statuses.items():
             response = await model.post(STREAMED[path], path)
             assert (response.status_code, response.json()["error"]["message"]) == (status, f"No: {code}")
@@ -49,7 +49,7 @@ async def test_each_code_becomes_the_status_that_a_provider_would_send(path):
 @each_wire
 @run_async
 async def test_an_accepted_call_fails_inside_its_stream(path):
-    async with bench([Entry("throw", PARTIAL, "Overloaded", "SERVER", accepted=True)]) as model:
+    async with bench([ScriptEntry("throw", PARTIAL, "Overloaded", "SERVER", accepted=True)]) as model:
         response = await model.post(STREAMED[path], path)
     text, reason = heard(path, response.content)
     assert (response.status_code, text, reason["failure"]["message"]) == (200, "Half", "Overloaded")
@@ -58,7 +58,9 @@ async def test_an_accepted_call_fails_inside_its_stream(path):
 @each_wire
 @run_async
 async def test_a_closed_stream_ends_cleanly_and_a_transport_failure_does_not(path):
-    entries = [Entry("throw", PARTIAL, "Cut", code, accepted=True) for code in ("STREAM_CLOSED", "TRANSPORT")]
+    entries = [
+        ScriptEntry("throw", PARTIAL, "Cut", code, accepted=True) for code in ("STREAM_CLOSED", "TRANSPORT")
+    ]
     async with bench(entries) as model:
         assert heard(path, (await model.post(STREAMED[path], path)).content) == ("Half", None)
         with pytest.raises(httpx.RemoteProtocolError):
@@ -69,7 +71,7 @@ async def test_a_closed_stream_ends_cleanly_and_a_transport_failure_does_not(pat
 @run_async
 async def test_a_hang_stays_open_and_silent(path):
     async with (
-        bench([Entry("hang", PARTIAL), say("Next")]) as model,
+        bench([ScriptEntry("hang", PARTIAL), say("Next")]) as model,
         model.client.stream("POST", path, json=STREAMED[path]) as response,
     ):
         pieces = response.aiter_bytes()
@@ -91,8 +93,8 @@ async def test_a_hang_stays_open_and_silent(path):
 async def test_failures_reach_a_call_that_does_not_stream():
     codes = ("SERVER", "STREAM_CLOSED", "TRANSPORT")
     entries = [
-        *(Entry("throw", PARTIAL, "No", code, accepted=True) for code in codes),
-        Entry("hang", PARTIAL),
+        *(ScriptEntry("throw", PARTIAL, "No", code, accepted=True) for code in codes),
+        ScriptEntry("hang", PARTIAL),
     ]
     body = chat(user("Go"))
     async with bench(entries) as model:

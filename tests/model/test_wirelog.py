@@ -5,7 +5,7 @@ import pytest
 
 from snapshot.base.jsonio import dig
 from snapshot.session import chunks, messages, script
-from snapshot.session.script import Entry, Role, Script
+from snapshot.session.script import RoleScript, Script, ScriptEntry
 from tests.model.bench import CHAT, assistant, bench, chat, run_async, user
 from tests.support.project import call, say
 
@@ -130,8 +130,8 @@ async def test_a_header_is_logged_only_when_it_changes():
 @run_async
 async def test_retries_share_a_step_and_replay_from_the_log():
     failures = [
-        Entry("throw", [], "Slow down", "RATE_LIMIT"),
-        Entry("throw", say("Ha")[:2], "Oops", "SERVER", True),
+        ScriptEntry("throw", [], "Slow down", "RATE_LIMIT"),
+        ScriptEntry("throw", say("Ha")[:2], "Oops", "SERVER", True),
     ]
     bodies = [chat(user("One"), stream=True)] * 3
     async with bench([*failures, say("Hi")]) as first:
@@ -231,7 +231,7 @@ async def test_what_the_agent_adds_to_the_conversation_is_context():
 @run_async
 async def test_children_get_their_own_logs_whichever_calls_first(parent):
     def role(answer, task=None):
-        return Role([Entry("chunks", say(answer))], task)
+        return RoleScript([ScriptEntry("chunks", say(answer))], task)
 
     async def run(plan, tasks):
         async with bench(plan, sessionHeader="X-Session") as model:

@@ -1,4 +1,4 @@
-"""A stand-in for a driver's `Run`, over logs made by hand."""
+"""A stand-in for a driver's `Conversation`, over logs made by hand."""
 
 from types import SimpleNamespace
 

@@ -3,7 +3,8 @@
 import pytest
 
 from snapshot.base.errors import SnapshotError
-from snapshot.drivers import headless, sdk, turns
+from snapshot.drivers import headless, turns
+from snapshot.dsh import sdk
 from snapshot.session import chunks
 from snapshot.suite.scenario import Attachment
 from tests.profiles.runs import event, log, run_of, typed

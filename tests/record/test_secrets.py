@@ -4,7 +4,7 @@ from urllib.parse import quote
 import pytest
 
 from snapshot.evidence import secrets
-from snapshot.evidence.workspace import Entry
+from snapshot.evidence.workspace import WorkspaceEntry
 from tests.record.studio import KEY
 
 BODY = "Ab3dEf6hIj9lMn2pQr5tUv8xYz1bCd4fGh7j"
@@ -65,7 +65,7 @@ def test_a_stand_in_for_a_key_is_not_searched_for(key):
 
 
 def test_a_file_that_is_named_after_the_key_is_reported_without_it():
-    entries = [Entry(f"keys/{KEY}", "text", "")]
+    entries = [WorkspaceEntry(f"keys/{KEY}", "text", "")]
 
     assert (
         secrets.find(secrets.in_workspace(entries), KEY)

@@ -2,7 +2,7 @@
 
 from snapshot.base import jsonio
 from snapshot.evidence import compare
-from snapshot.evidence.actual import Actual, Role
+from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.run import output, storing
 from snapshot.run.results import Result
 from snapshot.session import chunks
@@ -43,7 +43,7 @@ def role(number=0, *, version=4, prompts=(PROMPT,), tools=(TOOLS,), models=None,
             events.append(event("request/header", header=request, reason=reason if turn else "initial"))
         events.append(event("assistant/message", stream=chunks.pack(say(reply))))
         events.append(event("turn/end", turn=turn + 1, reason={"kind": "completed"}))
-    return Role(Log(header, events), list(prompts), list(tools))
+    return RoleEvidence(Log(header, events), list(prompts), list(tools))
 
 
 def run(*children, frames=FRAMES, files=(), **parent):

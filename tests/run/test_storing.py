@@ -1,6 +1,6 @@
 import pytest
 
-from snapshot.evidence.workspace import Entry
+from snapshot.evidence.workspace import WorkspaceEntry
 from tests.run.made import (
     OTHER_TOOLS,
     PIN,
@@ -189,14 +189,17 @@ def test_an_unchanged_run_rewrites_nothing_whatever_its_clocks_and_line_ends(sui
 
 def test_refresh_creates_the_expected_workspace_but_only_record_replaces_it(project):
     project.add("pin", workspace={"final": True})
-    stored(project, pin=run(files=[Entry("a.txt", "text", "one"), Entry("void", "empty-directory")]))
+    stored(
+        project,
+        pin=run(files=[WorkspaceEntry("a.txt", "text", "one"), WorkspaceEntry("void", "empty-directory")]),
+    )
     assert {"acp/pin/workspace.expected/a.txt", "acp/pin/workspace.expected/void/.empty"} <= {
         *project.files()
     }
     assert refusal(project, "pin", pin=run(reply="Ho")).message == "pin: complete final workspace"
     store(project, "record", pin=run())
     assert [path for path in project.files() if "workspace" in path] == ["acp/pin/workspace.expected/.empty"]
-    assert refusal(project, "pin", pin=run(files=[Entry("b", "text")])).kind == "workspace"
+    assert refusal(project, "pin", pin=run(files=[WorkspaceEntry("b", "text")])).kind == "workspace"
 
 
 def test_new_evidence_must_pass_the_guards(suite):

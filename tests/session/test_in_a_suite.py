@@ -1,7 +1,7 @@
 """Messages about a fixture that only a whole suite gives."""
 
 from snapshot.evidence import compare
-from snapshot.evidence.actual import Actual, Role
+from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.suite import fixtures
 from snapshot.suite.tree import Tree
 from tests.session.samples import event
@@ -20,7 +20,7 @@ def test_a_web_scenarios_log_is_compared_with_its_fixture(tmp_path):
     builder.pin("web/chat", profile="web", composition="native")
     scenario = builder.load().scenarios["web/chat"]
     (live,) = fixtures.read_fixtures(tree, scenario)
-    actual = Actual([Role(live, [], [])])
+    actual = Actual([RoleEvidence(live, [], [])])
     assert compare.logs(scenario, actual, tree) == []
     live.events.append(event("note"))
     (failure,) = compare.logs(scenario, actual, tree)

@@ -9,7 +9,7 @@ import pytest
 from snapshot.base import waiting
 from snapshot.base.errors import ScriptError
 from snapshot.model import delivery
-from snapshot.model.calls import Call
+from snapshot.model.calls import ModelCall
 from snapshot.model.player import Player
 from snapshot.model.wires.wire import Request
 from snapshot.session import chunks, script
@@ -64,7 +64,7 @@ class Stage:
     async def answer(self, caller=PARENT, *texts, title=False):
         exchange = SimpleNamespace(gone=asyncio.Event(), path="/v1/messages", headers={})
         request = Request("m", True, None, [message(text) for text in texts or ["hi"]], [], {})
-        call = Call(exchange, None, {}, request, caller)
+        call = ModelCall(exchange, None, {}, request, caller)
         await (self.player.answer_title(call) if title else self.player.answer(call, lambda *_: None))
         return exchange.text
 

@@ -15,11 +15,11 @@ from snapshot.model.wires import WIRES
 from snapshot.model.wires.wire import Request
 from snapshot.report import conversation
 from snapshot.session import chunks, churn, digests, identities, log, normalise, placeholders, script
-from snapshot.session.literals import Literals
 from snapshot.session.override import Override
 from snapshot.session.rewrite import recut
 from snapshot.session.rules import Rules
-from snapshot.session.script import Entry
+from snapshot.session.script import ScriptEntry
+from snapshot.session.tokens import Literals
 from snapshot.session.values import Values
 from tests.session.samples import (
     NO_RULES,
@@ -238,7 +238,7 @@ def test_whatever_the_reader_accepts_the_rest_survives(data, version, events, ru
 @seeded
 @given(st.lists(st.sampled_from([*CALL, *words("a", "b"), FAILED]) | any_chunk, max_size=8))
 def test_chunks_in_any_order_can_be_served(stream):
-    serve([Entry("chunks", stream), Entry("throw", stream, "m", "SERVER", accepted=True)])
+    serve([ScriptEntry("chunks", stream), ScriptEntry("throw", stream, "m", "SERVER", accepted=True)])
 
 
 ENTRIES = [
@@ -252,7 +252,7 @@ ENTRIES = [
 @given(junk | damaged(ENTRIES) | damaged({"patches": [{"at": n, "entry": e} for n, e in enumerate(ENTRIES)]}))
 def test_an_override_is_refused_or_can_be_served(document):
     try:
-        entries = Override(jsonio.dumps(document), "o.json").apply(lambda: [Entry("chunks", CALL)] * 2)
+        entries = Override(jsonio.dumps(document), "o.json").apply(lambda: [ScriptEntry("chunks", CALL)] * 2)
     except FormatError:
         return
     serve(entries)

@@ -5,7 +5,7 @@ import pytest
 from snapshot.session import chunks, placeholders, script
 from snapshot.session.rewrite import recut
 from snapshot.session.rules import Rules
-from snapshot.session.script import Entry
+from snapshot.session.script import ScriptEntry
 from tests.session.samples import (
     NO_RULES,
     chunk_events,
@@ -106,13 +106,13 @@ def test_cuts_are_kept_where_only_separators_differ():
 
 @pytest.mark.parametrize("cwd", ["/w/run", "/a/much/longer/folder", "C:\\run"])
 def test_a_split_token_is_filled_with_the_same_cut_whatever_its_value(cwd):
-    filled = placeholders.fill(Entry("chunks", words("in {", "{cw", "d}}/a", " b")), {"{{cwd}}": cwd})
+    filled = placeholders.fill(ScriptEntry("chunks", words("in {", "{cw", "d}}/a", " b")), {"{{cwd}}": cwd})
     assert filled.chunks == words(f"in {cwd}/a", " b")
 
 
 def test_a_windows_path_is_escaped_in_arguments_and_found_there_again():
     fixture = tool_call('{"path":"', "{{cwd}}", '\\\\a"}')
-    live = placeholders.fill(Entry("chunks", fixture), {"{{cwd}}": "C:\\run"}).chunks
+    live = placeholders.fill(ScriptEntry("chunks", fixture), {"{{cwd}}": "C:\\run"}).chunks
     assert chunks.blocks(live)[0]["arguments"] == r'{"path":"C:\\run\\a"}'
     assert stored_stream(live, cwd="C:\\run", rules=NO_RULES) == fixture
 

@@ -1,7 +1,7 @@
 import pytest
 
 from snapshot.base.errors import FormatError
-from snapshot.suite.steps import OPS, Input
+from snapshot.suite.steps import OPS, InputScript
 from tests.suite.builder import START, faults, input_of, messages
 from tests.suite.samples import BAD_INPUTS, EVERY_STEP, FULL_INPUT
 
@@ -10,7 +10,7 @@ NEW_SESSION = EVERY_STEP.index({"op": "newSession"})
 
 def test_every_op():
     assert sorted(step["op"] for step in EVERY_STEP) == sorted(OPS)
-    assert input_of(FULL_INPUT) == Input(tuple(EVERY_STEP), ("reject_once", "allow_always"))
+    assert input_of(FULL_INPUT) == InputScript(tuple(EVERY_STEP), ("reject_once", "allow_always"))
 
 
 def test_only_prompts_are_model_turns():

@@ -9,8 +9,7 @@ from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.model.wires import chat_request, replies, sse
 from snapshot.model.wires.chat_request import NAME, TEXT_FIELDS, call_keys
 from snapshot.model.wires.fields import Fields, filled, integer_at, malformed, object_at, present, text_at
-from snapshot.model.wires.openai_errors import error_body
-from snapshot.model.wires.replies import Reply, Usage
+from snapshot.model.wires.replies import Reply, Usage, openai_error
 from snapshot.model.wires.wire import Request
 from snapshot.session import chunks as neutral
 from snapshot.session.chunks import Block, Chunk
@@ -61,7 +60,7 @@ class Chat:
         return chat_request.read({"model": "", "messages": [body["choices"][0]["message"]]})
 
     def write_error(self, status: int, message: str) -> Json:
-        return error_body(status, message)
+        return openai_error(status, message)
 
     def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
         return sse.json_frame(error)
@@ -211,7 +210,7 @@ class _Reader:
     def result(self, done: bool) -> list[Chunk]:
         end = self._failure or self._end or (replies.finish("stop") if done else None)
         finished = end is not None and not self._failure
-        ends = [
+        ends: list[Chunk] = [
             {"type": "block-end", "index": index, "block": piece.joined()}
             for index, piece in enumerate(self._pieces)
             if piece.block["type"] in replies.STREAMED and (finished or _is_marked(piece.block))

@@ -86,8 +86,8 @@ def _reply(chunks: list[Chunk]) -> Reply:
             piece.block = {"signature": state.get("signature"), **piece.block}
     for index, piece in reply.by_index.items():
         if piece.block["type"] == "tool-call":
-            first = next((c for c in chunks if c["type"] == "tool-call-delta" and c["index"] == index), {})
-            piece.deltas = _argument_deltas(piece, named=bool(first.get("name")))
+            first = next((c for c in chunks if c["type"] == "tool-call-delta" and c["index"] == index), None)
+            piece.deltas = _argument_deltas(piece, named=bool(dig(first, "name")))
     return reply
 
 
@@ -213,7 +213,8 @@ def _name_once(chunks: list[Chunk]) -> list[Chunk]:
                 found.append({**chunk, "argumentsDelta": ""})
                 if not chunk["argumentsDelta"]:
                     continue
-            chunk = {key: value for key, value in chunk.items() if key != "name"}
+            chunk = chunk.copy()
+            chunk.pop("name", None)
         found.append(chunk)
     return found
 

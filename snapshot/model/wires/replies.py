@@ -21,6 +21,7 @@ from snapshot.session.chunks import Block, Chunk
 STREAMED = ("text", "reasoning", "tool-call")
 DONE = "[DONE]"
 
+_OPENAI_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 _SSE_OPENINGS = (b"data", b"event", b"id", b"retry", b":")
 
 
@@ -74,10 +75,10 @@ class Reply:
 
     def __init__(self, chunks: list[Chunk], wire: str) -> None:
         last = {chunk["type"]: chunk for chunk in chunks}
-        self.finish = last.get("finish", {})
+        self.finish = last.get("finish")
         self.kind = text_at(self.finish, "reason", "kind")
         self.finished = self.kind not in ("", "error", "aborted")
-        self.native = own_value(self.finish.get("native"), wire)
+        self.native = own_value(dig(self.finish, "native"), wire)
         self.usage = _usage(last["usage"]["usage"]) if "usage" in last else None
         self.by_index = {
             index: piece
@@ -210,3 +211,10 @@ def _require_sse(data: bytes, api: str) -> None:
     if not any(start.startswith(opening) or opening.startswith(start) for opening in _SSE_OPENINGS):
         shown = printable(start.decode(errors="replace"))
         raise malformed(f"the {api} reply", f"is not an event stream: {shown}")
+
+
+def openai_error(status: int, message: str) -> JsonObject:
+    kind = (
+        "server_error" if status >= 500 else "rate_limit_error" if status == 429 else "invalid_request_error"
+    )
+    return {"error": {"message": message, "type": kind, "param": None, "code": _OPENAI_CODES.get(status)}}

@@ -6,8 +6,7 @@ from snapshot.base.jsonio import Json, JsonObject
 from snapshot.model.wires import replies, responses_reader, responses_request, sse
 from snapshot.model.wires import responses_items as items
 from snapshot.model.wires.fields import text_at
-from snapshot.model.wires.openai_errors import error_body
-from snapshot.model.wires.replies import Piece, Reply, Usage
+from snapshot.model.wires.replies import Piece, Reply, Usage, openai_error
 from snapshot.model.wires.responses_items import CALL_KEYS, NAME, PARTS
 from snapshot.model.wires.responses_reader import EVENTS
 from snapshot.model.wires.wire import Request
@@ -33,7 +32,7 @@ class Responses:
         return responses_request.read({"model": "", "input": body["output"]})
 
     def write_error(self, status: int, message: str) -> Json:
-        return error_body(status, message)
+        return openai_error(status, message)
 
     def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
         cause = {"code": error["error"]["code"] or "server_error", "message": error["error"]["message"]}

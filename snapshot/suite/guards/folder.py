@@ -1,6 +1,5 @@
 """One scenario as the guards see it. Each file is parsed once, and one that cannot be is a fault."""
 
-import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import TypeVar
@@ -12,14 +11,12 @@ from snapshot.session.names import FixtureName
 from snapshot.suite import fixtures
 from snapshot.suite.problems import faults_of
 from snapshot.suite.scenario import Scenario, Suite
-from snapshot.suite.steps import INPUT_FILE, Input, read_input
+from snapshot.suite.steps import INPUT_FILE, InputScript, read_input
 from snapshot.suite.tree import Tree
 
 T = TypeVar("T")
 
 REFRESH = "Run `snapshot refresh` to write it."
-
-_LINE = re.compile(r"(?:session snapshot line |\.(?:jsonl?|md):)([0-9]+)")
 
 
 class Folder:
@@ -47,8 +44,7 @@ class Folder:
             return read()
         except FormatError as error:
             for fault in faults_of(error):
-                line = _LINE.search(fault.message)
-                self.report(prefix + fault.message, fault.hint, file, int(line[1]) if line else 0)
+                self.report(prefix + fault.message, fault.hint, file, fault.line)
             return None
 
     def text(self, path: str) -> str | None:
@@ -56,7 +52,7 @@ class Folder:
         return self.attempt(path, partial(self.tree.text, path)) if self.tree.exists(path) else None
 
     @cached_property
-    def input(self) -> Input | None:
+    def input(self) -> InputScript | None:
         if INPUT_FILE not in self.names:
             return None
         return self.attempt(self.path(INPUT_FILE), partial(read_input, self.tree, self.key))

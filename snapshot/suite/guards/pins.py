@@ -3,7 +3,7 @@
 from functools import partial
 
 from snapshot.base.jsonio import Json
-from snapshot.session import names, scrub, sidecars
+from snapshot.session import names, request_headers, sidecars
 from snapshot.session.log import Log
 from snapshot.suite.guards.folder import REFRESH, Folder
 
@@ -30,7 +30,7 @@ def pinning_fixture(folder: Folder) -> None:
     path, log = _pinning_log(folder)
     if log is None:
         return
-    pin, requests = folder.scenario.pin, scrub.pinned_requests(log)
+    pin, requests = folder.scenario.pin, request_headers.pinned_requests(log)
     changed = sum(request.get("reason") == "change" for request in requests)
     carries = "a pinning fixture must carry exactly its declared"
 
@@ -43,13 +43,16 @@ def pinning_fixture(folder: Folder) -> None:
         report("unexpected request/header count", hint)
     if changed != pin.changes:
         report(f"{carries} changed headers", _recount("changes", changed))
-    if log.version >= 3 and (found := len(scrub.prompts(log)) - 1) != pin.prompt_changes:
+    if log.version >= 3 and (found := len(request_headers.prompts(log)) - 1) != pin.prompt_changes:
         report(f"{carries} system/message count", _recount("promptChanges", found))
     for header in (request.get("header") for request in requests):
         if not isinstance(header, dict):
             report("pinned request header must be an object", "Refresh the pin.")
-        elif header.get("tools") != scrub.TOOLS and not scrub.keeps_tool_names(log):
-            report("tools must use the sidecar token", f'Refresh the pin, or write "tools":"{scrub.TOOLS}".')
+        elif header.get("tools") != request_headers.TOOLS and not request_headers.keeps_tool_names(log):
+            report(
+                "tools must use the sidecar token",
+                f'Refresh the pin, or write "tools":"{request_headers.TOOLS}".',
+            )
 
 
 def class_sidecars(folder: Folder) -> None:

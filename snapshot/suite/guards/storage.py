@@ -4,17 +4,12 @@ from collections.abc import Callable, Iterator
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
-from snapshot.session import identities, messages, scrub
+from snapshot.dsh import dialect
+from snapshot.session import identities, messages, request_headers
 from snapshot.session.log import Log
 from snapshot.suite.guards.folder import Folder, whole
 
 _REWRITE = "Run `snapshot refresh` to write the file again, or"
-
-# A tool that never ran would be replayed for ever as if that were the behaviour under test.
-_REFUSED_CODES = {
-    "UNKNOWN_TOOL": "The agent has no such tool. Correct the composition or the scripted call.",
-    "SANDBOX_UNAVAILABLE": "The agent found no sandbox on this host. Provide one, or change `permission`.",
-}
 
 
 def _mac_cwd(log: Log) -> Callable[[JsonObject], bool]:
@@ -22,24 +17,28 @@ def _mac_cwd(log: Log) -> Callable[[JsonObject], bool]:
 
 
 def _prompt_text(log: Log) -> Callable[[JsonObject], bool]:
-    return lambda record: scrub.scrub_prompt(record, log.version) != record
+    return lambda record: request_headers.hide_prompt(record, log.version) != record
 
 
 def _tool_schemas(log: Log) -> Callable[[JsonObject], bool]:
-    keep_names = scrub.keeps_tool_names(log)
-    return lambda record: scrub.scrub_tools(record, keep_names) != record
+    keep_names = request_headers.keeps_tool_names(log)
+    return lambda record: request_headers.hide_tools(record, keep_names) != record
 
 
 def _early_header(log: Log) -> Callable[[JsonObject], bool]:
-    in_order = scrub.prompt_comes_first(log)
+    in_order = request_headers.prompt_comes_first(log)
     return lambda record: not in_order and record["type"] == "request/header"
 
 
 # Makes the test of one log's records; what a record that meets it means; the fix by hand.
 _RULES = (
     (_mac_cwd, "carries a non-canonical macOS cwd token", "remove `/private` before {{cwd}}."),
-    (_prompt_text, "carries an unscrubbed system prompt", f"replace the prompt with {scrub.SYSTEM}."),
-    (_tool_schemas, "carries unscrubbed tool schemas", f'replace the tools with "{scrub.TOOLS}".'),
+    (
+        _prompt_text,
+        "carries an unscrubbed system prompt",
+        f"replace the prompt with {request_headers.SYSTEM}.",
+    ),
+    (_tool_schemas, "carries unscrubbed tool schemas", f'replace the tools with "{request_headers.TOOLS}".'),
     (_early_header, "has a request/header with no preceding system/message", "restore that message."),
 )
 
@@ -60,7 +59,7 @@ def _numbered(log: Log) -> Iterator[tuple[int, JsonObject]]:
 
 
 def _refused_results(folder: Folder, path: str, log: Log) -> None:
-    for code, hint in _REFUSED_CODES.items():
+    for code, hint in dialect.REFUSED_CODES.items():
         if calls := messages.failed_calls(log, code):
             line = next(
                 n for n, record in _numbered(log) if jsonio.dig(record, "data", "error", "code") == code

@@ -7,7 +7,7 @@ SYSTEM = "{{system}}"
 TOOLS = "{{tools}}"
 
 
-def scrub_prompt(event: JsonObject, version: int) -> JsonObject:
+def hide_prompt(event: JsonObject, version: int) -> JsonObject:
     if event["type"] == "system/message":
         event = replace_at(event, ["data", "message", "content", "0", "text"], lambda _: SYSTEM)
     elif event["type"] == "request/header" and version < 3:
@@ -15,14 +15,14 @@ def scrub_prompt(event: JsonObject, version: int) -> JsonObject:
     return event
 
 
-def scrub_tools(event: JsonObject, keep_names: bool) -> JsonObject:
-    def scrubbed(tools: Json) -> Json:
+def hide_tools(event: JsonObject, keep_names: bool) -> JsonObject:
+    def hidden(tools: Json) -> Json:
         if keep_names and isinstance(tools, list):
             return [tool.get("name") if isinstance(tool, dict) else tool for tool in tools]
         return TOOLS
 
     if event["type"] == "request/header":
-        event = replace_at(event, ["data", "header", "tools"], scrubbed)
+        event = replace_at(event, ["data", "header", "tools"], hidden)
     return event
 
 
@@ -32,12 +32,12 @@ def keeps_tool_names(log: Log) -> bool:
 
 
 def without_prompts(log: Log) -> Log:
-    return Log(log.header, [scrub_prompt(event, log.version) for event in log.events], log.lines)
+    return Log(log.header, [hide_prompt(event, log.version) for event in log.events], log.lines)
 
 
 def without_tools(log: Log) -> Log:
     keep_names = keeps_tool_names(log)
-    return Log(log.header, [scrub_tools(event, keep_names) for event in log.events], log.lines)
+    return Log(log.header, [hide_tools(event, keep_names) for event in log.events], log.lines)
 
 
 def requests(log: Log) -> list[JsonObject]:

@@ -4,15 +4,15 @@ from snapshot.base import waiting
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
 from snapshot.drivers import turns
-from snapshot.drivers.context import Run
+from snapshot.drivers.conversation import Conversation
 from snapshot.drivers.rpc import Peer
-from snapshot.session import frames, messages, names, scrub
+from snapshot.session import frames, messages, names, request_headers
 from snapshot.session.normalise import SESSION_ID, Normaliser
 
 ROOT = "fixture-root-session"
 
 
-async def drive(run: Run) -> None:
+async def drive(run: Conversation) -> None:
     script = turns.turns(run)
     run.sessions.append(ROOT)
     peer = Peer(await run.host.launch(), lambda frame: _receive(run, peer, frame))
@@ -31,7 +31,7 @@ async def drive(run: Run) -> None:
         raise AgentError("the agent ran a child without sending both subagent.started and subagent.finished")
 
 
-def _receive(run: Run, peer: Peer, frame: JsonObject) -> None:
+def _receive(run: Conversation, peer: Peer, frame: JsonObject) -> None:
     if not isinstance(frame.get("method"), str):
         return
     run.frames.append(frame)
@@ -41,8 +41,8 @@ def _receive(run: Run, peer: Peer, frame: JsonObject) -> None:
         run.sessions.append(str(dig(frame, "params", "childSessionId")))
 
 
-def route(run: Run) -> JsonObject:
-    config = dig(scrub.requests(run.fixture), 0, "header", "config") if run.fixture else None
+def route(run: Conversation) -> JsonObject:
+    config = dig(request_headers.requests(run.fixture), 0, "header", "config") if run.fixture else None
     found = {
         key: dig(config, key) or run.scenario.composition.route.get(key) for key in ("provider", "model")
     }
@@ -54,19 +54,19 @@ def route(run: Run) -> JsonObject:
     return found
 
 
-def _of_root(run: Run, since: int = 0) -> list[JsonObject]:
+def _of_root(run: Conversation, since: int = 0) -> list[JsonObject]:
     return [frame["params"] for frame in run.frames[since:] if dig(frame, "params", "sessionId") == ROOT]
 
 
-def _events(run: Run, since: int = 0) -> list[JsonObject]:
+def _events(run: Conversation, since: int = 0) -> list[JsonObject]:
     return [p["event"] for p in _of_root(run, since) if isinstance(dig(p, "event", "type"), str)]
 
 
-def _is_idle(run: Run) -> bool:
+def _is_idle(run: Conversation) -> bool:
     return bool(dig([params for params in _of_root(run) if "status" in params], -1, "status") == "idle")
 
 
-async def _turn(run: Run, peer: Peer, turn: turns.Turn) -> None:
+async def _turn(run: Conversation, peer: Peer, turn: turns.Turn) -> None:
     since = len(run.frames)
     if turn.content is not None:
         blocks = [sent_block(run, block) for block in turns.filled(run, turn.content, run.sessions)]
@@ -80,12 +80,12 @@ async def _turn(run: Run, peer: Peer, turn: turns.Turn) -> None:
         run.result = turns.last_reply(events[: ends[0]] if ends else events)
 
 
-async def _settle(run: Run) -> None:
+async def _settle(run: Conversation) -> None:
     await turns.await_trailing(run, lambda: _events(run))
     await waiting.until(lambda: _is_idle(run) and all(map(messages.turn_closed, run.logs())))
 
 
-def sent_block(run: Run, block: JsonObject) -> JsonObject:
+def sent_block(run: Conversation, block: JsonObject) -> JsonObject:
     if block.get("type") != "image":
         return block
     wanted = dig(block, "attachment", "attachmentId")
@@ -98,7 +98,7 @@ def sent_block(run: Run, block: JsonObject) -> JsonObject:
     )
 
 
-def outputs(run: Run, normaliser: Normaliser) -> dict[str, Json]:
+def outputs(run: Conversation, normaliser: Normaliser) -> dict[str, Json]:
     notified = names.notifications(run.scenario.retained)
     if not any((run.scenario.folder / name).exists() for name in (notified, names.RESULT)):
         return {}

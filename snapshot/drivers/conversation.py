@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from snapshot.agent.host import Host
+from snapshot.agent.instance import AgentInstance
 from snapshot.agent.process import EXIT_SECONDS, how_it_ended
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject
@@ -13,15 +13,15 @@ from snapshot.model.router import Source
 from snapshot.model.wirelog import WireLog
 from snapshot.session.log import Log
 from snapshot.suite.scenario import Scenario
-from snapshot.suite.steps import Input
+from snapshot.suite.steps import InputScript
 
 
 @dataclass
-class Run:
+class Conversation:
     scenario: Scenario
-    input: Input | None  # acp
+    input: InputScript | None  # acp
     fixture: Log | None  # the parent's, which is the input of the other profiles
-    host: Host
+    host: AgentInstance
     source: Source
     wire: WireLog | None
     events: EventWriter

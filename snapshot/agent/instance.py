@@ -6,18 +6,19 @@ from pathlib import Path
 
 import psutil
 
-from snapshot.agent import install, launch, windows
+from snapshot.agent import install, launcher, windows
 from snapshot.agent.folder import RunFolder
 from snapshot.agent.process import AgentProcess, Exit, how_it_ended
 from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json
+from snapshot.dsh import dialect
 from snapshot.model.server import ModelServer
 from snapshot.session.places import Places
 from snapshot.suite.scenario import Scenario
 
 
-class Host:
+class AgentInstance:
     """`scenario` gives the composition, permission and environment; any with the same three can run here."""
 
     def __init__(self, scenario: Scenario, folder: RunFolder) -> None:
@@ -49,11 +50,11 @@ class Host:
         untokenised = {"patch": self.folder.patch, "cache": cache.shared()}
         paths = {name: str(path) for name, path in {**self._paths(), **untokenised}.items()}
         model = {"modelUrl": self.server.url, "modelKey": self.server.key}
-        return launch.expand(value, {**paths, **model, "permission": self._scenario.permission, **more})
+        return launcher.expand(value, {**paths, **model, "permission": self._scenario.permission, **more})
 
     def environment(self) -> dict[str, str]:
         composition, folder = self._composition, self.folder
-        env = launch.base_environment(os.environ, composition.pass_env, str(folder.home), str(folder.tmp))
+        env = launcher.base_environment(os.environ, composition.pass_env, str(folder.home), str(folder.tmp))
         env |= self.expand(dict(composition.env)) | dict(self._scenario.manifest.environment)
         if composition.install:
             env["PATH"] = f"{install.commands(composition.install)}{os.pathsep}{env['PATH']}"
@@ -72,13 +73,13 @@ class Host:
         return self.process
 
     async def _start(self, argv: list[str], env: dict[str, str]) -> AgentProcess:
-        return await AgentProcess.start(launch.resolve(argv, env), env, self.folder.cwd, self.folder.home)
+        return await AgentProcess.start(launcher.resolve(argv, env), env, self.folder.cwd, self.folder.home)
 
     def _write_files(self) -> None:
         for path, content in self.expand(dict(self._composition.home)).items():
             text = content if isinstance(content, str) else jsonio.pretty(content)
             files.write_whole(self.folder.home / path, text.encode())
-        rows = [{"id": row, **rest} for row, rest in self._composition.patch.items()]
+        rows = dialect.patch_rows(self._composition.patch)
         self.folder.patch.write_bytes(jsonio.encode(self.expand(rows)))  # JSON is YAML too
 
     async def set_up(self, routine: str) -> None:

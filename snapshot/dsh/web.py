@@ -12,7 +12,7 @@ from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps
 from snapshot.base.text import clip
 from snapshot.drivers import turns, waits
-from snapshot.drivers.context import Run
+from snapshot.drivers.conversation import Conversation
 from snapshot.drivers.rpc import START_SECONDS
 from snapshot.session import messages
 from snapshot.session.normalise import Normaliser
@@ -21,7 +21,7 @@ from snapshot.session.normalise import Normaliser
 _ADDRESS = re.compile(rb"(http://(?:127\.0\.0\.1|localhost):\d+)/\S*")
 
 
-async def drive(run: Run) -> None:
+async def drive(run: Conversation) -> None:
     script = turns.turns(run)
     process = await run.host.launch()
     talk, exited = (
@@ -45,7 +45,7 @@ async def drive(run: Run) -> None:
         raise AgentError(f"Web replay fixture {run.scenario.fixture_owner} must match one live root session")
 
 
-def outputs(run: Run, normaliser: Normaliser) -> dict[str, Json]:
+def outputs(run: Conversation, normaliser: Normaliser) -> dict[str, Json]:
     return {}
 
 
@@ -68,7 +68,7 @@ async def _address(process: AgentProcess) -> re.Match[bytes]:
     )
 
 
-async def _talk(run: Run, process: AgentProcess, script: list[turns.Turn]) -> list[str]:
+async def _talk(run: Conversation, process: AgentProcess, script: list[turns.Turn]) -> list[str]:
     def events() -> list[JsonObject]:
         log = waits.session_log(run)
         return log.events if log else []
