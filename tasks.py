@@ -4,11 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+from invoke.collection import Collection
 from invoke.context import Context
 from invoke.exceptions import Exit
 from invoke.tasks import task
 
-from snapshot.cli import registry
+from snapshot.cli.tasks import TASKS
 
 ROOT = Path(__file__).parent
 
@@ -48,14 +49,16 @@ def bench(c: Context) -> None:
 @task
 def fixtures(c: Context) -> None:
     """Write the generated files: the canonical transcript and the JSON Schemas."""
+    from snapshot.profiles import PROFILES
     from snapshot.suite import schemas
     from snapshot.transcript import generate
 
-    for folder, contents in (("transcript", generate.generated()), ("suite/schemas", schemas.generated())):
+    for folder, contents in (
+        ("transcript", generate.generated()),
+        ("suite/schemas", schemas.generated(PROFILES)),
+    ):
         for name, text in contents.items():
             (ROOT / "snapshot" / folder / name).write_bytes(text.encode())
 
 
-namespace = registry.collection()
-for own in (tests, lint, bench, fixtures):
-    namespace.add_task(own)  # type: ignore[arg-type]
+namespace = Collection(*TASKS, tests, lint, bench, fixtures)

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measures import Bench
-from snapshot.run.options import usable_cores
+from snapshot.planning.options import usable_cores
 
 MEASURES = ("reuse", "single", "changed", "scale", "memory")
 

@@ -14,9 +14,10 @@ from pathlib import Path
 import psutil
 
 from benchmarks import suites
-from snapshot.agent import install
+from snapshot.agent import family, install
 from snapshot.base import cache, jsonio
-from snapshot.run.options import usable_cores
+from snapshot.planning.options import usable_cores
+from snapshot.profiles import PROFILES
 from snapshot.suite import discover
 
 _REPEATS = 7
@@ -55,6 +56,12 @@ def _medians(*runs: Callable[[], float], repeats: int = _REPEATS) -> list[float]
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
+def _worker(command: int) -> psutil.Process:
+    """On Linux, it runs below its reaper."""
+    child = psutil.Process(command).children()[0]
+    return child.children()[0] if family.ADOPTS else child
+
+
 class Bench:
     def __init__(self, root: Path, scenarios: int) -> None:
         self._root = root
@@ -74,7 +81,7 @@ class Bench:
         return [(s["key"], s["status"], s["warnings"]) for s in report["scenarios"]]
 
     def _floor(self, count: int, parallel: int) -> float:
-        pinned = discover.load_suite(self._template).compositions["default"].install
+        pinned = discover.load_suite(self._template, PROFILES).compositions["default"].install
         assert pinned is not None
         script, folder = Path(__file__).with_name("floor.py"), self._root / "floor"
         dsh, shared = install.commands(pinned) / "dsh", cache.shared()
@@ -125,7 +132,7 @@ class Bench:
             for line in run.stdout or ():
                 if line.startswith(b"["):  # one progress line a scenario
                     with contextlib.suppress(psutil.Error, IndexError):
-                        samples.append(psutil.Process(run.pid).children()[0].memory_info().rss / 1e6)
+                        samples.append(_worker(run.pid).memory_info().rss / 1e6)
         if run.returncode or len(samples) < 450:
             sys.exit("The run of 500 scenarios failed.")
         early, late = max(samples[100:200]), max(samples[-100:])  # Python's caches fill during the first 100

@@ -1,8 +1,10 @@
 """Finding and ending the processes that a run started, and only those."""
 
 import contextlib
+import ctypes
 import os
 import signal
+import struct
 import subprocess
 import sys
 import time
@@ -13,7 +15,8 @@ import psutil
 
 SIGKILL = getattr(signal, "SIGKILL", signal.SIGTERM)
 ADOPTS = sys.platform == "linux"  # whether `adopt_orphans` does anything
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_EXTENDED_LIMIT_INFORMATION, _KILL_ON_JOB_CLOSE = 9, 0x2000  # of a Windows job
 _DYING_SECONDS = 2.0
 
 
@@ -27,9 +30,12 @@ def own_group() -> dict[str, Any]:
 def adopt_orphans() -> None:
     """On Linux, a descendant whose parent dies becomes this process's child, so that none can slip away."""
     if sys.platform == "linux":
-        import ctypes
-
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def end_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
 
 
 def reap_orphans() -> None:
@@ -102,3 +108,18 @@ def end(find: Callable[[], set[psutil.Process]]) -> None:
                 process.wait(0)
         if not found or any(map(is_alive, found)):
             return
+
+
+def job_limits(pointer_size: int) -> bytes:
+    """A JOBOBJECT_EXTENDED_LIMIT_INFORMATION with only its LimitFlags set, which follow two 64-bit times."""
+    return struct.pack("<qqI", 0, 0, _KILL_ON_JOB_CLOSE).ljust(144 if pointer_size == 8 else 112, b"\0")
+
+
+def take_descendants_along() -> None:
+    """On Windows, join a job that closes with this process, so that the system ends all it has started."""
+    if sys.platform == "win32":
+        kernel, handle = ctypes.WinDLL("kernel32"), ctypes.c_void_p
+        kernel.CreateJobObjectW.restype = kernel.GetCurrentProcess.restype = handle
+        job, limits = handle(kernel.CreateJobObjectW(None, None)), job_limits(ctypes.sizeof(handle))
+        if job and kernel.SetInformationJobObject(job, _EXTENDED_LIMIT_INFORMATION, limits, len(limits)):
+            kernel.AssignProcessToJobObject(job, handle(kernel.GetCurrentProcess()))

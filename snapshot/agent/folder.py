@@ -1,9 +1,11 @@
 """The throw-away folder that an agent lives in."""
 
+import ctypes
 import errno
 import os
 import random
 import string
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -44,6 +46,10 @@ class RunFolder:
     @property
     def patch(self) -> Path:
         return self.root / "patch.yml"
+
+    @property
+    def events(self) -> Path:
+        return self.root / "events.jsonl"
 
     def clear(self) -> None:
         """Empty what a scenario leaves. The folders stay, since a running agent has them open."""
@@ -111,3 +117,13 @@ def create(outside_temp: bool = False, seed: str = "") -> RunFolder:
         f"no run folder can be made ({'; '.join(refusals) or 'no place is short enough'})",
         f"Point TMPDIR at {where} writable, has a short path and lies outside any git checkout.",
     )
+
+
+def aliases(path: Path) -> list[str]:
+    """A folder's path with links resolved and, on Windows, its short 8.3 name."""
+    found = [os.path.realpath(path)] if path.is_dir() else []
+    if sys.platform == "win32" and found:
+        buffer = ctypes.create_unicode_buffer(1024)
+        if 0 < ctypes.windll.kernel32.GetShortPathNameW(str(path), buffer, len(buffer)) < len(buffer):
+            found.append(buffer.value)
+    return found

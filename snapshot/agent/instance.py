@@ -6,8 +6,9 @@ from pathlib import Path
 
 import psutil
 
-from snapshot.agent import install, launcher, windows
-from snapshot.agent.folder import RunFolder
+from snapshot.agent import install
+from snapshot.agent.folder import RunFolder, aliases
+from snapshot.agent.launcher import Launcher, base_environment, expand
 from snapshot.agent.process import AgentProcess, Exit, how_it_ended
 from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import AgentError
@@ -43,37 +44,35 @@ class AgentInstance:
             "{{modelHost}}": self.server.url.removeprefix("http://"),
             "{{modelKey}}": self.server.key,
         }
-        spelled = {name: (str(path), *_aliases(path)) for name, path in paths.items()}
+        spelled = {name: (str(path), *aliases(path)) for name, path in paths.items()}
         return Places(spelled, {**server, **(literals or {})}, guess_aliases=True)
 
     def expand(self, value: Json, **more: str) -> Json:
         untokenised = {"patch": self.folder.patch, "cache": cache.shared()}
         paths = {name: str(path) for name, path in {**self._paths(), **untokenised}.items()}
         model = {"modelUrl": self.server.url, "modelKey": self.server.key}
-        return launcher.expand(value, {**paths, **model, "permission": self._scenario.permission, **more})
+        return expand(value, {**paths, **model, "permission": self._scenario.permission, **more})
 
-    def environment(self) -> dict[str, str]:
+    @property
+    def launcher(self) -> Launcher:
         composition, folder = self._composition, self.folder
-        env = launcher.base_environment(os.environ, composition.pass_env, str(folder.home), str(folder.tmp))
+        env = base_environment(os.environ, composition.pass_env, str(folder.home), str(folder.tmp))
         env |= self.expand(dict(composition.env)) | dict(self._scenario.manifest.environment)
         if composition.install:
             env["PATH"] = f"{install.commands(composition.install)}{os.pathsep}{env['PATH']}"
-        return env
+        return Launcher(env, folder.cwd, folder.home)
 
     async def launch(self, task: str | None = None) -> AgentProcess:
         """The running agent, started now if it is not running yet. `task` is the headless profile's."""
         if self.process is None:
             self._write_files()
-            composition, env = self._composition, self.environment()
-            argv = [*composition.command, *composition.args.get(self._scenario.profile, ())]
+            composition = self._composition
+            argv = [*composition.command, *composition.args.get(self._scenario.profile.name, ())]
             if task is not None and not any("{{task}}" in argument for argument in argv):
                 argv.append("{{task}}")
             argv = self.expand(argv, task=task or "")
-            self.process = await self._start(argv, env)
+            self.process = await AgentProcess.start(self.launcher, argv)
         return self.process
-
-    async def _start(self, argv: list[str], env: dict[str, str]) -> AgentProcess:
-        return await AgentProcess.start(launcher.resolve(argv, env), env, self.folder.cwd, self.folder.home)
 
     def _write_files(self) -> None:
         for path, content in self.expand(dict(self._composition.home)).items():
@@ -84,10 +83,9 @@ class AgentInstance:
 
     async def set_up(self, routine: str) -> None:
         """Run one of the composition's `setups` in the workspace."""
-        env = self.environment()
         argv = self.expand(list(self._composition.setups[routine]))
         try:
-            process = await self._start(argv, env)
+            process = await AgentProcess.start(self.launcher, argv)
         except AgentError:
             raise AgentError(
                 f"workspace setup {routine} will not start: {argv[0]}", "Check `setups`."
@@ -115,8 +113,3 @@ class AgentInstance:
                 await self.server.close()
             finally:
                 files.remove_tree(self.folder.root)
-
-
-def _aliases(path: Path) -> list[str]:
-    """The path with links resolved and, on Windows, its short 8.3 name."""
-    return [os.path.realpath(path), *windows.short_names(path)] if path.is_dir() else []

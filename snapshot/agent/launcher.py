@@ -1,10 +1,17 @@
-"""The command line and environment of an agent. Nothing of the host's gets in unless it is listed."""
+"""The one way in which a run starts a process: the agent, a workspace setup, or a terminal's command.
 
+Each gets a process group of its own, and nothing of the host's environment that is not listed.
+"""
+
+import asyncio
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import PurePosixPath, PureWindowsPath
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any
 
+from snapshot.agent import family
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, map_strings
 
@@ -12,6 +19,24 @@ from snapshot.base.jsonio import Json, map_strings
 _WINDOWS_NEEDS = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROGRAMFILES")
 # cmd.exe gives these a meaning even inside quotes, or ends the quotes at them.
 _UNSAFE_FOR_CMD = re.compile(r'["%!^&|<>\r\n]')
+
+
+@dataclass(frozen=True)
+class Launcher:
+    env: Mapping[str, str]
+    cwd: Path
+    home: Path  # the run's own, by which its orphans are known where they cannot be adopted
+
+    async def start(
+        self, protocol: asyncio.SubprocessProtocol, command: Sequence[str] | str, **pipes: Any
+    ) -> None:
+        """A `command` that is one string is a line for the shell."""
+        loop = asyncio.get_running_loop()
+        options = {"env": self.env, "cwd": self.cwd, **pipes, **family.own_group()}
+        if isinstance(command, str):
+            await loop.subprocess_shell(lambda: protocol, command, **options)
+        else:
+            await loop.subprocess_exec(lambda: protocol, *resolve(command, self.env), **options)
 
 
 def expand(value: Json, placeholders: Mapping[str, str]) -> Json:

@@ -9,7 +9,6 @@ import errno
 import os
 import signal
 from collections import deque
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -17,8 +16,9 @@ from typing import cast
 import psutil
 
 from snapshot.agent import family
+from snapshot.agent.launcher import Launcher
 from snapshot.base import limits, waiting
-from snapshot.base.errors import AgentError
+from snapshot.base.errors import AgentError, OutputError
 
 EXIT_SECONDS = 5.0  # the slowest agent seen takes 2.1 s to exit after its input ends
 _SIGNAL_SECONDS = 1.0
@@ -45,7 +45,7 @@ def how_it_ended(status: int | None) -> str:
 class AgentProcess(asyncio.SubprocessProtocol):
     """Uses callbacks: asyncio's streams limit line length, and wait for pipes that a grandchild holds."""
 
-    def __init__(self, home: Path | None) -> None:
+    def __init__(self, home: Path) -> None:
         self.lines: deque[bytes] = deque()  # of stdout, each with its line end
         self.exited = asyncio.Event()
         self._changed = asyncio.Event()
@@ -58,13 +58,10 @@ class AgentProcess(asyncio.SubprocessProtocol):
         self._known: set[psutil.Process] = set()
 
     @classmethod
-    async def start(
-        cls, argv: list[str], env: Mapping[str, str], cwd: Path, home: Path | None = None
-    ) -> "AgentProcess":
-        """`home` is the run's own, by which its orphans are known where they cannot be adopted."""
-        loop, process = asyncio.get_running_loop(), cls(home)
+    async def start(cls, launcher: Launcher, argv: list[str]) -> "AgentProcess":
+        process = cls(launcher.home)
         try:
-            await loop.subprocess_exec(lambda: process, *argv, env=env, cwd=cwd, **family.own_group())
+            await launcher.start(process, argv)
         except (OSError, ValueError) as error:
             code, detail = (error.errno, error.strerror) if isinstance(error, OSError) else (0, str(error))
             hint = _START_HINTS.get(code or 0, "Check `command` and `env` in suite.yml.")
@@ -142,7 +139,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
         """None once stdout has closed."""
         while not self.lines:
             if self._overflow:
-                raise AgentError(self._overflow, "The agent is probably writing to stdout in a loop.")
+                raise OutputError(self._overflow, "The agent is probably writing to stdout in a loop.")
             if 1 not in self._open_pipes:
                 return None
             self._changed.clear()
@@ -159,7 +156,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
     def _others(self) -> set[psutil.Process]:
         """Its tree, without itself. Earlier sightings count, since a parent's exit hides its children."""
         self._known |= family.descendants()
-        if self._home and not family.ADOPTS:
+        if not family.ADOPTS:
             self._known |= family.marked("HOME", str(self._home))
         self._known = {process for process in self._known if process.pid != self.pid and process.is_running()}
         return set(self._known)

@@ -1,6 +1,6 @@
 """The errors a user can cause. Each is shown as a message and a hint, never as a traceback."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
 class SnapshotError(Exception):
@@ -36,8 +36,15 @@ class RecordError(SnapshotError):
     """A recording cannot be trusted, so it is not stored."""
 
 
-@dataclass(frozen=True)
-class Fault:
+class OutputError(AgentError):
+    """What the agent wrote to stdout is at fault, so no other cause need be looked for."""
+
+
+class OutOfTimeError(AgentError):
+    """The scenario's time limit has passed."""
+
+
+class Fault(Struct, frozen=True):
     """One finding of a check that needs no run."""
 
     message: str
@@ -45,3 +52,11 @@ class Fault:
     key: str = ""  # the scenario at fault; empty when it is the suite as a whole
     file: str = ""  # relative to the suite root, with `/`
     line: int = 0
+
+
+def os_problem(error: OSError) -> str:
+    return f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error)
+
+
+def of_disk(error: OSError) -> UsageError:
+    return UsageError(os_problem(error), "Check free space and permissions there.")

@@ -1,63 +1,59 @@
-"""What every task has in common: its help, its errors and its exit status."""
+"""What makes a function a task: its flags, its errors and its exit status."""
 
 import functools
 import inspect
 import signal
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
+from invoke.context import Context
 from invoke.exceptions import Exit
+from invoke.parser.argument import Argument
 from invoke.tasks import Task
 
-from snapshot.base.errors import SnapshotError
+from snapshot.base.errors import SnapshotError, of_disk
 from snapshot.base.text import printable
-from snapshot.cli import flags
+from snapshot.cli.flags import Flag
+from snapshot.report import console
+from snapshot.report.model import RunStatus
 
 NOTHING_RAN = 2
-EXIT_STATUS = {"passed": 0, "failed": 1, "interrupted": 130}
-
-
-@dataclass(frozen=True)
-class Flag:
-    """One parameter of a task, as the command line has it."""
-
-    parameter: str
-    value: str  # what help calls its value; empty for a switch
-    help: str
-    repeats: bool
-    positional: bool
-
-    @property
-    def name(self) -> str:
-        return "--" + self.parameter.strip("_").replace("_", "-")
+EXIT_STATUS = {RunStatus.PASSED: 0, RunStatus.FAILED: 1, RunStatus.INTERRUPTED: 130}
 
 
 class Command(Task[Callable[..., None]]):
-    """A task, with what the parser, help and completion need to know of it."""
+    """An Invoke task whose arguments are `flags`. `function` gets those that were given, as keywords."""
 
-    flags: list[Flag]
+    def __init__(self, flags: tuple[Flag, ...], function: Callable[..., RunStatus | None]) -> None:
+        def body(context: Context, /, **given: Any) -> None:
+            if status := _status(lambda: function(**{name: value for name, value in given.items() if value})):
+                raise Exit(code=status)
 
-    @property
-    def description(self) -> str:
-        return inspect.getdoc(self.body) or ""
+        self.flags, self.description = flags, inspect.getdoc(function) or ""
+        body.__name__, body.__doc__ = function.__name__, self.description
+        super().__init__(body, name=function.__name__.rstrip("_"), positional=[])
 
-    @property
-    def summary(self) -> str:
-        return self.description.partition("\n")[0]
+    def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
+        return [
+            Argument(
+                flag.name.removeprefix("--"),
+                kind=list if flag.repeats else str if flag.value else bool,
+                default=[] if flag.repeats else None if flag.value else False,
+                help=flag.help,
+                positional=flag.positional,
+                attr_name=flag.parameter if "_" in flag.parameter else None,
+            )
+            for flag in self.flags
+        ]
 
-    def arg_opts(self, name: str, default: str, taken_names: set[str]) -> dict[str, Any]:
-        # Invoke takes a flag's kind from its default, and `tuple` would split a value into characters.
-        options = super().arg_opts(name, default, taken_names)
-        return options | {"kind": list, "default": []} if name in self.iterable else options
+
+def command(*flags: Flag) -> Callable[[Callable[..., RunStatus | None]], Command]:
+    return functools.partial(Command, flags)
 
 
 def complain(message: str, hint: str = "") -> None:
-    from snapshot.report import console
-
-    text = f"error: {message}\n" + (f"{hint}\n" if hint else "")
-    sys.stderr.write(console.defuse(printable(text)))
+    sys.stderr.write(console.defuse(printable(f"error: {message}\n" + (f"{hint}\n" if hint else ""))))
 
 
 def _interrupt(*_: object) -> None:
@@ -67,45 +63,16 @@ def _interrupt(*_: object) -> None:
     raise KeyboardInterrupt
 
 
-def _status(body: Callable[[], str | None]) -> int:
+def _status(body: Callable[[], RunStatus | None]) -> int:
     before = {number: signal.signal(number, _interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        return EXIT_STATUS[body() or "passed"]
-    except SnapshotError as error:
-        complain(error.message, error.hint)
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        complain(f"{place}{error.strerror or error}", "Check free space and permissions there.")
+        return EXIT_STATUS[body() or RunStatus.PASSED]
+    except (SnapshotError, OSError) as error:
+        refusal = of_disk(error) if isinstance(error, OSError) else error
+        complain(refusal.message, refusal.hint)
+        return NOTHING_RAN
     except KeyboardInterrupt:
-        return EXIT_STATUS["interrupted"]
+        return EXIT_STATUS[RunStatus.INTERRUPTED]
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-    return NOTHING_RAN
-
-
-def command(
-    name: str = "", own_help: Mapping[str, tuple[str, str]] | None = None
-) -> Callable[[Callable[..., str | None]], Command]:
-    """Make a task of a function that returns a report's status. A parameter whose default is `()` repeats."""
-
-    def decorate(function: Callable[..., str | None]) -> Command:
-        @functools.wraps(function)
-        def body(*arguments: Any, **given: Any) -> None:
-            if status := _status(lambda: function(*arguments, **given)):
-                raise Exit(code=status)
-
-        texts = {**flags.HELP, **(own_help or {})}
-        parameters = list(inspect.signature(function).parameters.values())[1:]
-        own = [Flag(p.name, *texts[p.name], p.default == (), p.default is p.empty) for p in parameters]
-        task = Command(
-            body,
-            name=name or function.__name__,
-            auto_shortflags=False,
-            iterable=[flag.parameter for flag in own if flag.repeats],
-            help={flag.parameter: flag.help for flag in own},
-        )
-        task.flags = own
-        return task
-
-    return decorate

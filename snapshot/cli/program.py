@@ -1,145 +1,116 @@
-"""The `snapshot` command: one task a call, and no flag or word that goes unused."""
+"""The `snapshot` command: Click reads the line, and one Invoke task runs.
 
-import difflib
+Invoke's own parser would swallow core flags such as `--dry`, and read a bare word as another task. Click's is
+made stricter here, so that no word can go unused: a run that lost its `--strict` could pass wrongly.
+"""
+
 import re
-import sys
-import textwrap
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
+import click
 from invoke.config import Config
 from invoke.context import Context
 from invoke.exceptions import Exit
-from invoke.program import Program
 
 from snapshot import __version__
 from snapshot.base.errors import UsageError
-from snapshot.cli import registry
-from snapshot.cli.command import NOTHING_RAN, Command, Flag, complain
+from snapshot.cli.command import NOTHING_RAN, Command, complain
+from snapshot.cli.flags import Flag
+from snapshot.cli.tasks import TASKS
 
-_HELP = ("--help", "-h")
-_WIDTH = 100
 _LOOKS_LIKE_A_FLAG = re.compile(r"--([A-Za-z][\w-]*(=.*)?)?", re.DOTALL)
 
 
-def _unknown(what: str, word: str, known: list[str], fallback: str) -> UsageError:
-    close = difflib.get_close_matches(word, known, 1)
-    return UsageError(f"unknown {what} {word!r}", f"Did you mean {close[0]}?" if close else fallback)
+class _Parser(click.Command):
+    allow_extra_args = True  # so that `invoke` can say what was meant
+
+    def __init__(self, task: Command) -> None:
+        self._task = task
+        text = task.description.replace(
+            "\n\n  ", "\n\n\b\n  "
+        )  # Click's mark for lines that must not be wrapped
+        super().__init__(task.name, params=list(map(_parameter, task.flags)), help=text)
+        self.short_help = text.partition("\n")[0]
+        self.epilog = " ".join(f"{flag.value}: {flag.help}" for flag in task.flags if flag.positional)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        valued = {flag.name for flag in self._task.flags if flag.value and not flag.positional}
+        for word, value in () if ctx.resilient_parsing else pairwise(args):
+            if word in valued and _LOOKS_LIKE_A_FLAG.fullmatch(value):
+                raise UsageError(f"{word} needs a value", f"If {value} is the value, write {word}={value}.")
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> None:
+        for word in ctx.args:
+            hint = f"To select a scenario, write --only {word}." if "only" in ctx.params else ""
+            hint = "Give one task a call." if word in PROGRAM.commands else hint
+            raise UsageError(
+                f"{self.name} does not take {word!r}", hint or "Put quotes around a value that holds spaces."
+            )
+        given = {flag.parameter: _value(flag, ctx.params[flag.parameter]) for flag in self._task.flags}
+        self._task(
+            Context(Config(lazy=True)), **given
+        )  # lazy, so that no invoke.yaml changes what a task does
 
 
-def _table(rows: list[tuple[str, str]]) -> str:
-    indent = max(len(left) for left, _ in rows) + 4
-    return "\n".join(
-        textwrap.fill(text, _WIDTH, initial_indent=f"  {left}".ljust(indent), subsequent_indent=" " * indent)
-        for left, text in rows
+def _parameter(flag: Flag) -> click.Parameter:
+    if flag.positional:
+        return click.Argument([flag.parameter], metavar=flag.value, shell_complete=partial(_complete, flag))
+    names = [flag.parameter, flag.name]
+    if not flag.value:
+        return click.Option(names, is_flag=True, help=flag.help)
+    return click.Option(
+        names, multiple=True, metavar=flag.value, help=flag.help, shell_complete=partial(_complete, flag)
     )
 
 
-class Snapshot(Program):
-    """Invoke's own parser would swallow core flags such as `--dry`, and read a bare word as another task."""
+def _complete(flag: Flag, context: click.Context, _: click.Parameter, typed: str) -> Any:
+    from snapshot.cli import completing
 
-    def __init__(self) -> None:
-        super().__init__(
-            version=__version__, namespace=registry.collection(), name="snapshot", binary="snapshot"
-        )
-        self._tasks = {task.name: task for task in registry.TASKS}
+    return completing.offers(flag, context, typed)
 
-    def run(self, argv: list[str] | None = None, exit: bool = True) -> None:
-        try:
-            self._dispatch((sys.argv if argv is None else argv)[1:])
-        except UsageError as error:
-            complain(error.message, error.hint)
-            self._leave(NOTHING_RAN, exit)
-        except Exit as stop:
-            self._leave(stop.code, exit)
 
-    def _leave(self, status: int, exit: bool) -> None:
-        if exit:
-            sys.exit(status)
-
-    def _dispatch(self, words: list[str]) -> None:
-        if not words:
-            raise UsageError("no task was given", self._overview())
-        first, *rest = words
-        if first in ("--version", "-V"):
-            _refuse_more(first, rest)
-            self.print_version()
-        elif first in _HELP:
-            _refuse_more(first, rest[1:])
-            print(_task_help(self._task(rest[0])) if rest else self._overview())
-        elif (given := self._arguments(task := self._task(first), rest)) is None:
-            print(_task_help(task))
-        else:
-            # Lazy, so that no invoke.yaml of the user's changes what a task does.
-            task(Context(Config(lazy=True)), **given)
-
-    def _task(self, name: str) -> Command:
-        if name.startswith("-"):
-            raise UsageError(f"a task must come before {name}", "`snapshot --help` lists the tasks.")
-        if name not in self._tasks:
-            raise _unknown("task", name, list(self._tasks), "`snapshot --help` lists the tasks.")
-        return self._tasks[name]
-
-    def _arguments(self, task: Command, words: list[str]) -> dict[str, Any] | None:
-        """None if help was asked for."""
-        flags = {flag.name: flag for flag in task.flags if not flag.positional}
-        wanted = [flag for flag in task.flags if flag.positional]
-        given: dict[str, Any] = {}
-        rest = iter(words)
-        for word in rest:
-            name, joined, value = word.partition("=")
-            if word in _HELP:
-                return None
-            if not word.startswith("-") and wanted:
-                given[wanted.pop(0).parameter] = word
-            elif not word.startswith("-"):
-                raise UsageError(f"{task.name} does not take {word!r}", self._stray_hint(word, flags))
-            elif name not in flags:
-                raise _unknown("flag", name, list(flags), f"`snapshot {task.name} --help` lists its flags.")
-            elif flags[name].value:
-                _take(given, flags[name], value if joined else next(rest, ""), bool(joined))
-            elif joined:
-                raise UsageError(f"{name} takes no value")
-            else:
-                given[flags[name].parameter] = True
-        if wanted:
-            raise UsageError(f"{task.name} needs {wanted[0].value}", wanted[0].help)
+def _value(flag: Flag, given: Any) -> Any:
+    """Every option is read as one that repeats, or the last of two values would win in silence."""
+    if flag.positional or not flag.value:
         return given
-
-    def _stray_hint(self, word: str, flags: dict[str, Flag]) -> str:
-        if word in self._tasks:
-            return "Give one task a call."
-        if "--only" in flags:
-            return f"To select a scenario, write --only {word}."
-        return "Put quotes around a value that holds spaces."
-
-    def _overview(self) -> str:
-        rows = [(name, task.summary) for name, task in self._tasks.items()]
-        return (
-            "Usage: snapshot TASK [flags]\n\nTest a real coding agent against a recorded model.\n\n"
-            f"Tasks:\n{_table(rows)}\n\n"
-            "`snapshot TASK --help` gives a task's flags, and `--version` the version.\n"
-            "Exit status: 0 passed, 1 failed, 2 nothing could run, 130 interrupted."
-        )
-
-
-def _refuse_more(flag: str, words: list[str]) -> None:
-    if words:
-        raise UsageError(f"{flag} does not take {words[0]!r}")
-
-
-def _take(given: dict[str, Any], flag: Flag, value: str, joined: bool) -> None:
-    if not value:
+    if "" in given:
         raise UsageError(f"{flag.name} needs a value", f"{flag.name} {flag.value}: {flag.help}")
-    if not joined and _LOOKS_LIKE_A_FLAG.fullmatch(value):
-        raise UsageError(f"{flag.name} needs a value", f"If {value} is the value, write {flag.name}={value}.")
-    if flag.repeats:
-        given.setdefault(flag.parameter, []).append(value)
-    elif given.setdefault(flag.parameter, value) != value:
-        raise UsageError(f"{flag.name} is given twice, as {given[flag.parameter]!r} and as {value!r}")
+    if not flag.repeats and len(distinct := list(dict.fromkeys(given))) > 1:
+        raise UsageError(f"{flag.name} is given twice, as {distinct[0]!r} and as {distinct[1]!r}")
+    return list(given) if flag.repeats else next(iter(given), None)
 
 
-def _task_help(task: Command) -> str:
-    positional = "".join(f" {flag.value}" for flag in task.flags if flag.positional)
-    optional = "" if all(flag.positional for flag in task.flags) else " [flags]"
-    rows = [(f.value if f.positional else f"{f.name} {f.value}".strip(), f.help) for f in task.flags]
-    return f"Usage: snapshot {task.name}{positional}{optional}\n\n{task.description}\n\n{_table(rows)}"
+PROGRAM = click.Group(
+    "snapshot",
+    [_Parser(task) for task in TASKS],
+    help="Test a real coding agent against a recorded model.",
+    epilog="Exit status: 0 passed, 1 failed, 2 nothing could run, 130 interrupted.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    no_args_is_help=False,
+)
+click.version_option(__version__, "-V", "--version", message="snapshot %(version)s")(PROGRAM)
+
+
+def run(words: list[str]) -> int:
+    """The exit status. Passing the words keeps Click from expanding globs itself on Windows."""
+    try:
+        if words[1:] and words[0] in ("-V", "--version"):
+            raise UsageError(f"{words[0]} does not take {words[1]!r}")
+        PROGRAM.main(
+            words[::-1] if words[:1] in (["-h"], ["--help"]) else words, "snapshot", standalone_mode=False
+        )
+    except Exit as stop:
+        return stop.code
+    except UsageError as error:
+        complain(error.message, error.hint)
+    except click.UsageError as error:
+        complain(
+            error.format_message(),
+            f"`{error.ctx.command_path if error.ctx else 'snapshot'} --help` lists what it takes.",
+        )
+    else:
+        return 0
+    return NOTHING_RAN

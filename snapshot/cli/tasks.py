@@ -1,172 +1,196 @@
 """The tasks. Each imports what it needs when it runs, so that `--help` and completion stay quick."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
-from invoke.context import Context
-
+from snapshot import api
+from snapshot.base import jsonio
 from snapshot.base.errors import UsageError
-from snapshot.cli.command import Command, command
-from snapshot.cli.flags import options
+from snapshot.cli import flags
+from snapshot.cli.command import command
+from snapshot.cli.flags import Flag
+from snapshot.planning.options import Options
+from snapshot.report import console
+from snapshot.report.model import Interrupted, Report, RunStatus
+from snapshot.report.progress import Progress
+from snapshot.suite.scenario import Mode
 
 
-def _run(mode: str, flags: dict[str, object]) -> str:
-    if mode != "replay" and flags["shard"]:
-        raise UsageError(
-            f"{mode} refuses --shard", "A header class is stored whole. Select with --only instead."
-        )
-    from snapshot.cli import running
+def _run(function: Callable[..., Report], given: dict[str, Any]) -> RunStatus:
+    try:
+        with closing(Progress()) as progress:
+            found = function(**given, observer=progress)
+    except Interrupted as interrupted:
+        found = interrupted.report
+    return _announce(found, given)
 
-    return running.run(options(mode, flags))
+
+def _announce(found: Report, given: dict[str, Any]) -> RunStatus:
+    from snapshot.report import publish
+
+    publish.announce(found, None if found.mode is Mode.ACCEPT else Path(given.get("out", Options.out)))
+    return found.status
 
 
-@command()
-def replay(
-    c: Context,
-    suite: str = "",
-    out: str = "",
-    only: Sequence[str] = (),
-    platform: str = "",
-    jobs: str = "",
-    shard: str = "",
-    timeout: str = "",
-    strict: bool = False,
-    fresh: bool = False,
-    changed: bool = False,
-    last_failed: bool = False,
-    fail_fast: bool = False,
-) -> str:
+def _say(lines: Iterable[str]) -> None:
+    console.say(row for line in lines for row in console.block(line))
+
+
+def _require_utf8(*values: object) -> None:
+    """Python keeps an argument's stray bytes as surrogates, which no file of a suite may hold."""
+    for text in jsonio.strings(list(values)):
+        if any("\ud800" <= character <= "\udfff" for character in text):
+            raise UsageError(f"{text!r} is not UTF-8", "Check the encoding of your terminal or script.")
+
+
+@command(*flags.INIT)
+def init(suite: str = Options.suite, **given: Any) -> None:
+    """Start a suite.
+
+    Writes suite.yml, git's attributes and ignores, and schemas for editors. It never overwrites: in an
+    existing suite, leave out --preset and --command to add what is missing.
+    """
+    from snapshot.scaffold import suite as starting
+
+    _require_utf8(suite, given)
+    asked = starting.InitFlags(Path(suite), **given)
+    if asked.source and not asked.workflow:
+        raise UsageError("--source needs --workflow", "Only the workflow installs agent-snapshot.")
+    _say(starting.init(asked))
+    if asked.preset or asked.command:
+        _say(["next: " + starting.command(asked.root, "new", "hello", "--prompt", "Say hi", "--reply", "Hi")])
+
+
+@command(*flags.NEW)
+def new(name: str = "", suite: str = Options.suite, class_: str = "", **given: Any) -> None:
+    """Add a scenario.
+
+    With --reply or --replies it is authored, and `snapshot refresh` writes its evidence with no key.
+    Without, it is live, and `snapshot record` asks a real model. A replies file reads:
+
+      - tool: write_file
+        arguments: {path: notes.txt, content: Hello}
+      - text: I wrote it.
+      - prompt: Now delete it.
+      - error: {code: AUTH, message: The key was revoked.}
+    """
+    from snapshot.scaffold import scenario
+
+    _require_utf8(name, suite, class_, given)
+    _say(scenario.new(scenario.NewFlags(Path(suite), name, header_class=class_, **given)))
+
+
+@command(
+    *flags.RUNNING,
+    flags.SHARD,
+    flags.FRESH,
+    Flag("--changed", "", "Skip scenarios that last passed with the same inputs."),
+)
+def replay(**given: Any) -> RunStatus:
     """Run the agent against the recorded model, and compare with the evidence.
 
     Needs no key, and writes only under --out.
     """
-    return _run("replay", locals())
+    return _run(api.replay, given)
 
 
-_WRITING = {
-    "shard": ("I/N", "Refused: a header class is stored whole."),
-    "fresh": ("", "Always so in this mode."),
-}
-
-
-@command(own_help=_WRITING)
-def record(
-    c: Context,
-    suite: str = "",
-    out: str = "",
-    only: Sequence[str] = (),
-    platform: str = "",
-    jobs: str = "",
-    shard: str = "",
-    timeout: str = "",
-    strict: bool = False,
-    fresh: bool = False,
-    last_failed: bool = False,
-    fail_fast: bool = False,
-    upstream: str = "",
-) -> str:
+@command(*flags.WRITING, Flag("--upstream", "URL", "Record from this server instead of the composition's."))
+def record(**given: Any) -> RunStatus:
     """Record the live scenarios from a real model.
 
     Needs the provider's key. A recording is stored only if it replays and holds no secret.
     """
-    return _run("record", locals())
+    return _run(api.record, given)
 
 
-@command(own_help=_WRITING)
-def refresh(
-    c: Context,
-    suite: str = "",
-    out: str = "",
-    only: Sequence[str] = (),
-    platform: str = "",
-    jobs: str = "",
-    shard: str = "",
-    timeout: str = "",
-    strict: bool = False,
-    fresh: bool = False,
-    last_failed: bool = False,
-    fail_fast: bool = False,
-) -> str:
+@command(*flags.WRITING)
+def refresh(**given: Any) -> RunStatus:
     """Run the agent against the recorded model, and rewrite the evidence.
 
     Needs no key. An existing workspace.expected/ is compared, never rewritten; accept changes it.
     """
-    return _run("refresh", locals())
+    return _run(api.refresh, given)
 
 
-@command()
-def stress(
-    c: Context,
-    runs: str = "",
-    seed: str = "",
-    suite: str = "",
-    out: str = "",
-    only: Sequence[str] = (),
-    platform: str = "",
-    jobs: str = "",
-    timeout: str = "",
-) -> str:
+@command(
+    Flag("--runs", "N", "Runs of each scenario, at least 2. Default: 10."),
+    Flag("--seed", "S", "A whole number that fixes how the runs are varied. Default: 0."),
+    *(*flags.SELECTING, flags.PLATFORM, flags.JOBS, flags.TIMEOUT),
+)
+def stress(**given: Any) -> RunStatus:
     """Repeat scenarios under varied stream timing, and name what is unstable.
 
     Prints the suite.yml lines that would settle each varying value. Writes only under --out.
     """
-    from snapshot.cli import running
-
-    return running.run(options("stress", locals()))
+    return _run(api.stress, given)
 
 
-@command()
-def check(c: Context, suite: str = "", out: str = "", only: Sequence[str] = ()) -> str:
+@command(*flags.SELECTING)
+def check(**given: Any) -> RunStatus:
     """Make every check that needs no run, and no agent."""
-    from snapshot.cli import running
-
-    return running.check(options("check", locals()))
+    return _run(api.check, given)
 
 
-@command("list")
-def list_(
-    c: Context,
-    suite: str = "",
-    out: str = "",
-    only: Sequence[str] = (),
-    platform: str = "",
-    shard: str = "",
-    last_failed: bool = False,
-    json: bool = False,
-) -> None:
+@command(
+    *flags.SELECTING,
+    flags.PLATFORM,
+    flags.SHARD,
+    flags.LAST_FAILED,
+    Flag("--json", "", "Print JSON, for tools."),
+)
+def list_(json: bool = False, **given: Any) -> None:
     """Print the keys of the selected scenarios."""
-    from snapshot.cli import running
+    from snapshot.commands import inspecting
 
-    running.listing(options("replay", locals()), json)
+    rows = inspecting.listing(Options.of(Mode.REPLAY, **given))
+    if json:
+        console.write(jsonio.pretty(rows))
+    else:
+        _say(row["key"] for row in rows)
 
 
-@command()
-def accept(c: Context, suite: str = "", out: str = "", only: Sequence[str] = ()) -> str:
+@command(*flags.SELECTING)
+def accept(**given: Any) -> RunStatus:
     """Store the last run's actual output as the new evidence.
 
     Takes the scenarios that failed by differing, workspace.expected/ included.
     """
-    from snapshot.cli import running
-
-    return running.accept(options("accept", locals()))
+    return _run(api.accept, given)
 
 
-@command(own_help={"suite": ("DIR", "Also fail if no part ran some scenario of this suite.")})
-def report(c: Context, from_: Sequence[str] = (), suite: str = "", out: str = "") -> str:
+@command(
+    Flag("--from", "DIR", "The output folder of one part, or a folder of them. Repeats.", True),
+    Flag("--suite", "DIR", "Also fail if no part ran some scenario of this suite."),
+    flags.OUT,
+)
+def report(**given: Any) -> RunStatus:
     """Merge the output folders of shards and platforms into one report."""
-    if not from_:
-        raise UsageError("report needs --from DIR", "Give it once for each part's output folder.")
-    from snapshot.cli import running
-
-    return running.report(list(from_), suite, options("report", {"out": out}).out)
+    return _announce(api.report(**given), given)
 
 
-@command()
-def show(c: Context, path: str) -> None:
+@command(Flag("path", "PATH", "A scenario folder or an events.jsonl."))
+def show(path: str = "") -> None:
     """Print a scenario or an events.jsonl as a conversation."""
     from snapshot.report import show
 
     show.show(Path(path))
 
 
-TASKS: tuple[Command, ...] = (replay, record, refresh, stress, check, list_, accept, report, show)
+@command(Flag("shell", "SHELL", "bash, zsh or fish."))
+def completion(shell: str = "") -> None:
+    """Print a script that completes tasks, flags and scenario keys.
+
+    Load it from your shell's start-up file:
+
+      bash   eval "$(snapshot completion bash)"
+      zsh    eval "$(snapshot completion zsh)"     (after compinit)
+      fish   snapshot completion fish | source
+    """
+    from snapshot.cli import completing
+
+    console.write(completing.script(shell))
+
+
+TASKS = init, new, replay, record, refresh, stress, check, list_, accept, report, show, completion

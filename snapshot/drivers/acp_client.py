@@ -6,7 +6,7 @@ from collections import deque
 from snapshot.agent.process import AgentProcess
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject, dig, objects
-from snapshot.drivers.conversation import Conversation
+from snapshot.drivers.conversation import Conversation, Phase
 from snapshot.drivers.rpc import Peer
 from snapshot.drivers.services import Refusal, Services
 
@@ -19,24 +19,25 @@ _TURN_ENDS: dict[str, JsonObject] = {
 
 
 class Client:
-    def __init__(self, run: Conversation, process: AgentProcess, answers: tuple[str, ...]) -> None:
-        self.run = run
+    def __init__(self, talk: Conversation, process: AgentProcess, answers: tuple[str, ...]) -> None:
+        self.talk = talk
         self.peer = Peer(process, self._receive)
         self.answers = deque(answers)
         self.problem: Exception | None = None  # raised once the current step has finished
-        capabilities = run.scenario.composition.client_capabilities
-        self._services = Services(capabilities, run.host.folder.cwd, run.host.environment())
+        capabilities = talk.scenario.composition.client_capabilities
+        self._services = Services(capabilities, talk.agent.launcher)
         self._serving: set[asyncio.Task[None]] = set()
 
     @property
     def session(self) -> JsonObject:
-        return {"sessionId": self.run.sessions[-1]}
+        return {"sessionId": self.talk.sessions[-1]}
 
     def prompt(self, blocks: list[JsonObject]) -> asyncio.Future[JsonObject]:
         """Send a prompt. The turn ends at its response, and nowhere else."""
-        self.run.events.prompt(blocks)
-        if self.run.wire:
-            self.run.wire.start_turn(self.run.sessions[-1], blocks)
+        self.talk.phase = Phase.PROMPTED
+        self.talk.events.prompt(blocks)
+        if self.talk.wire:
+            self.talk.wire.start_turn(self.talk.sessions[-1], blocks)
         response = self.peer.request("session/prompt", {**self.session, "prompt": blocks})
         response.add_done_callback(self._turn_ended)
         return response
@@ -45,20 +46,20 @@ class Client:
         if future.cancelled():
             return
         response = future.result()
-        self.run.events.turn_end(response)
+        self.talk.events.turn_end(response)
         stop = str(dig(response, "result", "stopReason"))
         failed = {"kind": "error", "error": response.get("error")}
-        if self.run.wire:
-            self.run.wire.end_turn(_TURN_ENDS.get(stop, {"kind": stop}) if "result" in response else failed)
+        if self.talk.wire:
+            self.talk.wire.end_turn(_TURN_ENDS.get(stop, {"kind": stop}) if "result" in response else failed)
 
     def _receive(self, frame: JsonObject) -> None:
         method, params = frame.get("method"), frame.get("params")
-        if (session := str(dig(params, "sessionId"))) in self.run.earlier_sessions:
-            self.run.late.add(session)
+        if (session := str(dig(params, "sessionId"))) in self.talk.sharing.earlier:
+            self.talk.sharing.late.add(session)
             return
-        self.run.frames.append(frame)
+        self.talk.frames.append(frame)
         if method == "session/update":
-            self.run.events.update(dig(params, "update"))
+            self.talk.events.update(dig(params, "update"))
         elif method == "session/request_permission" and "id" in frame:
             self.peer.send({"id": frame["id"], "result": self._permission(params)})
         elif method is not None and "id" in frame:
@@ -76,9 +77,9 @@ class Client:
                 offered = ", ".join(str(option.get("kind")) for option in options)
                 message = f"scripted permission answer {kind} not among the offered options [{offered}]"
                 self.problem = self.problem or AgentError(message, "Change permissionAnswers in input.json.")
-            self.run.events.permission(call, "cancelled")
+            self.talk.events.permission(call, "cancelled")
             return _CANCELLED
-        self.run.events.permission(call, kind.partition("_")[0], option.get("optionId"))
+        self.talk.events.permission(call, kind.partition("_")[0], option.get("optionId"))
         return {"outcome": {"outcome": "selected", "optionId": option.get("optionId")}}
 
     async def _serve(self, frame: JsonObject) -> None:

@@ -1,7 +1,8 @@
-"""One scenario being driven: what a driver is given, and what it gathers."""
+"""One scenario being driven: what a driver is given, and what it gathers even if it fails."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from snapshot.agent.instance import AgentInstance
 from snapshot.agent.process import EXIT_SECONDS, how_it_ended
@@ -9,30 +10,46 @@ from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.drivers.events import EventWriter
 from snapshot.evidence.failure import Failure
-from snapshot.model.router import Source
+from snapshot.model.router import Router, Source
 from snapshot.model.wirelog import WireLog
 from snapshot.session.log import Log
 from snapshot.suite.scenario import Scenario
 from snapshot.suite.steps import InputScript
 
 
+class Phase(Enum):
+    """How far the conversation has got, which tells what a silence or a failure may mean."""
+
+    LAUNCHED = auto()
+    HANDSHAKE = auto()  # the agent has been asked to initialize, and has not answered
+    READY = auto()
+    PROMPTED = auto()  # from here on, the agent has had reason to call the model
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """The terms on which a scenario uses its agent process. `runner.reuse` sets them."""
+
+    closes: bool = False  # end with `session/close`
+    keep: bool = False  # and then leave the process running
+    earlier: Collection[str] = ()  # the sessions that the process served before
+    late: set[str] = field(default_factory=set)  # gets those of them that a frame names
+
+
 @dataclass
 class Conversation:
     scenario: Scenario
-    input: InputScript | None  # acp
+    input: InputScript | None  # for a profile that has steps
     fixture: Log | None  # the parent's, which is the input of the other profiles
-    host: AgentInstance
-    source: Source
-    wire: WireLog | None
+    agent: AgentInstance
+    router: Router
     events: EventWriter
-    closes: bool = False  # end with `session/close`, as a scenario that could share a process does
-    keep: bool = False  # and then leave the process running
-    earlier_sessions: Collection[str] = ()  # those that this process served before
+    sharing: Sharing
 
-    doing: str = "starting the agent"  # for the message if time runs out
+    phase: Phase = Phase.LAUNCHED
+    doing: str = "starting the agent"  # only for messages
     frames: list[JsonObject] = field(default_factory=list)
     sessions: list[str] = field(default_factory=list)
-    late: set[str] = field(default_factory=set)  # earlier sessions that a frame has named
     result: Json = None  # the profile's one value: headless output, or the sdk's final response
     literals: dict[str, str] = field(default_factory=dict)  # more tokens for this run
     failures: list[Failure] = field(default_factory=list)  # found without stopping the run
@@ -40,14 +57,22 @@ class Conversation:
 
     @property
     def cwd(self) -> str:
-        return str(self.host.folder.cwd)
+        return str(self.agent.folder.cwd)
+
+    @property
+    def source(self) -> Source:
+        return self.router.source
+
+    @property
+    def wire(self) -> WireLog | None:
+        return self.router.log
 
     def logs(self) -> list[Log]:
         return self.source.ordered_logs()
 
     async def end_agent(self, *, terminate: bool = False, any_status: bool = False) -> None:
         self.doing = "waiting for the agent to exit"
-        ended = await self.host.stop(EXIT_SECONDS, terminate=terminate)
+        ended = await self.agent.stop(EXIT_SECONDS, terminate=terminate)
         if ended is None:
             return
         if ended.status is None:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from snapshot.agent.process import AgentProcess, how_it_ended
 from snapshot.base import jsonio
-from snapshot.base.errors import AgentError
+from snapshot.base.errors import AgentError, OutputError
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps
 from snapshot.base.text import clip
 
@@ -125,9 +125,9 @@ def _parse(line: bytes) -> JsonObject:
         frame = jsonio.loads(line)
     except ValueError as error:
         message = f"the agent printed a line that is not JSON: {_quoted(line)}"
-        raise AgentError(message, f"{hint} ({error})") from None
+        raise OutputError(message, f"{hint} ({error})") from None
     if not isinstance(frame, dict):
-        raise AgentError(f"the agent printed a line that is not a JSON-RPC frame: {_quoted(line)}", hint)
+        raise OutputError(f"the agent printed a line that is not a JSON-RPC frame: {_quoted(line)}", hint)
     return frame
 
 

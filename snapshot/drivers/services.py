@@ -5,10 +5,11 @@ import contextlib
 import os
 import signal
 import subprocess
-from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from snapshot.agent import family, launcher
+from snapshot.agent import family
+from snapshot.agent.launcher import Launcher
 from snapshot.base import files, limits
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig, is_count, objects
@@ -77,9 +78,9 @@ class _Terminal(asyncio.SubprocessProtocol):
 
 
 class Services:
-    def __init__(self, capabilities: JsonObject, cwd: Path, env: Mapping[str, str]) -> None:
-        self._cwd = cwd
-        self._env = env
+    def __init__(self, capabilities: JsonObject, launcher: Launcher) -> None:
+        self._cwd = launcher.cwd
+        self._launcher = launcher
         self._terminals: dict[str, _Terminal] = {}
         self._created = 0
         self._offers = {
@@ -130,18 +131,14 @@ class Services:
         if not isinstance(arguments, list) or not all(isinstance(a, str) for a in [command, *arguments]):
             raise Refusal(INVALID_PARAMS, "The command and its arguments must be strings")
         cwd = self._path(params.get("cwd") or ".")
-        env = {**self._env, **{str(v.get("name")): str(v.get("value")) for v in objects(params.get("env"))}}
+        added = {str(v.get("name")): str(v.get("value")) for v in objects(params.get("env"))}
         limit = params["outputByteLimit"] if is_count(params.get("outputByteLimit")) else limits.FRAME_BYTES
-        loop = asyncio.get_running_loop()
         terminal = _Terminal(min(limit, limits.FRAME_BYTES))
-        options = {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT, **family.own_group()}
         # Some agents send a whole shell line as the command.
-        if not arguments and " " in command:
-            await loop.subprocess_shell(lambda: terminal, command, cwd=cwd, env=env, **options)
-        else:
-            program = str(cwd / command) if "/" in command else command
-            argv = launcher.resolve([program, *arguments], env)
-            await loop.subprocess_exec(lambda: terminal, *argv, cwd=cwd, env=env, **options)
+        if arguments or " " not in command:
+            command = [str(cwd / command) if "/" in command else command, *arguments]
+        launcher = replace(self._launcher, cwd=cwd, env={**self._launcher.env, **added})
+        await launcher.start(terminal, command, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT)
         self._created += 1
         self._terminals[f"terminal-{self._created}"] = terminal
         return {"terminalId": f"terminal-{self._created}"}

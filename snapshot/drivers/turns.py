@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from snapshot.base import waiting
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, objects
-from snapshot.drivers.conversation import Conversation
+from snapshot.drivers.conversation import Conversation, Phase
 from snapshot.session import messages
 from snapshot.session.log import Log
 from snapshot.session.tokens import NUMBERED, TOKEN
@@ -20,18 +20,18 @@ class Turn:
     content: list[JsonObject] | None  # None for a turn that the agent starts itself
 
 
-def no_input(run: Conversation) -> FormatError:
+def no_input(talk: Conversation) -> FormatError:
     return FormatError(
-        f"{run.scenario.name}: no accepted or exceptional task input",
+        f"{talk.scenario.name}: no accepted or exceptional task input",
         "Give the task as `input.task` in snapshot.yml.",
     )
 
 
-def turns(run: Conversation) -> list[Turn]:
+def turns(talk: Conversation) -> list[Turn]:
     """Each closed turn of the fixture, or one turn for `input.task`."""
     found: list[Turn] = []
     content = None
-    for event in run.fixture.events if run.fixture else ():
+    for event in talk.fixture.events if talk.fixture else ():
         if content is None and (typed := messages.typed([event])):
             content = objects(typed[0].get("content"))
         elif event["type"] == "turn/end":
@@ -39,40 +39,40 @@ def turns(run: Conversation) -> list[Turn]:
             content = None
     if any(turn.content for turn in found):
         return found
-    if run.scenario.manifest.task is None:
-        raise no_input(run)
-    return [Turn(1, [{"type": "text", "text": run.scenario.manifest.task}])]
+    if talk.scenario.manifest.task is None:
+        raise no_input(talk)
+    return [Turn(1, [{"type": "text", "text": talk.scenario.manifest.task}])]
 
 
-def filled(run: Conversation, value: Json, sessions: list[str]) -> Json:
+def filled(talk: Conversation, value: Json, sessions: list[str]) -> Json:
     """Recorded input with this run's paths and session ids in it."""
-    places = run.host.places().values
+    places = talk.agent.places().values
 
     def live(token: str) -> str:
         match = NUMBERED.fullmatch(token)
         if not match or match[1] != "session":
             return places.get(token, token)
         if int(match[2]) > len(sessions):
-            raise AgentError(f"{run.scenario.name}: session token {match[2]} has not bound", _HINT)
+            raise AgentError(f"{talk.scenario.name}: session token {match[2]} has not bound", _HINT)
         return sessions[int(match[2]) - 1]
 
     return map_strings(value, lambda text, _: TOKEN.sub(lambda match: live(match[0]), text))
 
 
-async def await_turn(run: Conversation, turn: Turn, events: Callable[[], list[JsonObject]]) -> None:
+async def await_turn(talk: Conversation, turn: Turn, events: Callable[[], list[JsonObject]]) -> None:
     def count(kind: str) -> int:
         return sum(event["type"] == kind for event in events())
 
-    run.doing = f"turn {turn.number}"
+    talk.phase, talk.doing = Phase.PROMPTED, f"turn {turn.number}"
     if not await waiting.until(lambda: count("turn/start") >= turn.number):
         raise AgentError(f"the agent did not start turn {turn.number}, which the fixture has", _HINT)
     # A turn may run a slow tool; only the scenario's own time limit bounds it.
     await waiting.until(lambda: count("turn/end") >= turn.number, float("inf"))
 
 
-async def await_trailing(run: Conversation, events: Callable[[], list[JsonObject]]) -> None:
+async def await_trailing(talk: Conversation, events: Callable[[], list[JsonObject]]) -> None:
     """Wait for what the fixture has after its last turn, such as a late title."""
-    trailing = messages.after_last(run.fixture, "turn/end") if run.fixture else None
+    trailing = messages.after_last(talk.fixture, "turn/end") if talk.fixture else None
     wanted = [event["type"] for event in trailing or ()]
 
     def missing() -> list[str]:

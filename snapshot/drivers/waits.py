@@ -5,89 +5,87 @@ from collections.abc import Callable
 
 from snapshot.base import waiting
 from snapshot.base.errors import AgentError, SnapshotError
-from snapshot.base.jsonio import JsonObject, dig, is_count
+from snapshot.base.jsonio import dig, is_count
 from snapshot.drivers.conversation import Conversation
 from snapshot.session import messages
 from snapshot.session.log import Log
-
-BUDGET_MS = int(waiting.BUDGET_SECONDS * 1000)
+from snapshot.suite.steps import Op, Step
 
 _HINT = "Its log so far is in the output folder. If the agent is only slow, raise the step's timeoutMs."
 
 
-def _turn_started(log: Log, step: JsonObject) -> bool:
+def _turn_started(log: Log, step: Step) -> bool:
     later = messages.after_last(log, "turn/start")
     if later is None or any(event["type"] == "turn/end" for event in later):
         return False
     turn = dig(log.data("turn/start"), -1, "turn")
     if not is_count(turn, 1):
         raise AgentError("invalid persisted turn/start record")
-    return bool(turn >= step.get("minimumTurn", 1))
+    return bool(turn >= (step.minimum_turn or 1))
 
 
-def _goal_reached(log: Log, step: JsonObject) -> bool:
-    return any(dig(data, "goal", "phase") == step["phase"] for data in log.data("goal/change"))
+def _goal_reached(log: Log, step: Step) -> bool:
+    return any(dig(data, "goal", "phase") == step.phase for data in log.data("goal/change"))
 
 
-def _in_inbox(log: Log, step: JsonObject) -> bool:
+def _in_inbox(log: Log, step: Step) -> bool:
     queued = (message for event in log.events for message in messages.inserted(event))
-    return any(step["text"] in text for message in queued for text in messages.texts(message.get("content")))
+    return any(step.text in text for message in queued for text in messages.texts(message.get("content")))
 
 
-def _follows_turn(log: Log, step: JsonObject) -> bool:
-    kind = step.get("type", "session/title")
-    return any(event["type"] == kind for event in messages.after_last(log, "turn/end") or ())
+def _follows_turn(log: Log, step: Step) -> bool:
+    return any(event["type"] == step.type for event in messages.after_last(log, "turn/end") or ())
 
 
-def _turn_start(step: JsonObject) -> str:
-    return "turn/start" + (f" at or beyond turn {step['minimumTurn']}" if "minimumTurn" in step else "")
+def _turn_start(step: Step) -> str:
+    return "turn/start" + (f" at or beyond turn {step.minimum_turn}" if step.minimum_turn else "")
 
 
 # Op -> when it is satisfied, and what the session "did not persist" if it never is.
-_ON_LOG: dict[str, tuple[Callable[[Log, JsonObject], bool], Callable[[JsonObject], str]]] = {
-    "waitForTurnStart": (_turn_started, _turn_start),
-    "waitForTurnEnd": (lambda log, _: messages.turn_closed(log), lambda _: "turn/end"),
-    "waitForGoalPhase": (_goal_reached, lambda step: f'goal phase "{step["phase"]}"'),
-    "waitForInboxMessage": (_in_inbox, lambda _: "expected inbox message"),
-    "waitForTitleAfterTurnEnd": (_follows_turn, lambda _: "session/title after turn/end"),
-    "waitForEventAfterTurnEnd": (_follows_turn, lambda step: f"{step['type']} after turn/end"),
+_ON_LOG: dict[Op, tuple[Callable[[Log, Step], bool], Callable[[Step], str]]] = {
+    Op.WAIT_FOR_TURN_START: (_turn_started, _turn_start),
+    Op.WAIT_FOR_TURN_END: (lambda log, _: messages.turn_closed(log), lambda _: "turn/end"),
+    Op.WAIT_FOR_GOAL_PHASE: (_goal_reached, lambda step: f'goal phase "{step.phase}"'),
+    Op.WAIT_FOR_INBOX_MESSAGE: (_in_inbox, lambda _: "expected inbox message"),
+    Op.WAIT_FOR_TITLE_AFTER_TURN_END: (_follows_turn, lambda _: "session/title after turn/end"),
+    Op.WAIT_FOR_EVENT_AFTER_TURN_END: (_follows_turn, lambda step: f"{step.type} after turn/end"),
 }
-OPS = (*_ON_LOG, "waitForSubagentTurnEnd", "waitForFile")
+OPS = (*_ON_LOG, Op.WAIT_FOR_SUBAGENT_TURN_END, Op.WAIT_FOR_FILE)
 
 
-def session_log(run: Conversation) -> Log | None:
+def session_log(talk: Conversation) -> Log | None:
     """The current session's. The wire cannot tell one session from the next, so there it is the first."""
-    logs = run.logs()
-    return next(iter(logs if run.wire else (log for log in logs if log.id == run.sessions[-1])), None)
+    logs = talk.logs()
+    return next(iter(logs if talk.wire else (log for log in logs if log.id == talk.sessions[-1])), None)
 
 
-async def wait(run: Conversation, step: JsonObject) -> None:
-    ms = step.get("timeoutMs", BUDGET_MS)
-    if step["op"] == "waitForFile":
-        if not await waiting.until(lambda: os.path.lexists(run.host.folder.cwd / step["path"]), ms / 1000):
-            raise AgentError(f'workspace file "{step["path"]}" did not appear within {ms}ms', _HINT)
-    elif step["op"] == "waitForSubagentTurnEnd":
-        await _child(run, step.get("child", 1), step.get("minimumTurn", 1), ms)
+async def wait(talk: Conversation, step: Step) -> None:
+    ms = step.timeout_ms
+    if step.op is Op.WAIT_FOR_FILE:
+        if not await waiting.until(lambda: os.path.lexists(talk.agent.folder.cwd / step.path), ms / 1000):
+            raise AgentError(f'workspace file "{step.path}" did not appear within {ms}ms', _HINT)
+    elif step.op is Op.WAIT_FOR_SUBAGENT_TURN_END:
+        await _child(talk, step.child, step.minimum_turn or 1, ms)
     else:
-        satisfied, subject = _ON_LOG[step["op"]]
-        if not await waiting.until(lambda: (log := session_log(run)) and satisfied(log, step), ms / 1000):
+        satisfied, subject = _ON_LOG[step.op]
+        if not await waiting.until(lambda: (log := session_log(talk)) and satisfied(log, step), ms / 1000):
             raise AgentError(
-                f'session "{run.sessions[-1]}" did not persist {subject(step)} within {ms}ms', _HINT
+                f'session "{talk.sessions[-1]}" did not persist {subject(step)} within {ms}ms', _HINT
             )
 
 
-async def _child(run: Conversation, child: int, turn: int, ms: int) -> None:
+async def _child(talk: Conversation, child: int, turn: int, ms: int) -> None:
     try:
-        if await waiting.until(lambda: not _child_lacks(run, child, turn), ms / 1000):
+        if await waiting.until(lambda: not _child_lacks(talk, child, turn), ms / 1000):
             return
-        cause = _child_lacks(run, child, turn)
+        cause = _child_lacks(talk, child, turn)
     except SnapshotError as error:
         cause = error.message
     raise AgentError(f"subagent child #{child} did not persist closed turn {turn} within {ms}ms", cause)
 
 
-def _child_lacks(run: Conversation, child: int, turn: int) -> str:
-    log = run.source.log_of(child)
+def _child_lacks(talk: Conversation, child: int, turn: int) -> str:
+    log = talk.source.log_of(child)
     if log is None:
         return "That child has no log."
     own = messages.after_last(log, "subagent/descriptor")

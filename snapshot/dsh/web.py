@@ -3,8 +3,7 @@
 import asyncio
 import re
 import uuid
-
-import httpx
+from typing import TYPE_CHECKING
 
 from snapshot.agent.process import AgentProcess, how_it_ended
 from snapshot.base import jsonio
@@ -15,38 +14,35 @@ from snapshot.drivers import turns, waits
 from snapshot.drivers.conversation import Conversation
 from snapshot.drivers.rpc import START_SECONDS
 from snapshot.session import messages
-from snapshot.session.normalise import Normaliser
+
+if TYPE_CHECKING:
+    import httpx
 
 # Only loopback: the suite never follows an address that leads off this machine.
 _ADDRESS = re.compile(rb"(http://(?:127\.0\.0\.1|localhost):\d+)/\S*")
 
 
-async def drive(run: Conversation) -> None:
-    script = turns.turns(run)
-    process = await run.host.launch()
-    talk, exited = (
-        asyncio.create_task(_talk(run, process, script)),
+async def drive(talk: Conversation, process: AgentProcess) -> None:
+    script = turns.turns(talk)
+    asking, exited = (
+        asyncio.create_task(_ask(talk, process, script)),
         asyncio.create_task(process.exited.wait()),
     )
     try:
-        await asyncio.wait([talk, exited], return_when=asyncio.FIRST_COMPLETED)
-        if not talk.done():
-            raise AgentError(f"the agent {how_it_ended(process.status)} during {run.doing}")
-        prompts = talk.result()
+        await asyncio.wait([asking, exited], return_when=asyncio.FIRST_COMPLETED)
+        if not asking.done():
+            raise AgentError(f"the agent {how_it_ended(process.status)} during {talk.doing}")
+        prompts = asking.result()
     finally:
-        talk.cancel()
+        asking.cancel()
         exited.cancel()
-    await run.end_agent(terminate=True)
-    roots = [log for log in run.logs() if not log.is_child]
+    await talk.end_agent(terminate=True)
+    roots = [log for log in talk.logs() if not log.is_child]
     asked = [
         [text for m in messages.typed(log.events) if (text := _joined(m.get("content")))] for log in roots
     ]
     if asked.count(prompts) != 1:
-        raise AgentError(f"Web replay fixture {run.scenario.fixture_owner} must match one live root session")
-
-
-def outputs(run: Conversation, normaliser: Normaliser) -> dict[str, Json]:
-    return {}
+        raise AgentError(f"Web replay fixture {talk.scenario.fixture_owner} must match one live root session")
 
 
 def _joined(content: Json) -> str:
@@ -68,13 +64,15 @@ async def _address(process: AgentProcess) -> re.Match[bytes]:
     )
 
 
-async def _talk(run: Conversation, process: AgentProcess, script: list[turns.Turn]) -> list[str]:
+async def _ask(talk: Conversation, process: AgentProcess, script: list[turns.Turn]) -> list[str]:
+    import httpx  # slow to import, and every command loads this module
+
     def events() -> list[JsonObject]:
-        log = waits.session_log(run)
+        log = waits.session_log(talk)
         return log.events if log else []
 
     address = await _address(process)
-    run.literals["{{webUrl}}"] = address[1].decode()
+    talk.literals["{{webUrl}}"] = address[1].decode()
     prompts: list[str] = []
     try:
         # Plain HTTP, so loading certificates would only cost time.
@@ -82,24 +80,24 @@ async def _talk(run: Conversation, process: AgentProcess, script: list[turns.Tur
             base_url=address[1].decode(), trust_env=False, verify=False, timeout=None
         ) as client:
             await client.get(address[0].decode())  # sets the cookie that every call needs
-            run.sessions.append(
-                str(dig(await _call(client, "session/create", {"cwd": run.cwd}), "sessionId"))
+            talk.sessions.append(
+                str(dig(await _call(client, "session/create", {"cwd": talk.cwd}), "sessionId"))
             )
             for turn in script:
-                if text := turns.filled(run, _joined(turn.content), [log.id for log in run.logs()]):
+                if text := turns.filled(talk, _joined(turn.content), [log.id for log in talk.logs()]):
                     prompts.append(text)
-                    request = {"requestId": str(uuid.uuid4()), "sessionId": run.sessions[0], "mode": "queue"}
+                    request = {"requestId": str(uuid.uuid4()), "sessionId": talk.sessions[0], "mode": "queue"}
                     await _call(
                         client, "session/prompt", {**request, "content": [{"type": "text", "text": text}]}
                     )
-                await turns.await_turn(run, turn, events)
+                await turns.await_turn(talk, turn, events)
     except httpx.HTTPError as error:
         raise AgentError(f"the agent's web server failed: {error or type(error).__name__}") from None
-    await turns.await_trailing(run, events)
+    await turns.await_trailing(talk, events)
     return prompts
 
 
-async def _call(client: httpx.AsyncClient, method: str, request: JsonObject) -> Json:
+async def _call(client: "httpx.AsyncClient", method: str, request: JsonObject) -> Json:
     envelope = {"type": "client-request", "rpcId": str(uuid.uuid4()), "method": method}
     body = jsonio.encode({**envelope, "payload": {"args": {"request": request}}})
     response = await client.post(f"/api/{method}", content=body, headers={"content-type": "application/json"})

@@ -1,16 +1,30 @@
-"""What one run produced, normalised. Comparing and storing both start from this."""
+"""What one run produced: as it was harvested, and normalised. Comparing and storing start from the latter."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from snapshot.base import jsonio
-from snapshot.base.jsonio import Json
-from snapshot.evidence.workspace import WorkspaceEntry
+from snapshot.base.jsonio import Json, JsonObject
+from snapshot.evidence.workspace import WorkspaceChange, WorkspaceEntry
 from snapshot.session import request_headers
 from snapshot.session.log import Log
+from snapshot.session.places import Places
 
 
-@dataclass
-class RoleEvidence:
+class Harvest(Struct, frozen=True):
+    """All that a run left, still with its own paths, ids and clocks. Partial, if the run failed."""
+
+    logs: list[Log] = field(default_factory=list)  # the parent's, then each child's
+    frames: list[JsonObject] = field(default_factory=list)
+    sessions: list[str] = field(default_factory=list)
+    result: Json = None  # the profile's one value, such as what a headless agent printed
+    workspace: list[WorkspaceEntry] = field(default_factory=list)
+    changes: list[WorkspaceChange] = field(default_factory=list)
+    stderr: str = ""
+    events: bytes = b""  # the conversation, as `events.jsonl`
+    places: Places = field(default_factory=Places)
+
+
+class RoleEvidence(Struct):
     log: Log  # in the stored form
     prompts: list[str]
     schemas: list[Json]  # one for each `request/header`
@@ -22,8 +36,7 @@ class RoleEvidence:
         return [tools for request, tools in pairs if request.get("reason") != "series"]
 
 
-@dataclass
-class Actual:
+class Actual(Struct, rename="camel"):
     roles: list[RoleEvidence]
     has_model_turn: bool = True
     outputs: dict[str, Json] = field(default_factory=dict)  # file name -> its frames, or its one value

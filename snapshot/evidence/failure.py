@@ -1,31 +1,121 @@
-"""Why a scenario failed."""
+"""Why a scenario failed. A difference stays structured here; its text is made when a report asks for it."""
 
-from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from snapshot.base.errors import Fault
+from snapshot.base.text import counted
 
 
-@dataclass(frozen=True)
-class Divergence:
-    """The first place where a run differs from its evidence."""
+class FailureKind(StrEnum):
+    # Evidence that differs.
+    TRANSCRIPT = auto()
+    LOG = auto()
+    HEADER = auto()
+    PROMPT = auto()
+    SCHEMAS = auto()
+    OUTPUT = auto()
+    WORKSPACE = auto()
+    # A run that did not finish or cannot be stored, from AGENT on.
+    AGENT = auto()
+    SCRIPT = auto()
+    TIMEOUT = auto()
+    GUARD = auto()
+    RECORD = auto()
+    WRITE = auto()
+    WARNING = auto()
+    INTERNAL = auto()
+    UNSTABLE = auto()
 
-    where: str  # such as `tool/result #2: data.message.content[0].text`
-    expected: str | None  # None where that side has nothing
+    @property
+    def is_difference(self) -> bool:
+        """`snapshot accept` can take a run that failed only in such ways."""
+        return list(FailureKind).index(self) < list(FailureKind).index(FailureKind.AGENT)
+
+
+class Where(Struct, frozen=True):
+    """A place in a file, such as `tool/result #2: data.message.content[0].text`."""
+
+    path: str = ""
+    record: str = ""  # the kind of event or frame, if the file is a list of them
+    ordinal: int = 0  # among the records of that kind
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.record and f"{self.record} #{self.ordinal}", self.path)))
+
+    @property
+    def general(self) -> str:
+        """The same for the same place in any record of its kind."""
+        return ": ".join(filter(None, (self.record, self.path)))
+
+
+class Sign(StrEnum):
+    SAME = " "
+    EXPECTED = "-"
+    ACTUAL = "+"
+
+
+class Row(NamedTuple):
+    sign: Sign
+    text: str
+
+
+class Difference(Struct, frozen=True):
+    """One place that differs: the part of each side around the change, and the lines that changed."""
+
+    where: Where | None  # None for rows that only list values
+    expected: str | None = None  # None where that side has nothing
+    actual: str | None = None
+    rows: tuple[Row, ...] = ()
+
+
+class Differences(Struct, frozen=True):
+    shown: tuple[Difference, ...] = ()
+    omitted: int = 0
+
+    def __str__(self) -> str:
+        lines = []
+        for one in self.shown:
+            lines += [f"@@ {one.where}"] * bool(one.where) + [f"{sign} {text}" for sign, text in one.rows]
+        return "\n".join(lines + [f"@@ {self.remark}"] * bool(self.omitted))
+
+    @property
+    def remark(self) -> str:
+        return f"and {counted(self.omitted, 'more place')}"
+
+
+class Divergence(Struct, frozen=True):
+    """The first place where a run differs from its evidence, as `report.json` gives it."""
+
+    where: str
+    expected: str | None
     actual: str | None
 
 
-@dataclass(frozen=True)
-class Failure:
-    # Evidence that differs: transcript, log, header, prompt, schemas, output, workspace.
-    # A run that did not finish or cannot be stored: agent, script, timeout, guard, record, write, warning,
-    # internal. From `snapshot stress`: unstable.
-    kind: str
+class Failure(Struct, frozen=True):
+    kind: FailureKind
     message: str
     hint: str = ""
-    # Lines that start with `@@ ` (a place), `- ` (expected), `+ ` (actual) or two spaces (context).
-    diff: str = ""
-    divergence: Divergence | None = None
+    differences: Differences = Differences()
     file: str = ""  # the evidence that differs, relative to the suite root
     line: int = 0
+    subject: str = ""  # what makes it the same cause as another, where the message would say too much
 
+    @classmethod
+    def of_fault(cls, fault: Fault) -> "Failure":
+        return cls(FailureKind.GUARD, fault.message, fault.hint, file=fault.file, line=fault.line)
 
-# `snapshot accept` can take a run that failed only in these ways.
-EVIDENCE_KINDS = ("transcript", "log", "header", "prompt", "schemas", "output", "workspace")
+    @property
+    def first(self) -> Difference | None:
+        return next((one for one in self.differences.shown if one.where), None)
+
+    @property
+    def divergence(self) -> Divergence | None:
+        first = self.first
+        return Divergence(str(first.where), first.expected, first.actual) if first else None
+
+    @property
+    def diff(self) -> str:
+        return str(self.differences)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject
-from snapshot.evidence import generalise, workspace
+from snapshot.evidence import generalise
 from snapshot.evidence.diff import ABSENT
+from snapshot.evidence.kinds.kind import Form
 from snapshot.evidence.variation import Spot, Steps
 from snapshot.session import names
 from snapshot.suite.composition import Composition
@@ -34,14 +35,10 @@ def find(seen: Seen, composition: Composition) -> dict[Spot, list[Remedy]]:
     ids = [spot for spot, remedies in found.items() if remedies and remedies[0].setting == "idKeys"]
     for spot in seen:
         # An id is replaced wherever it shows, though one that only frames name is unknown to the log.
-        for source in (s for s in ids if _is_log(s) or not _is_log(spot)):
+        for source in (s for s in ids if s.form is Form.EVENTS or spot.form is not Form.EVENTS):
             if _explains(seen[source], seen[spot]):
                 found[spot] = found[source]
-    return found | _for_names([s for s in seen if s.file == workspace.EXPECTED and s.nature == "presence"])
-
-
-def _is_log(spot: Spot) -> bool:
-    return spot.file.startswith("session")
+    return found | _for_names([s for s in seen if s.form is Form.WORKSPACE and s.nature == "presence"])
 
 
 def _explains(ids: Mapping[int, Json], texts: Mapping[int, Json]) -> bool:
@@ -50,16 +47,16 @@ def _explains(ids: Mapping[int, Json], texts: Mapping[int, Json]) -> bool:
 
 
 def _for_spot(spot: Spot, values: list[Json], composition: Composition) -> list[Remedy]:
-    if spot.file == workspace.EXPECTED:
-        return [Remedy("ignorePaths", "", generalise.literal_glob(str(spot.steps[0])))]
+    if spot.form is Form.WORKSPACE:
+        return [Remedy("ignorePaths", "", generalise.literal_glob(spot.where.path))]
     if spot.nature == "chunking":
         return [Remedy("joinChunks", "", True)]
     if spot.omitting:
         return [Remedy("omitUpdates", "", kind) for kind in spot.omitting]
     if spot.nature != "value" or any(value is ABSENT for value in values):
         return []
-    in_request = spot.record == "request/header" and spot.steps[:3] == _REQUEST_FIELDS
-    if composition.log == "wire" and in_request and not {*spot.steps[3:4]} & _NOT_IN_THE_BODY:
+    in_request = spot.where.record == "request/header" and spot.steps[:3] == _REQUEST_FIELDS
+    if not composition.keeps_own_log and in_request and not {*spot.steps[3:4]} & _NOT_IN_THE_BODY:
         return [Remedy("maskRequest", "", _dotted(spot.steps[3:]))]
     return _for_value(spot, values)
 
@@ -70,7 +67,12 @@ def _for_value(spot: Spot, values: list[Json]) -> list[Remedy]:
         return _zeroing(spot)
     if not all(isinstance(value, str) for value in values):
         return []
-    if spot.record and spot.steps[-1] == key and _ID_KEY.fullmatch(key) and all(map(_ID.fullmatch, values)):
+    if (
+        spot.where.record
+        and spot.steps[-1:] == (key,)
+        and _ID_KEY.fullmatch(key)
+        and all(map(_ID.fullmatch, values))
+    ):
         return [Remedy("idKeys", key, "id")]
     zeroing = _zeroing(spot) if _CLOCK_KEY.search(key) else []
     return zeroing or [Remedy("scrub", _SCRUB_TOKEN, found) for found in generalise.scrub_patterns(values)]
@@ -78,11 +80,13 @@ def _for_value(spot: Spot, values: list[Json]) -> list[Remedy]:
 
 def _zeroing(spot: Spot) -> list[Remedy]:
     steps = spot.steps
-    if spot.record and (_is_log(spot) or spot.file in (names.STDOUT, names.WINDOWS_STDOUT)):
-        return [Remedy("clockFields", spot.record, _dotted(steps))]
+    if spot.where.record and (spot.form is Form.EVENTS or spot.file in (names.STDOUT, names.WINDOWS_STDOUT)):
+        return [Remedy("clockFields", spot.where.record, _dotted(steps))]
     # An sdk notification that holds a log event is normalised as that event.
     return (
-        [Remedy("clockFields", spot.record, _dotted(steps[2:]))] if steps[:2] == ("params", "event") else []
+        [Remedy("clockFields", spot.where.record, _dotted(steps[2:]))]
+        if steps[:2] == ("params", "event")
+        else []
     )
 
 
@@ -95,8 +99,10 @@ def _for_names(spots: list[Spot]) -> dict[Spot, list[Remedy]]:
     families: dict[str, list[Spot]] = {}
     for spot in spots:
         random_parts = r"[A-Za-z0-9]*[0-9][A-Za-z0-9]*|[A-Za-z]{8,}"
-        families.setdefault(re.sub(random_parts, "*", spot.where), []).append(spot)
-    globs = ((family, generalise.glob_for([spot.where for spot in family])) for family in families.values())
+        families.setdefault(re.sub(random_parts, "*", spot.where.path), []).append(spot)
+    globs = (
+        (family, generalise.glob_for([spot.where.path for spot in family])) for family in families.values()
+    )
     return {
         spot: [Remedy("ignorePaths", "", glob)] if glob else []
         for family, glob in globs

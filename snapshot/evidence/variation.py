@@ -4,12 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Literal
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json
 from snapshot.evidence import compare, diff, workspace
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.diff import ABSENT
+from snapshot.evidence.failure import Where
+from snapshot.evidence.kinds.kind import Form
+from snapshot.evidence.workspace import WorkspaceEntry
 from snapshot.session import digests, frames, names, normalise
 from snapshot.session.places import Places
 from snapshot.session.rules import Rules
@@ -26,11 +30,16 @@ class Spot:
     """One place that varies."""
 
     file: str
-    where: str
-    nature: str  # value, order, presence, or chunking for the same text cut differently
-    record: str = ""  # the kind of event or frame
-    steps: Steps = ()  # from that record to the value; for the workspace, the path
+    form: Form
+    where: Where
+    nature: Literal["value", "order", "presence", "chunking"] = "value"  # the last is one text, cut two ways
+    steps: Steps = ()  # from the record, or the file's one value, to this place
+    line: int = 0  # within a text of several lines
     omitting: tuple[str, ...] = ()  # the kinds of update without which it would not vary
+
+    @property
+    def place(self) -> str:
+        return f"{self.where}, line {self.line}" if self.line else str(self.where)
 
 
 Sighting = tuple[Spot, Json, Json]
@@ -39,55 +48,36 @@ Sighting = tuple[Spot, Json, Json]
 def between(first: Actual, second: Actual, rules: Rules) -> Iterator[Sighting]:
     """Empty only if the runs give the same evidence."""
     passages = {**first.passages, **second.passages}
-    for file, places in compare.runs(first, second, rules).items():
-        found = list(_in_file(file, first, second, rules, passages))
-        yield from found or ((Spot(file, p.where, "value"), p.expected, p.actual) for p in places[:1])
-
-
-def _in_file(
-    file: str, first: Actual, second: Actual, rules: Rules, passages: dict[str, str]
-) -> Iterator[Sighting]:
-    def revealed(value: Json) -> Json:
-        return jsonio.map_strings(value, lambda text, _: digests.reveal(text, passages))
-
-    if file == workspace.EXPECTED:
-        yield from _in_workspace(first.workspace, second.workspace)
-    elif file in first.outputs and file.endswith(".jsonl"):
-        yield from _in_frames(file, first.outputs[file], second.outputs[file])
-    elif file in first.outputs:
-        yield from _in_value(Spot(file, "", "value"), first.outputs[file], second.outputs[file])
-    for number, (old, new) in enumerate(zip(first.roles, second.roles, strict=False)):
-        if file == names.prompt_sidecar(number):
-            prompts = ("\n".join(revealed(role.prompts)) for role in (old, new))
-            yield from _in_value(Spot(file, "system prompt", "value"), *prompts)
-        elif file == names.schemas_sidecar(number):
-            yield from _in_value(Spot(file, "tools", "value"), *revealed([old.schemas, new.schemas]))
-        elif file == str(names.FixtureName(number, new.log.version)):
-            sides = (revealed(normalise.comparable(run.logs, rules)[number]) for run in (first, second))
-            yield from _in_records(file, next(sides), next(sides), compare.event_kind)
+    for file, one, other, (lead, *_) in compare.between(first, second, rules):
+        spot, old, new = Spot(file, one.form, Where(one.label)), one.content, other.content
+        if one.form is Form.WORKSPACE:
+            found = _in_workspace(spot, old, new)
+        elif one.form is Form.FRAMES:
+            found = _in_frames(spot, old, new)
+        else:
+            old, new = jsonio.map_strings([old, new], lambda text, _: digests.reveal(text, passages))
+            is_log = one.form is Form.EVENTS
+            found = _in_records(spot, old, new, diff.event_kind) if is_log else _in_value(spot, old, new)
+        yield from list(found) or [(replace(spot, where=lead.where), lead.expected, lead.actual)]
 
 
 def _in_workspace(
-    first: list[workspace.WorkspaceEntry], second: list[workspace.WorkspaceEntry]
+    file: Spot, first: list[WorkspaceEntry], second: list[WorkspaceEntry]
 ) -> Iterator[Sighting]:
     old, new = ({entry.path: str(entry) for entry in entries} for entries in (first, second))
     for path in workspace.differences(first, second):
-        nature = "value" if path in old and path in new else "presence"
-        yield (
-            Spot(workspace.EXPECTED, path, nature, steps=(path,)),
-            old.get(path, ABSENT),
-            new.get(path, ABSENT),
-        )
+        spot = replace(file, where=Where(path), nature="value" if path in old and path in new else "presence")
+        yield spot, old.get(path, ABSENT), new.get(path, ABSENT)
 
 
-def _in_frames(file: str, old: list[Json], new: list[Json]) -> Iterator[Sighting]:
+def _in_frames(file: Spot, old: list[Json], new: list[Json]) -> Iterator[Sighting]:
     joiner = normalise.Normaliser([], Places.of_cwd(None), Rules(join_chunks=True))
     joined = frames.transcript(old, joiner), frames.transcript(new, joiner)
-    if file == names.STDOUT and _cuts(old) != _cuts(new) and _cuts(joined[0]) == _cuts(joined[1]):
-        yield Spot(file, "text chunks", "chunking"), _cuts(old), _cuts(new)
+    if file.file == names.STDOUT and _cuts(old) != _cuts(new) and _cuts(joined[0]) == _cuts(joined[1]):
+        yield replace(file, where=Where("text chunks"), nature="chunking"), _cuts(old), _cuts(new)
         old, new = joined
-    for spot, *values in _in_records(file, old, new, compare.frame_kind):
-        if spot.record or not (omitting := _to_omit(old, new)):
+    for spot, *values in _in_records(file, old, new, diff.frame_kind):
+        if spot.steps or not (omitting := _to_omit(old, new)):
             yield spot, values[0], values[1]
             continue
         yield replace(spot, omitting=omitting), values[0], values[1]
@@ -107,13 +97,15 @@ def _to_omit(old: list[Json], new: list[Json]) -> tuple[str, ...]:
     )
     for omitted in (c for size in range(1, _MOST_OMITTED + 1) for c in combinations(kinds, size)):
         left, right = ([f for f in side if frames.update_kind(f) not in omitted] for side in (old, new))
-        if not _disorder(left, right, compare.frame_kind):
+        if not _disorder(left, right, diff.frame_kind):
             return omitted
     return ()
 
 
-def _disorder(old: list[Json], new: list[Json], kind: Callable[[Json], str]) -> str:
-    """`order` or `presence`; empty if the records pair off."""
+def _disorder(
+    old: list[Json], new: list[Json], kind: Callable[[Json], str]
+) -> Literal["order", "presence", ""]:
+    """Empty if the records pair off."""
     kinds, shapes = ([list(map(trait, side)) for side in (old, new)] for trait in (kind, diff.shape))
     if Counter(kinds[0]) != Counter(kinds[1]):
         return "presence"
@@ -122,28 +114,30 @@ def _disorder(old: list[Json], new: list[Json], kind: Callable[[Json], str]) -> 
 
 
 def _in_records(
-    file: str, old: list[Json], new: list[Json], kind: Callable[[Json], str]
+    file: Spot, old: list[Json], new: list[Json], kind: Callable[[Json], str]
 ) -> Iterator[Sighting]:
     labels = [diff.ordinals([kind(record) for record in side]) for side in (old, new)]
     nature = _disorder(old, new, kind)
     if nature == "presence":
         counts = [Counter(map(kind, side)) for side in (old, new)]
         uneven = next(name for name in {**counts[0], **counts[1]} if counts[0][name] != counts[1][name])
-        yield Spot(file, uneven, nature), *(f"{count[uneven]} of them" for count in counts)  # type: ignore[misc]
+        left, right = (f"{count[uneven]} of them" for count in counts)
+        yield replace(file, where=Where(uneven), nature=nature), left, right
     elif nature:
-        same_kinds = labels[0] == labels[1]
-        traits = [list(map(diff.shape, side)) for side in (old, new)] if same_kinds else labels
+        same_kinds, named = labels[0] == labels[1], [list(map(str, side)) for side in labels]
+        traits = [list(map(diff.shape, side)) for side in (old, new)] if same_kinds else named
         moved = [index for index, (a, b) in enumerate(zip(*traits, strict=True)) if a != b]
-        shown = [[side[index] for index in moved[:4]] for side in ((old, new) if same_kinds else labels)]
-        yield Spot(file, labels[0][moved[0]], nature), shown[0], shown[1]
+        shown = [[side[index] for index in moved[:4]] for side in ((old, new) if same_kinds else named)]
+        yield replace(file, where=labels[0][moved[0]], nature=nature), shown[0], shown[1]
     else:
         for label, before, after in zip(labels[0], old, new, strict=True):
-            yield from _in_value(Spot(file, f"{label}:", "value", kind(before)), before, after)
+            yield from _in_value(replace(file, where=label), before, after)
 
 
 def _in_value(spot: Spot, old: Json, new: Json) -> Iterator[Sighting]:
     def inside(step: str | int, spelled: str) -> Spot:
-        return replace(spot, where=spot.where + spelled, steps=(*spot.steps, step))
+        where = Where(spot.where.path + spelled, spot.where.record, spot.where.ordinal)
+        return replace(spot, where=where, steps=(*spot.steps, step))
 
     if old is ABSENT or new is ABSENT:
         yield replace(spot, nature="presence"), old, new
@@ -151,7 +145,7 @@ def _in_value(spot: Spot, old: Json, new: Json) -> Iterator[Sighting]:
         return
     elif isinstance(old, dict) and isinstance(new, dict):
         for key in {**old, **new}:
-            joint = " " if spot.where.endswith(":") else "." if spot.where else ""
+            joint = "." if spot.where.path else ""
             yield from _in_value(inside(key, joint + key), old.get(key, ABSENT), new.get(key, ABSENT))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         if sorted(map(jsonio.canonical, old)) == sorted(map(jsonio.canonical, new)):
@@ -175,4 +169,4 @@ def _in_text(spot: Spot, old: str, new: str) -> Iterator[Sighting]:
     else:
         for number, (a, b) in enumerate(zip(left, right, strict=True), 1):
             if a != b:
-                yield replace(spot, where=f"{spot.where}, line {number}"), a, b
+                yield replace(spot, line=number), a, b

@@ -5,27 +5,30 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
 
 from snapshot.base import files, limits
 from snapshot.base.errors import FormatError
-from snapshot.evidence import diff
-from snapshot.evidence.diff import ABSENT, Place
+from snapshot.evidence import diff, excerpt
+from snapshot.evidence.diff import ABSENT, Mismatch
+from snapshot.evidence.failure import Differences, Where
 
 SEED = "workspace"
 EXPECTED = "workspace.expected"
 MARKER = ".empty"  # git keeps no empty folder
 
+_CHANGES_SHOWN = 200
 _LIMIT_HINT = "Leave generated folders out with `ignorePaths` in suite.yml."
 
 
-@dataclass(frozen=True)
-class WorkspaceEntry:
+class WorkspaceEntry(Struct, frozen=True):
     path: str
-    kind: str  # text, binary, symlink, empty-directory, or special for a pipe or socket
+    kind: Literal["text", "binary", "symlink", "empty-directory", "special"]  # the last is a pipe or socket
     content: str = ""  # the text, base64 or link target
 
     @property
@@ -38,6 +41,18 @@ class WorkspaceEntry:
         if self.kind == "text":
             return self.content or "(empty file)"
         return f"(symlink to {self.content})" if self.kind == "symlink" else f"({self.kind})"
+
+
+class WorkspaceChange(Struct, frozen=True):
+    """From the start of a run to its end."""
+
+    path: str
+    change: Literal["added", "removed", "changed"]
+    differences: Differences = Differences()
+
+    @property
+    def diff(self) -> str:
+        return str(self.differences)
 
 
 def seed(source: Path, cwd: Path) -> None:
@@ -181,18 +196,29 @@ def _create(root: Path, entry: WorkspaceEntry) -> None:
             file.write(entry.data)
 
 
-def differences(expected: list[WorkspaceEntry], actual: list[WorkspaceEntry]) -> dict[str, list[Place]]:
+def differences(expected: list[WorkspaceEntry], actual: list[WorkspaceEntry]) -> dict[str, list[Mismatch]]:
     """For each path whose entries differ, how."""
     old, new = {e.path: e for e in expected}, {e.path: e for e in actual}
     changed = (path for path in sorted({*old, *new}) if old.get(path) != new.get(path))
     return {path: _places(path, old.get(path), new.get(path)) for path in changed}
 
 
-def _places(path: str, old: WorkspaceEntry | None, new: WorkspaceEntry | None) -> list[Place]:
+def changes(initial: list[WorkspaceEntry], final: list[WorkspaceEntry]) -> list[WorkspaceChange]:
+    before, after = {entry.path for entry in initial}, {entry.path for entry in final}
+    return [
+        WorkspaceChange(
+            path, "added" if path not in before else "changed" if path in after else "removed", shown
+        )
+        for path, places in islice(differences(initial, final).items(), _CHANGES_SHOWN)
+        if (shown := excerpt.describe(places))
+    ]
+
+
+def _places(path: str, old: WorkspaceEntry | None, new: WorkspaceEntry | None) -> list[Mismatch]:
     if not (old and new and old.kind == new.kind == "text"):
-        return [Place(path, str(old) if old else ABSENT, str(new) if new else ABSENT)]
+        return [Mismatch(Where(path), str(old) if old else ABSENT, str(new) if new else ABSENT)]
     if old.content.replace("\r\n", "\n") == new.content.replace("\r\n", "\n"):
-        return [Place(f"{path}: only the line ends differ", _line_ends(old), _line_ends(new))]
+        return [Mismatch(Where(f"{path}: only the line ends differ"), _line_ends(old), _line_ends(new))]
     return diff.text(old.content, new.content, path)
 
 

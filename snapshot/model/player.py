@@ -4,6 +4,7 @@ from pathlib import Path
 
 from snapshot.base import files, waiting
 from snapshot.base.errors import ScriptError
+from snapshot.evidence.failure import Failure
 from snapshot.model import calls, delivery
 from snapshot.model.binding import Binding, LogView
 from snapshot.model.calls import ModelCall
@@ -31,6 +32,9 @@ class Player:
 
     def ordered_logs(self) -> list[Log]:
         return self._binding.ordered()
+
+    def blame(self, failure: Failure) -> Failure:
+        return failure
 
     def log_of(self, role: int) -> Log | None:
         return next((log for log in self.ordered_logs() if self._binding.roles.get(log.id) == role), None)

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
 import httpx
+from msgspec.structs import replace
 
 from snapshot.base import jsonio, waiting
 from snapshot.base.errors import RecordError
 from snapshot.base.jsonio import dig
 from snapshot.base.text import clip
 from snapshot.evidence import secrets
+from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.model.binding import LogView
 from snapshot.model.calls import ModelCall
 from snapshot.model.delivery import STATUS_OF_CODE
@@ -32,6 +34,7 @@ _NOT_FORWARDED = {
 _PASSED_BACK = ("content-type", "retry-after", "x-request-id")
 _DECODED = ("identity", "gzip", "deflate")
 _CODE_OF_STATUS = {status: code for code, status in STATUS_OF_CODE.items()}
+_STALLED = "Nothing was stored. The upstream was still answering; if it is only slow, raise --timeout."
 # A model may think for minutes; the scenario's own time limit bounds the wait.
 _TIMEOUT = httpx.Timeout(None, connect=30)
 
@@ -59,6 +62,14 @@ class Proxy:
 
     def log_of(self, role: int) -> Log | None:
         return next(iter(self._logs()[role:]), None)
+
+    def blame(self, failure: Failure) -> Failure:
+        """An agent that is refused or kept waiting fails in words of its own, which hide the cause."""
+        refusal = next(iter(self.refusals.values()), None)
+        if refusal and failure.kind in (FailureKind.AGENT, FailureKind.TIMEOUT):
+            return Failure(FailureKind.RECORD, refusal.message, refusal.hint)
+        stalled = self.unanswered and failure.kind is FailureKind.TIMEOUT
+        return replace(failure, hint=_STALLED) if stalled else failure
 
     async def before_cancel(self) -> None:
         """A live model gives no signal to wait for."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
 from snapshot.base.errors import ScriptError, SnapshotError
+from snapshot.evidence.failure import Failure
 from snapshot.model import calls, delivery
 from snapshot.model.calls import ModelCall
 from snapshot.model.server import Exchange
@@ -30,6 +31,9 @@ class Source(Protocol):
     async def finish(self) -> None:
         """Called when the agent is done. Raises if the calls as a whole were not what they should be."""
 
+    def blame(self, failure: Failure) -> Failure:
+        """`failure`, or its real cause if that lies with this source."""
+
     def ordered_logs(self) -> list[Log]: ...
 
     def log_of(self, role: int) -> Log | None: ...
@@ -42,8 +46,8 @@ class Router:
         self.failed: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
         self.count = 0
         self._composition = composition
-        self._source = source
-        self._log = log
+        self.source = source
+        self.log = log
         self._seed = seed
 
     async def handle(self, exchange: Exchange) -> None:
@@ -71,10 +75,10 @@ class Router:
                 calls.suggestion(self._composition, calls.path_rule(exchange.path), "status: 404"),
             )
         elif rule:
-            await self._source.answer_title(call)
+            await self.source.answer_title(call)
         else:
-            on_reply = self._log.request(call) if self._log else lambda _: None
-            await self._source.answer(call, on_reply)
+            on_reply = self.log.request(call) if self.log else lambda _: None
+            await self.source.answer(call, on_reply)
 
 
 async def _canned(rule: SideCall, exchange: Exchange, call: ModelCall | None) -> None:

@@ -17,6 +17,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--snapshot-out", metavar="DIR", help="Where results go. Default: .snapshot/pytest.")
     group.addoption("--snapshot-timeout", metavar="S", help="Seconds allowed for each scenario.")
     group.addoption("--snapshot-strict", action="store_true", help="Fail a scenario that has a warning.")
+    group.addoption("--snapshot-fresh", action="store_true", help="Start a new agent for each scenario.")
     parser.addini("snapshot_suites", "Suites whose scenarios are collected as tests.", type="args")
 
 

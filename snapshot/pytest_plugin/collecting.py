@@ -1,15 +1,16 @@
 """Finding the scenarios of the suites that were asked for."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 import pytest
 
 from snapshot.base.errors import SnapshotError
 from snapshot.evidence import workspace
+from snapshot.planning import selection
+from snapshot.profiles import PROFILES
 from snapshot.pytest_plugin.replaying import ScenarioItem
-from snapshot.run import selection
 from snapshot.suite import discover
 from snapshot.suite.config import SUITE_FILE
 
@@ -17,7 +18,7 @@ from snapshot.suite.config import SUITE_FILE
 class SuiteFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         try:
-            scenarios = selection.named(discover.load_suite(self.path.parent), ())
+            scenarios = selection.named(discover.load_suite(self.path.parent, PROFILES), ())
         except SnapshotError as error:
             raise self.CollectError(f"{error.message}\n{error.hint}".strip()) from None
         for scenario in scenarios:
@@ -57,3 +58,9 @@ class Collecting:
             path = root / SUITE_FILE
             name = Path(os.path.relpath(path, session.config.rootpath)).as_posix()
             items += session.genitems(SuiteFile.from_parent(session, path=path, nodeid=name))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)  # outside other plugins' time limits for one test
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        if isinstance(item, ScenarioItem):
+            item.prepare()
+        return (yield)

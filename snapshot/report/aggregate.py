@@ -1,108 +1,128 @@
-"""From a plan and its results to one report. Nothing passes by omission."""
+"""From plans and their results to one report. Nothing passes by omission.
+
+A run's own report is read from its output folder just as a shard's is, so the two cannot disagree.
+"""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 
-from snapshot.base.errors import Fault
+from msgspec.structs import asdict
+
+from snapshot.base.errors import Fault, FormatError
 from snapshot.base.text import clip
 from snapshot.evidence import diff
-from snapshot.evidence.failure import Failure
-from snapshot.report.model import STATUSES, Cause, Report, Verdict
-from snapshot.run.results import Plan, Result
+from snapshot.evidence.failure import Failure, FailureKind, Row, Sign
+from snapshot.planning.options import Options
+from snapshot.report import advice
+from snapshot.report.model import Cause, Report, RunStatus, Verdict
+from snapshot.results.output import Output
+from snapshot.results.result import Plan, Result, Status
+from snapshot.suite.scenario import Mode
 
-_ORDINAL = re.compile(r" ?#\d+")
 _WORD = re.compile(r"\w+|\W")
 _SUMMARY_WIDTH = 200
+_DIED = "Its worker died or never started. Run it again."
 
 
-def build(
-    plan: Plan, results: Iterable[Result] | Mapping[str, Result], actual: Callable[[str], Path]
-) -> Report:
-    """The report of one run. Of two results for a key, the later counts."""
-    found = {result.key: result for result in (results.values() if isinstance(results, Mapping) else results)}
-    verdicts = [
-        judge(found[key], actual(key), plan.out)
-        if key in found
-        else Verdict(absent(plan, key), None, plan.out)
-        for key in dict.fromkeys([*plan.keys, *found])
-    ]
-    if plan.mode == "check":  # what lies in the output folder is from an earlier run
-        verdicts = [replace(verdict, actual=None) for verdict in verdicts]
+def of_folder(out: str) -> Report:
+    plan = Output(Path(out)).read_plan()
+    return of_run(plan, list(read_verdicts(plan, out)))
+
+
+def of_run(plan: Plan, verdicts: list[Verdict]) -> Report:
     # One part of a split may have nothing to run; the merged report judges the whole.
-    report = conclude(plan.mode, verdicts, plan.faults, plan.interrupted, may_be_empty=plan.shard is not None)
-    return replace(
-        report,
-        notes=list(plan.notes),
-        suite=plan.suite,
-        out=plan.out,
-        duration_ms=plan.duration_ms,
-        flags=plan.flags,
+    return conclude([plan], verdicts, plan.faults, plan.out, plan.interrupted, may_be_empty=bool(plan.shard))
+
+
+def read_verdicts(plan: Plan, out: str, name: str = "", hint: str = _DIED) -> Iterator[Verdict]:
+    """One for each key of the plan. `name` is what messages call the folder."""
+    output = Output(Path(out))
+    for key in plan.keys:
+        try:
+            result = plan.unwritten.get(key) or output.read_result(key)
+        except FormatError as error:
+            problem = error.message if output.result_path(key).exists() else f"missing from {name or out}"
+        else:
+            if (result.run_id, result.key) == (plan.run_id, key):
+                yield judge(result, out, output.actual(key))
+                continue
+            problem = f"stale in {name or out}, left by another run"
+        profile = plan.profiles.get(key, "")
+        if plan.interrupted:
+            yield Verdict(key, profile, Status.SKIPPED, skip_reason="the run was interrupted", out=out)
+        else:
+            yield lost(key, profile, f"no result for {key}: {problem}", hint, out)
+
+
+def judge(result: Result, out: str, actual: Path | None = None) -> Verdict:
+    """A result whose status and failures disagree is a failure."""
+    verdict = Verdict(**asdict(result), out=out)
+    if verdict.status is Status.FAILED and not verdict.failures:
+        verdict.failures = [
+            Failure(FailureKind.INTERNAL, f"{result.key} has status 'failed' and gives no reason")
+        ]
+    verdict.status = Status.FAILED if verdict.failures else verdict.status
+    verdict.actual = actual if verdict.status in (Status.PASSED, Status.FAILED) else None
+    return verdict
+
+
+def lost(key: str, profile: str, message: str, hint: str, out: str = Options.out) -> Verdict:
+    """Stands in for a result that should exist."""
+    return Verdict(
+        key, profile, Status.FAILED, failures=[Failure(FailureKind.INTERNAL, message, hint)], out=out
     )
 
 
-def judge(result: Result, actual: Path, out: str) -> Verdict:
-    """A result whose status and failures disagree is a failure."""
-    if result.failures:
-        result = replace(result, status="failed")
-    elif result.status == "failed" or result.status not in STATUSES:
-        failure = Failure("internal", f"{result.key} has status {result.status!r} and gives no reason")
-        result = replace(result, status="failed", failures=[failure])
-    return Verdict(result, None if result.status in ("skipped", "cached") else actual, out)
-
-
-def absent(plan: Plan, key: str) -> Result:
-    if plan.interrupted:
-        return Result(key, _profile(key), "skipped", skip_reason="the run was interrupted")
-    return lost(key, f"no result for {key}", "Its worker died or never started. Run it again.")
-
-
-def lost(key: str, message: str, hint: str) -> Result:
-    """Stands in for a result that should exist."""
-    return Result(key, _profile(key), "failed", failures=[Failure("internal", message, hint)])
-
-
-def _profile(key: str) -> str:
-    return key.rpartition("/")[0]
-
-
 def conclude(
-    mode: str,
+    plans: list[Plan],
     verdicts: list[Verdict],
-    faults: list[Fault],
+    faults: Iterable[Fault],
+    out: str = Options.out,
     interrupted: bool = False,
     may_be_empty: bool = False,
 ) -> Report:
-    statuses = {verdict.result.status for verdict in verdicts}
-    if not (interrupted or may_be_empty or faults or statuses - {"skipped"}):
+    statuses, faults = {verdict.status for verdict in verdicts}, list(dict.fromkeys(faults))
+    if not (interrupted or may_be_empty or faults or statuses - {Status.SKIPPED}):
         why = "every selected scenario was skipped" if verdicts else "no scenario was selected"
         faults = [Fault(f"nothing ran: {why}", "Select a scenario that this host can run in this mode.")]
-    status = "interrupted" if interrupted else "failed" if faults or "failed" in statuses else "passed"
-    return Report(mode, status, verdicts, _causes(verdicts), list(faults))
+    status = RunStatus.FAILED if faults or Status.FAILED in statuses else RunStatus.PASSED
+    report = Report(
+        Mode.REPLAY, RunStatus.INTERRUPTED if interrupted else status, verdicts, causes(verdicts), faults
+    )
+    report.notes, report.out = list(dict.fromkeys(note for plan in plans for note in plan.notes)), out
+    if plans:
+        report.mode, report.suite, report.flags = plans[0].mode, plans[0].suite, plans[0].flags
+        report.duration_ms = max(plan.duration_ms for plan in plans)
+    for verdict in (verdict for verdict in verdicts if verdict.failures):
+        verdict.commands = advice.commands(report, [verdict])
+    return report
 
 
-def _causes(verdicts: list[Verdict]) -> list[Cause]:
-    causes: dict[Hashable, Cause] = {}
+def causes(verdicts: list[Verdict]) -> list[Cause]:
+    found: dict[Hashable, Cause] = {}
     for verdict in verdicts:
         echoes: list[Failure] = []
-        for failure in (failure for failure in verdict.result.failures if failure not in echoes):
+        for failure in (failure for failure in verdict.failures if failure not in echoes):
             echoes += verdict.echoes(failure)
-            identity = _identity(failure, verdict.result.key)
-            cause = causes.setdefault(identity, Cause(summary(failure), {}))
+            identity, new = (
+                _identity(failure, verdict.key),
+                Cause(summary(failure), failure.kind, failure.divergence, failure.hint),
+            )
+            cause = found.setdefault(identity, new)
             if verdict in cause.failures:  # a second file of one scenario, with more to it
-                cause = causes.setdefault((identity, failure.message), Cause(summary(failure), {}))
+                cause = found.setdefault((identity, failure.message), new)
             cause.failures.setdefault(verdict, failure)
-    return list(causes.values())
+    return list(found.values())
 
 
 def _identity(failure: Failure, key: str) -> Hashable:
     """Equal for the same change, wherever in a scenario it shows."""
-    if failure.kind == "unstable":  # the values differ by their nature
-        return failure.kind, _ORDINAL.sub("", failure.message), failure.hint
-    if first := failure.divergence:
-        return failure.kind, _ORDINAL.sub("", first.where), _changed_words(first.expected, first.actual)
-    return failure.kind, failure.message.replace(key, ""), _ORDINAL.sub("", failure.diff)
+    if failure.kind is FailureKind.UNSTABLE:  # the values differ by their nature
+        return failure.kind, failure.subject or failure.message, failure.hint
+    if (first := failure.first) and first.where:
+        return failure.kind, first.where.general, _changed_words(first.expected, first.actual)
+    return failure.kind, failure.message.replace(key, ""), failure.differences
 
 
 def _changed_words(old: str | None, new: str | None) -> Hashable:
@@ -121,13 +141,16 @@ def other_changes(failure: Failure, shown: Failure) -> int:
 
 
 def _changes(failure: Failure) -> set[Hashable]:
-    def side(place: str, sign: str) -> str:
-        return "\n".join(row[2:] for row in place.split("\n")[1:] if row[:1] == sign)
+    def side(rows: Iterable[Row], sign: Sign) -> str:
+        return "\n".join(row.text for row in rows if row.sign is sign)
 
-    return {_changed_words(side(place, "-"), side(place, "+")) for place in failure.diff.split("\n@@ ")}
+    return {
+        _changed_words(side(one.rows, Sign.EXPECTED), side(one.rows, Sign.ACTUAL))
+        for one in failure.differences.shown
+    }
 
 
 def summary(failure: Failure) -> str:
     headline = failure.message.strip().partition("\n")[0]
-    place = f" at {_ORDINAL.sub('', failure.divergence.where)}" if failure.divergence else ""
+    place = f" at {first.where.general}" if (first := failure.first) and first.where else ""
     return clip(headline + place, _SUMMARY_WIDTH)

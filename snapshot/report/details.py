@@ -7,10 +7,10 @@ from snapshot import transcript
 from snapshot.base import jsonio, limits
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.text import clip, counted, printable
-from snapshot.evidence.failure import Divergence, Failure
-from snapshot.report import commands, conversation, sides, terminal
+from snapshot.evidence.failure import Differences, Divergence, Failure
+from snapshot.evidence.workspace import WorkspaceChange
+from snapshot.report import advice, conversation, sides, terminal
 from snapshot.report.model import Report, Verdict
-from snapshot.run.results import WorkspaceChange
 
 # Diffs get this much of the page, and conversations as much again. Failures use it first.
 _BUDGET = 6 * limits.MIB
@@ -40,9 +40,9 @@ def collect(report: Report, verdicts: list[Verdict]) -> JsonObject:
 
 class _Collector:
     def __init__(self, report: Report) -> None:
-        self.tables: list[list[sides.Row]] = [[("place", [_NO_ROOM], None)]]
+        self.tables: list[list[sides.Pair]] = [[("place", [_NO_ROOM], None)]]
         self._report = report
-        self._indexes: dict[Divergence | str, int] = {}
+        self._indexes: dict[Divergence | Differences, int] = {}
         self._table_bytes = 0
         self._extra_bytes = 0
 
@@ -55,42 +55,49 @@ class _Collector:
         }
 
     def scenario(self, verdict: Verdict) -> JsonObject:
-        result = verdict.result
         facts = {
-            "composition": result.composition,
-            "process": result.process,
-            "skipReason": result.skip_reason,
-            "warnings": result.warnings[:_LISTED],
-            "written": result.written[:_LISTED],
-            "timings": list(map(list, result.timings.items())),
-            "commands": _commands(self._report, [verdict]) if result.failures else {},
+            "composition": verdict.composition,
+            "process": verdict.process,
+            "skipReason": verdict.skip_reason,
+            "warnings": verdict.warnings[:_LISTED],
+            "written": verdict.written[:_LISTED],
+            "timings": list(map(list, verdict.timings.items())),
+            "commands": _commands(self._report, [verdict]) if verdict.failures else {},
         }
-        failures = [self.failure(failure) for failure in result.failures]
+        failures = [self.failure(failure) for failure in verdict.failures]
         return {**_safe(facts), "failures": failures, **self._extras(verdict)}
 
     def _extras(self, verdict: Verdict) -> JsonObject:
-        result = verdict.result
         if self._extra_bytes > _BUDGET:
             return (
-                {"leftOut": printable(str(Path(verdict.out, "actual", result.key)))} if verdict.actual else {}
+                {"leftOut": printable(str(Path(verdict.out, "actual", verdict.key)))}
+                if verdict.actual
+                else {}
             )
         extras = {
             "conversation": list(_conversation(verdict.actual)) if verdict.actual else [],
-            "workspace": [self._workspace(change) for change in result.workspace_changes[:_LISTED]],
-            "moreWorkspace": max(0, len(result.workspace_changes) - _LISTED),
-            "stderr": printable(result.stderr[-_STDERR:].replace("\r\n", "\n")),
+            "workspace": [self._workspace(change) for change in verdict.workspace_changes[:_LISTED]],
+            "moreWorkspace": max(0, len(verdict.workspace_changes) - _LISTED),
+            "stderr": printable(verdict.stderr[-_STDERR:].replace("\r\n", "\n")),
         }
         self._extra_bytes += len(jsonio.encode(extras))
         return extras
 
     def _workspace(self, change: WorkspaceChange) -> JsonObject:
-        return {**_safe({"path": change.path, "change": change.change}), "diff": self._table(change.diff)}
+        return {
+            **_safe({"path": change.path, "change": change.change}),
+            "diff": self._table(change.differences),
+        }
 
-    def _table(self, source: Divergence | str | None) -> int | None:
-        if not source:
+    def _table(self, source: Divergence | Differences | None) -> int | None:
+        if source is None or source == Differences():
             return None
         if source not in self._indexes and self._table_bytes <= _BUDGET:
-            rows = sides.of_diff(source) if isinstance(source, str) else sides.of_divergence(source)
+            rows = (
+                sides.of_differences(source)
+                if isinstance(source, Differences)
+                else sides.of_divergence(source)
+            )
             self._indexes[source] = len(self.tables)
             self.tables.append(rows)
             self._table_bytes += len(jsonio.encode(rows))
@@ -103,7 +110,7 @@ def _safe(value: Json) -> Json:
 
 def _commands(report: Report, verdicts: list[Verdict]) -> dict[str, str]:
     """Never clipped: half a command would do something else."""
-    return {name: printable(command) for name, command in commands.advice(report, verdicts).items()}
+    return {name: printable(command) for name, command in advice.commands(report, verdicts).items()}
 
 
 def _conversation(actual: Path) -> Iterator[JsonObject]:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from snapshot.base.text import clip, counted, printable
-from snapshot.report import commands, console, terminal
+from snapshot.report import advice, console, terminal
 from snapshot.report.model import Cause, Report
+from snapshot.results.result import Status
 
 _ANNOTATIONS = 50  # GitHub keeps no more for a job
 _TEXT_WIDTH = 3000
@@ -36,7 +37,7 @@ def _annotations(report: Report) -> Iterator[str]:
         if place not in seen and len(seen) < _ANNOTATIONS:
             seen.add(place)
             text = terminal.failure_text(failure, _TEXT_WIDTH)
-            rerun = commands.advice(report, [verdict])["rerun"]
+            rerun = verdict.commands["rerun"]
             yield _error(report, failure.file, failure.line, verdict.label, f"{text}\n{rerun}")
 
 
@@ -74,17 +75,16 @@ def summary(report: Report) -> str:
 
 
 def _sections(report: Report) -> Iterator[str]:
-    mode = re.sub(r"\W", "", report.mode)
-    yield f"## snapshot {mode}: {report.status}\n\n{report.tally}"
+    yield f"## snapshot {report.mode}: {report.status}\n\n{report.tally}"
     if report.faults:
         yield "### Faults\n\n" + _listed([terminal.fault_text(report, fault) for fault in report.faults])
     for number, cause in enumerate(report.causes, 1):
         yield _cause(report, number, cause)
-    verdicts = report.verdicts
+    verdicts = report.scenarios
     remarks = {
-        "Warnings": [f"{v.label}: {warning}" for v in verdicts for warning in v.result.warnings],
-        "Skipped": [f"{v.label}: {v.result.skip_reason}" for v in verdicts if v.result.status == "skipped"],
-        "Files changed": [file for verdict in verdicts for file in verdict.result.written],
+        "Warnings": [f"{v.label}: {warning}" for v in verdicts for warning in v.warnings],
+        "Skipped": [f"{v.label}: {v.skip_reason}" for v in verdicts if v.status is Status.SKIPPED],
+        "Files changed": [file for verdict in verdicts for file in verdict.written],
         "Notes": report.notes,
     }
     yield from (f"### {title}\n\n{_listed(items)}" for title, items in remarks.items() if items)
@@ -95,7 +95,7 @@ def _cause(report: Report, number: int, cause: Cause) -> str:
         f"### Cause {number}: {counted(len(cause.failures), 'scenario')}",
         _fenced(terminal.failure_text(cause.failure, _TEXT_WIDTH), "diff"),
         _listed([verdict.label for verdict in cause.verdicts]),
-        _fenced("\n".join(commands.advice(report, cause.verdicts).values()), "sh"),
+        _fenced("\n".join(advice.commands(report, cause.verdicts).values()), "sh"),
     )
     return "\n\n".join(parts)
 

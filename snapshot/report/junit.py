@@ -4,22 +4,23 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from snapshot.base.errors import Fault
 from snapshot.base.text import clip, printable
-from snapshot.report import aggregate, commands, terminal
-from snapshot.report.model import Report, Verdict
+from snapshot.report import aggregate, terminal
+from snapshot.report.model import Report, RunStatus, Verdict
+from snapshot.results.result import Status
 
 _TEXT_WIDTH = 50_000  # CI systems refuse or cut very large reports
 
 
 def render(report: Report) -> bytes:
-    root = Element("testsuites", name=f"snapshot {printable(report.mode)}")
+    root = Element("testsuites", name=f"snapshot {report.mode}")
     suites: dict[str, Element] = {}
-    for verdict in report.verdicts:
-        profile = verdict.result.profile or "scenarios"
+    for verdict in report.scenarios:
+        profile = verdict.profile or "scenarios"
         if profile not in suites:
             suites[profile] = _add(root, "testsuite", name=profile)
         _scenario(suites[profile], report, verdict)
     # A CI system sees only cases, so whatever else fails the run must be one too.
-    faults = report.faults + [Fault("the run was interrupted")] * (report.status == "interrupted")
+    faults = report.faults + [Fault("the run was interrupted")] * (report.status is RunStatus.INTERRUPTED)
     if faults:
         suite = _add(root, "testsuite", name="suite")
         for fault in faults:
@@ -40,25 +41,24 @@ def _add(parent: Element, tag: str, text: str = "", **attributes: str) -> Elemen
 
 
 def _scenario(suite: Element, report: Report, verdict: Verdict) -> None:
-    result = verdict.result
-    seconds = f"{result.duration_ms / 1000:.3f}"
+    seconds = f"{verdict.duration_ms / 1000:.3f}"
     case = _add(suite, "testcase", classname=suite.attrib["name"], name=verdict.label, time=seconds)
-    if result.failures:
+    if verdict.failures:
         # Many readers show only one <failure> a case.
-        first = result.failures[0]
+        first = verdict.failures[0]
         _add(case, "failure", _account(report, verdict), type=first.kind, message=aggregate.summary(first))
-    elif result.status == "skipped":
-        _add(case, "skipped", message=result.skip_reason)
-    if result.warnings:
-        _add(case, "system-out", "\n".join(f"warning: {warning}" for warning in result.warnings))
-    if result.failures and result.stderr:
-        _add(case, "system-err", result.stderr[-_TEXT_WIDTH:])
+    elif verdict.status is Status.SKIPPED:
+        _add(case, "skipped", message=verdict.skip_reason)
+    if verdict.warnings:
+        _add(case, "system-out", "\n".join(f"warning: {warning}" for warning in verdict.warnings))
+    if verdict.failures and verdict.stderr:
+        _add(case, "system-err", verdict.stderr[-_TEXT_WIDTH:])
 
 
 def _account(report: Report, verdict: Verdict) -> str:
-    parts = [terminal.failure_text(failure, _TEXT_WIDTH) for failure in verdict.result.failures]
-    advice = [f"{name}: {command}" for name, command in commands.advice(report, [verdict]).items()]
-    return "\n\n".join([*parts, "\n".join(advice)])
+    parts = [terminal.failure_text(failure, _TEXT_WIDTH) for failure in verdict.failures]
+    commands = [f"{name}: {command}" for name, command in verdict.commands.items()]
+    return "\n\n".join([*parts, "\n".join(commands)])
 
 
 def _count(element: Element) -> None:

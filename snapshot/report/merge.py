@@ -4,15 +4,19 @@ A group is one platform on one host. Its shards must be the whole of one split o
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from snapshot.base.errors import Fault, FormatError
 from snapshot.report import aggregate
-from snapshot.report.model import DEFAULT_SUITE, Report, Verdict
-from snapshot.run.output import Output
-from snapshot.run.results import Plan
+from snapshot.report.model import Report, Verdict
+from snapshot.results.fingerprints import suite_hash
+from snapshot.results.output import Output
+from snapshot.results.result import Plan, Status
+from snapshot.suite.scenario import Scenario, Suite
 
 _NAMED_SHARDS = 1000  # far more than a CI matrix allows; N comes from a file
 _AGAIN = "Run that part again, and pass its whole output folder to --from."
@@ -36,11 +40,11 @@ class _Part:
         return f"{_shard_name(*self.shard, self.group)} in {self.folder}"
 
 
-def merge(folders: list[Path], suite_keys: list[str] | None = None, suite_hash: str | None = None) -> Report:
-    """With `suite_keys` and `suite_hash`, the parts must also be of that suite and cover all of it."""
+def merge(folders: list[Path], suite: Suite | None = None) -> Report:
+    """With a `suite`, the parts must also be of that suite and cover all of it."""
     faults: list[Fault] = []
     parts = _read_parts(folders, faults)
-    parts = _alike(parts, "suite", lambda part: part.plan.suite_hash, faults, suite_hash)
+    parts = _alike(parts, "suite", lambda part: part.plan.suite_hash, faults, suite and suite_hash(suite))
     parts = _alike(parts, "mode", lambda part: part.plan.mode, faults)
     groups = {name: [p for p in parts if p.group == name] for name in sorted({p.group for p in parts})}
     groups = {name: _one_split(members, faults) for name, members in groups.items()}
@@ -48,18 +52,11 @@ def merge(folders: list[Path], suite_keys: list[str] | None = None, suite_hash: 
     verdicts = [
         replace(verdict, group=part.group if len(groups) > 1 else "")
         for part in parts
-        for verdict in _verdicts(part)
+        for verdict in aggregate.read_verdicts(part.plan, str(part.folder), part.name, _AGAIN)
     ]
-    verdicts = _covering(verdicts, suite_keys or [])
     faults += [fault for part in parts for fault in _own_faults(part)]
-    plans = [part.plan for part in parts]
-    return replace(
-        aggregate.conclude(plans[0].mode if plans else "replay", verdicts, list(dict.fromkeys(faults))),
-        notes=list(dict.fromkeys(note for plan in plans for note in plan.notes)),
-        suite=plans[0].suite if plans else DEFAULT_SUITE,
-        flags=plans[0].flags if plans else [],
-        duration_ms=max((plan.duration_ms for plan in plans), default=0),
-    )
+    verdicts = _covering(verdicts, suite.scenarios if suite else {})
+    return aggregate.conclude([part.plan for part in parts], verdicts, faults)
 
 
 def _shard_name(index: int, count: int, group: str) -> str:
@@ -130,31 +127,13 @@ def _own_faults(part: _Part) -> list[Fault]:
     return cut_short + killed + part.plan.faults
 
 
-def _verdicts(part: _Part) -> Iterator[Verdict]:
-    output, out = Output(part.folder), str(part.folder)
-    for key in part.plan.keys:
-        try:
-            result = output.read_result(key)
-        except FormatError as error:
-            problem = error.message if output.result_path(key).exists() else f"missing from {part.name}"
-        else:
-            if (result.run_id, result.key) == (part.plan.run_id, key):
-                yield aggregate.judge(result, output.actual(key), out)
-                continue
-            problem = f"stale in {part.name}, left by another run"
-        if part.plan.interrupted:
-            yield Verdict(aggregate.absent(part.plan, key), None, out)
-        else:
-            yield Verdict(aggregate.lost(key, f"result of {key}: {problem}", _AGAIN), None, out)
-
-
-def _covering(verdicts: list[Verdict], suite_keys: list[str]) -> list[Verdict]:
+def _covering(verdicts: list[Verdict], scenarios: Mapping[str, Scenario]) -> list[Verdict]:
     """Every run of each key, in key order. A skip counts only where nothing ran, and then once."""
-    runs = [verdict for verdict in verdicts if verdict.result.status != "skipped"]
-    ran = {verdict.result.key for verdict in runs}
-    idle = {verdict.result.key: verdict for verdict in verdicts if verdict.result.key not in ran}
-    for key in set(suite_keys) - ran:
-        why = f" (skipped: {idle[key].result.skip_reason})" if key in idle else ""
+    runs = [verdict for verdict in verdicts if verdict.status is not Status.SKIPPED]
+    ran = {verdict.key for verdict in runs}
+    idle = {verdict.key: verdict for verdict in verdicts if verdict.key not in ran}
+    for key in set(scenarios) - ran:
+        why = f" (skipped: {idle[key].skip_reason})" if key in idle else ""
         hint = "Add a part that selects it, on a host that can run it."
-        idle[key] = Verdict(aggregate.lost(key, f"no part ran {key}{why}", hint), None)
-    return sorted([*runs, *idle.values()], key=lambda verdict: (verdict.result.key, verdict.group))
+        idle[key] = aggregate.lost(key, scenarios[key].profile.name, f"no part ran {key}{why}", hint)
+    return sorted([*runs, *idle.values()], key=lambda verdict: (verdict.key, verdict.group))

@@ -1,52 +1,58 @@
-"""A report: what every output format is drawn from."""
+"""A report: what every output format is drawn from, and what `snapshot.api` returns."""
 
 from collections import Counter
 from dataclasses import dataclass, field
+from enum import StrEnum, auto
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
+
 from snapshot.base.errors import Fault
-from snapshot.evidence.failure import EVIDENCE_KINDS, Failure
-from snapshot.run.results import Result
-
-DEFAULT_SUITE = "scenarios"
-DEFAULT_OUT = ".snapshot"
-STATUSES = ("passed", "failed", "skipped", "cached")
+from snapshot.evidence.failure import Divergence, Failure, FailureKind, Row, Sign
+from snapshot.planning.options import Options
+from snapshot.results.result import Result, Status
+from snapshot.suite.scenario import Mode
 
 
-@dataclass(frozen=True, eq=False)
-class Verdict:
-    """One scenario on one platform and host."""
+class RunStatus(StrEnum):
+    PASSED = auto()
+    FAILED = auto()
+    INTERRUPTED = auto()
 
-    result: Result
-    actual: Path | None  # None where the folder may be an earlier run's
-    out: str = DEFAULT_OUT  # the output folder that holds it, as the user would type it
+
+class Verdict(Result, eq=False):
+    """One scenario's result on one platform and host. Two are equal only if they are the same one."""
+
+    actual: Path | None = None  # the folder of what it produced; None where that may be an earlier run's
+    out: str = Options.out  # the output folder that holds it, as the user would type it
     group: str = ""  # such as `linux/posix`; set only in a report that has several
+    commands: dict[str, str] = msgspec.field(default_factory=dict)  # for a failure: `rerun`, perhaps `accept`
 
     @property
     def label(self) -> str:
-        return f"{self.result.key} [{self.group}]" if self.group else self.result.key
+        return f"{self.key} [{self.group}]" if self.group else self.key
 
     def echoes(self, failure: Failure) -> list[Failure]:
         """The later failures that only show the same change in another file."""
-        failures = self.result.failures
-        return [later for later in failures[failures.index(failure) + 1 :] if _repeats(later, failure)]
+        return [
+            later for later in self.failures[self.failures.index(failure) + 1 :] if _repeats(later, failure)
+        ]
 
     @property
     def acceptable(self) -> bool:
-        failures = self.result.failures
-        return bool(failures) and all(failure.kind in EVIDENCE_KINDS for failure in failures)
+        return bool(self.failures) and all(failure.kind.is_difference for failure in self.failures)
 
 
 def _repeats(later: Failure, earlier: Failure) -> bool:
-    if not (later.divergence and earlier.divergence):
+    if not (later.first and earlier.first):
         return False
-    values = [(one.expected, one.actual) for one in (later.divergence, earlier.divergence)]
+    values = [(one.expected, one.actual) for one in (later.first, earlier.first)]
     return values[0] == values[1] and _changed_rows(later) <= _changed_rows(earlier)
 
 
-def _changed_rows(failure: Failure) -> set[str]:
-    return {row for row in failure.diff.split("\n") if row[:1] in ("-", "+")}
+def _changed_rows(failure: Failure) -> set[Row]:
+    return {row for one in failure.differences.shown for row in one.rows if row.sign is not Sign.SAME}
 
 
 @dataclass
@@ -54,7 +60,10 @@ class Cause:
     """One change, and each scenario's own account of it."""
 
     summary: str
-    failures: dict[Verdict, Failure]
+    kind: FailureKind
+    divergence: Divergence | None
+    hint: str
+    failures: dict[Verdict, Failure] = field(default_factory=dict, repr=False)
 
     @property
     def failure(self) -> Failure:
@@ -64,29 +73,54 @@ class Cause:
     def verdicts(self) -> list[Verdict]:
         return list(self.failures)
 
+    @property
+    def scenarios(self) -> list[str]:
+        return list(dict.fromkeys(verdict.key for verdict in self.failures))
+
 
 @dataclass
 class Report:
-    mode: str
-    status: str  # passed, failed or interrupted
-    verdicts: list[Verdict]
+    mode: Mode
+    status: RunStatus
+    scenarios: list[Verdict]
     causes: list[Cause]
     faults: list[Fault] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    suite: str = DEFAULT_SUITE
-    out: str = DEFAULT_OUT  # where a rerun should write
+    suite: str = Options.suite
+    out: str = Options.out  # where a rerun should write
     duration_ms: int = 0
     flags: list[str] = field(default_factory=list)  # and what else it needs
 
     @property
     def counts(self) -> dict[str, int]:
-        found = Counter(verdict.result.status for verdict in self.verdicts)
-        return {status: found[status] for status in STATUSES}
+        found = Counter(verdict.status for verdict in self.scenarios)
+        return {status.value: found[status] for status in Status}
 
     @cached_property
     def held_back(self) -> list[Verdict]:
-        return [verdict for verdict in self.verdicts if verdict.result.held_back]
+        return [verdict for verdict in self.scenarios if verdict.held_back]
 
     @property
     def tally(self) -> str:
-        return ", ".join(f"{n} {status}" for status, n in self.counts.items() if n or status != "cached")
+        return ", ".join(f"{n} {status}" for status, n in self.counts.items() if n or status != Status.CACHED)
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C came during a run. Its agents have been ended, and `report` holds what had finished."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self.report = report
+
+
+class Observer:
+    """Is told of a run while it lasts. This one ignores it all."""
+
+    def planned(self, total: int) -> None: ...
+
+    def started(self, key: str) -> None: ...
+
+    def finished(self, result: Result) -> None:
+        """A key may finish twice; the later result stands."""
+
+    def note(self, text: str) -> None: ...

@@ -10,12 +10,13 @@ from snapshot.base import jsonio
 from snapshot.base.text import counted, printable
 from snapshot.report import console, details, terminal
 from snapshot.report.model import Report
+from snapshot.results.result import Status
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
 _ASSETS = Path(__file__).with_name("assets")
-_RANK = {"failed": 0, "skipped": 1, "passed": 2, "cached": 3}
+_RANK = (Status.FAILED, Status.SKIPPED, Status.PASSED, Status.CACHED)
 
 
 @cache
@@ -30,13 +31,13 @@ def template() -> "Template":
 
 
 def render(report: Report) -> str:
-    verdicts = sorted(report.verdicts, key=lambda verdict: _RANK[verdict.result.status])
+    verdicts = sorted(report.scenarios, key=lambda verdict: _RANK.index(verdict.status))
     style, script = _asset("report.css"), _asset("report.js")
     return template().render(
         report=report,
         counts=report.counts,
         verdicts=verdicts,
-        profiles=sorted({verdict.result.profile for verdict in verdicts} - {""}),
+        profiles=sorted({verdict.profile for verdict in verdicts} - {""}),
         faults=[(terminal.fault_text(report, fault), fault.hint) for fault in report.faults],
         # Without `<`, nothing in the data can end its script element.
         data=jsonio.dumps(details.collect(report, verdicts)).replace("<", "\\u003c"),

@@ -2,12 +2,12 @@
 
 import time
 from collections import Counter
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from snapshot.base.text import printable
 from snapshot.report import console
-from snapshot.report.model import STATUSES
-from snapshot.run.results import Result
+from snapshot.report.model import Observer
+from snapshot.results.result import Result, Status
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -17,14 +17,15 @@ _BAR_WIDTH = 24
 _SHOWN_RUNNING = 8
 
 
-class Progress:
-    def __init__(self, total: int) -> None:
-        self._total = total
+class Progress(Observer):
+    def __init__(self) -> None:
+        self._total = 0
         self._running: dict[str, float] = {}
-        self._statuses: dict[str, str] = {}
+        self._statuses: dict[str, Status] = {}
         self._live: Live | None = None
 
-    def __enter__(self) -> Self:
+    def planned(self, total: int) -> None:
+        self._total = total
         if console.is_terminal():
             from rich.console import Console
             from rich.live import Live
@@ -37,9 +38,8 @@ class Progress:
                 redirect_stderr=False,
             )
             self._live.start(refresh=True)
-        return self
 
-    def __exit__(self, *error: object) -> None:
+    def close(self) -> None:
         if self._live:
             self._live.stop()
             self._live = None
@@ -53,8 +53,8 @@ class Progress:
         earlier = self._statuses.get(result.key)
         self._statuses[result.key] = result.status
         # The report lists skips, and the live view counts passes.
-        quiet = ("skipped", "cached", "passed") if self._live else ("skipped", "cached")
-        if result.status != earlier and (earlier == "failed" or result.status not in quiet):
+        quiet = (Status.SKIPPED, Status.CACHED, *[Status.PASSED] * bool(self._live))
+        if result.status != earlier and (earlier is Status.FAILED or result.status not in quiet):
             count = f"[{len(self._statuses)}/{self._total}] "
             status = result.status, console.STATUS_STYLES.get(result.status, "")
             took = f" ({console.duration(result.duration_ms)})"
@@ -80,10 +80,10 @@ class Progress:
         filled = min(_BAR_WIDTH, _BAR_WIDTH * counts.total() // max(self._total, 1))
         full, empty = "━─" if console.encodable("━─") == "━─" else "#-"
         view = Text(no_wrap=True, overflow="crop")
-        view.append(full * filled, "red" if counts["failed"] else "green")
+        view.append(full * filled, "red" if counts[Status.FAILED] else "green")
         view.append(empty * (_BAR_WIDTH - filled), "dim")
         view.append(f" {counts.total()}/{self._total}  ", "bold")
-        view.append(", ".join(f"{counts[status]} {status}" for status in STATUSES if counts[status]))
+        view.append(", ".join(f"{counts[status]} {status}" for status in Status if counts[status]))
         for key, since in list(running.items())[:_SHOWN_RUNNING]:
             view.append(f"\n  {console.encodable(printable(key))} {time.monotonic() - since:.0f} s", "dim")
         return view

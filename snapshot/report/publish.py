@@ -1,54 +1,56 @@
-"""Puts a report everywhere it goes: three files, the terminal and, in a workflow, GitHub."""
+"""Putting a report where it goes: three files, and for people the terminal and GitHub."""
 
 import os
+import re
 from pathlib import Path
+
+from msgspec import to_builtins
 
 from snapshot.base import files, jsonio
 from snapshot.base.jsonio import JsonObject
-from snapshot.report import commands, console, github, junit, page, terminal
-from snapshot.report.model import Cause, Report, Verdict
-from snapshot.run.output import VERSION, to_json
+from snapshot.report import console, github, junit, page, terminal
+from snapshot.report.model import Report, Verdict
+from snapshot.results.output import VERSION
+
+_SCENARIO = "key profile status composition duration_ms warnings skip_reason process timings stderr written"
+_FAILURE = "kind message hint diff divergence file line"
 
 
-def publish(report: Report, out: Path) -> None:
+def write_files(report: Report, out: Path) -> None:
     files.write_whole(out / "report.json", jsonio.encode(as_json(report), indent=True) + b"\n")
     files.write_whole(out / "junit.xml", junit.render(report))
     files.write_whole(out / "report.html", page.render(report).encode())
-    if os.environ.get("GITHUB_ACTIONS") == "true":
+
+
+def announce(report: Report, out: Path | None) -> None:
+    """`out` holds the report's files, if it has any."""
+    if out and os.environ.get("GITHUB_ACTIONS") == "true":
         github.publish(report)
-    console.say(terminal.lines(report, out / "report.html", console.has_colour()))
+    console.say(terminal.lines(report, out and out / "report.html", console.has_colour()))
 
 
 def as_json(report: Report) -> JsonObject:
     return {
         "version": VERSION,
-        "mode": report.mode,
-        "status": report.status,
-        "suite": report.suite,
-        "durationMs": report.duration_ms,
-        "counts": report.counts,
-        "scenarios": [_scenario(report, verdict) for verdict in report.verdicts],
-        "causes": [_cause(cause) for cause in report.causes],
-        "faults": to_json(report.faults),
-        "notes": report.notes,
+        **_fields(report, "mode status suite duration_ms counts"),
+        "scenarios": [_scenario(verdict) for verdict in report.scenarios],
+        "causes": [_fields(cause, "summary kind divergence hint scenarios") for cause in report.causes],
+        **_fields(report, "faults notes"),
     }
 
 
-def _scenario(report: Report, verdict: Verdict) -> JsonObject:
-    fields = {
-        name: value
-        for name, value in to_json(verdict.result).items()
-        if name not in ("inputs", "runId", "accepted")
-    }
-    advice = commands.advice(report, [verdict]) if verdict.result.failures else {}
-    return {**fields, "group": verdict.group, "commands": advice}
-
-
-def _cause(cause: Cause) -> JsonObject:
+def _scenario(verdict: Verdict) -> JsonObject:
     return {
-        "summary": cause.summary,
-        "kind": cause.failure.kind,
-        "divergence": to_json(cause.failure.divergence),
-        "hint": cause.failure.hint,
-        "scenarios": list(dict.fromkeys(verdict.result.key for verdict in cause.verdicts)),
+        **_fields(verdict, _SCENARIO),
+        "failures": [_fields(failure, _FAILURE) for failure in verdict.failures],
+        "workspaceChanges": [_fields(change, "path change diff") for change in verdict.workspace_changes],
+        **_fields(verdict, "group commands"),
+    }
+
+
+def _fields(value: object, names: str) -> JsonObject:
+    """A field of `report.json` is the attribute of that name, so that the file and `snapshot.api` agree."""
+    return {
+        re.sub("_(.)", lambda m: m[1].upper(), name): to_builtins(getattr(value, name))
+        for name in names.split()
     }

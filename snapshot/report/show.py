@@ -7,6 +7,7 @@ from snapshot import transcript
 from snapshot.base import files, yamlio
 from snapshot.base.errors import FormatError, UsageError
 from snapshot.drivers import events_log
+from snapshot.profiles import PROFILES
 from snapshot.report import console, conversation
 from snapshot.report.console import Line, block
 from snapshot.report.conversation import Item
@@ -37,7 +38,7 @@ def _sources(folder: Path) -> list[Path]:
     manifest = folder / "snapshot.yml"
     if not manifest.is_file():
         raise UsageError(f"{folder}: holds no session fixture and no events.jsonl", _WHAT)
-    source = parse_manifest(yamlio.read(manifest, str(manifest))).session_source
+    source = parse_manifest(yamlio.read(manifest, str(manifest)), PROFILES).session_source
     if source and (borrowed := _fixtures((folder / source).parent)):
         return borrowed
     raise UsageError(f"{folder}: has no session fixture", "Record the scenario, or correct `session.source`.")

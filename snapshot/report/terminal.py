@@ -1,16 +1,18 @@
 """The report as lines of text. Nothing is wrapped, so messages can be searched and commands pasted."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby
 from pathlib import Path, PurePath
 
+from msgspec.structs import replace
+
 from snapshot.base.errors import Fault
 from snapshot.base.text import clip, counted
-from snapshot.evidence.failure import Divergence, Failure
-from snapshot.report import aggregate, commands, sides, words
+from snapshot.evidence.failure import Differences, Divergence, Failure, FailureKind, Row, Sign
+from snapshot.report import advice, aggregate, sides, words
 from snapshot.report.console import STATUS_STYLES, Line, block
-from snapshot.report.model import Cause, Report, Verdict
+from snapshot.report.model import Cause, Report, RunStatus, Verdict
+from snapshot.results.result import Status
 
 _SHORT_VALUE = 60  # two values this short are compared at a glance
 _VALUE_WIDTH = 300
@@ -19,7 +21,7 @@ _DIFF_WIDTH = 200
 _STDERR_LINES = 20
 _LISTED = 100
 _SKIPS_NAMED = 5  # more would bury the reason; report.json names them all
-_DIFF_STYLES = {"@": "cyan", "-": "red", "+": "green"}
+_DIFF_STYLES = {Sign.SAME: "dim", Sign.EXPECTED: "red", Sign.ACTUAL: "green"}
 # Without colour, the marks of `git diff --word-diff`.
 _BRACKETS = {"removed": "[-{}-]", "added": "{{+{}+}}"}
 
@@ -33,7 +35,7 @@ def lines(report: Report, page: Path | None, colour: bool = False) -> Iterator[L
         yield from _fault(report, fault)
     yield []
     yield from _remarks(report)
-    if report.status == "interrupted":
+    if report.status is RunStatus.INTERRUPTED:
         yield [("interrupted", "yellow")]
     if page:
         yield [(f"report: {page}", "dim")]
@@ -57,7 +59,7 @@ def failure_text(failure: Failure, width: int) -> str:
     """One failure as plain text, for formats that quote it. `width` bounds the message and the diff."""
     lead = _divergence(failure.divergence, colour=False) if failure.divergence else []
     values = ["".join(text for text, _ in line).removeprefix("  ") for line in lead]
-    parts = *values, clip(failure.message, width), clip(failure.diff.rstrip("\n"), width), failure.hint
+    parts = *values, clip(failure.message, width), clip(failure.diff, width), failure.hint
     return "\n".join(filter(None, parts))
 
 
@@ -73,7 +75,7 @@ def _section(report: Report, verdicts: list[Verdict], causes: list[Cause], colou
         yield from _scenarios(verdicts, causes)
     for hint in dict.fromkeys(cause.failure.hint for cause in causes):
         yield from _hint(hint)
-    for name, command in commands.advice(report, verdicts).items():
+    for name, command in advice.commands(report, verdicts).items():
         yield [(f"  {name + ':':8}", "dim"), (command, "bold")]
 
 
@@ -128,28 +130,33 @@ def _one_line(text: str) -> str:
     return text.replace("↵\n", "\n").replace("\n", "↵")
 
 
-def _diff(diff: str, colour: bool) -> Iterator[Line]:
-    rows = diff.rstrip("\n").split("\n") if diff else []
-    for changed, group in groupby(rows[:_DIFF_LINES], lambda row: row[:1] in ("-", "+")):
-        run = list(group)
-        yield from _changed_rows(run, colour) if changed else map(_row, run)
-    if len(rows) > _DIFF_LINES:
-        yield from block(f"… {counted(len(rows) - _DIFF_LINES, 'more line')} in report.json", "dim", 4)
+def _diff(differences: Differences, colour: bool) -> Iterator[Line]:
+    found: list[Line] = []
+    for one in differences.shown:
+        found += [_row(f"@@ {one.where}", "cyan")] * bool(one.where)
+        for _, run in groupby(one.rows, lambda row: row.sign is Sign.SAME):
+            found += _rows(list(run), colour)
+    found += [_row(f"@@ {differences.remark}", "cyan")] * bool(differences.omitted)
+    yield from found[:_DIFF_LINES]
+    if len(found) > _DIFF_LINES:
+        yield from block(f"… {counted(len(found) - _DIFF_LINES, 'more line')} in report.json", "dim", 4)
 
 
-def _changed_rows(rows: list[str], colour: bool) -> list[Line]:
+def _rows(rows: list[Row], colour: bool) -> list[Line]:
     """A pair of long lines is cut down to its changes, which a cut at the end could hide."""
-    lines = [_row(row) for row in rows]
-    removed, added = ([index for index, row in enumerate(rows) if row[0] == sign] for sign in "-+")
+    lines = [_row(f"{sign} {text}", _DIFF_STYLES[sign]) for sign, text in rows]
+    removed, added = (
+        [i for i, row in enumerate(rows) if row.sign is sign] for sign in (Sign.EXPECTED, Sign.ACTUAL)
+    )
     for old, new in zip(removed, added, strict=False):
-        if max(len(rows[old]), len(rows[new])) > _DIFF_WIDTH:
-            left, right = _values(rows[old][2:], rows[new][2:], colour)
+        if max(len(rows[old].text), len(rows[new].text)) > _DIFF_WIDTH - 2:
+            left, right = _values(rows[old].text, rows[new].text, colour)
             lines[old], lines[new] = [("    - ", "red"), *left], [("    + ", "green"), *right]
     return lines
 
 
-def _row(row: str) -> Line:
-    return [("    ", ""), (clip(row, _DIFF_WIDTH), _DIFF_STYLES.get(row[:1], "dim"))]
+def _row(text: str, style: str) -> Line:
+    return [("    ", ""), (clip(text.replace("\n", "↵"), _DIFF_WIDTH), style)]
 
 
 def _hint(hint: str) -> list[Line]:
@@ -157,8 +164,8 @@ def _hint(hint: str) -> list[Line]:
 
 
 def _stderr(verdict: Verdict, causes: list[Cause]) -> Iterator[Line]:
-    tail = verdict.result.stderr.replace("\r\n", "\n").strip().split("\n")[-_STDERR_LINES:]
-    failures = [cause.failure for cause in causes if cause.failure.kind in ("agent", "timeout")]
+    tail = verdict.stderr.replace("\r\n", "\n").strip().split("\n")[-_STDERR_LINES:]
+    failures = [cause.failure for cause in causes if cause.kind in (FailureKind.AGENT, FailureKind.TIMEOUT)]
     # An empty tail is in every message.
     if failures and not any(all(row in f.message for row in tail[-3:]) for f in failures):
         yield from block("agent's stderr:", "dim", 2)
@@ -180,7 +187,7 @@ def _scenarios(verdicts: list[Verdict], causes: list[Cause]) -> Iterator[Line]:
 
 
 def _unnamed(message: str, verdict: Verdict) -> str:
-    key = verdict.result.key
+    key = verdict.key
     return message.replace(key, "").removeprefix(key.rpartition("/")[2] + ":")
 
 
@@ -191,16 +198,16 @@ def _fault(report: Report, fault: Fault) -> Iterator[Line]:
 
 def _remarks(report: Report) -> Iterator[Line]:
     skips: dict[str, list[str]] = {}
-    for verdict in report.verdicts:
-        failed_on = {failure.message for failure in verdict.result.failures}
-        for warning in (warning for warning in verdict.result.warnings if warning not in failed_on):
+    for verdict in report.scenarios:
+        failed_on = {failure.message for failure in verdict.failures}
+        for warning in (warning for warning in verdict.warnings if warning not in failed_on):
             yield [("warning: ", "yellow"), (f"{verdict.label}: {warning}", "")]
-        if verdict.result.status == "skipped":
-            skips.setdefault(verdict.result.skip_reason, []).append(verdict.label)
+        if verdict.status is Status.SKIPPED:
+            skips.setdefault(verdict.skip_reason, []).append(verdict.label)
     for reason, labels in skips.items():
         more = f" and {len(labels) - _SKIPS_NAMED} more" if len(labels) > _SKIPS_NAMED else ""
         yield [("skipped: ", "yellow"), (f"{', '.join(labels[:_SKIPS_NAMED])}{more}: {reason}", "")]
-    for file in dict.fromkeys(file for verdict in report.verdicts for file in verdict.result.written):
+    for file in dict.fromkeys(file for verdict in report.scenarios for file in verdict.written):
         yield [("changed: ", "cyan"), (location(report, file), "")]
     for note in report.notes:
         yield [("note: ", "cyan"), (note, "")]

@@ -6,18 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from snapshot import profiles
 from snapshot.base import files, jsonio
 from snapshot.base.errors import UsageError
-from snapshot.evidence import workspace
+from snapshot.evidence import guards, workspace
 from snapshot.scaffold import replies, writing
 from snapshot.scaffold.replies import Turn
 from snapshot.scaffold.suite import SCHEMAS, command
 from snapshot.session import log, names
-from snapshot.suite import discover, guards, steps
-from snapshot.suite.composition import PERMISSIONS, PROFILES, Composition
+from snapshot.suite import discover, steps
+from snapshot.suite.composition import PERMISSIONS, Composition
 from snapshot.suite.manifest import MANIFEST_FILE
 from snapshot.suite.problems import listed
-from snapshot.suite.scenario import Scenario, Suite
+from snapshot.suite.scenario import PLATFORMS, Mode, Scenario, Suite
 from snapshot.suite.shapes import NAME, Shape, choice, filled
 from snapshot.suite.tree import Tree
 
@@ -33,8 +34,8 @@ class NewFlags:
     prompt: Sequence[str] = ()
     reply: Sequence[str] = ()
     replies: str = ""
-    profile: str = ""
-    composition: str = ""
+    profile: str = profiles.DEFAULT
+    composition: str = "default"
     header_class: str = ""
     prompt_source: str = ""
     tools_source: str = ""
@@ -52,10 +53,19 @@ class NewFlags:
     def authored(self) -> bool:
         return bool(self.reply or self.replies)
 
+    @property
+    def mode(self) -> Mode:
+        """The one that writes its first evidence."""
+        return Mode.REFRESH if self.authored else Mode.RECORD
+
+    @property
+    def rules(self) -> profiles.Profile:
+        return profiles.named(self.profile)
+
 
 def new(request: NewFlags) -> list[str]:
     """Returns what to tell the user. On any error the suite is as it was."""
-    suite = discover.load_suite(request.root)
+    suite = discover.load_suite(request.root, profiles.PROFILES)
     _check_flags(request, suite)
     turns, folder = _turns(request), request.root / request.key
     contents = dict(_contents(request, suite, turns))
@@ -75,18 +85,18 @@ def _check_flags(request: NewFlags, suite: Suite) -> None:
     shapes: list[tuple[str, Sequence[str], Shape]] = [
         ("the name", [request.name], NAME),
         ("--prompt", request.prompt, filled("must not be blank")),
-        ("--profile", [request.profile], choice(PROFILES)),
+        ("--profile", [request.profile], choice(profiles.NAMES)),
         ("--composition", [request.composition], choice(list(suite.compositions))),
         ("--class", [request.header_class] if request.header_class else [], NAME),
         ("--permission", [request.permission] if request.permission else [], choice(PERMISSIONS)),
         ("--answer", request.answer, choice(steps.ANSWER_KINDS)),
-        ("--platform", [request.platform] if request.platform else [], choice(["posix", "pwsh"])),
+        ("--platform", [request.platform] if request.platform else [], choice(PLATFORMS)),
     ]
     for label, values, shape in shapes:
         for value in values:
             for problem in shape.check(value, ()):
                 raise UsageError(f"{label} {problem.demand}, not {value!r}", problem.hint)
-    if request.answer and request.profile != "acp":
+    if request.answer and not request.rules.has_steps:
         raise UsageError("--answer needs --profile acp", "Only an ACP agent asks its client for permission.")
 
 
@@ -104,9 +114,11 @@ def _turns(request: NewFlags) -> list[Turn]:
         turns = replies.paired(prompts, request.reply)
     else:
         raise UsageError("each --prompt needs one --reply", "For tool calls, use --replies FILE.")
-    if turns[1:] and request.profile == "headless":
-        raise UsageError("a headless scenario has one prompt", "For several turns, use --profile acp.")
-    if turns[1:] and request.profile != "acp" and not request.authored:
+    if turns[1:] and request.rules.takes_task:
+        raise UsageError(
+            f"a {request.profile} scenario has one prompt", "For several turns, use --profile acp."
+        )
+    if turns[1:] and not request.rules.has_steps and not request.authored:
         hint = "Give the replies too, or use --profile acp."
         raise UsageError(f"a live {request.profile} scenario starts with one prompt", hint)
     return turns
@@ -120,12 +132,12 @@ def _contents(request: NewFlags, suite: Suite, turns: list[Turn]) -> Iterator[tu
     composition = suite.compositions[request.composition]
     peers = [s for s in suite.scenarios.values() if s.composition.name == composition.name]
     header_class = request.header_class or _usual_class(request.profile, composition, peers)
-    if request.profile == "acp":
+    if request.rules.has_steps:
         prompts = ({"op": "promptExpectError" if t.fails else "prompt", "text": t.prompt} for t in turns)
         script = [{"op": "initialize"}, {"op": "newSession"}, *prompts]
         yield steps.INPUT_FILE, _input(script, request.answer, schema("input"))
     if request.authored:
-        version = log.LATEST if composition.log == "wire" else composition.log_version
+        version = composition.log_version if composition.keeps_own_log else log.LATEST
         yield str(names.FixtureName(0, version)), replies.skeleton(turns, version)
     # Last, so that the folder is a scenario only once it is whole.
     manifest = writing.render(
@@ -134,17 +146,17 @@ def _contents(request: NewFlags, suite: Suite, turns: list[Turn]) -> Iterator[tu
         schema=schema("snapshot"),
         header_class=header_class,
         pin=all(peer.manifest.header_class != header_class for peer in peers),
-        task="" if request.authored or request.profile == "acp" else turns[0].prompt,
+        task="" if request.authored or request.rules.has_steps else turns[0].prompt,
     )
     yield MANIFEST_FILE, manifest
 
 
 def _usual_class(profile: str, composition: Composition, peers: list[Scenario]) -> str:
     """The commonest in this profile. An agent that is started another way is likely to prompt another way."""
-    if alike := [peer.manifest.header_class for peer in peers if peer.profile == profile]:
+    if alike := [peer.manifest.header_class for peer in peers if peer.profile.name == profile]:
         return max(alike, key=lambda name: (name == "default", alike.count(name)))
     taken = any(peer.manifest.header_class == "default" for peer in peers)
-    return profile if taken and composition.args.get("acp") else "default"
+    return profile if taken and composition.args.get(profiles.DEFAULT) else "default"
 
 
 def _input(script: list[dict[str, str]], answers: Sequence[str], schema: str) -> bytes:
@@ -182,10 +194,10 @@ def _seed(source: Path, target: Path) -> list[str]:
 def _loaded(request: NewFlags) -> Scenario:
     """The new scenario, once it has passed the checks that its first run will make."""
     try:
-        suite = discover.load_suite(request.root)
+        suite = discover.load_suite(request.root, profiles.PROFILES)
         if request.key not in suite.scenarios:
             raise UsageError("no scenario is looked for in a folder of that name, or behind a link")
-        scenario, mode = suite.scenarios[request.key], "refresh" if request.authored else "record"
+        scenario, mode = suite.scenarios[request.key], request.mode
         if faults := guards.check_inputs(suite, scenario, Tree(suite.root), mode):
             raise UsageError(listed(faults))
     except UsageError as error:
@@ -203,10 +215,12 @@ def _pin_note(scenario: Scenario, before: Suite) -> list[str]:
 
 
 def _next_command(request: NewFlags, scenario: Scenario) -> str:
-    mode, pin = "refresh" if request.authored else "record", scenario.pin
+    mode, pin = request.mode, scenario.pin
     if scenario.is_pin or (scenario.root / pin.prompt_owner / names.prompt_sidecar()).exists():
         return command(request.root, mode, "--only", scenario.key)
     # The pin has never run, and nothing in its class can be stored before it has.
-    live = discover.load_suite(request.root).scenarios[pin.key].manifest.recording == "live"
+    live = (
+        discover.load_suite(request.root, profiles.PROFILES).scenarios[pin.key].manifest.recording == "live"
+    )
     first = command(request.root, "record" if live else "refresh", "--only", pin.key)
     return f"{first} && {command(request.root, mode, '--only', scenario.key)}"

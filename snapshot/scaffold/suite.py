@@ -8,9 +8,9 @@ from pathlib import Path
 
 from snapshot.base import files, yamlio
 from snapshot.base.errors import FormatError, UsageError
+from snapshot.profiles import PROFILES
 from snapshot.scaffold import command_line, writing
 from snapshot.suite import config, schemas
-from snapshot.suite.composition import PROFILES
 from snapshot.suite.problems import suggestion
 
 SCHEMAS = ".schemas"
@@ -18,7 +18,7 @@ NOXFILE = Path("noxfile.py")
 WORKFLOW = Path(".github", "workflows", "snapshot.yml")
 
 _GIT_FILES = (".gitattributes", ".gitignore")
-_EVIDENCE = (*(f"/{profile}" for profile in PROFILES), "**/workspace", "**/workspace.expected")
+_EVIDENCE = (*(f"/{profile.name}" for profile in PROFILES), "**/workspace", "**/workspace.expected")
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def _files(request: InitFlags) -> Iterator[tuple[Path, bytes]]:
         raise UsageError(f"{path} already exists, and init never overwrites", hint)
     for name in _GIT_FILES:
         yield root / name, writing.render(name[1:], folders=_EVIDENCE, schemas=SCHEMAS)
-    for name, text in schemas.generated().items():
+    for name, text in schemas.generated(PROFILES).items():
         yield root / SCHEMAS / name, text.encode()
     if request.noxfile:
         yield NOXFILE, writing.render("noxfile.py", suite=_from(Path(), root))
@@ -76,7 +76,7 @@ def _suite_file(request: InitFlags) -> bytes:
     launch = command_line.launch(request.command, request.root) if request.command else None
     data = writing.render("suite.yml", preset=request.preset, launch=launch, schemas=SCHEMAS)
     try:
-        config.parse_config(yamlio.parse(data.decode(), config.SUITE_FILE))
+        config.parse_config(yamlio.parse(data.decode(), config.SUITE_FILE), PROFILES)
     except FormatError as error:
         raise UsageError(f"these flags would give an invalid {error.message}", error.hint) from None
     return data

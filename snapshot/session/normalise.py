@@ -7,7 +7,7 @@ a backslash is an escape.
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache
 
-from snapshot.base.jsonio import Json, JsonObject, dig, encode, map_strings, replace_at
+from snapshot.base.jsonio import Json, JsonObject, dig, encode, map_strings, replace_at, same
 from snapshot.dsh import dialect
 from snapshot.session import request_headers
 from snapshot.session.digests import Digester
@@ -108,7 +108,7 @@ def tokenised(fixtures: list[Log], rules: Rules) -> list[Log]:
 
 def comparable(logs: list[Log], rules: Rules) -> list[list[JsonObject]]:
     """The records of each role, such that two runs of an unchanged agent give equal ones."""
-    return [_records(_with_forward_slashes(log), rules) for log in tokenised(logs, rules)]
+    return [_comparable_records(_with_forward_slashes(log), rules) for log in tokenised(logs, rules)]
 
 
 def _with_forward_slashes(log: Log) -> Log:
@@ -116,7 +116,44 @@ def _with_forward_slashes(log: Log) -> Log:
     return map_log(log, forward_slashes) if has_backslash else log
 
 
-def _records(log: Log, rules: Rules) -> list[JsonObject]:
+def _comparable_records(log: Log, rules: Rules) -> list[JsonObject]:
     records = [{key: value for key, value in log.header.items() if key != "version"}]
     records += (dialect.without_source_version(event, log.version) for event in log.events)
     return [zero_clocks(record, rules.clock_fields) for record in records]
+
+
+def stabilise(new: list[Log], old: list[Log], rules: Rules) -> list[Log]:
+    """`new`, in the stored form, with the clocks and separators of `old` wherever the two line up."""
+    kept = [_like(log, before, rules) for log, before in zip(new, old, strict=False)]
+    return with_birth_times(kept + new[len(old) :])
+
+
+def _like(new: Log, old: Log, rules: Rules) -> Log:
+    header = _merge(new.header, old.header, old.header) | {"createdAt": old.header["createdAt"]}
+    events = list(new.events)
+    for place, before in _aligned(new.events, old.events):
+        events[place] = _merge(events[place], before, zero_clocks(before, rules.clock_fields))
+    return Log(header, events)
+
+
+def _aligned(new: list[JsonObject], old: list[JsonObject]) -> list[tuple[int, JsonObject]]:
+    """Each old event with its place in `new`; none unless only titles were added."""
+    pairs: list[tuple[int, JsonObject]] = []
+    for place, event in enumerate(new):
+        if len(pairs) < len(old) and old[len(pairs)]["type"] == event["type"]:
+            pairs.append((place, old[len(pairs)]))
+        elif event["type"] != "session/title":
+            return []
+    return pairs if len(pairs) == len(old) else []
+
+
+def _merge(new: Json, old: Json, zeroed: Json, key: str = "") -> Json:
+    if isinstance(new, str) and isinstance(zeroed, str):
+        return old if forward_slashes(new, key) == forward_slashes(zeroed, key) else new
+    if same(new, zeroed):
+        return old
+    if all(isinstance(value, dict) for value in (new, old, zeroed)):
+        return {k: _merge(new[k], old[k], zeroed[k], k) if k in old else new[k] for k in new}
+    if all(isinstance(value, list) for value in (new, old, zeroed)) and len(new) == len(old):
+        return [_merge(*members) for members in zip(new, old, zeroed, strict=True)]
+    return new

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
-from snapshot.base.jsonio import Json, JsonObject
+from snapshot.base.jsonio import Json, JsonObject, strings
 from snapshot.session.rules import Rules
 
-PROFILES = ("headless", "sdk", "acp", "web")
 PERMISSIONS = ("read-only", "workspace-write", "danger-full-access")
 
 # Usable as `{{name}}` in `command`, `args`, `env`, `home`, `patch` and `setups`.
@@ -29,7 +29,7 @@ PLACEHOLDERS = (
 
 @dataclass(frozen=True)
 class Install:
-    tool: str  # pip or npm
+    tool: Literal["pip", "npm"]
     spec: str
 
 
@@ -69,7 +69,7 @@ class Composition:
     home: Mapping[str, Json] = field(default_factory=dict)  # path -> text, or a value to write as JSON
     patch: Mapping[str, JsonObject] = field(default_factory=dict)  # row id -> the rest of that row
     permission: str = "workspace-write"  # for scenarios that name none
-    log: str = "wire"  # or `dsh`
+    log: Literal["wire", "dsh"] = "wire"
     log_version: int = 4  # the session format of that log, in which `new` writes
     upstream: Upstream | None = None
     reuse: bool = False
@@ -85,3 +85,17 @@ class Composition:
     # From `idKeys`, `clockFields`, `scrub`, `spillRoots`, `omitUpdates`, `joinChunks`, `sidecars` and
     # `promptFields`.
     rules: Rules = field(default_factory=Rules)
+
+    @property
+    def keeps_own_log(self) -> bool:
+        return self.log != "wire"
+
+    @property
+    def words(self) -> list[str]:
+        """Those of every command that it runs."""
+        return [word for one in (self.command, *self.args.values(), *self.setups.values()) for word in one]
+
+    @property
+    def filled_texts(self) -> list[str]:
+        """Every text in which placeholders are filled."""
+        return list(strings([self.words, dict(self.env), dict(self.home), dict(self.patch)]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from snapshot.base import yamlio
@@ -11,7 +12,8 @@ from snapshot.base.yamlio import Document, KeyPath
 from snapshot.session.rules import Rules
 from snapshot.suite.composition import Composition, Install, SideCall, Upstream
 from snapshot.suite.problems import Problem, located, one_of, refuse, suggestion
-from snapshot.suite.settings import COMPOSITION
+from snapshot.suite.scenario import Profiles
+from snapshot.suite.settings import composition_shape
 from snapshot.suite.shapes import NAME, Field, Shape, exactly, record, table
 
 SUITE_FILE = "suite.yml"
@@ -57,11 +59,11 @@ def _resolved(own: Json) -> Json:
     return _overlay(base, own)
 
 
-def _check_composition(own: Json, place: KeyPath) -> Iterator[Problem]:
+def _check_composition(profiles: Profiles, own: Json, place: KeyPath) -> Iterator[Problem]:
     if isinstance(own, dict) and "preset" in own and own["preset"] not in (names := preset_names()):
         yield Problem((*place, "preset"), f"must be {one_of(names)}", suggestion(own["preset"], names))
         return
-    for problem in COMPOSITION.check(_resolved(own), place):
+    for problem in composition_shape(profiles).check(_resolved(own), place):
         inside = problem.place[len(place) :]
         holder = dig(own, *inside[:-1])
         if inside and isinstance(holder, dict) and holder.get(inside[-1], "") is None:
@@ -69,23 +71,19 @@ def _check_composition(own: Json, place: KeyPath) -> Iterator[Problem]:
         yield problem
 
 
-SUITE = record(
-    {
-        "version": Field(exactly(1, "must equal 1"), "The format of this file, which is 1.", True),
-        "compositions": Field(
-            table(NAME, Shape(_check_composition, {"$ref": "#/definitions/composition"})).where(
-                bool, "must not be empty", "Add one, as in `default: {preset: dsh}`.", minProperties=1
-            ),
-            "The agents under test, by name. A manifest that names none uses `default`.",
-            True,
-        ),
-    }
-)
+def suite_shape(profiles: Profiles) -> Shape:
+    composition = Shape(partial(_check_composition, profiles), {"$ref": "#/definitions/composition"})
+    compositions = table(NAME, composition).where(
+        bool, "must not be empty", "Add one, as in `default: {preset: dsh}`.", minProperties=1
+    )
+    about = "The agents under test, by name. A manifest that names none uses `default`."
+    version = Field(exactly(1, "must equal 1"), "The format of this file, which is 1.", True)
+    return record({"version": version, "compositions": Field(compositions, about, True)})
 
 
-def parse_config(document: Document) -> dict[str, Composition]:
+def parse_config(document: Document, profiles: Profiles) -> dict[str, Composition]:
     """The compositions by name. Raises InvalidFile with every fault."""
-    refuse(located(document, "suite", SUITE.check(document.value, ())))
+    refuse(located(document, "suite", suite_shape(profiles).check(document.value, ())))
     return {name: _composition(name, _resolved(own)) for name, own in document.value["compositions"].items()}
 
 

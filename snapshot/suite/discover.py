@@ -7,13 +7,12 @@ from pathlib import Path
 
 from snapshot.base import files, yamlio
 from snapshot.base.errors import Fault, FormatError, UsageError
-from snapshot.base.yamlio import Document
 from snapshot.suite import table
 from snapshot.suite.composition import Composition
 from snapshot.suite.config import SUITE_FILE, parse_config
 from snapshot.suite.manifest import MANIFEST_FILE, parse_manifest
 from snapshot.suite.problems import faults_of, listed
-from snapshot.suite.scenario import Suite
+from snapshot.suite.scenario import Profiles, Suite
 
 _NOT_SEARCHED = ("workspace", "workspace.expected", "node_modules")
 _SCENARIO_FILE = re.compile(
@@ -23,7 +22,7 @@ _SCENARIO_FILE = re.compile(
 _BACKUP_SUFFIXES = (".bak", ".orig", ".rej", ".tmp")
 
 
-def load_suite(root: Path) -> Suite:
+def load_suite(root: Path, profiles: Profiles) -> Suite:
     """Raises one UsageError for all faults of `suite.yml`, the manifests and the scenario table."""
     root = Path(os.path.abspath(root))
     shown = _shown(root)
@@ -31,12 +30,17 @@ def load_suite(root: Path) -> Suite:
     faults: list[Fault] = []
     compositions: dict[str, Composition] = {}
     try:
-        compositions = parse_config(yamlio.read(root / SUITE_FILE, str(shown / SUITE_FILE)))
+        compositions = parse_config(yamlio.read(root / SUITE_FILE, str(shown / SUITE_FILE)), profiles)
     except FormatError as error:
         faults += faults_of(error)
     folders = dict(sorted(_folders(root, shown, faults)))
     keys = [key for key, names in folders.items() if MANIFEST_FILE in names]
-    rows = dict(_rows(root, shown, keys, faults))
+    rows: dict[str, table.Row] = {}
+    for key in keys:
+        try:
+            rows[key] = _row(root, key, str(shown / key / MANIFEST_FILE), profiles)
+        except FormatError as error:
+            faults += faults_of(error)
     if compositions:
         faults += (fault for row in rows.values() for fault in table.check_composition(row, compositions))
     faults += table.check_table(rows, complete=len(rows) == len(keys))
@@ -99,17 +103,9 @@ def _is_searched(entry: os.DirEntry[str]) -> bool:
     return os.name != "nt" or files.is_inside(Path(entry.path), Path(entry.path).parent)
 
 
-def _rows(root: Path, shown: Path, keys: list[str], faults: list[Fault]) -> Iterator[tuple[str, table.Row]]:
-    for key in keys:
-        try:
-            document = _manifest_document(root, key, str(shown / key / MANIFEST_FILE))
-            yield key, table.Row(key, parse_manifest(document), document)
-        except FormatError as error:
-            faults += faults_of(error)
-
-
-def _manifest_document(root: Path, key: str, label: str) -> Document:
+def _row(root: Path, key: str, label: str, profiles: Profiles) -> table.Row:
     path = root / key / MANIFEST_FILE
     if os.path.islink(path) and not files.is_inside(path, root):
         raise FormatError(f"{label}: a link that leads outside the suite", "Replace it with a copy.")
-    return yamlio.read(path, label)
+    manifest = parse_manifest(document := yamlio.read(path, label), profiles)
+    return table.Row(key, manifest, next(p for p in profiles if p.name == manifest.profile), document)

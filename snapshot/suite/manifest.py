@@ -3,15 +3,30 @@
 import base64
 import hashlib
 from collections.abc import Iterator
+from functools import cache
 from pathlib import PureWindowsPath
 
 from snapshot.base.jsonio import Json, JsonObject, objects
 from snapshot.base.yamlio import Document, KeyPath
-from snapshot.suite import shapes
-from snapshot.suite.composition import PERMISSIONS, PROFILES
+from snapshot.suite.composition import PERMISSIONS
 from snapshot.suite.problems import Problem, located, refuse
-from snapshot.suite.scenario import Attachment, Manifest
-from snapshot.suite.shapes import KEBAB, NAME, Field, choice, count, exactly, filled, leaf, matching, record
+from snapshot.suite.scenario import PLATFORMS, Attachment, Manifest, Profiles
+from snapshot.suite.shapes import (
+    KEBAB,
+    MAPPING,
+    NAME,
+    Field,
+    Shape,
+    choice,
+    count,
+    distinct,
+    exactly,
+    filled,
+    leaf,
+    listing,
+    matching,
+    record,
+)
 
 MANIFEST_FILE = "snapshot.yml"
 COVERAGE = (
@@ -65,7 +80,7 @@ _SOURCE = matching(
     "must be a lower-kebab-case name or corpus-relative path",
     "Name a scenario beside this one, or give a key such as acp/text-turn.",
 )
-_CHILDREN = shapes.distinct(
+_CHILDREN = distinct(
     count(1), "must be an array of unique positive integers", "Children count from 1, as in [1, 2]."
 )
 _HEADER = {
@@ -112,7 +127,7 @@ _INPUT = {
         filled("must be a non-empty string when present"), "The task, where no fixture supplies one."
     ),
     "attachments": Field(
-        shapes.listing(record(_ATTACHMENT).also(_matches_id), "must be a non-empty array", empty=False),
+        listing(record(_ATTACHMENT).also(_matches_id), "must be a non-empty array", empty=False),
         "Bytes that the session log keeps only by id.",
     ),
 }
@@ -131,7 +146,7 @@ _SESSION = {
 _SESSION_FORMAT = {
     "version": Field(count(0, "must be a non-negative safe integer"), "The generation that is kept.", True),
     "coverage": Field(
-        shapes.distinct(
+        distinct(
             choice(COVERAGE),
             "must be a non-empty array of unique supported coverage names",
             f"The names are {', '.join(COVERAGE)}.",
@@ -141,41 +156,47 @@ _SESSION_FORMAT = {
         True,
     ),
 }
-_MANIFEST = {
-    "version": Field(exactly(1, "must equal 1"), "The manifest format, which is 1.", True),
-    "scenario": Field(NAME, "The folder's name, repeated."),
-    "profile": Field(choice(PROFILES), "The interface through which the agent is driven.", True),
-    "composition": Field(NAME, "The agent's entry in suite.yml. Default: `default`."),
-    "recording": Field(choice(["live", "authored"]), "Only a `live` scenario is recorded again."),
-    "header": Field(record(_HEADER), "The header class, and what this scenario pins."),
-    "replay": Field(record(_REPLAY), "Model calls that a log cannot express."),
-    "platform": Field(choice(["posix", "pwsh"]), "The host that the scenario needs."),
-    "permission": Field(choice(PERMISSIONS), "The permission preset that the agent starts with."),
-    "environment": Field(
-        shapes.MAPPING.also(
-            _valid_environment, propertyNames=_VARIABLE.schema, additionalProperties={"type": "string"}
-        ),
-        "Variables added to the agent's environment.",
-    ),
-    "workspace": Field(
-        record(_WORKSPACE).where(bool, "must not be empty", "Remove `workspace`.", minProperties=1),
-        "How the working folder is prepared and checked.",
-    ),
-    "input": Field(
-        record(_INPUT, _unique_ids).where(
-            bool, "must declare task or attachments", "Add one, or remove `input`.", minProperties=1
-        ),
-        "Input that the fixture cannot supply.",
-    ),
-    "session": Field(record(_SESSION), "Borrow a fixture instead of owning one."),
-    "sessionFormat": Field(record(_SESSION_FORMAT), "Keep an old fixture generation on purpose."),
-}
-MANIFEST = record(_MANIFEST, _owns_retained_fixtures, **{"not": {"required": ["session", "sessionFormat"]}})
 
 
-def parse_manifest(document: Document) -> Manifest:
+@cache
+def manifest_shape(profiles: Profiles) -> Shape:
+    fields = {
+        "version": Field(exactly(1, "must equal 1"), "The manifest format, which is 1.", True),
+        "scenario": Field(NAME, "The folder's name, repeated."),
+        "profile": Field(
+            choice([p.name for p in profiles]), "The interface through which the agent is driven.", True
+        ),
+        "composition": Field(NAME, "The agent's entry in suite.yml. Default: `default`."),
+        "recording": Field(choice(["live", "authored"]), "Only a `live` scenario is recorded again."),
+        "header": Field(record(_HEADER), "The header class, and what this scenario pins."),
+        "replay": Field(record(_REPLAY), "Model calls that a log cannot express."),
+        "platform": Field(choice(PLATFORMS), "The host that the scenario needs."),
+        "permission": Field(choice(PERMISSIONS), "The permission preset that the agent starts with."),
+        "environment": Field(
+            MAPPING.also(
+                _valid_environment, propertyNames=_VARIABLE.schema, additionalProperties={"type": "string"}
+            ),
+            "Variables added to the agent's environment.",
+        ),
+        "workspace": Field(
+            record(_WORKSPACE).where(bool, "must not be empty", "Remove `workspace`.", minProperties=1),
+            "How the working folder is prepared and checked.",
+        ),
+        "input": Field(
+            record(_INPUT, _unique_ids).where(
+                bool, "must declare task or attachments", "Add one, or remove `input`.", minProperties=1
+            ),
+            "Input that the fixture cannot supply.",
+        ),
+        "session": Field(record(_SESSION), "Borrow a fixture instead of owning one."),
+        "sessionFormat": Field(record(_SESSION_FORMAT), "Keep an old fixture generation on purpose."),
+    }
+    return record(fields, _owns_retained_fixtures, **{"not": {"required": ["session", "sessionFormat"]}})
+
+
+def parse_manifest(document: Document, profiles: Profiles) -> Manifest:
     """Raises InvalidFile with every fault."""
-    refuse(located(document, "manifest", MANIFEST.check(document.value, ())))
+    refuse(located(document, "manifest", manifest_shape(profiles).check(document.value, ())))
     value = document.value
     header, workspace, given, retained = (
         value.get(name, {}) for name in ("header", "workspace", "input", "sessionFormat")

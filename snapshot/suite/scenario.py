@@ -1,10 +1,44 @@
 """A loaded suite and its scenarios."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
+from enum import StrEnum, auto
 from pathlib import Path
+from typing import TypeAlias
 
 from snapshot.suite.composition import Composition
+
+PLATFORMS = ("posix", "pwsh")
+
+
+class Mode(StrEnum):
+    """What a command does with the scenarios that it selects."""
+
+    REPLAY = auto()
+    RECORD = auto()
+    REFRESH = auto()
+    ACCEPT = auto()
+    CHECK = auto()
+    STRESS = auto()
+
+    @property
+    def stores(self) -> bool:
+        return self in (Mode.RECORD, Mode.REFRESH, Mode.ACCEPT)
+
+
+@dataclass(frozen=True)
+class ProfileRules:
+    """What a profile asks of its scenarios. The rows, with their drivers, are in `snapshot.profiles`."""
+
+    name: str
+    _: KW_ONLY
+    has_steps: bool = False  # its input is `input.json`; otherwise the fixture's turns, or `input.task`
+    takes_task: bool = False  # it has one prompt, which is an argument of the agent's command
+    needs_own_log: bool = False  # it is driven through the agent's log, so `log: wire` will not do
+    log_mismatch: str = "{name} mismatch"  # the message for a log that differs; may also use {path}
+
+
+Profiles: TypeAlias = tuple[ProfileRules, ...]
 
 
 @dataclass(frozen=True)
@@ -63,6 +97,7 @@ class Scenario:
     root: Path  # the suite's, absolute
     key: str
     manifest: Manifest
+    profile: ProfileRules
     composition: Composition
     pin: Pin
     fixture_owner: str  # the key of the folder that holds its session fixtures
@@ -74,10 +109,6 @@ class Scenario:
     @property
     def folder(self) -> Path:
         return self.root / self.key
-
-    @property
-    def profile(self) -> str:
-        return self.manifest.profile
 
     @property
     def permission(self) -> str:

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
 from urllib.parse import urlsplit
 
 from snapshot.base import patterns
 from snapshot.base.jsonio import Json, JsonObject, dig, is_count
 from snapshot.base.yamlio import KeyPath
 from snapshot.session.tokens import ID_KINDS
-from snapshot.suite.composition import PERMISSIONS, PLACEHOLDERS, PROFILES
-from snapshot.suite.problems import Problem, suggestion
+from snapshot.suite.composition import PERMISSIONS, PLACEHOLDERS
+from snapshot.suite.problems import Problem, one_of, suggestion
+from snapshot.suite.scenario import Profiles
 from snapshot.suite.shapes import (
     BOOLEAN,
     MAPPING,
@@ -72,15 +75,20 @@ _FILLED_KEYS = ("command", "args", "env", "home", "patch", "setups")
 _PLACEHOLDER = re.compile(r"\{\{( *(\w+) *)\}\}")
 
 
-def _known_placeholders(composition: JsonObject, place: KeyPath) -> Iterator[Problem]:
+def _known_placeholders(profiles: Profiles, composition: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    with_task = [("args", profile.name) for profile in profiles if profile.takes_task]
     for key in _FILLED_KEYS:
         for at, text in _texts(composition.get(key), (key,)):
             for spelled, name in dict.fromkeys(_PLACEHOLDER.findall(text)):
-                if objection := _objection(spelled, name, at, composition):
+                if objection := _objection(spelled, name, composition):
                     yield Problem((*place, *at), *objection)
+                elif spelled == "task" and key != "command" and at[:2] not in with_task:
+                    where = one_of([".".join(path) for path in with_task])
+                    demand = "uses {{task}}, which only command and " + f"{where} may"
+                    yield Problem((*place, *at), demand, f"Move it to {where}.")
 
 
-def _objection(spelled: str, name: str, at: KeyPath, composition: JsonObject) -> tuple[str, str] | None:
+def _objection(spelled: str, name: str, composition: JsonObject) -> tuple[str, str] | None:
     if spelled != name and name not in PLACEHOLDERS:
         return None  # the agent's own template syntax
     if spelled not in PLACEHOLDERS:
@@ -89,8 +97,6 @@ def _objection(spelled: str, name: str, at: KeyPath, composition: JsonObject) ->
     if name == "install" and "install" not in composition:
         hint = "Add `install`, or give the path itself. Setting `command` drops a preset's `install`."
         return "uses {{install}}, but the composition has no install", hint
-    if name == "task" and at[0] != "command" and at[:2] != ("args", "headless"):
-        return "uses {{task}}, which only command and args.headless may", "Move it to args.headless."
     return None
 
 
@@ -203,7 +209,7 @@ FIELDS: dict[str, Field] = {
         "A pinned package, installed once into the user's cache at {{install}}.",
     ),
     "command": Field(_COMMAND, "The program and its arguments; a `preset` supplies one.", True),
-    "args": Field(table(choice(PROFILES), listing(_ARGUMENT)), "Arguments added for each profile."),
+    "args": Field(MAPPING, "Arguments added for each profile."),
     "env": Field(table(_VARIABLE, _ARGUMENT), "Variables added to the agent's environment."),
     "passEnv": Field(listing(_VARIABLE), "Host variables that the agent may see."),
     "home": Field(table(RELATIVE_PATH, _FILE_CONTENT), "Files under the run's home: text, or a JSON value."),
@@ -239,4 +245,9 @@ FIELDS: dict[str, Field] = {
     "omitUpdates": Field(_WORDS, "Kinds of `session/update` left out of the transcript."),
     "joinChunks": Field(BOOLEAN, "Whether consecutive text chunks are joined in the transcript."),
 }
-COMPOSITION = record(FIELDS, _known_placeholders, _keeps_the_run_sealed)
+
+
+@cache
+def composition_shape(profiles: Profiles) -> Shape:
+    args = replace(FIELDS["args"], shape=table(choice([p.name for p in profiles]), listing(_ARGUMENT)))
+    return record({**FIELDS, "args": args}, partial(_known_placeholders, profiles), _keeps_the_run_sealed)

@@ -9,15 +9,14 @@ from snapshot.base.errors import Fault
 from snapshot.base.yamlio import Document, KeyPath
 from snapshot.suite.composition import Composition
 from snapshot.suite.problems import fault_at, suggestion
-from snapshot.suite.scenario import Manifest, Pin, Scenario
-
-_WIRE_PROFILES = ("acp", "headless")  # the others are driven through the agent's own log
+from snapshot.suite.scenario import Manifest, Pin, ProfileRules, Scenario
 
 
 @dataclass(frozen=True)
 class Row:
     key: str
     manifest: Manifest
+    profile: ProfileRules
     document: Document
 
     @property
@@ -154,7 +153,7 @@ def check_composition(row: Row, compositions: Mapping[str, Composition]) -> Iter
     if setup is not None and setup not in composition.setups:
         hint = suggestion(setup, composition.setups) or f"Add it to compositions.{name}.setups in suite.yml."
         yield row.fault(("workspace", "setup"), f"{row.name}: unknown workspace setup {setup}", hint)
-    if composition.log == "wire" and profile not in _WIRE_PROFILES:
+    if row.profile.needs_own_log and not composition.keeps_own_log:
         message = f"{row.name}: profile {profile} needs the agent's own log, but {name} has `log: wire`"
         yield row.fault(("profile",), message, "Use the acp or headless profile with this composition.")
 
@@ -190,6 +189,7 @@ def resolve(root: Path, rows: Mapping[str, Row], known: Mapping[str, Composition
             root=root,
             key=key,
             manifest=row.manifest,
+            profile=row.profile,
             composition=known[row.manifest.composition],
             pin=pins[row.class_key],
             fixture_owner=_fixture_owner(row, rows),

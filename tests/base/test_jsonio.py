@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from snapshot.base import jsonio, limits
-from tests.wires.fuzz import seeded
+from tests.model.wires.fuzz import seeded
 
 texts = st.text(st.sampled_from('a0.,]"\\\n\x00\x85\u2028北😀\ud83d\ude00'), max_size=5)
 numbers = st.integers(-(2**70), 2**70) | st.floats(allow_nan=False, allow_infinity=False)

@@ -1,34 +1,35 @@
 import shutil
-from pathlib import Path
 
 import pytest
 
 from snapshot import __version__
-from snapshot.cli import registry
-from tests.cli.shell import output_of
+from snapshot.cli.tasks import TASKS
+from tests.support.shell import output_of
 
 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("", "no task was given"),
-        ("repaly", "Did you mean replay?"),
-        ("replay --job 2", "Did you mean --jobs?"),
-        ("replay --dry", "unknown flag '--dry'"),
-        ("--dry replay", "a task must come before --dry"),
-        ("replay -e", "unknown flag '-e'"),
-        ("--list", "a task must come before --list"),
-        ("replay -- x", "unknown flag '--'"),
-        ("replay --only", "--only needs a value"),
+        ("", "Missing command"),
+        ("repaly", "Did you mean 'replay'?"),
+        ("replay --job 2", "'--jobs'"),
+        ("replay --dry", "No such option '--dry'"),
+        ("--dry replay", "No such option '--dry'"),
+        ("replay -e", "No such option '-e'"),
+        ("--list", "No such option '--list'"),
+        ("replay -- x", "does not take 'x'"),
+        ("replay --only", "'--only' requires an argument"),
         ("replay --only=", "--only needs a value"),
         ("replay --only --strict", "write --only=--strict"),
-        ("replay --strict=no", "--strict takes no value"),
+        ("replay --out --strict", "write --out=--strict"),
+        ("refresh --shard 1/2", "refresh refuses --shard"),
+        ("replay --strict=no", "'--strict' does not take a value"),
         ("replay --jobs 1 --jobs 2", "--jobs is given twice"),
         ("replay check", "one task a call"),
         ("replay hello", "write --only hello"),
         ("--version replay", "does not take 'replay'"),
-        ("--help nothing", "unknown task 'nothing'"),
-        ("show", "show needs PATH"),
+        ("--help nothing", "No such command 'nothing'"),
+        ("show", "Missing argument 'PATH'"),
         ("new a --prompt Say hi", "quotes"),
         ("replay --jobs auto", "--jobs must be"),
         ("replay --jobs 0", "--jobs must be"),
@@ -47,14 +48,16 @@ def test_version(cli):
     assert cli.ok("--version") == f"snapshot {__version__}\n"
 
 
-@pytest.mark.parametrize("task", registry.TASKS, ids=lambda task: task.name)
+@pytest.mark.parametrize("task", TASKS, ids=lambda task: task.name)
 def test_help_describes_each_task_and_flag(cli, task):
     text = cli.ok(task.name, "--help")
 
     assert text == cli.ok("--help", task.name)
-    assert task.summary.endswith(".")
+    assert task.description.partition("\n")[0].endswith(".")
     assert f"\n  {task.name} " in cli.ok("-h")
-    assert all(f"\n  {flag.value if flag.positional else flag.name} " in text for flag in task.flags)
+    assert all(
+        (f"\n  {flag.value}: " if flag.positional else f"\n  {flag.name} ") in text for flag in task.flags
+    )
     assert max(map(len, text.splitlines())) <= 110
 
 
@@ -62,28 +65,25 @@ CASES = {
     "re": "replay record refresh report",
     "replay --f": "--fresh --fail-fast",
     "init --preset ds": "dsh dsh-0.1",
-    "init --preset = ds": "dsh dsh-0.1",
     "new a --profile ": "headless sdk acp web",
     "new a --prompt ": "",
     "completion f": "fish",
-    "replay --suite o": "other",
-    "new a --replies o": "one.yml other",
     "replay --only ": "acp/hello",
     "replay --suite other --only acp/e": "acp/elsewhere",
 }
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
-def test_bash_completes_tasks_flags_choices_paths_and_keys(cli):
+def test_bash_completes_tasks_flags_choices_and_keys(cli):
     for suite, name in (("scenarios", "hello"), ("other", "elsewhere")):
         cli.ok("init", "--suite", suite, "--preset", "dsh")
         cli.ok("new", name, "--suite", suite, "--prompt", "Hi")
-    Path("one.yml").touch()
     script = [cli.ok("completion", "bash"), "complete -p snapshot >/dev/null || exit 1"]
     for line in CASES:
         words = " ".join(f"'{word}'" for word in line.split(" "))
         script += (
-            f"COMP_WORDS=(snapshot {words}); COMP_CWORD={line.count(' ') + 1}; _snapshot",
+            f"COMPREPLY=(); COMP_WORDS=(snapshot {words}); COMP_CWORD={line.count(' ') + 1}",
+            "_snapshot_completion snapshot",
             'echo "${COMPREPLY[*]}"',
         )
 
@@ -92,12 +92,17 @@ def test_bash_completes_tasks_flags_choices_paths_and_keys(cli):
     assert [set(row.split()) for row in offered] == [set(row.split()) for row in CASES.values()]
 
 
+@pytest.mark.parametrize(("line", "kind"), [("replay --suite o", "dir"), ("new a --replies o", "file")])
+def test_paths_are_left_to_the_shell(line, kind):
+    asked = {"_SNAPSHOT_COMPLETE": "bash_complete", "COMP_WORDS": f"snapshot {line}"}
+
+    assert output_of("snapshot", **asked, COMP_CWORD=str(line.count(" ") + 1)) == f"{kind},o\n"
+
+
 @pytest.mark.parametrize("shell", ["zsh", "fish"])
-def test_other_shells_get_every_task_and_flag(cli, shell):
+def test_other_shells_ask_the_command(cli, shell):
     script = cli.ok("completion", shell)
 
-    for task in registry.TASKS:
-        assert task.name in script
-        assert all(flag.name[2:] in script for flag in task.flags if not flag.positional)
+    assert f"_SNAPSHOT_COMPLETE={shell}_complete" in script
     if shutil.which(shell):
         output_of(shell, "-n", "-c", script)

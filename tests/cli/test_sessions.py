@@ -4,9 +4,9 @@ import json
 import shutil
 import sys
 
-from snapshot.cli import registry
-from tests.cli.shell import call, output_of
+from snapshot.cli.tasks import TASKS
 from tests.support.project import ROOT
+from tests.support.shell import call, output_of
 
 INVOKE = (sys.executable, "-m", "invoke", "--search-root", str(ROOT))
 NOX = (sys.executable, "-m", "nox", "--no-venv", "--noxfile")
@@ -15,7 +15,7 @@ NOX = (sys.executable, "-m", "nox", "--no-venv", "--noxfile")
 def test_invoke_offers_every_task(tmp_path):
     listed = json.loads(output_of(*INVOKE, "--list", "--list-format=json", cwd=tmp_path))
 
-    assert {task["name"] for task in listed["tasks"]} >= {task.name for task in registry.TASKS}
+    assert {task["name"] for task in listed["tasks"]} >= {task.name for task in TASKS}
 
 
 def test_invoke_takes_a_repeated_flag_whole(cli):

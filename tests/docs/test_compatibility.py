@@ -11,12 +11,14 @@ import pytest
 import snapshot
 from snapshot import transcript
 from snapshot.base import cache
-from snapshot.cli import command, registry
+from snapshot.cli import command
+from snapshot.cli.tasks import TASKS
+from snapshot.profiles import PROFILES
 from snapshot.scaffold import replies
 from snapshot.session import log
 from snapshot.suite import composition, config, manifest, settings, steps
-from tests.cli.shell import output_of
 from tests.support.project import ROOT
+from tests.support.shell import output_of
 
 PAGE = (ROOT / "docs/compatibility.md").read_text(encoding="utf-8")
 STORED = Path(__file__).with_name("stored")
@@ -36,7 +38,7 @@ def missing(label, present):
 
 
 def test_commands_and_flags():
-    tasks = {task.name: {f.value if f.positional else f.name for f in task.flags} for task in registry.TASKS}
+    tasks = {task.name: {f.value if f.positional else f.name for f in task.flags} for task in TASKS}
     promised = rows("Commands")
 
     assert set(promised) == set(tasks)
@@ -57,7 +59,7 @@ def test_exit_statuses():
         ("Package", dir(snapshot)),
         ("Transcript package", dir(transcript)),
         ("suite.yml", settings.FIELDS),
-        ("snapshot.yml", manifest.MANIFEST.schema["properties"]),
+        ("snapshot.yml", manifest.manifest_shape(PROFILES).schema["properties"]),
         ("input.json", steps.OPS),
         ("Replies file", replies.FIELDS),
         ("events.jsonl", transcript.RECORD_TYPES),

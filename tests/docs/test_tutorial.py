@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from snapshot.scaffold import replies
-from tests.cli.shell import call
 from tests.support.project import ROOT
+from tests.support.shell import call
 
 PAGE = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
 

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from snapshot.base import yamlio
-from tests.cli.shell import call, output_of
 from tests.support.project import ROOT, Project, say
+from tests.support.shell import call, output_of
 
 OWN = sorted((ROOT / ".github/workflows").glob("*.yml"))
 

@@ -5,6 +5,7 @@ import sys
 import psutil
 import pytest
 
+from snapshot.agent.launcher import Launcher
 from snapshot.base import waiting
 from snapshot.drivers.services import INVALID_PARAMS, METHOD_NOT_FOUND, Refusal, Services
 from tests.model.bench import run_async
@@ -23,7 +24,7 @@ def cwd(tmp_path):
 @pytest.fixture
 def services(cwd):
     needed = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
-    return Services(EVERYTHING, cwd, {**needed, "SEALED": "yes"})
+    return Services(EVERYTHING, Launcher({**needed, "SEALED": "yes"}, cwd, cwd))
 
 
 async def refusal(services, method, params):
@@ -73,7 +74,7 @@ async def test_nothing_outside_the_workspace_is_served(services, cwd, path):
 
 @run_async
 async def test_what_was_not_offered_is_an_unknown_method(cwd):
-    reader = Services({"fs": {"readTextFile": True, "writeTextFile": False}}, cwd, {})
+    reader = Services({"fs": {"readTextFile": True, "writeTextFile": False}}, Launcher({}, cwd, cwd))
     for method in ("fs/write_text_file", "terminal/create", "terminal/output", "_vendor/ask"):
         params = {"path": "a.txt", "content": "x", "command": "true"}
         assert await refusal(reader, method, params) == METHOD_NOT_FOUND

@@ -6,20 +6,24 @@ import pytest
 
 from snapshot.agent import install
 from snapshot.drivers.acp_steps import STEPS
-from snapshot.run import reuse, selection
-from snapshot.run.job import Job
-from snapshot.run.pool import Pool
-from snapshot.run.schedule import Schedule, Work
+from snapshot.planning import selection
+from snapshot.pool.pool import Pool
+from snapshot.pool.schedule import Schedule, Work
+from snapshot.pool.spawning import spawn
+from snapshot.profiles import PROFILES
+from snapshot.runner import reuse
+from snapshot.runner.job import Job
 from snapshot.suite import discover, fixtures, steps
+from snapshot.suite.scenario import Mode
 from snapshot.suite.tree import Tree
 from tests.dsh.shipped import SHIPPED, copy_of
 
-SUITE, TREE = discover.load_suite(SHIPPED), Tree(SHIPPED)
-INPUTS = {key: steps.read_input(TREE, key) for key, s in SUITE.scenarios.items() if s.profile == "acp"}
+SUITE, TREE = discover.load_suite(SHIPPED, PROFILES), Tree(SHIPPED)
+INPUTS = {key: steps.read_input(TREE, key) for key, s in SUITE.scenarios.items() if s.profile.has_steps}
 
 
 def test_every_step_that_dsh_has_is_shipped():
-    used = {step["op"] for script in INPUTS.values() for step in script.steps}
+    used = {step.op for script in INPUTS.values() for step in script.steps}
     assert set(STEPS) == set(steps.OPS)
     assert set(STEPS) - used == {"setMode", "loadSession"}  # dsh has neither method
 
@@ -35,18 +39,20 @@ def test_a_kept_process_gives_the_evidence_that_fresh_ones_wrote_in_any_order(tm
         scenario
         for key, scenario in SUITE.scenarios.items()
         if reuse.is_reusable(scenario, INPUTS.get(key), len(fixtures.inventory(TREE, scenario.fixture_owner)))
-        and not selection.skip_reason(scenario, "replay")
+        and not selection.skip_reason(scenario, Mode.REPLAY)
     ]
     for pinned in {scenario.composition.install for scenario in reusable}:
         install.ensure(pinned, print)
     # Each runs twice, so that every one, even the only one of its composition, meets a used process.
-    jobs = [Job(s, "replay", tmp_path / str(n), "run", 120, strict=True) for s in reusable for n in (1, 2)]
+    jobs = [Job(s, Mode.REPLAY, tmp_path / str(n), "run", 120, strict=True) for s in reusable for n in (1, 2)]
     random.Random(seed).shuffle(jobs)
-    pool = Pool(1, SimpleNamespace(started=print, finished=lambda result: None, note=print))
+    results = []
+    listener = SimpleNamespace(
+        started=lambda job: None, finished=lambda job, result, written: results.append(result)
+    )
 
-    pool.run(Schedule(Work(replace(job, keep=True), 200) for job in jobs))
+    Pool(1, spawn, listener, Schedule(Work(replace(job, keep=True), 200) for job in jobs)).run()
 
-    results = list(pool.results.values())
     assert [(r.key, r.failures) for r in results if r.status != "passed" or r.process == "rerun"] == []
     assert {r.key for r in results if r.process == "kept"} == {scenario.key for scenario in reusable}
 

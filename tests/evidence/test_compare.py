@@ -3,7 +3,7 @@ import pytest
 from snapshot.base.errors import FormatError
 from snapshot.evidence.workspace import WorkspaceEntry
 from snapshot.session.digests import Digester
-from tests.run.made import FRAMES, OTHER_TOOLS, PIN, PROMPT, TOOLS, event, judge, role, run, stored
+from tests.support.made import FRAMES, OTHER_TOOLS, PIN, PROMPT, TOOLS, event, judge, role, run, stored
 
 CHANGING = {"prompts": (PROMPT, "Be quick."), "tools": (TOOLS, OTHER_TOOLS)}
 CHILD = {"prompts": ("Be a child.",), "tools": (OTHER_TOOLS,)}

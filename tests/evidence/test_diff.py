@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from snapshot.base import jsonio
-from snapshot.evidence import diff
+from snapshot.evidence import diff, excerpt
+from snapshot.evidence.failure import FailureKind
 
 SEEDED = settings(
     derandomize=True,
@@ -43,7 +44,7 @@ def test_there_are_no_places_exactly_when_the_sides_are_equal(aligned, pair):
         patch.setattr(diff, "_ALIGNED", aligned)
         for places in (diff.records(*pair, kind), list(diff.leaves(*pair))):
             assert (not places) == jsonio.same(*pair)
-            assert not places or diff.describe(places).diff
+            assert not places or str(excerpt.describe(places))
 
 
 @SEEDED
@@ -54,7 +55,7 @@ def test_texts_have_no_places_exactly_when_they_are_equal(old, new):
 
 @pytest.mark.parametrize(("old", "new"), [(1, True), (0, None), ("1", 1), (2**64, 2**64 + 1), ([], {})])
 def test_values_that_look_alike_are_shown_to_differ(old, new):
-    divergence = diff.describe(list(diff.leaves({"a": old}, {"a": new}))).divergence
+    divergence = excerpt.describe(list(diff.leaves({"a": old}, {"a": new}))).shown[0]
     assert divergence.expected != divergence.actual
 
 
@@ -67,22 +68,22 @@ def numbered(texts):
 
 def test_an_inserted_event_does_not_make_later_ones_differ():
     places = diff.records(numbered("abcde"), numbered("aXbcYe"), kind)
-    assert [(place.where, place.position) for place in places] == [("note #2", 1), ("note #5: text", 3)]
+    assert [(str(place.where), place.position) for place in places] == [("note #2", 1), ("note #5: text", 3)]
 
 
 def test_a_changed_number_shows_when_nothing_explains_it():
     events = numbered("abc")
     events[2]["id"] = events[0]["id"]
-    assert [place.where for place in diff.records(numbered("abc"), events, kind)] == ["note #3: id"]
+    assert [str(place.where) for place in diff.records(numbered("abc"), events, kind)] == ["note #3: id"]
 
 
 def test_a_moved_event_is_one_place():
     [place] = diff.records(numbered("abcd"), numbered("bcda"), kind)
-    assert place[:3] == ("note #1: order", "number 1", "number 4, after note #3")
+    assert (str(place.where), *place[1:3]) == ("note #1: order", "number 1", "number 4, after note #3")
 
 
 def test_a_change_deep_in_a_long_text_stays_in_view():
     old = "word " * 5000
-    found = diff.describe(list(diff.leaves(old + "red", old + "blue", "text")))
+    [found] = excerpt.failures(FailureKind.LOG, "", list(diff.leaves(old + "red", old + "blue", "text")))
     assert found.divergence.actual.endswith("word blue")
     assert len(found.diff) < 5000

@@ -3,7 +3,7 @@ import pytest
 from snapshot.evidence import remedies, variation
 from snapshot.session.digests import Digester
 from snapshot.suite.composition import Composition
-from tests.run.made import FRAMES, OTHER_TOOLS, TOOLS, event, role, run
+from tests.support.made import FRAMES, OTHER_TOOLS, TOOLS, event, role, run
 
 COMPOSITION = Composition("default", ("agent",), log="dsh")
 SECOND_TOOL = {**OTHER_TOOLS[0], "name": "walk"}

@@ -14,6 +14,7 @@ from snapshot.model.player import Player
 from snapshot.model.router import Router
 from snapshot.model.server import ModelServer
 from snapshot.model.wirelog import WireLog
+from snapshot.profiles import PROFILES
 from snapshot.session import log, normalise
 from snapshot.session.places import Places
 from snapshot.session.script import RoleScript, Script, ScriptEntry
@@ -51,7 +52,7 @@ def text_of(response):
 def composition(**keys):
     keys = keys if "preset" in keys else {"command": ["agent"], **keys}
     text = yaml.safe_dump({"version": 1, "compositions": {"default": keys}})
-    return parse_config(yamlio.parse(text, "suite.yml"))["default"]
+    return parse_config(yamlio.parse(text, "suite.yml"), PROFILES)["default"]
 
 
 @dataclass

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from snapshot.evidence.failure import Divergence, Failure
-from snapshot.report.aggregate import build
-from snapshot.run.output import Output
-from snapshot.run.results import Plan, Result
+from snapshot.evidence.failure import Difference, Differences, Failure, FailureKind, Row, Sign, Where
+from snapshot.report import aggregate
+from snapshot.results.output import Output
+from snapshot.results.result import Plan, Result, Status
+from snapshot.suite.scenario import Mode
 
 HOSTILE = (
     '</script><img src=x onerror="document.title=1"><b>[/a/b] [allow_once] ]]> &amp; {{7*7}} ``` '
@@ -17,44 +18,70 @@ HOSTILE = (
 CONTROLS = "\x1b\x00\x07\ud83d\ufffe\u202e\r"
 
 
-def plan(keys, **fields):
-    base = {"run_id": "r1", "mode": "replay", "suite": "scenarios", "out": ".snapshot", "suite_hash": "h"}
-    return Plan(**{**base, "selection": list(keys), "keys": list(keys), "host": "linux", **fields})
+def plan(keys, /, **fields):
+    base = {"run_id": "r1", "mode": Mode.REPLAY, "suite": "scenarios", "out": ".snapshot", "suite_hash": "h"}
+    return Plan(
+        **{
+            **base,
+            "selection": list(keys),
+            "keys": list(keys),
+            "host": "linux",
+            "profiles": dict.fromkeys(keys, "acp"),
+            **fields,
+        }
+    )
 
 
 def passed(key, **fields):
-    base = {"profile": key.partition("/")[0], "status": "passed", "duration_ms": 1200, "run_id": "r1"}
+    base = {"profile": key.partition("/")[0], "status": Status.PASSED, "duration_ms": 1200, "run_id": "r1"}
     return Result(key, **{**base, **fields})
 
 
 def skipped(key, reason="needs pwsh"):
-    return passed(key, status="skipped", skip_reason=reason)
+    return passed(key, status=Status.SKIPPED, skip_reason=reason)
 
 
 def failed(key, *failures, **fields):
-    return passed(key, status="failed", failures=list(failures or [change()]), **fields)
+    return passed(key, status=Status.FAILED, failures=list(failures or [change()]), **fields)
 
 
-def change(expected="old words", actual="new words", ordinal=2, **fields):
-    where = f"tool/result #{ordinal}: data.message.content[0].text"
+def difference(where, expected, actual, *context):
+    sides = ((Sign.EXPECTED, expected), (Sign.ACTUAL, actual))
+    rows = [Row(sign, line) for sign, text in sides if text is not None for line in text.split("\n")]
+    return Difference(where, expected, actual, (*(Row(Sign.SAME, line) for line in context), *rows))
+
+
+def change(expected="old words", actual="new words", ordinal=2, more=(), **fields):
+    """`more` are the differences after the first."""
+    first = difference(
+        Where("data.message.content[0].text", "tool/result", ordinal), expected, actual, "context"
+    )
     base = {
-        "kind": "log",
+        "kind": FailureKind.LOG,
         "message": "session.v4.jsonl mismatch",
-        "diff": f"@@ {where}\n  context\n- {expected}\n+ {actual}\n",
-        "divergence": Divergence(where, expected, actual),
+        "differences": Differences((first, *more)),
     }
     return Failure(**{**base, **fields})
 
 
 def hostile(key="acp/hostile"):
     """A result with markup, controls and workflow commands in every text that an agent can reach."""
-    differs = Failure("log", HOSTILE, HOSTILE, f"+ {HOSTILE}", Divergence(HOSTILE, "a", HOSTILE), HOSTILE, 3)
-    crashed = Failure("agent", "it crashed")
+    differs = Failure(
+        FailureKind.LOG,
+        HOSTILE,
+        HOSTILE,
+        Differences((difference(Where(HOSTILE), "a", HOSTILE),)),
+        HOSTILE,
+        3,
+    )
+    crashed = Failure(FailureKind.AGENT, "it crashed")
     return failed(key, differs, crashed, stderr=HOSTILE, warnings=[HOSTILE], written=[HOSTILE])
 
 
 def report(*results, folder=Path("nowhere"), **fields):
-    return build(plan([result.key for result in results], **fields), results, Output(folder).actual)
+    planned = plan([result.key for result in results], **fields)
+    verdicts = [aggregate.judge(result, planned.out, Output(folder).actual(result.key)) for result in results]
+    return aggregate.of_run(planned, verdicts)
 
 
 def write_part(folder, results, **fields):

@@ -3,14 +3,16 @@ import time
 import pytest
 
 from snapshot.base import jsonio
+from snapshot.evidence.failure import Differences, Where
+from snapshot.evidence.workspace import WorkspaceChange
 from snapshot.report import page
-from snapshot.run.results import WorkspaceChange
 from snapshot.transcript import CANONICAL_SESSION_JSONL
 from tests.report import chromium
 from tests.report.samples import (
     CONTROLS,
     HOSTILE,
     change,
+    difference,
     failed,
     hostile,
     passed,
@@ -65,7 +67,11 @@ def view(browser, tmp_path):
 
 
 def test_filter_a_failing_report_and_expand_a_diff(view):
-    edited = [WorkspaceChange("note.txt", "changed", "- before\n+ after\n")]
+    edited = [
+        WorkspaceChange(
+            "note.txt", "changed", Differences((difference(Where("note.txt"), "before", "after"),))
+        )
+    ]
     details = {"workspace_changes": edited, "stderr": "careful", "timings": {"launch": 900, "drive": 300}}
     red = failed("sdk/car", change("a red car", "a blue car"), **details)
     view.open(passed("acp/fine"), failed("acp/words"), red, skipped("sdk/pwsh"))

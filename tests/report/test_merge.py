@@ -1,15 +1,33 @@
+from pathlib import Path
+from types import SimpleNamespace
+
 import pytest
 
 from snapshot.base.errors import Fault
+from snapshot.profiles import named
 from snapshot.report.merge import merge
+from snapshot.results.fingerprints import suite_hash
+from snapshot.suite.scenario import Suite
 from tests.report.samples import failed, passed, report, skipped, write_part
 
 KEYS = ["acp/a", "acp/b", "sdk/c"]
 
 
+def suite_of(keys):
+    profiles = {key: SimpleNamespace(profile=named(key.partition("/")[0])) for key in keys}
+    return Suite(Path("nowhere"), {}, profiles)
+
+
+SUITE = suite_of(KEYS)
+
+
+def part_of(folder, results, **fields):
+    return write_part(folder, results, **{"suite_hash": suite_hash(SUITE), **fields})
+
+
 def shard(root, index, name="", **fields):
     fields = {"selection": KEYS, "shard": (index, 3), **fields}
-    return write_part(root / (name or f"part{index}"), [passed(KEYS[index - 1])], **fields)
+    return part_of(root / (name or f"part{index}"), [passed(KEYS[index - 1])], **fields)
 
 
 @pytest.fixture
@@ -23,26 +41,26 @@ def problems(found):
 
 
 def verdicts(found):
-    return [(verdict.label, verdict.result.status) for verdict in found.verdicts]
+    return [(verdict.label, verdict.status) for verdict in found.scenarios]
 
 
 def test_three_shards_give_what_one_run_gives(shards):
-    found = merge(shards[::-1], KEYS, "h")
+    found = merge(shards[::-1], SUITE)
     assert (found.status, verdicts(found)) == ("passed", verdicts(report(*map(passed, KEYS))))
 
 
 def test_a_folder_of_downloaded_parts_stands_for_them(tmp_path, shards):
-    assert merge([tmp_path], KEYS, "h").tally == "3 passed, 0 failed, 0 skipped"
+    assert merge([tmp_path], SUITE).tally == "3 passed, 0 failed, 0 skipped"
     (shards[1] / "run.json").unlink()
-    assert f"{shards[1]}: no run.json" in problems(merge([tmp_path], None, None))
+    assert f"{shards[1]}: no run.json" in problems(merge([tmp_path]))
 
 
 def test_a_missing_shard(shards):
-    assert problems(merge([shards[0], shards[2]], None, None)) == "missing shard 2/3 (linux)"
+    assert problems(merge([shards[0], shards[2]])) == "missing shard 2/3 (linux)"
 
 
 def test_a_repeated_shard_is_named_and_counted_once(tmp_path, shards):
-    found = merge([*shards, shard(tmp_path, 2, "again")], None, None)
+    found = merge([*shards, shard(tmp_path, 2, "again")])
     assert problems(found) == f"repeated shard 2/3 (linux) in {tmp_path / 'again'}: also in {shards[1]}"
     assert found.counts["passed"] == 3
 
@@ -58,19 +76,20 @@ def test_a_repeated_shard_is_named_and_counted_once(tmp_path, shards):
 )
 def test_a_foreign_shard_is_the_odd_one_out(tmp_path, shards, fields, what):
     odd = shard(tmp_path, 1, "odd", **fields)
-    foreign, missing = problems(merge([odd, *shards[1:]], None, None)).split("\n")
+    foreign, missing = problems(merge([odd, *shards[1:]])).split("\n")
     assert foreign.startswith("foreign shard 1/")
     assert foreign.endswith(f"in {odd}: its {what} differs")
     assert missing == "missing shard 1/3 (linux)"
 
 
 def test_parts_of_another_suite_than_the_given_one(shards):
-    assert problems(merge(shards, KEYS, "newer")).count("its suite differs") == 3
+    (shards[0] / "suite.yml").write_text("version: 1")
+    assert problems(merge(shards, Suite(shards[0], {}, {}))).count("its suite differs") == 3
 
 
 def test_shards_that_overlap_and_leave_a_gap(tmp_path, shards):
     twin = shard(tmp_path, 1, "twin", shard=(2, 3))
-    text = problems(merge([shards[0], twin, shards[2]], None, None))
+    text = problems(merge([shards[0], twin, shards[2]]))
     assert "acp/a is in 2 of the shards" in text
     assert "acp/b is in 0 of the shards" in text
 
@@ -78,10 +97,7 @@ def test_shards_that_overlap_and_leave_a_gap(tmp_path, shards):
 def test_an_interrupted_part_and_a_part_with_faults(tmp_path, shards):
     shard(tmp_path, 2, interrupted=True)
     shard(tmp_path, 3, faults=[Fault("orphan file")])
-    assert (
-        problems(merge(shards, None, None))
-        == f"shard 2/3 (linux) in {shards[1]} was interrupted\norphan file"
-    )
+    assert problems(merge(shards)) == f"shard 2/3 (linux) in {shards[1]} was interrupted\norphan file"
 
 
 @pytest.mark.parametrize(
@@ -94,23 +110,23 @@ def test_an_interrupted_part_and_a_part_with_faults(tmp_path, shards):
 )
 def test_a_damaged_result(shards, damage, word):
     damage(shards[1] / "results/acp/b.json")
-    found = merge(shards, None, None)
-    assert problems(found).startswith("result of acp/b: ")
+    found = merge(shards)
+    assert problems(found).startswith("no result for acp/b: ")
     assert word in problems(found).replace(str(shards[1]), "")
     assert found.tally == "2 passed, 1 failed, 0 skipped"
 
 
 def test_a_folder_without_a_readable_plan(tmp_path, shards):
     (shards[0] / "run.json").write_text("{")
-    text = problems(merge([*shards, tmp_path / "absent"], None, None))
+    text = problems(merge([*shards, tmp_path / "absent"]))
     assert f"{shards[0] / 'run.json'}: truncated" in text
     assert f"{tmp_path / 'absent'}: no run.json" in text
 
 
 def test_hosts_keep_their_own_verdicts_and_a_run_beats_a_skip(tmp_path):
-    write_part(tmp_path / "l", [passed("acp/a"), skipped("acp/b"), skipped("sdk/c")])
-    write_part(tmp_path / "w", [failed("acp/a"), passed("acp/b"), skipped("sdk/c")], host="win32")
-    assert verdicts(merge([tmp_path], None, None)) == [
+    part_of(tmp_path / "l", [passed("acp/a"), skipped("acp/b"), skipped("sdk/c")])
+    part_of(tmp_path / "w", [failed("acp/a"), passed("acp/b"), skipped("sdk/c")], host="win32")
+    assert verdicts(merge([tmp_path])) == [
         ("acp/a [linux]", "passed"),
         ("acp/a [win32]", "failed"),
         ("acp/b [win32]", "passed"),
@@ -119,6 +135,6 @@ def test_hosts_keep_their_own_verdicts_and_a_run_beats_a_skip(tmp_path):
 
 
 def test_with_a_suite_every_scenario_must_have_run(tmp_path):
-    part = write_part(tmp_path / "p", [passed("acp/a"), skipped("acp/b")], platform="posix")
-    assert merge([part], None, None).status == "passed"
-    assert problems(merge([part], KEYS, "h")) == "no part ran acp/b (skipped: needs pwsh)\nno part ran sdk/c"
+    part = part_of(tmp_path / "p", [passed("acp/a"), skipped("acp/b")], platform="posix")
+    assert merge([part]).status == "passed"
+    assert problems(merge([part], SUITE)) == "no part ran acp/b (skipped: needs pwsh)\nno part ran sdk/c"

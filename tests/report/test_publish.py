@@ -5,16 +5,32 @@ import pytest
 
 from snapshot.base import limits
 from snapshot.base.errors import Fault
+from snapshot.evidence.failure import Differences, Where
 from snapshot.report import details, github, sides
-from snapshot.report.publish import publish
+from snapshot.report.publish import announce, write_files
 from snapshot.transcript import CANONICAL_SESSION_JSONL
-from tests.report.samples import CONTROLS, change, failed, hostile, passed, report, skipped, write_events
+from tests.report.samples import (
+    CONTROLS,
+    change,
+    difference,
+    failed,
+    hostile,
+    passed,
+    report,
+    skipped,
+    write_events,
+)
 
 
 @pytest.fixture(autouse=True)
 def outside_a_workflow(monkeypatch):
     for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GITHUB_WORKSPACE"):
         monkeypatch.delenv(name, raising=False)
+
+
+def publish(found, out):
+    write_files(found, out)
+    announce(found, out)
 
 
 def test_report_json(tmp_path, capsys):
@@ -87,20 +103,29 @@ def test_under_github_actions(tmp_path, monkeypatch, capsys):
 
 
 def test_the_job_summary_stays_under_githubs_limit():
-    results = [failed(f"acp/s{n}", change(actual=str(n), diff="+ 北北北\n" * 999)) for n in range(300)]
+    results = [
+        failed(f"acp/s{n}", change(actual=str(n), more=[difference(Where("x"), None, "北北北\n" * 999)]))
+        for n in range(300)
+    ]
     text = github.summary(report(*results))
     assert len(text.encode()) < limits.MIB
     assert text.endswith("The rest is in `report.html`.\n\n")
 
 
 def test_a_diff_becomes_two_sides_with_marks():
-    assert sides.of_diff("@@ here\n  same\n- a red car\n+ a blue car\n+ extra\n") == [
+    assert sides.of_differences(
+        Differences((difference(Where("here"), "a red car", "a blue car\nextra", "same"),))
+    ) == [
         ("place", ["here"], None),
         ("same", ["same"], None),
         ("change", ["a ", "red", " car"], ["a ", "blue", " car"]),
         ("change", None, ["extra"]),
     ]
-    assert sides.of_diff("+ line\n" * 1000)[-1] == ("place", ["… 600 more lines in report.json"], None)
+    assert sides.of_differences(Differences((difference(None, None, "line\n" * 999),)))[-1] == (
+        "place",
+        ["… 600 more lines in report.json"],
+        None,
+    )
 
 
 def test_the_page_shares_equal_diffs_and_stops_at_its_budget(tmp_path, monkeypatch):
@@ -108,7 +133,7 @@ def test_the_page_shares_equal_diffs_and_stops_at_its_budget(tmp_path, monkeypat
     results = [failed("acp/a"), failed("acp/b"), *(failed(f"acp/{n}", change(actual=n * 900)) for n in "cd")]
     write_events(tmp_path, "acp/a", CANONICAL_SESSION_JSONL * 200)
     found = report(*results, folder=tmp_path)
-    first, second, _, last = details.collect(found, found.verdicts)["scenarios"]
+    first, second, _, last = details.collect(found, found.scenarios)["scenarios"]
     assert first["failures"][0]["diff"] == second["failures"][0]["diff"] != last["failures"][0]["diff"] == 0
     assert first["conversation"][-1]["title"].endswith("more items in events.jsonl")
     assert "conversation" not in second

@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,10 +12,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from snapshot.base.errors import Fault
-from snapshot.evidence.failure import Failure
+from snapshot.evidence.failure import Differences, Failure, FailureKind, Where
 from snapshot.report import console, terminal, words
 from snapshot.report.progress import Progress
-from tests.report.samples import CONTROLS, HOSTILE, change, failed, hostile, passed, report, skipped
+from snapshot.results.result import Status
+from tests.report.samples import (
+    CONTROLS,
+    HOSTILE,
+    change,
+    difference,
+    failed,
+    hostile,
+    passed,
+    report,
+    skipped,
+)
 
 
 def shown(*results, **fields):
@@ -96,22 +108,25 @@ def test_the_marked_pieces_add_up_to_each_side(old, new):
 
 def test_a_change_at_the_end_of_a_long_diff_line_is_not_cut_off():
     filler = "word " * 200
-    text = shown(failed("acp/a", change(diff=f"- {filler}red\n+ {filler}blue\n")))
+    text = shown(failed("acp/a", change(more=[difference(Where("later"), f"{filler}red", f"{filler}blue")])))
     assert "word [-red-]\n    + …" in text
 
 
 def test_one_change_is_printed_once_however_many_files_show_it():
-    logged = change(diff="@@ tool/result #2: data.message.content[0].text\n- old words\n+ new words")
-    sent = change(kind="transcript", message="stdout mismatch", diff="@@ frame\n- old words\n+ new words")
+    logged = change(
+        differences=Differences((difference(Where("", "tool/result", 2), "old words", "new words"),))
+    )
+    frame = difference(Where("frame"), "old words", "new words")
+    sent = change(kind=FailureKind.TRANSCRIPT, message="stdout mismatch", differences=Differences((frame,)))
     text = shown(failed("acp/a", logged, sent))
     assert text.count("old words") == 1
     assert "stdout mismatch: the same change" in text
-    more = change(kind="transcript", diff=f"{sent.diff}\n@@ later\n+ another change")
+    more = change(kind=FailureKind.TRANSCRIPT, more=[difference(Where("later"), None, "another change")])
     assert "another change" in shown(failed("acp/a", logged, more))
 
 
 def test_a_shared_cause_does_not_hide_a_further_change_in_one_scenario():
-    more = change(diff=f"{change().diff}@@ later\n- safe\n+ unsafe")
+    more = change(more=[difference(Where("later"), "safe", "unsafe")])
     text = shown(failed("acp/a"), failed("acp/b", more), failed("acp/c"))
     assert "    acp/a\n    acp/b\n      and 1 other change; see the report\n    acp/c\n  r" in text
 
@@ -125,7 +140,7 @@ def test_accept_takes_all_the_scenarios_of_a_cause_and_no_others(count, others, 
 
 def test_huge_values_and_diffs_are_bounded():
     old, new = (" ".join(str(n * step) for n in range(100_000)) for step in (3, 7))
-    text = shown(failed("acp/a", change(old, new, diff=f"- {old}\n" + "+ line\n" * 999)))
+    text = shown(failed("acp/a", change(old, new, more=[difference(None, None, "line\n" * 995)])))
     assert len(text) < 3000
     assert "… 960 more lines in report.json" in text
 
@@ -146,14 +161,18 @@ def test_commands_carry_the_flags_and_can_be_pasted():
 
 
 def test_accept_is_not_offered_for_a_run_that_broke():
-    text = shown(failed("acp/a", change(), Failure("warning", "a process leaked")))
+    text = shown(failed("acp/a", change(), Failure(FailureKind.WARNING, "a process leaked")))
     assert "snapshot accept" not in text
     assert "snapshot replay --only acp/a --strict\n" in text
 
 
 @pytest.mark.parametrize(
     ("failure", "times"),
-    [(Failure("agent", "exited"), 1), (Failure("timeout", "stalled: no config"), 1), (change(), 0)],
+    [
+        (Failure(FailureKind.AGENT, "exited"), 1),
+        (Failure(FailureKind.TIMEOUT, "stalled: no config"), 1),
+        (change(), 0),
+    ],
 )
 def test_stderr_is_shown_once_and_only_where_it_helps(failure, times):
     assert shown(failed("acp/a", failure, stderr="no config\n")).count("no config") == times
@@ -162,7 +181,7 @@ def test_stderr_is_shown_once_and_only_where_it_helps(failure, times):
 def test_remarks_and_faults():
     results = passed("acp/a", warnings=["slow"], written=["acp/a/x.json"]), skipped("acp/b")
     faults = [Fault("bad token", "Refresh it.", file="acp/a/s.jsonl", line=4), Fault("no pin", key="acp/c")]
-    text = shown(*results, passed("acp/d", status="cached"), faults=faults, notes=["2 are stale"])
+    text = shown(*results, passed("acp/d", status=Status.CACHED), faults=faults, notes=["2 are stale"])
     assert [line for line in text.split("\n") if line] == [
         "scenarios/acp/a/s.jsonl:4: bad token",
         "  hint: Refresh it.",
@@ -183,7 +202,7 @@ def test_a_long_list_of_skips_does_not_bury_its_reason():
 
 def test_agent_text_stays_text_and_messages_stay_whole():
     message = "option [allow_once] was not offered [/a/b] " + "word " * 100
-    text = shown(hostile(), failed("acp/b", Failure("agent", message)))
+    text = shown(hostile(), failed("acp/b", Failure(FailureKind.AGENT, message)))
     assert message in text
     assert not set(text) & set(CONTROLS)
     assert "##[" not in text
@@ -217,7 +236,8 @@ def test_a_closed_pipe_changes_nothing():
 
 
 def run_progress():
-    with Progress(3) as progress:
+    with closing(Progress()) as progress:
+        progress.planned(3)
         progress.started("acp/a")
         for result in failed("acp/a"), skipped("acp/b"), passed("acp/a"), passed("acp/c"):
             progress.finished(result)

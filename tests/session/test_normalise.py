@@ -4,7 +4,7 @@ import pytest
 
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
-from snapshot.session import churn, digests, frames, normalise, sidecars
+from snapshot.session import digests, frames, normalise, sidecars
 from snapshot.session.rules import Rules
 from tests.session.samples import (
     NO_RULES,
@@ -293,7 +293,7 @@ def fixture(*events):
 
 
 def refreshed(old, *events):
-    (new,) = churn.stabilise(stored(session(*events, createdAt=99)), [old], NO_RULES)
+    (new,) = normalise.stabilise(stored(session(*events, createdAt=99)), [old], NO_RULES)
     return jsonio.lines(new.records)
 
 
@@ -321,4 +321,4 @@ def test_a_new_title_does_not_break_the_alignment_but_another_event_does():
 
 
 def test_refresh_keeps_the_creation_times_of_a_family():
-    assert churn.stabilise(family(50, 90), family(5, 9), NO_RULES) == family(5, 9)
+    assert normalise.stabilise(family(50, 90), family(5, 9), NO_RULES) == family(5, 9)

@@ -9,18 +9,20 @@ from hypothesis import strategies as st
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError, ScriptError
 from snapshot.drivers import events_log
-from snapshot.evidence import compare, diff
+from snapshot.evidence import excerpt
+from snapshot.evidence.kinds import logs as log_kind
 from snapshot.model import delivery
 from snapshot.model.wires import WIRES
 from snapshot.model.wires.wire import Request
 from snapshot.report import conversation
-from snapshot.session import chunks, churn, digests, identities, log, normalise, placeholders, script
+from snapshot.session import chunks, digests, identities, log, normalise, placeholders, script
 from snapshot.session.override import Override
 from snapshot.session.rewrite import recut
 from snapshot.session.rules import Rules
 from snapshot.session.script import ScriptEntry
 from snapshot.session.tokens import Literals
 from snapshot.session.values import Values
+from tests.model.wires.fuzz import damaged, junk, seeded
 from tests.session.samples import (
     NO_RULES,
     STOP,
@@ -39,7 +41,6 @@ from tests.session.samples import (
     uuid,
     words,
 )
-from tests.wires.fuzz import damaged, junk, seeded
 
 RULES = Rules(id_keys={"jobId": "id"}, scrub={"n": (r"took (\d+)",)}, clock_fields={"job": ("data.at",)})
 IDS = [uuid(0), uuid(1), uuid(2), f"goal-{uuid(1)}", uuid(10).upper(), "job-1", "job-12345678"]
@@ -75,7 +76,7 @@ def test_normalising_twice_equals_once(live, rules):
     written = [log.parse(text_of(*once[0].records), "log")]
     assert normalise.tokenised(written, rules) == once
     assert identities.redact(written, rules.id_keys) == once
-    assert churn.stabilise(once, written, rules) == once
+    assert normalise.stabilise(once, written, rules) == once
 
 
 @seeded
@@ -223,11 +224,11 @@ def test_whatever_the_reader_accepts_the_rest_survives(data, version, events, ru
     run = normaliser(odd, whole, rules=rules)
     run.prompts(odd), run.schemas(odd)
     family = run.stored()
-    for one in churn.stabilise(family, [whole, odd], rules):
+    for one in normalise.stabilise(family, [whole, odd], rules):
         log.parse(text_of(*one.records), "log")
-    assert compare.log_differences([odd], [odd], rules) == [[]]
-    for differences in filter(None, compare.log_differences([whole], [odd], rules)):
-        diff.describe(differences)
+    assert log_kind.mismatches([odd], [odd], rules) == [[]]
+    for differences in filter(None, log_kind.mismatches([whole], [odd], rules)):
+        excerpt.describe(differences)
     placeholders.learn(family[0], odd)
     for roles in (family, family[::-1]):
         with contextlib.suppress(FormatError):

@@ -7,12 +7,14 @@ import yaml
 
 from snapshot.base import jsonio, yamlio
 from snapshot.base.errors import UsageError
+from snapshot.evidence import guards
+from snapshot.profiles import PROFILES
 from snapshot.session import sidecars
-from snapshot.suite import guards
 from snapshot.suite.config import parse_config
 from snapshot.suite.discover import load_suite
 from snapshot.suite.manifest import parse_manifest
 from snapshot.suite.problems import InvalidFile
+from snapshot.suite.scenario import Mode
 from snapshot.suite.steps import read_input
 from snapshot.suite.tree import Tree
 
@@ -108,7 +110,7 @@ class Builder:
         self.add(key, own | (files or {}), header=header, **manifest)
 
     def load(self):
-        return load_suite(self.root)
+        return load_suite(self.root, PROFILES)
 
     def refusal(self):
         with pytest.raises(UsageError) as caught:
@@ -124,7 +126,7 @@ class Builder:
 
     def inputs(self, key, mode):
         suite = self.load()
-        return guards.check_inputs(suite, suite.scenarios[key], Tree(self.root), mode)
+        return guards.check_inputs(suite, suite.scenarios[key], Tree(self.root), Mode(mode))
 
 
 def messages(faults):
@@ -132,11 +134,11 @@ def messages(faults):
 
 
 def manifest_of(text):
-    return parse_manifest(yamlio.parse(text, "snapshot.yml"))
+    return parse_manifest(yamlio.parse(text, "snapshot.yml"), PROFILES)
 
 
 def config_of(text):
-    return parse_config(yamlio.parse(text, "suite.yml"))
+    return parse_config(yamlio.parse(text, "suite.yml"), PROFILES)
 
 
 def input_of(value):

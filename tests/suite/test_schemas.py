@@ -5,11 +5,12 @@ import pytest
 from jsonschema import Draft7Validator
 
 from snapshot.base import yamlio
+from snapshot.profiles import PROFILES
 from snapshot.suite import config, schemas
 from tests.suite import samples
 from tests.suite.builder import config_of
 
-GENERATED = schemas.generated()
+GENERATED = schemas.generated(PROFILES)
 VALIDATORS = {name.split(".")[0]: Draft7Validator(json.loads(text)) for name, text in GENERATED.items()}
 
 

@@ -1,7 +1,8 @@
 import pytest
+from msgspec import to_builtins
 
 from snapshot.base.errors import FormatError
-from snapshot.suite.steps import OPS, InputScript
+from snapshot.suite.steps import OPS
 from tests.suite.builder import START, faults, input_of, messages
 from tests.suite.samples import BAD_INPUTS, EVERY_STEP, FULL_INPUT
 
@@ -10,7 +11,13 @@ NEW_SESSION = EVERY_STEP.index({"op": "newSession"})
 
 def test_every_op():
     assert sorted(step["op"] for step in EVERY_STEP) == sorted(OPS)
-    assert input_of(FULL_INPUT) == InputScript(tuple(EVERY_STEP), ("reject_once", "allow_always"))
+    script = input_of(FULL_INPUT)
+    assert script.permission_answers == ("reject_once", "allow_always")
+    for given, step in zip(EVERY_STEP, to_builtins(script.steps), strict=True):
+        kept = {key: step[key] for key in given}
+        if "waitForFile" in given:
+            given = {**given, "waitForFile": {"timeoutMs": 10_000, **given["waitForFile"]}}
+        assert kept == given
 
 
 def test_only_prompts_are_model_turns():

@@ -1,6 +1,7 @@
 """One scenario as the guards see it. Each file is parsed once, and one that cannot be is a fault."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -10,7 +11,7 @@ from snapshot.session.log import Log
 from snapshot.session.names import FixtureName
 from snapshot.suite import fixtures
 from snapshot.suite.problems import faults_of
-from snapshot.suite.scenario import Scenario, Suite
+from snapshot.suite.scenario import Mode, Scenario, Suite
 from snapshot.suite.steps import INPUT_FILE, InputScript, read_input
 from snapshot.suite.tree import Tree
 
@@ -19,10 +20,24 @@ T = TypeVar("T")
 REFRESH = "Run `snapshot refresh` to write it."
 
 
-class Folder:
-    """`mode` is the mode that is about to write the evidence, if any."""
+@dataclass(frozen=True)
+class Family:
+    """The evidence files whose names match `pattern`, and which of them a folder must hold."""
 
-    def __init__(self, suite: Suite, scenario: Scenario, tree: Tree, mode: str = "") -> None:
+    pattern: str
+    wanted: Callable[["Folder"], list[str]]
+    stray: str  # the message for one that is not wanted; may use {key} and {file}
+    otherwise: str  # the fix for that, besides deleting it
+    missing: str = ""  # the message for one that is absent, if not `stray`
+
+
+class Folder:
+    """`mode` is the mode that is about to write the evidence, or CHECK."""
+
+    def __init__(
+        self, suite: Suite, scenario: Scenario, tree: Tree, mode: Mode, families: list[Family]
+    ) -> None:
+        self.families = families
         self.suite = suite
         self.scenario = scenario
         self.tree = tree

@@ -9,6 +9,7 @@ from snapshot.session import log, names
 from snapshot.session.override import Override
 from snapshot.suite import fixtures
 from snapshot.suite.guards.folder import Folder, whole
+from snapshot.suite.scenario import Mode
 from snapshot.suite.table import source_path
 
 _PARENT_FIXTURE = re.compile(r"session(\.v[1-9][0-9]*)?\.jsonl")
@@ -18,7 +19,7 @@ def borrowed_source(folder: Folder) -> None:
     source = folder.manifest.session_source
     if source is None:
         return
-    if folder.scenario.profile == "acp":
+    if folder.scenario.profile.has_steps:
         hint = "Remove `session` from snapshot.yml, then record the scenario."
         folder.report(f"{folder.key}: ACP scenarios own their session", hint)
         return
@@ -46,23 +47,23 @@ def _source_objection(folder: Folder, path: str) -> tuple[str, str] | None:
 
 def _reads_fixture(folder: Folder) -> bool:
     """Whether the run takes its script or its input from the fixture, and does not simply replace it."""
-    if folder.scenario.retained or folder.scenario.borrows or folder.mode not in ("record", "accept"):
+    if folder.scenario.retained or folder.scenario.borrows or folder.mode not in (Mode.RECORD, Mode.ACCEPT):
         return True
-    return folder.mode == "record" and not _has_own_input(folder)
+    return folder.mode is Mode.RECORD and not _has_own_input(folder)
 
 
 def _has_own_input(folder: Folder) -> bool:
-    return folder.scenario.profile == "acp" or folder.manifest.task is not None
+    return folder.scenario.profile.has_steps or folder.manifest.task is not None
 
 
 def _can_refresh_from_nothing(folder: Folder) -> bool:
-    if folder.mode != "refresh" or folder.scenario.retained or not _has_own_input(folder):
+    if folder.mode is not Mode.REFRESH or folder.scenario.retained or not _has_own_input(folder):
         return False
     if folder.manifest.override:
         # A missing or faulty override has its own fault, and may well be a whole script once it is fixed.
         override = _override(folder)
         return override is None or override.whole is not None
-    return folder.scenario.profile == "acp" and not (folder.input and folder.input.has_model_turn)
+    return folder.scenario.profile.has_steps and not (folder.input and folder.input.has_model_turn)
 
 
 def has_fixture(folder: Folder) -> None:

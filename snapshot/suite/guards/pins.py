@@ -5,9 +5,37 @@ from functools import partial
 from snapshot.base.jsonio import Json
 from snapshot.session import names, request_headers, sidecars
 from snapshot.session.log import Log
-from snapshot.suite.guards.folder import REFRESH, Folder
+from snapshot.suite.guards.folder import REFRESH, Family, Folder
 
 _NEWLINE = "Add the final newline that an editor removed."
+_OWNERSHIP = (
+    "{key}/{file} presence must match snapshot-source ownership",
+    "make this scenario a pin that names no source for it",
+)
+FAMILIES = (
+    Family(
+        r"system-prompt\.expected\.md",
+        lambda f: [names.prompt_sidecar()] * (f.scenario.pin.prompt_owner == f.key),
+        *_OWNERSHIP,
+    ),
+    Family(
+        r"tool-schemas\.expected\.json",
+        lambda f: [names.schemas_sidecar()] * (f.scenario.pin.schemas_owner == f.key),
+        *_OWNERSHIP,
+    ),
+    Family(
+        r"system-prompt\.[0-9]+\.expected\.md",
+        lambda f: [names.prompt_sidecar(role) for role in f.manifest.child_system_prompts],
+        "{key}: child system-prompt sidecars must match `pinsChildSystemPrompts`",
+        "list that child under `header.childSystemPrompts`",
+    ),
+    Family(
+        r"tool-schemas\.[0-9]+\.expected\.json",
+        lambda f: [names.schemas_sidecar(role) for role in f.manifest.child_tool_schemas],
+        "{key}: child tool-schema sidecars must match `pinsChildToolSchemas`",
+        "list that child under `header.childToolSchemas`",
+    ),
+)
 
 
 def _pinning_log(folder: Folder) -> tuple[str, Log | None]:

@@ -5,34 +5,35 @@ A schema accepts every valid file. It cannot know what depends on other files or
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
-from snapshot.suite.config import SUITE, preset_names
-from snapshot.suite.manifest import MANIFEST
-from snapshot.suite.settings import COMPOSITION
+from snapshot.suite.config import preset_names, suite_shape
+from snapshot.suite.manifest import manifest_shape
+from snapshot.suite.scenario import Profiles
+from snapshot.suite.settings import composition_shape
 from snapshot.suite.steps import INPUT
 
 _DRAFT = "http://json-schema.org/draft-07/schema#"  # the one that editors support best
 _NEEDS_THE_WHOLE = ("required", "minProperties", "maxProperties")
 
 
-def generated() -> dict[str, str]:
+def generated(profiles: Profiles) -> dict[str, str]:
     """Each schema's content, by file name."""
     schemas = {
-        "snapshot": {"title": "snapshot.yml: a scenario's manifest", **MANIFEST.schema},
+        "snapshot": {"title": "snapshot.yml: a scenario's manifest", **manifest_shape(profiles).schema},
         "suite": {
             "title": "suite.yml: the agents under test",
-            **SUITE.schema,
-            "definitions": {"composition": _composition()},
+            **suite_shape(profiles).schema,
+            "definitions": {"composition": _composition(composition_shape(profiles).schema)},
         },
         "input": {"title": "input.json: the steps of an acp scenario", **INPUT.schema},
     }
     return {f"{name}.schema.json": jsonio.pretty({"$schema": _DRAFT, **s}) for name, s in schemas.items()}
 
 
-def _composition() -> JsonObject:
-    overlay = _overlay(COMPOSITION.schema)
-    described = COMPOSITION.schema["properties"]["preset"]["description"]
+def _composition(whole: JsonObject) -> JsonObject:
+    overlay = _overlay(whole)
+    described = whole["properties"]["preset"]["description"]
     overlay["properties"]["preset"] = {"description": described, "enum": preset_names()}
-    return overlay | {"if": {"required": ["preset"]}, "else": COMPOSITION.schema}
+    return overlay | {"if": {"required": ["preset"]}, "else": whole}
 
 
 def _overlay(schema: JsonObject) -> JsonObject:

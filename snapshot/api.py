@@ -1,0 +1,239 @@
+"""The commands as functions. Each takes the command's flags as keywords, and returns its report.
+
+They print nothing, and leave the caller's signal handlers, child processes and working folder alone. A failed
+scenario is in the report. What would make the command exit 2 raises `SnapshotError`.
+
+Each imports its command only when called, so that the first worker can start during those imports.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+from snapshot.base.errors import Fault, SnapshotError, UsageError, of_disk
+from snapshot.evidence.failure import Divergence, Failure, FailureKind
+from snapshot.planning.options import Options, listed
+from snapshot.pool.spawning import Spawner
+from snapshot.report.model import Cause, Interrupted, Observer, Report, RunStatus, Verdict
+from snapshot.results.result import Status
+from snapshot.suite.scenario import Mode
+
+__all__ = [
+    "Cause",
+    "Divergence",
+    "Failure",
+    "FailureKind",
+    "Fault",
+    "Interrupted",
+    "Observer",
+    "Report",
+    "RunStatus",
+    "SnapshotError",
+    "Status",
+    "Verdict",
+    "accept",
+    "check",
+    "record",
+    "refresh",
+    "replay",
+    "report",
+    "stress",
+]
+
+Folder: TypeAlias = str | os.PathLike[str]
+
+_SILENT = Observer()
+
+
+def replay(
+    *,
+    suite: Folder = Options.suite,
+    out: Folder = Options.out,
+    only: Iterable[str] = (),
+    platform: str | None = None,
+    jobs: int | None = None,
+    shard: str | None = None,
+    timeout: float = Options.timeout,
+    strict: bool = False,
+    fresh: bool = False,
+    changed: bool = False,
+    last_failed: bool = False,
+    fail_fast: bool = False,
+    observer: Observer = _SILENT,
+) -> Report:
+    """Run the agent against the recorded model, and compare with the evidence."""
+    options = Options.of(
+        Mode.REPLAY,
+        suite=suite,
+        out=out,
+        only=only,
+        platform=platform,
+        jobs=jobs,
+        shard=shard,
+        timeout=timeout,
+        strict=strict,
+        fresh=fresh,
+        changed=changed,
+        last_failed=last_failed,
+        fail_fast=fail_fast,
+    )
+    with _refusing_disk_errors(), Spawner() as spawner:
+        from snapshot.commands import modes, running
+
+        return running.execute(options, observer, spawner, modes.replay)
+
+
+def record(
+    *,
+    suite: Folder = Options.suite,
+    out: Folder = Options.out,
+    only: Iterable[str] = (),
+    platform: str | None = None,
+    jobs: int | None = None,
+    shard: str | None = None,
+    timeout: float = Options.timeout,
+    strict: bool = False,
+    fresh: bool = False,
+    last_failed: bool = False,
+    fail_fast: bool = False,
+    upstream: str | None = None,
+    observer: Observer = _SILENT,
+) -> Report:
+    """Record the live scenarios from a real model, and store those that replay."""
+    options = Options.of(
+        Mode.RECORD,
+        suite=suite,
+        out=out,
+        only=only,
+        platform=platform,
+        jobs=jobs,
+        shard=shard,
+        timeout=timeout,
+        strict=strict,
+        fresh=fresh,
+        last_failed=last_failed,
+        fail_fast=fail_fast,
+        upstream=upstream,
+    )
+    with _refusing_disk_errors(), Spawner() as spawner:
+        from snapshot.commands import modes, running
+
+        return running.execute(options, observer, spawner, modes.rewrite)
+
+
+def refresh(
+    *,
+    suite: Folder = Options.suite,
+    out: Folder = Options.out,
+    only: Iterable[str] = (),
+    platform: str | None = None,
+    jobs: int | None = None,
+    shard: str | None = None,
+    timeout: float = Options.timeout,
+    strict: bool = False,
+    fresh: bool = False,
+    last_failed: bool = False,
+    fail_fast: bool = False,
+    observer: Observer = _SILENT,
+) -> Report:
+    """Run the agent against the recorded model, and rewrite the evidence."""
+    options = Options.of(
+        Mode.REFRESH,
+        suite=suite,
+        out=out,
+        only=only,
+        platform=platform,
+        jobs=jobs,
+        shard=shard,
+        timeout=timeout,
+        strict=strict,
+        fresh=fresh,
+        last_failed=last_failed,
+        fail_fast=fail_fast,
+    )
+    with _refusing_disk_errors(), Spawner() as spawner:
+        from snapshot.commands import modes, running
+
+        return running.execute(options, observer, spawner, modes.rewrite)
+
+
+def stress(
+    *,
+    runs: int = Options.runs,
+    seed: int = Options.seed,
+    suite: Folder = Options.suite,
+    out: Folder = Options.out,
+    only: Iterable[str] = (),
+    platform: str | None = None,
+    jobs: int | None = None,
+    timeout: float = Options.timeout,
+    observer: Observer = _SILENT,
+) -> Report:
+    """Repeat scenarios under varied stream timing, and name what is unstable."""
+    options = Options.of(
+        Mode.STRESS,
+        runs=runs,
+        seed=seed,
+        suite=suite,
+        out=out,
+        only=only,
+        platform=platform,
+        jobs=jobs,
+        timeout=timeout,
+    )
+    with _refusing_disk_errors(), Spawner() as spawner:
+        from snapshot.commands import running
+        from snapshot.commands import stress as stressing
+
+        return running.execute(options, observer, spawner, stressing.stress)
+
+
+def accept(
+    *,
+    suite: Folder = Options.suite,
+    out: Folder = Options.out,
+    only: Iterable[str] = (),
+    observer: Observer = _SILENT,
+) -> Report:
+    """Store the last run's actual output as the new evidence."""
+    options = Options.of(Mode.ACCEPT, suite=suite, out=out, only=only)
+    with _refusing_disk_errors():
+        from snapshot.commands import accept as accepting
+
+        return accepting.accept(options, observer)
+
+
+def check(
+    *,
+    suite: Folder = Options.suite,
+    out: Folder = Options.out,
+    only: Iterable[str] = (),
+    observer: Observer = _SILENT,
+) -> Report:
+    """Make every check that needs no run, and no agent."""
+    options = Options.of(Mode.CHECK, suite=suite, out=out, only=only)
+    with _refusing_disk_errors():
+        from snapshot.commands import inspecting
+
+        return inspecting.check(options, observer)
+
+
+def report(*, from_: Iterable[Folder] = (), suite: Folder | None = None, out: Folder = Options.out) -> Report:
+    """Merge output folders into one report. With `suite`, they must cover all of that suite."""
+    options = Options.of(Mode.REPLAY, suite=suite, out=out)
+    if not (folders := listed(from_)):
+        raise UsageError("report needs --from DIR", "Give it once for each part's output folder.")
+    with _refusing_disk_errors():
+        from snapshot.commands import inspecting
+
+        return inspecting.merged(folders, Path(options.suite) if suite else None, Path(options.out))
+
+
+@contextmanager
+def _refusing_disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise of_disk(error) from error

@@ -1,0 +1,102 @@
+"""Taking the last run's actual output as the new evidence."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from snapshot.base.errors import FormatError, UsageError
+from snapshot.commands import storing
+from snapshot.commands.running import opened
+from snapshot.evidence import guards
+from snapshot.evidence.failure import Failure, FailureKind
+from snapshot.planning import selection
+from snapshot.planning.options import Options
+from snapshot.planning.plan import new_plan
+from snapshot.report import aggregate
+from snapshot.report.model import Observer, Report
+from snapshot.results import fingerprints
+from snapshot.results.output import Output
+from snapshot.results.result import Plan, Result, Status
+from snapshot.suite.scenario import Mode, Scenario, Suite
+from snapshot.suite.tree import Tree
+
+_RUN_AGAIN = "Run `snapshot replay` again, then accept that."
+_WHY = {
+    FailureKind.GUARD: "it failed a check",
+    FailureKind.UNSTABLE: "it is unstable",
+    FailureKind.WRITE: "a write failed",
+}
+
+
+def accept(options: Options, observer: Observer) -> Report:
+    """The last run's report stays, so that more of that run can be accepted."""
+    with opened(options, observer) as suite:
+        return _accept(suite, options)
+
+
+def _accept(suite: Suite, options: Options) -> Report:
+    output = Output(Path(options.out))
+    try:
+        last = output.read_plan()
+    except FormatError:
+        raise UsageError(f"{options.out} holds no run to accept", "Run `snapshot replay` first.") from None
+    named = [scenario for scenario in selection.named(suite, options.only) if scenario.key in last.keys]
+    found = {scenario.key: _last_result(scenario, output, last) for scenario in named}
+    waiting = {key: result for key, result in found.items() if result and _awaits_accept(result)}
+    if not waiting:
+        raise UsageError("nothing to accept: no selected scenario failed in the last run", _RUN_AGAIN)
+    results = {key: _candidate(suite, suite.scenarios[key], result) for key, result in waiting.items()}
+    scenarios = [suite.scenarios[key] for key in results]
+    plan = new_plan(suite, options, scenarios, scenarios)
+    # Only a difference that the last report showed can be accepted, or refresh's rule would mean nothing.
+    shown = {
+        key
+        for key, result in waiting.items()
+        if any(f.kind is FailureKind.WORKSPACE for f in result.failures)
+    }
+    plan.notes += storing.store_all(suite, results, output, Mode.ACCEPT, shown)
+    for key in (key for key, result in results.items() if result.status is Status.PASSED):
+        # The rest of that run can still be accepted, and this one is not offered twice.
+        output.write_result(replace(waiting[key], accepted=True))
+    return aggregate.of_run(
+        plan, [aggregate.judge(r, options.out, output.actual(r.key)) for r in results.values()]
+    )
+
+
+def _awaits_accept(result: Result) -> bool:
+    return not result.accepted and (result.status is Status.FAILED or result.held_back)
+
+
+def _last_result(scenario: Scenario, output: Output, last: Plan) -> Result | None:
+    if scenario.key in last.unwritten:
+        return last.unwritten[scenario.key]
+    if (last.interrupted or last.running) and not output.result_path(scenario.key).exists():
+        return None
+    try:
+        result = output.read_result(scenario.key)
+        if result.run_id == last.run_id:
+            return result
+        problem = "its result is from another run"
+    except FormatError as error:
+        problem = error.message
+    return Result.of(scenario, last.run_id, [Failure(FailureKind.INTERNAL, problem)])
+
+
+def _candidate(suite: Suite, scenario: Scenario, result: Result) -> Result:
+    """`result` as passed, ready to store, or as failed with the reason that it cannot be."""
+    broken = next(
+        (f for f in result.failures if not (f.kind.is_difference or f.kind is FailureKind.WARNING)), None
+    )
+    if broken:
+        why = _WHY.get(broken.kind, "its run did not finish")
+        message = f"{scenario.key} cannot be accepted, since {why}: {broken.message}"
+        failures = [Failure(FailureKind.GUARD, message, broken.hint or _RUN_AGAIN)]
+    elif result.inputs != fingerprints.scenario_inputs(scenario):
+        failures = [Failure(FailureKind.GUARD, f"{scenario.key} has changed since it ran", _RUN_AGAIN)]
+    else:
+        failures = [
+            Failure.of_fault(f) for f in guards.check_inputs(suite, scenario, Tree(suite.root), Mode.ACCEPT)
+        ]
+        failures += [failure for failure in result.failures if failure.kind is FailureKind.WARNING]
+    status = Status.FAILED if failures else Status.PASSED
+    return replace(result, status=status, failures=failures, skip_reason="", held_back=False, warnings=[])

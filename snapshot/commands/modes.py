@@ -1,0 +1,55 @@
+"""What is particular to replay, and to record and refresh, once the jobs have passed their guards."""
+
+from dataclasses import replace
+
+from snapshot.commands import storing
+from snapshot.commands.running import Run
+from snapshot.evidence import guards
+from snapshot.evidence.failure import Failure
+from snapshot.planning.changes import Fingerprints
+from snapshot.planning.history import Proof
+from snapshot.results.result import Status
+from snapshot.runner import reuse
+from snapshot.runner.job import Job
+from snapshot.suite.scenario import Mode
+
+
+def replay(run: Run, jobs: list[Job]) -> None:
+    prints, needed, before = Fingerprints(run.suite.root), [], {}
+    for job in jobs:
+        key, keep = job.scenario.key, not run.options.fresh and reuse.may_share(job.scenario, run.tree)
+        before[key] = prints.of(job.scenario)
+        if run.options.changed and key in run.last and run.last[key].vouches_for(before[key], keep):
+            run.settle(key, Status.CACHED)
+        else:
+            needed.append(replace(job, keep=keep))
+    run.fan_out(needed)
+    # Not before now: a kept agent has its last check when it ends, and a file may be edited during a run.
+    prints = Fingerprints(run.suite.root)
+    for job in needed:
+        if (after := prints.of(job.scenario)) == before[job.scenario.key]:
+            run.proven[job.scenario.key] = Proof(after, job.keep)
+
+
+def rewrite(run: Run, jobs: list[Job]) -> None:
+    """Record or refresh, and store what ran well."""
+    results = {}
+    try:
+        run.fan_out(jobs)
+        results = {key: run.result(key) for key in run.jobs}
+        replaceable = list(results) if run.options.mode is Mode.RECORD else []
+        run.plan.notes += storing.store_all(run.suite, results, run.output, run.options.mode, replaceable)
+    except KeyboardInterrupt:
+        # What was never stored must not show as passed.
+        for key in (key for key in run.jobs if key in run.statuses or run.output.result_path(key).exists()):
+            result = results.setdefault(key, run.result(key))
+            if result.status is Status.PASSED and not result.written:
+                result.status, result.held_back = Status.SKIPPED, True
+                result.skip_reason = "not stored: the run was interrupted"
+        raise
+    finally:
+        for result in results.values():
+            run.save(result)
+    for key in (key for key in run.plan.keys if key not in run.jobs):
+        if faults := guards.check_scenario(run.suite, run.suite.scenarios[key], run.tree):
+            run.settle(key, Status.FAILED, failures=list(map(Failure.of_fault, faults)))

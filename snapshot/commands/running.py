@@ -1,0 +1,162 @@
+"""What replay, record, refresh and stress have in common: plan, guard, fan out, and report.
+
+The output folder is the only record of a run. Workers and this process write results there, and whatever
+needs one, the report included, reads it from there.
+"""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from snapshot.agent import install
+from snapshot.base import cache, files
+from snapshot.base.errors import UsageError
+from snapshot.evidence import guards, store
+from snapshot.evidence.failure import Failure, FailureKind
+from snapshot.planning import history
+from snapshot.planning.options import Options
+from snapshot.planning.plan import plan_run
+from snapshot.pool.pool import Listener, Pool
+from snapshot.pool.schedule import START_MS, Schedule, Work
+from snapshot.pool.spawning import Spawner
+from snapshot.profiles import PROFILES
+from snapshot.report import aggregate, page, publish
+from snapshot.report.model import Interrupted, Observer, Report
+from snapshot.results.output import Output
+from snapshot.results.result import Process, Result, Status
+from snapshot.runner.job import Job
+from snapshot.suite import discover
+from snapshot.suite.scenario import Mode, Suite
+from snapshot.suite.tree import Tree
+
+_USUAL_MS = 200  # a scenario on a running agent
+
+
+@contextlib.contextmanager
+def opened(options: Options, observer: Observer) -> Iterator[Suite]:
+    """The suite, with the locks that keep two runs out of each other's way."""
+    root, out, note = Path(options.suite).absolute(), Path(options.out).absolute(), observer.note
+    store.recover(root, note)  # first, since a half-stored suite may not load
+    suite = discover.load_suite(Path(options.suite), PROFILES)
+    if files.is_inside(out, root) and not any(
+        p.startswith(".") for p in out.resolve().relative_to(root.resolve()).parts
+    ):
+        raise UsageError(f"--out {options.out} lies inside the suite", "Choose a folder outside it.")
+    Output(out).create()
+    with contextlib.ExitStack() as locks:
+        locks.enter_context(cache.locked(out / ".lock", options.out, note))
+        if options.mode.stores:
+            locks.enter_context(store.writing(suite.root, note))
+        else:
+            store.recover(suite.root, note)
+        yield suite
+
+
+def execute(
+    options: Options, observer: Observer, spawner: Spawner, perform: Callable[["Run", list[Job]], None]
+) -> Report:
+    """`perform` is the command's own part. It is given the jobs that passed their guards."""
+    with opened(options, observer) as suite:
+        started, run = time.monotonic(), Run(suite, options, observer, spawner)
+        observer.planned(len(run.plan.keys))
+        run.output.begin(replace(run.plan, running=True))
+        try:
+            perform(run, run.guarded_jobs())
+        except KeyboardInterrupt:
+            run.plan.interrupted = True
+        run.plan.faults += guards.check_suite(suite, run.tree)
+        run.plan.duration_ms = round((time.monotonic() - started) * 1000)
+        run.output.write_plan(run.plan)
+        report = aggregate.of_folder(options.out)
+        history.update(run.output.root, suite.root, report.scenarios, run.proven)
+        publish.write_files(report, Path(options.out))
+    if run.plan.interrupted:
+        raise Interrupted(report)
+    return report
+
+
+class Run:
+    """One command's pass over a suite. Making one starts no agent."""
+
+    def __init__(self, suite: Suite, options: Options, observer: Observer, spawner: Spawner) -> None:
+        self.suite, self.options, self.observer, self._spawner = suite, options, observer, spawner
+        self.plan, self.jobs, self._skipped = plan_run(suite, options)
+        self.output, self.tree = Output(Path(options.out).absolute()), Tree(suite.root)
+        self.last = history.read(self.output.root, suite.root)
+        self.proven: dict[str, history.Proof] = {}
+        self.statuses: dict[str, Status] = {}  # of the keys that have a result
+        self._schedule = Schedule([])
+
+    def guarded_jobs(self) -> list[Job]:
+        """Settle the scenarios that are skipped or fail a guard, and install agents for the rest."""
+        for key in self.plan.keys:
+            if failures := self._guard(key):
+                self.settle(key, Status.FAILED, failures=failures)
+            elif key in self._skipped:
+                self.settle(key, Status.SKIPPED, skip_reason=self._skipped[key])
+        jobs = [job for key, job in self.jobs.items() if key not in self.statuses]
+        for pinned in filter(None, dict.fromkeys(job.scenario.composition.install for job in jobs)):
+            install.ensure(pinned, self.observer.note)
+        return jobs
+
+    def _guard(self, key: str) -> list[Failure]:
+        scenario, mode = self.suite.scenarios[key], self.options.mode
+        if not mode.stores:
+            return list(map(Failure.of_fault, guards.check_scenario(self.suite, scenario, self.tree)))
+        if key in self._skipped:
+            return []  # it may depend on files that are yet to be written, so it is guarded later
+        if mode is Mode.RECORD and scenario.manifest.override:
+            hint = "A live model cannot be made to throw or hang. Mark it `recording: authored`."
+            return [Failure(FailureKind.RECORD, f"{key} has an override, so it cannot be recorded", hint)]
+        return list(map(Failure.of_fault, guards.check_inputs(self.suite, scenario, self.tree, mode)))
+
+    def settle(self, key: str, status: Status, **fields: Any) -> None:
+        """Give a verdict that needs no worker."""
+        self.save(replace(Result.of(self.suite.scenarios[key], self.plan.run_id, [], status), **fields))
+
+    def save(self, result: Result) -> None:
+        try:
+            self.output.write_result(result)
+            self.plan.unwritten.pop(result.key, None)
+        except OSError:
+            if result.status is not Status.FAILED:
+                raise
+            self.plan.unwritten[result.key] = result
+        self._tell(result)
+
+    def _tell(self, result: Result) -> None:
+        self.statuses[result.key] = result.status
+        self.observer.finished(result)
+        if self.options.fail_fast and result.status is Status.FAILED:
+            self._schedule.clear()
+
+    def result(self, key: str) -> Result:
+        return self.plan.unwritten.get(key) or self.output.read_result(key)
+
+    def started(self, job: Job) -> None:
+        self.observer.started(job.scenario.key)
+
+    def finished(self, job: Job, result: Result, written: bool) -> None:
+        (self._tell if written else self.save)(result)
+
+    def fan_out(self, jobs: list[Job]) -> None:
+        """Run each job once, the slowest first."""
+        # The quickest scenario on a new agent shows what a start costs on this host.
+        starts = [one.duration_ms for one in self.last.values() if one.process is Process.FRESH]
+        start_ms = max(START_MS, min(starts, default=0))
+        costs = {key: last.cost_ms(start_ms) for key, last in self.last.items()}
+        if not (self.options.fail_fast and Status.FAILED in self.statuses.values()):
+            self.pool([Work(job, max(costs.get(job.scenario.key, 0), _USUAL_MS)) for job in jobs], self)
+        for job in jobs if self.options.fail_fast else ():
+            if job.scenario.key not in self.statuses:
+                self.settle(job.scenario.key, Status.SKIPPED, skip_reason="not run, after --fail-fast")
+
+    def pool(self, work: list[Work], listener: Listener) -> None:
+        live_keys = {c.upstream.key_env for c in self.suite.compositions.values() if c.upstream}
+        self._schedule = Schedule(work)
+        pool = Pool(self.options.workers, lambda: self._spawner.take(live_keys), listener, self._schedule)
+        pool.run(meanwhile=page.template)  # compiling it takes longer than the rest of a small report

@@ -1,0 +1,205 @@
+"""Storing runs as evidence: staged, compared, guarded, then moved into place one unit at a time.
+
+A unit is a header class, with every class that shares its sidecars and every scenario that borrows from it.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from snapshot.base import jsonio
+from snapshot.base.errors import FormatError, os_problem
+from snapshot.evidence import compare, guards, store
+from snapshot.evidence.actual import Actual
+from snapshot.evidence.failure import Failure, FailureKind
+from snapshot.evidence.kinds import KINDS
+from snapshot.evidence.kinds.kind import Files, Writing
+from snapshot.results.output import Output
+from snapshot.results.result import Result, Status
+from snapshot.runner import diagnosis
+from snapshot.session import names
+from snapshot.suite import fixtures
+from snapshot.suite.scenario import Mode, Pin, Scenario, Suite
+from snapshot.suite.tree import Tree
+
+
+def units(suite: Suite, keys: Iterable[str]) -> list[list[Scenario]]:
+    leader = {key: key for key in suite.scenarios}
+
+    def find(key: str) -> str:
+        while leader[key] != key:
+            leader[key] = key = leader[leader[key]]
+        return key
+
+    for scenario in suite.scenarios.values():
+        pin = scenario.pin
+        for other in (pin.key, pin.prompt_owner, pin.schemas_owner, scenario.fixture_owner):
+            leader[find(scenario.key)] = find(other)
+    grouped: dict[str, list[Scenario]] = {}
+    for key in keys:
+        grouped.setdefault(find(key), []).append(suite.scenarios[key])
+    return list(grouped.values())
+
+
+@dataclass
+class _Unit:
+    suite: Suite
+    scenarios: list[Scenario]
+    output: Output
+    mode: Mode
+    new_workspaces: Collection[str]
+    files: Files = field(default_factory=dict)
+    failures: dict[str, list[Failure]] = field(default_factory=dict)
+    _shared: dict[str, tuple[str, object]] = field(default_factory=dict)  # path -> a pin, and its content
+
+    def prepare(self) -> None:
+        """Each run is read once to stage it and once to check it, so that only one is in memory."""
+        for step in (self._stage, self._check):
+            for scenario in self.scenarios:
+                try:
+                    found = step(scenario, self.output.read_actual(scenario.key))
+                except FormatError as error:
+                    found = [diagnosis.failure(error)]
+                if found:
+                    self.failures[scenario.key] = found
+            if self.failures:
+                return
+        before = guards.check_suite(self.suite, Tree(self.suite.root))
+        for fault in guards.check_suite(self.suite, self._staged()):
+            if fault not in before:
+                mine = any(scenario.key == fault.key for scenario in self.scenarios)
+                self.failures.setdefault(fault.key if mine else self.scenarios[0].key, []).append(
+                    Failure.of_fault(fault)
+                )
+
+    def _stage(self, scenario: Scenario, actual: Actual) -> list[Failure]:
+        tree, key = Tree(self.suite.root), scenario.key
+        writing = Writing(tree, self.mode, key in self.new_workspaces)
+        for path, data in [item for kind in KINDS for item in kind.store(scenario, actual, writing).items()]:
+            if scenario.is_pin:  # only pins share files
+                first, known = self._shared.setdefault(path, (key, data))
+                if known != data:
+                    hint = "They now differ. Drop the source from the borrower's snapshot.yml."
+                    return [
+                        Failure(
+                            FailureKind.GUARD,
+                            f"shared snapshot {path} diverged between {first} and {key}",
+                            hint,
+                        )
+                    ]
+            if path.rpartition("/")[0] == key and not (
+                isinstance(data, bytes) and _is_unchanged(tree, path, data)
+            ):
+                self.files[path] = data
+        return []
+
+    def _staged(self) -> Tree:
+        staged: dict[str, bytes] = {}
+        for path, data in self.files.items():
+            staged |= (
+                {path: data} if isinstance(data, bytes) else {f"{path}/{entry.path}": b"" for entry in data}
+            )
+        return Tree(self.suite.root, staged)
+
+    def _check(self, scenario: Scenario, actual: Actual) -> list[Failure]:
+        tree = self._staged()
+        pin = scenario.pin
+        try:
+            if any(role.schemas for role in actual.roles):
+                fixtures.read_pinned(tree, pin)
+        except FormatError as error:
+            return [Failure(FailureKind.GUARD, error.message, f"{pin.key} pins this class. Select it too.")]
+        failures = compare.compare(scenario, compare.read_expected(scenario, actual, tree), actual)
+        return failures or [
+            Failure.of_fault(fault) for fault in guards.check_scenario(self.suite, scenario, tree)
+        ]
+
+
+def _is_unchanged(tree: Tree, path: str, data: bytes) -> bool:
+    """Whether the file already says this. Line ends and JSON spacing are not evidence, so they may stay."""
+    try:
+        if path.endswith(".jsonl"):
+            old = [value for _, value in fixtures.read_lines(tree, path)]
+            return jsonio.same(old, [jsonio.loads(line) for line in data.split(b"\n") if line])
+        return tree.text(path) == data.decode()
+    except FormatError:
+        return False
+
+
+def store_all(
+    suite: Suite,
+    results: Mapping[str, Result],
+    output: Output,
+    mode: Mode,
+    new_workspaces: Collection[str] = (),
+) -> list[str]:
+    """Store every unit in which all is well, and amend `results`. Returns notes for the report.
+
+    `new_workspaces` are the keys whose `workspace.expected/` may be replaced.
+    """
+    notes: list[str] = []
+    for scenarios in units(suite, results):
+        unit = _Unit(suite, scenarios, output, mode, new_workspaces)
+        if all(results[scenario.key].status is Status.PASSED for scenario in scenarios):
+            pins = {scenario.pin for scenario in suite.scenarios.values()}
+            before = {
+                pin: _pinned(suite, pin)
+                for pin in pins
+                if any(s.key in (pin.key, pin.prompt_owner, pin.schemas_owner) for s in scenarios)
+            }
+            unit.prepare()
+            if not unit.failures and _commit(unit, results):
+                changed = {pin for pin, old in before.items() if old != _pinned(suite, pin)}
+                notes += _stale(suite, changed, unit, results)
+        _amend(unit, results)
+    return notes
+
+
+def _pinned(suite: Suite, pin: Pin) -> fixtures.Pinned | None:
+    try:
+        return fixtures.read_pinned(Tree(suite.root), pin)
+    except FormatError:
+        return None
+
+
+def _commit(unit: _Unit, results: Mapping[str, Result]) -> bool:
+    try:
+        store.commit(unit.suite.root, unit.files)
+    except (OSError, FormatError) as error:
+        detail = os_problem(error) if isinstance(error, OSError) else error.message
+        failure = Failure(
+            FailureKind.WRITE, f"the evidence could not be stored: {detail}", "The suite is as it was."
+        )
+        unit.failures = {scenario.key: [failure] for scenario in unit.scenarios}
+        return False
+    for path in unit.files:
+        results[path.rpartition("/")[0]].written.append(path)
+    return True
+
+
+def _stale(suite: Suite, changed: set[Pin], unit: _Unit, results: Mapping[str, Result]) -> list[str]:
+    rewritten = {folder for folder, _, name in (p.rpartition("/") for p in unit.files) if names.parse(name)}
+    others = [scenario for scenario in suite.scenarios.values() if scenario.key not in results]
+    stale = {
+        "A pin": [s.key for s in others if s.pin in changed],
+        "A borrowed fixture": [
+            s.key for s in others if s.pin not in changed and s.fixture_owner in rewritten
+        ],
+    }
+    return [
+        f"{what} changed, so these scenarios are now stale; refresh them: {', '.join(keys)}"
+        for what, keys in stale.items()
+        if keys
+    ]
+
+
+def _amend(unit: _Unit, results: Mapping[str, Result]) -> None:
+    members = [results[scenario.key] for scenario in unit.scenarios]
+    for result in members:
+        if result.key in unit.failures:
+            result.status, result.failures = Status.FAILED, unit.failures[result.key]
+    blocker = next((result for result in members if result.status is not Status.PASSED), None)
+    for result in members:
+        if blocker and result.status is Status.PASSED:
+            why = "failed" if blocker.status is Status.FAILED else "did not run"
+            result.status, result.held_back = Status.SKIPPED, True
+            result.skip_reason = f"not stored: {blocker.key} {why}, and a header class is stored whole"

@@ -1,0 +1,130 @@
+"""What the repeated runs of one scenario showed, and the verdict on them. Its size is bounded."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from snapshot.base import jsonio
+from snapshot.base.jsonio import Json
+from snapshot.base.text import clip, counted
+from snapshot.evidence import diff, remedies, variation
+from snapshot.evidence.actual import Actual
+from snapshot.evidence.failure import Difference, Differences, Failure, FailureKind, Row, Sign
+from snapshot.evidence.kinds.kind import Form
+from snapshot.evidence.variation import Spot
+from snapshot.results.result import Result, Status
+from snapshot.suite.scenario import Scenario
+
+_SPOTS = 200
+_VALUES = 12  # kept for a spot; enough to tell which characters it may hold
+_VALUE_SIZE = 10_000
+_SHOWN = 5
+_SHOWN_WIDTH = 160
+_SUBJECTS = {
+    "value": "a value varies at {}",
+    "order": "the order varies at {}",
+    "presence": "what is there varies at {}",
+    "chunking": "the same text is cut into different chunks",
+}
+_NO_SETTING = {
+    "order": "No setting sorts this. Make the agent, or the scenario's tools, keep one order.",
+    "presence": "No setting hides this. If the scenario ends too early, add a wait step to input.json.",
+}
+
+
+class Tally:
+    def __init__(self, scenario: Scenario, first: Result) -> None:
+        self.scenario = scenario
+        self._first = first
+        self.runs = 0
+        self._duration_ms = 0
+        self._seen: dict[Spot, dict[int, Json]] = {}
+        self._endings: dict[FailureKind | None, tuple[Failure, list[int]]] = {}  # of the runs that failed
+        self._warnings: dict[str, None] = {}
+        self.count(1, first)
+
+    def count(self, number: int, result: Result) -> None:
+        self.runs += 1
+        self._duration_ms += result.duration_ms
+        if len(self._warnings) < _SHOWN:
+            self._warnings |= dict.fromkeys(result.warnings)
+        if result.failures:
+            lead = next((f for f in result.failures if not f.kind.is_difference), None)
+            _, runs = self._endings.setdefault(lead.kind if lead else None, (lead or result.failures[0], []))
+            runs.append(number)
+
+    def compare(self, runs: tuple[int, int], first: Actual, second: Actual) -> None:
+        for spot, *pair in variation.between(first, second, self.scenario.composition.rules):
+            if spot in self._seen or len(self._seen) < _SPOTS:
+                values = self._seen.setdefault(spot, {})
+                for run, value in zip(runs, map(_bounded, pair), strict=True):
+                    if len(values) < _VALUES and _text(value) not in map(_text, values.values()):
+                        values[run] = value
+
+    def remedies(self) -> dict[Spot, list[remedies.Remedy]]:
+        return remedies.find(self._seen, self.scenario.composition)
+
+    def result(self) -> Result:
+        # What varies is bound to differ from the evidence too, so that is said only of a stable scenario.
+        endings = [ending for kind, ending in self._endings.items() if kind or not self._seen]
+        sometimes = [self._sometimes(*ending) for ending in endings if len(ending[1]) < self.runs]
+        always = self._first.failures if any(len(runs) == self.runs for _, runs in endings) else []
+        failures = [*sometimes, *self._variations(), *always]
+        return replace(
+            self._first,
+            status=Status.FAILED if failures else Status.PASSED,
+            failures=failures,
+            warnings=list(self._warnings),
+            duration_ms=self._duration_ms,
+        )
+
+    def _sometimes(self, failure: Failure, runs: list[int]) -> Failure:
+        listed = ", ".join(map(str, sorted(runs)[:_SHOWN])) + (", …" if len(runs) > _SHOWN else "")
+        message = f"fails in {len(runs)} of {counted(self.runs, 'run')} ({listed}): {failure.message}"
+        return replace(failure, kind=FailureKind.UNSTABLE, message=message)
+
+    def _variations(self) -> Iterator[Failure]:
+        """One failure for a path, however many records or lines it varies in."""
+        shown: set[object] = set()
+        for spot, found in self.remedies().items():
+            place = "" if spot.form is Form.WORKSPACE and found else spot.where.general
+            if (identity := (spot.file, place, spot.nature, *found)) not in shown:
+                shown.add(identity)
+                message, subject = (
+                    f"{spot.file}: {_SUBJECTS[spot.nature].format(at)}"
+                    for at in (spot.place, spot.where.general)
+                )
+                yield Failure(
+                    FailureKind.UNSTABLE,
+                    message,
+                    _hint(spot, found),
+                    _listing(self._seen[spot]),
+                    subject=subject,
+                )
+
+
+def _bounded(value: Json) -> Json:
+    return value if len(text := _text(value)) <= _VALUE_SIZE else clip(text, _VALUE_SIZE) + "\n"
+
+
+def _text(value: Json) -> str:
+    return "(nothing)" if value is diff.ABSENT else value if isinstance(value, str) else jsonio.dumps(value)
+
+
+def _listing(values: dict[int, Json]) -> Differences:
+    texts = {run: _text(value).replace("\n", "↵") for run, value in sorted(values.items())[:_SHOWN]}
+    first = next(iter(texts.values()))
+    start = min(diff.shared(first, text) for text in texts.values()) - _SHOWN_WIDTH // 3
+    cut = start > 0 and max(map(len, texts.values())) > _SHOWN_WIDTH
+    shown = {run: clip("…" + text[start:] if cut else text, _SHOWN_WIDTH) for run, text in texts.items()}
+    return Differences(
+        (Difference(None, rows=tuple(Row(Sign.SAME, f"run {n}: {t}") for n, t in shown.items())),)
+    )
+
+
+def _hint(spot: Spot, found: list[remedies.Remedy]) -> str:
+    if found:
+        return f"`{found[0].setting}` settles it; the lines for suite.yml are in this report's note."
+    return _NO_SETTING.get(
+        spot.nature, "No narrow setting fits. Make it constant, or write a `scrub` pattern."
+    )

@@ -1,0 +1,46 @@
+"""What a headless dsh prints follows from its log, and the log is compared with the fixture."""
+
+from snapshot.agent.process import AgentProcess
+from snapshot.base.errors import AgentError
+from snapshot.base.jsonio import JsonObject, dig
+from snapshot.drivers import turns
+from snapshot.drivers.conversation import Conversation
+from snapshot.evidence import diff, excerpt
+from snapshot.evidence.failure import FailureKind
+from snapshot.session import chunks
+from snapshot.session.log import REPLIES, Log
+
+
+def check_output(talk: Conversation, process: AgentProcess) -> None:
+    logs, printed = talk.logs(), {**talk.result, "stderr": process.peek_stderr()}
+    if not logs:
+        raise AgentError(f"the agent exited with status {printed['exitStatus']} and left no session log")
+    expected = expected_output(logs[0], rejected_task=talk.scenario.manifest.task is not None)
+    places = list(diff.leaves(expected, printed))
+    hint = "dsh must print the last reply on stdout and its reasoning on stderr, and exit 0 only on success."
+    talk.failures += excerpt.failures(
+        FailureKind.AGENT, "headless output does not follow from the session log", places, hint=hint
+    )
+
+
+def expected_output(log: Log, rejected_task: bool) -> JsonObject:
+    reason = dig(log.data("turn/end"), -1, "reason")
+    stderr = "".join(f"dsh: reasoning:\n{t}" + ("" if t.endswith("\n") else "\n") for t in _reasoning(log))
+    if dig(reason, "kind") == "error":
+        stderr += f"dsh: {dig(reason, 'error', 'code')}: {dig(reason, 'error', 'message')}\n"
+    succeeded = dig(reason, "kind") == "completed" or (reason is None and rejected_task)
+    return {"stdout": turns.last_reply(log.events) + "\n", "exitStatus": int(not succeeded), "stderr": stderr}
+
+
+def _reasoning(log: Log) -> list[str]:
+    """Each unbroken run of reasoning."""
+    runs = [""]
+    for event in log.events:
+        for chunk in chunks.unpack(event["data"].get("stream", [])) if event["type"] in REPLIES else ():
+            block = chunk.get("blockType") or dig(chunk, "block", "type")
+            if chunk["type"] == "reasoning-delta":
+                runs[-1] += chunk["text"]
+            elif chunk["type"] != "usage" and block != "reasoning":
+                runs.append("")
+        runs.append("")
+    return [text for text in runs if text]

@@ -1,0 +1,80 @@
+"""Cutting mismatches down to what a result can carry and a person can read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, zip_longest
+
+from snapshot.base import jsonio
+from snapshot.base.text import clip
+from snapshot.evidence.diff import ABSENT, Mismatch, align, shared
+from snapshot.evidence.failure import Difference, Differences, Failure, FailureKind, Row, Sign
+from snapshot.session.digests import reveal
+
+HINT = "If the agent was meant to change, accept this run or refresh the scenario."
+
+_PLACES_SHOWN = 12
+_LINES_SHOWN = 40  # for one place
+_WIDTH = 2000
+_MORE = Row(Sign.SAME, "…")
+
+
+def failures(
+    kind: FailureKind,
+    message: str,
+    places: list[Mismatch],
+    file: str = "",
+    *,
+    passages: Mapping[str, str] | None = None,
+    lines: Sequence[int] = (),
+    hint: str = HINT,
+) -> list[Failure]:
+    """One failure, or none if nothing differs. `lines` gives the file's line for each expected record."""
+    if not places:
+        return []
+    line = lines[min(places[0].position, len(lines) - 1)] if lines else 0
+    return [Failure(kind, message, hint, describe(places, passages), file, line)]
+
+
+def describe(places: list[Mismatch], passages: Mapping[str, str] | None = None) -> Differences:
+    """`passages` holds the live text behind digests."""
+    sides = [(place.where, *_sides(place, passages or {})) for place in places[:_PLACES_SHOWN]]
+    shown = tuple(Difference(where, *_window(old, new), _changes(old, new)) for where, old, new in sides)
+    return Differences(shown, len(places) - len(shown))
+
+
+def _sides(place: Mismatch, passages: Mapping[str, str]) -> tuple[str | None, str | None]:
+    sides = place.expected, place.actual
+    # Strings go unquoted, unless that would make "1" look like 1.
+    bare = all(side is ABSENT or isinstance(side, str) for side in sides)
+    old, new = (None if s is ABSENT else s if bare else jsonio.dumps(s) for s in sides)
+    revealed = old and reveal(old, passages), new and reveal(new, passages)
+    # A suite that has just switched to digests stores as text what the run gives as hashes.
+    return (old, new) if revealed[0] == revealed[1] else revealed
+
+
+def _window(old: str | None, new: str | None) -> tuple[str | None, str | None]:
+    """The part of two long texts around their first difference."""
+    start = max(0, shared(old or "", new or "") - _WIDTH // 4)
+    if start == 0 or max(len(old or ""), len(new or "")) <= _WIDTH:
+        return old and clip(old, _WIDTH), new and clip(new, _WIDTH)
+    return old and clip("…" + old[start:], _WIDTH), new and clip("…" + new[start:], _WIDTH)
+
+
+def _changes(old: str | None, new: str | None) -> tuple[Row, ...]:
+    ended = all(side is None or side.endswith("\n") for side in (old, new))
+    left, right = ([] if s is None else (s[:-1] if ended else s).split("\n") for s in (old, new))
+    lines = tuple(islice(_marked(left, right), _LINES_SHOWN + 1))
+    return lines if len(lines) <= _LINES_SHOWN else (*lines[:-1], _MORE)
+
+
+def _marked(left: list[str], right: list[str]) -> Iterator[Row]:
+    for a, b, equal in align(left, right):
+        if equal:
+            kept = [left[i] for i in a] if len(a) <= 3 else [left[a[0]], "…", left[a[-1]]]
+            yield from (Row(Sign.SAME, clip(line, 200)) for line in kept)
+            continue
+        half = _LINES_SHOWN // 2 if a and b else _LINES_SHOWN + 1
+        pairs = [_window(*p) for p in zip_longest([left[i] for i in a[:half]], [right[j] for j in b[:half]])]
+        yield from (Row(Sign.EXPECTED, line) for line, _ in pairs if line is not None)
+        yield from (Row(Sign.ACTUAL, line) for _, line in pairs if line is not None)
+        if max(len(a), len(b)) > half:
+            yield _MORE

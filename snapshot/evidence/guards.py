@@ -1,0 +1,43 @@
+"""Running the checks that need no run. Each entry point reports every fault that it can see."""
+
+from collections.abc import Iterable
+
+from snapshot.base.errors import Fault
+from snapshot.evidence.kinds import KINDS
+from snapshot.evidence.kinds.kind import Guard
+from snapshot.suite.guards import across, layout
+from snapshot.suite.guards.folder import Folder
+from snapshot.suite.scenario import Mode, Scenario, Suite
+from snapshot.suite.tree import Tree
+
+# No mode writes or deletes what these look at, so a run could not put it right.
+_ON_INPUT = (
+    layout.name_matches_folder,
+    layout.input_script,
+    layout.override_presence,
+    layout.nothing_unexpected,
+    *(guard for kind in KINDS for guard in kind.input_guards),
+)
+_ON_EVIDENCE = (layout.nothing_missing, *(guard for kind in KINDS for guard in kind.guards))
+_FAMILIES = [family for kind in KINDS for family in kind.families]
+
+
+def check_inputs(suite: Suite, scenario: Scenario, tree: Tree, mode: Mode) -> list[Fault]:
+    """What must hold before `record`, `refresh` or `accept` can bring a scenario up to date."""
+    return _run(_ON_INPUT, Folder(suite, scenario, tree, mode, _FAMILIES))
+
+
+def check_scenario(suite: Suite, scenario: Scenario, tree: Tree) -> list[Fault]:
+    """Everything about one scenario, as committed or with new evidence staged."""
+    return _run((*_ON_INPUT, *_ON_EVIDENCE), Folder(suite, scenario, tree, Mode.CHECK, _FAMILIES))
+
+
+def check_suite(suite: Suite, tree: Tree) -> list[Fault]:
+    """What no single scenario can show."""
+    return [*across.orphans(suite, tree), *across.equal_sidecars(suite, tree)]
+
+
+def _run(guards: Iterable[Guard], folder: Folder) -> list[Fault]:
+    for guard in guards:
+        guard(folder)
+    return list(dict.fromkeys(folder.faults))

@@ -1,0 +1,115 @@
+"""Evidence that is plain files: one JSON or JSON Lines file, or the whole final workspace."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+
+from snapshot.base.jsonio import Json
+from snapshot.evidence import excerpt, workspace
+from snapshot.evidence.actual import Actual, Harvest
+from snapshot.evidence.failure import FailureKind
+from snapshot.evidence.kinds.kind import END, Capture, Document, Files, Form, Kind, Timed, Writing, in_frames
+from snapshot.evidence.workspace import WorkspaceEntry
+from snapshot.session.normalise import Normaliser
+from snapshot.session.rules import Rules
+from snapshot.suite import fixtures
+from snapshot.suite.guards import workspace as on_disk
+from snapshot.suite.guards.folder import Family, Folder
+from snapshot.suite.scenario import Scenario
+from snapshot.suite.tree import Tree
+
+
+@dataclass
+class JsonFile(Kind[tuple[list[int], Json]]):
+    """A list of frames if its name ends in `.jsonl`, and otherwise one value."""
+
+    name: str
+    take: Callable[[Harvest, Normaliser], Json]
+    wanted: Callable[[Scenario, Collection[str]], bool]  # given the names in the scenario's folder
+    stray: str = "{key}/{file} is not compared in this scenario"
+    otherwise: str = "correct the manifest"
+    on_this_host: bool = True  # elsewhere the file is guarded, but neither compared nor written
+
+    def __post_init__(self) -> None:
+        self._form = Form.FRAMES if self.name.endswith(".jsonl") else Form.VALUE
+        missing = "{key}/{file} is missing"
+        self.families = [Family(re.escape(self.name), self._names, self.stray, self.otherwise, missing)]
+        self.guards = [self._parses]
+
+    def _names(self, folder: Folder) -> list[str]:
+        return [self.name] * self.wanted(folder.scenario, folder.names)
+
+    def _parses(self, folder: Folder) -> None:
+        if self.name in folder.names and self._names(folder):
+            folder.attempt(folder.path(self.name), partial(self._read, folder.tree, folder.path(self.name)))
+
+    def _read(self, tree: Tree, path: str) -> tuple[list[int], Json]:
+        """The line of each record, and the content."""
+        if self._form is Form.VALUE:
+            return [1], fixtures.read_json(tree, path)
+        numbered = fixtures.read_lines(tree, path)
+        return [number for number, _ in numbered], [frame for _, frame in numbered]
+
+    def capture(self, run: Capture, actual: Actual) -> None:
+        if self.on_this_host and self.wanted(run.scenario, run.present):
+            actual.outputs[self.name] = self.take(run.harvest, run.normaliser)
+
+    def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> tuple[list[int], Json] | None:
+        return self._read(tree, f"{scenario.key}/{self.name}") if self.name in actual.outputs else None
+
+    def compare(self, scenario: Scenario, expected: tuple[list[int], Json], actual: Actual) -> list[Timed]:
+        (lines, content), name, framed = expected, self.name, self._form is Form.FRAMES
+        places = Document(self._form, content).mismatches(actual.outputs[name], name)
+        kind, path = FailureKind.TRANSCRIPT if framed else FailureKind.OUTPUT, f"{scenario.key}/{name}"
+        found = excerpt.failures(
+            kind, f"{name} mismatch", places, path, passages=actual.passages, lines=lines
+        )
+        return [(in_frames(content, places[0].position) if framed else END, failure) for failure in found]
+
+    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
+        return {
+            name: Document(self._form, value) for name, value in actual.outputs.items() if name == self.name
+        }
+
+    def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
+        path = f"{scenario.key}/{self.name}"
+        return {path: actual.output_bytes(self.name)} if self.name in actual.outputs else {}
+
+
+class FinalWorkspace(Kind[list[WorkspaceEntry]]):
+    """It is evidence independent of the agent, so a refresh must not simply agree with the agent."""
+
+    input_guards = (on_disk.seed, on_disk.expected_is_declared)
+    guards = (on_disk.expected_state,)
+
+    def capture(self, run: Capture, actual: Actual) -> None:
+        actual.workspace = run.harvest.workspace if run.scenario.manifest.workspace_final else []
+
+    def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> list[WorkspaceEntry] | None:
+        path = f"{scenario.key}/{workspace.EXPECTED}"
+        if not scenario.manifest.workspace_final or any(one.startswith(f"{path}/") for one in tree.staged):
+            return None  # a staged one is being written from this very run
+        return workspace.read_expected(tree.root / path, actual.workspace, scenario.composition.ignore_paths)
+
+    def compare(self, scenario: Scenario, expected: list[WorkspaceEntry], actual: Actual) -> list[Timed]:
+        changed = workspace.differences(expected, actual.workspace)
+        places = [place for found in changed.values() for place in found]
+        file = f"{scenario.key}/{workspace.EXPECTED}/{next(iter(changed), '')}"
+        message = f"{scenario.name}: complete final workspace"
+        hint = f"Refresh never changes {workspace.EXPECTED}/. If the new files are right, accept this run."
+        return [
+            (END, one) for one in excerpt.failures(FailureKind.WORKSPACE, message, places, file, hint=hint)
+        ]
+
+    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
+        return {workspace.EXPECTED: Document(Form.WORKSPACE, actual.workspace)}
+
+    def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
+        wanted = scenario.manifest.workspace_final
+        if wanted and (scenario.folder / workspace.EXPECTED).is_dir():
+            old = self.read(scenario, actual, writing.tree) if writing.new_workspace else None
+            wanted = old is not None and bool(workspace.differences(old, actual.workspace))
+        return (
+            {f"{scenario.key}/{workspace.EXPECTED}": workspace.as_stored(actual.workspace)} if wanted else {}
+        )

@@ -1,0 +1,132 @@
+"""What a kind of evidence must say about itself, and how its differences are put in the order of a run.
+
+Logs and frames share no clock, but both show tool calls and turns ending. A moment is how many have ended.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from enum import Enum, auto
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
+
+from snapshot.base import jsonio
+from snapshot.base.jsonio import Json, dig
+from snapshot.evidence import diff, workspace
+from snapshot.evidence.actual import Actual, Harvest
+from snapshot.evidence.diff import Mismatch
+from snapshot.evidence.failure import Failure, Where
+from snapshot.session import frames
+from snapshot.session.log import Log
+from snapshot.session.normalise import Normaliser
+from snapshot.session.rules import Rules
+from snapshot.suite.guards.folder import Family, Folder
+from snapshot.suite.scenario import Mode, Scenario
+from snapshot.suite.tree import Tree
+
+Expected = TypeVar("Expected")
+Guard: TypeAlias = Callable[[Folder], None]
+Timed: TypeAlias = tuple[int, Failure]  # with its moment
+Files: TypeAlias = dict[
+    str, bytes | list[workspace.WorkspaceEntry]
+]  # files and folders, by path in the suite
+
+BEFORE_ANY_TURN = -1
+END = 1 << 62
+_ENDINGS = ("tool/result", "turn/end")
+
+
+class Form(Enum):
+    EVENTS = auto()
+    FRAMES = auto()
+    VALUE = auto()
+    TEXT = auto()
+    WORKSPACE = auto()
+
+
+class Document(NamedTuple):
+    """The content of one evidence file, such that an unchanged agent gives an equal one."""
+
+    form: Form
+    content: Json
+    label: str = ""  # what a place in a value or a text begins with
+
+    def mismatches(self, actual: Json, file: str = "") -> list[Mismatch]:
+        """Where other content of this form differs from this. `file` names a value that differs whole."""
+        match self.form:
+            case Form.EVENTS:
+                return diff.records(self.content, actual, diff.event_kind)
+            case Form.FRAMES:
+                return diff.records(self.content, actual, diff.frame_kind)
+            case Form.VALUE:
+                found = diff.leaves(self.content, actual, self.label)
+                return [one if one.where.path else one._replace(where=Where(file)) for one in found]
+            case Form.TEXT:
+                return diff.text(self.content, actual, self.label)
+            case Form.WORKSPACE:
+                return [
+                    one for found in workspace.differences(self.content, actual).values() for one in found
+                ]
+
+
+class Capture(NamedTuple):
+    scenario: Scenario
+    present: Collection[str]  # the names in its folder, by which it opts in to some files
+    harvest: Harvest
+    normaliser: Normaliser
+
+
+class Writing(NamedTuple):
+    tree: Tree
+    mode: Mode
+    new_workspace: bool  # whether a `workspace.expected/` that exists may be replaced
+
+
+class Kind(ABC, Generic[Expected]):
+    """Only `read` and `store` may look at the suite. Nothing here writes to it."""
+
+    families: Sequence[Family] = ()  # its files, so that a stray or a missing one is a fault
+    input_guards: Sequence[Guard] = ()  # must pass before new evidence is made
+    guards: Sequence[Guard] = ()  # must pass on the evidence itself
+
+    @abstractmethod
+    def capture(self, run: Capture, actual: Actual) -> None:
+        """Add its part of the run to `actual`, normalised."""
+
+    @abstractmethod
+    def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> Expected | None:
+        """What `actual` is to be compared with; None if this run has nothing of the kind."""
+
+    @abstractmethod
+    def compare(self, scenario: Scenario, expected: Expected, actual: Actual) -> list[Timed]: ...
+
+    @abstractmethod
+    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
+        """Its part of a run by file name, to set beside another run's."""
+
+    @abstractmethod
+    def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
+        """The evidence that this run gives. Raises FormatError if it cannot give any."""
+
+
+def in_log(logs: list[Log], role: int, position: int) -> int:
+    """`position` counts events. All that a child does is put where its parent first names it."""
+    events = logs[0].events
+    if role:
+        naming = (i for i, e in enumerate(events) if any(logs[role].id in text for text in jsonio.strings(e)))
+        position = next(naming, 0)
+    return sum(event["type"] in _ENDINGS for event in events[:position])
+
+
+def in_frames(stream: list[Json], position: int) -> int:
+    if all(map(_is_handshake, stream[: position + 1])):
+        return BEFORE_ANY_TURN
+    return sum(map(_is_ending, stream[:position]))
+
+
+def _is_handshake(frame: Json) -> bool:
+    return dig(frame, "result") is not None and not _is_ending(frame)
+
+
+def _is_ending(frame: Json) -> bool:
+    if frames.update_kind(frame) == "tool_call_update":
+        return dig(frame, "params", "update", "status") in ("completed", "failed")
+    return bool(dig(frame, "result", "stopReason")) or dig(frame, "params", "event", "type") in _ENDINGS

@@ -1,0 +1,154 @@
+"""The session logs: one fixture for each role, which is the expectation and also the model's script."""
+
+from snapshot.base import jsonio
+from snapshot.base.errors import FormatError
+from snapshot.base.jsonio import Json
+from snapshot.evidence import diff, excerpt
+from snapshot.evidence.actual import Actual, RoleEvidence
+from snapshot.evidence.diff import Mismatch
+from snapshot.evidence.failure import Failure, FailureKind
+from snapshot.evidence.kinds.kind import (
+    BEFORE_ANY_TURN,
+    END,
+    Capture,
+    Document,
+    Files,
+    Form,
+    Kind,
+    Timed,
+    Writing,
+    in_log,
+)
+from snapshot.session import log, names, normalise
+from snapshot.session.log import Log
+from snapshot.session.names import FixtureName
+from snapshot.session.rules import Rules
+from snapshot.suite import fixtures
+from snapshot.suite.guards import inventory, storage
+from snapshot.suite.guards.folder import Family, Folder
+from snapshot.suite.scenario import Mode, Scenario
+from snapshot.suite.tree import Tree
+
+_ROLES_HINT = "Record the scenario again, or add or delete a child fixture."
+_NO_SESSION = {"type": "session", "version": log.LATEST, "id": "{{session:1}}", "createdAt": 0}
+_NO_SESSION |= {"cwd": "{{cwd}}", "isSeeded": False, "delegationDepth": 0}
+
+
+def _writers(folder: Folder) -> list[str]:
+    if not folder.scenario.retained:
+        return []
+    if not folder.selected:  # the roles are unknown, which is another guard's finding
+        return [name for name in folder.names if name.startswith("writer.")]
+    return [names.writer(fixture.role) for fixture in folder.selected]
+
+
+_WRITERS = Family(
+    r"writer(\.[0-9]+)?\.expected\.jsonl",
+    _writers,
+    "{key}: native writer oracle inventory",
+    "declare `sessionFormat`; a retained scenario has one writer file for each role",
+)
+
+
+class Logs(Kind[dict[str, Log]]):
+    families = (_WRITERS,)
+    input_guards = (
+        inventory.borrowed_source,
+        inventory.has_fixture,
+        inventory.retained_generation,
+        inventory.script_derives,
+    )
+    guards = (inventory.older_generations, storage.stored_form)
+
+    def capture(self, run: Capture, actual: Actual) -> None:
+        actual.roles = [RoleEvidence(stored, [], []) for stored in run.normaliser.stored()]
+
+    def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> dict[str, Log] | None:
+        if not actual.has_model_turn:
+            return None
+        key = scenario.fixture_owner
+        selected = fixtures.inventory(tree, key)
+        if not scenario.retained:
+            return {f"{key}/{name}": fixtures.read_log(tree, key, name) for name in selected}
+        paths = [f"{key}/{names.writer(name.role)}" for name in selected]
+        return {path: log.parse(tree.text(path), path) for path in paths}
+
+    def compare(self, scenario: Scenario, expected: dict[str, Log], actual: Actual) -> list[Timed]:
+        borrowed = f"It borrows that fixture, so refresh {scenario.fixture_owner} with it." * scenario.borrows
+        for (path, old), new in zip(expected.items(), actual.logs, strict=False):
+            if old.version != new.version:
+                message = f"{path} is session format v{old.version}, but the agent writes v{new.version}"
+                hint = borrowed or "Run `snapshot refresh`: it adds the new generation beside the old one."
+                return [(BEFORE_ANY_TURN, Failure(FailureKind.LOG, message, hint, file=path, line=1))]
+        found: list[Timed] = []
+        differences = mismatches(list(expected.values()), actual.logs, scenario.composition.rules)
+        for role, ((path, old), places) in enumerate(zip(expected.items(), differences, strict=False)):
+            message = scenario.profile.log_mismatch.format(path=path, name=path.rpartition("/")[2])
+            lines, hint = [1, *old.lines], borrowed or excerpt.HINT
+            for failure in excerpt.failures(
+                FailureKind.LOG, message, places, path, passages=actual.passages, lines=lines, hint=hint
+            ):
+                found.append((in_log(actual.logs, role, max(0, places[0].position - 1)), failure))
+        counts = list(diff.leaves(len(expected), len(actual.logs), "session logs"))
+        message = "this scenario must persist one log per session fixture"
+        return found + [
+            (END, one) for one in excerpt.failures(FailureKind.LOG, message, counts, hint=_ROLES_HINT)
+        ]
+
+    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
+        files = [str(FixtureName(role, one.version)) for role, one in enumerate(actual.logs)]
+        records = normalise.comparable(actual.logs, rules) if actual.has_model_turn else []
+        logs = {file: Document(Form.EVENTS, events) for file, events in zip(files, records, strict=False)}
+        return {"the list of session logs": Document(Form.VALUE, files, "logs"), **logs}
+
+    def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
+        logs = _stored(scenario, actual, writing.tree, writing.mode)
+        return {f"{scenario.key}/{name}": data for name, data in logs.items()}
+
+
+def mismatches(expected: list[Log], live: list[Log], rules: Rules) -> list[list[Mismatch]]:
+    """For each role that both sides have, where its logs differ."""
+    # Most runs pass, and need not be normalised a second time to show it.
+    if jsonio.same(*([_undated(one) for one in side] for side in (expected, live))):
+        return [[] for _ in live]
+    pairs = zip(normalise.comparable(expected, rules), normalise.comparable(live, rules), strict=False)
+    return [Document(Form.EVENTS, old).mismatches(new) for old, new in pairs]
+
+
+def _undated(one: Log) -> Json:
+    return [{**one.header, "createdAt": 0}, one.events]
+
+
+def _stored(scenario: Scenario, actual: Actual, tree: Tree, mode: Mode) -> dict[str, bytes]:
+    old = fixtures.read_fixtures(tree, scenario)
+    if not actual.has_model_turn:
+        return {} if old else {str(FixtureName(0, log.LATEST)): jsonio.lines([_NO_SESSION])}
+    if not actual.roles:
+        raise FormatError(f"{mode} produced no session log to harvest", "Check `log` in suite.yml.")
+    if mode is Mode.RECORD and len(actual.roles) < len(old):
+        stale = f"{scenario.key}/{fixtures.inventory(tree, scenario.fixture_owner)[-1]}"
+        raise FormatError(f"{stale} is a stale child fixture", "The new run has no such child. Delete it.")
+    if mode is not Mode.RECORD and old and len(actual.roles) != len(old):
+        raise FormatError(
+            f"expected {len(old)} session logs (parent + children)",
+            f"The run left {len(actual.roles)}. {_ROLES_HINT}",
+        )
+    if scenario.borrows:
+        return {}
+    if scenario.retained:
+        paths = [f"{scenario.key}/{names.writer(role)}" for role in range(len(old))]
+        old = [log.parse(tree.text(path), path) for path in paths] if all(map(tree.exists, paths)) else []
+    new = normalise.stabilise(actual.logs, old, scenario.composition.rules)
+    return {_log_name(scenario, role, one, old): jsonio.lines(one.records) for role, one in enumerate(new)}
+
+
+def _log_name(scenario: Scenario, role: int, new: Log, old: list[Log]) -> str:
+    if scenario.retained:
+        return names.writer(role)
+    if role < len(old) and old[role].version > new.version:
+        raise FormatError(
+            f"the agent writes session format v{new.version}, but {FixtureName(role, old[role].version)} "
+            "is newer and would stay selected",
+            "Use the composition that wrote it, or move the scenario's script into the older generation.",
+        )
+    return str(FixtureName(role, new.version))

@@ -1,0 +1,246 @@
+"""Request headers, prompts and tool schemas, which a whole class of scenarios shares through its pin.
+
+Only the pin's parent session may see any of them change, and only as often as its manifest declares. Every
+other session is held to the pin's first, unless it is a child that has a sidecar of its own.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from snapshot.base.errors import FormatError
+from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
+from snapshot.dsh import dialect
+from snapshot.evidence import diff, excerpt
+from snapshot.evidence.actual import Actual, RoleEvidence
+from snapshot.evidence.diff import Mismatch
+from snapshot.evidence.failure import Failure, FailureKind, Where
+from snapshot.evidence.kinds.kind import Capture, Document, Files, Form, Kind, Timed, Writing, in_log
+from snapshot.session import names, request_headers, sidecars
+from snapshot.session.rules import Rules
+from snapshot.session.tokens import NUMBERED
+from snapshot.session.values import forward_slashes
+from snapshot.suite import fixtures
+from snapshot.suite.guards import pins
+from snapshot.suite.scenario import Mode, Scenario
+from snapshot.suite.tree import Tree
+
+_CLASS_SIDECARS = (names.prompt_sidecar(), names.schemas_sidecar())
+
+
+class _Expected(NamedTuple):
+    pinned: fixtures.Pinned
+    texts: dict[str, str]  # by path: the class's tool schemas, and the scenario's sidecars for children
+
+
+class Pins(Kind[_Expected]):
+    families = pins.FAMILIES
+    guards = (pins.pinning_fixture, pins.class_sidecars, pins.child_sidecars)
+
+    def capture(self, run: Capture, actual: Actual) -> None:
+        for role, log in zip(actual.roles, run.harvest.logs, strict=True):
+            role.prompts, role.schemas = run.normaliser.prompts(log), run.normaliser.schemas(log)
+
+    def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> _Expected | None:
+        if not any(role.schemas or role.prompts for role in actual.roles):
+            return None
+        pinned, manifest, roles = (
+            fixtures.read_pinned(tree, scenario.pin),
+            scenario.manifest,
+            len(actual.roles),
+        )
+        own = [names.prompt_sidecar(role) for role in manifest.child_system_prompts if role < roles]
+        own += [names.schemas_sidecar(role) for role in manifest.child_tool_schemas if role < roles]
+        paths = [
+            f"{scenario.pin.schemas_owner}/{names.schemas_sidecar()}",
+            *(f"{scenario.key}/{n}" for n in own),
+        ]
+        return _Expected(pinned, {path: tree.text(path) for path in paths})
+
+    def compare(self, scenario: Scenario, expected: _Expected, actual: Actual) -> list[Timed]:
+        """For each role, the first way in which its prompts differ, and the first in which its headers do."""
+        found: list[Timed] = []
+        for number, role in enumerate(actual.roles):
+            check = _RoleCheck(scenario, actual, *expected, number, role)
+            for steps in (check.prompts(), check.headers()):
+                for failure in next(filter(None, steps), []):
+                    found.append((in_log(actual.logs, number, check.position), failure))
+        return found
+
+    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
+        found = {}
+        for number, role in enumerate(actual.roles):
+            found[names.prompt_sidecar(number)] = Document(
+                Form.TEXT, "\n".join(role.prompts), "system prompt"
+            )
+            found[names.schemas_sidecar(number)] = Document(Form.VALUE, role.schemas, "tools")
+        return found
+
+    def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
+        texts = _child_sidecars(scenario, actual, writing.mode)
+        texts |= _class_sidecars(scenario, actual, writing.mode) if scenario.is_pin else {}
+        return {path: text.encode() for path, text in texts.items()}
+
+
+@dataclass
+class _RoleCheck:
+    scenario: Scenario
+    actual: Actual
+    pinned: fixtures.Pinned
+    texts: dict[str, str]
+    number: int
+    role: RoleEvidence
+    position: int = 0  # of the event that is being checked
+
+    def _reach(self, kind: str, index: int) -> None:
+        positions = [i for i, event in enumerate(self.role.log.events) if event["type"] == kind]
+        self.position = positions[min(index, len(positions) - 1)] if positions else 0
+
+    @property
+    def _is_pin(self) -> bool:
+        return self.scenario.is_pin and self.number == 0
+
+    def _owns(self, file: str) -> bool:
+        return file.rpartition("/")[0] == self.scenario.key and not file.endswith(_CLASS_SIDECARS)
+
+    @property
+    def _pin_hint(self) -> str:
+        own = "list this child under `header.childSystemPrompts` or `header.childToolSchemas`"
+        return (
+            f"{self.scenario.pin.key} pins this header class. If it changed alike, accept or refresh the two "
+            f"together; if not, {own if self.number else 'give this scenario a class of its own'}."
+        )
+
+    def _fail(
+        self, kind: FailureKind, message: str, places: list[Mismatch], file: str = "", hint: str = ""
+    ) -> list[Failure]:
+        hint = hint or (excerpt.HINT if self._is_pin or self._owns(file) else self._pin_hint)
+        lines = [places[0].position + 1] if places and file.endswith(".md") else []
+        message = f"session {self.role.log.id}: {message}"
+        return excerpt.failures(
+            kind, message, places, file, passages=self.actual.passages, lines=lines, hint=hint
+        )
+
+    def _count(self, kind: FailureKind, message: str, expected: int, found: int, field: str) -> list[Failure]:
+        hint = f"Only a pin may see such a change, and it declares how many in `header.{field}`."
+        return self._fail(kind, message, list(diff.leaves(expected, found, message)), hint=hint)
+
+    def prompts(self) -> Iterator[list[Failure]]:
+        log, prompts, pin = self.role.log, self.role.prompts, self.scenario.pin
+        changes = len(self.pinned.prompts) - 1 if self._is_pin else 0
+        if not request_headers.prompt_comes_first(log):
+            places = [Mismatch(Where("first of the two"), "system/message", "request/header")]
+            yield self._fail(
+                FailureKind.PROMPT, "a system/message must precede the first request/header", places
+            )
+        file = origin = f"{pin.prompt_owner}/{names.prompt_sidecar()}"
+        expected = self.pinned.prompts
+        if self.number in self.scenario.manifest.child_system_prompts:
+            origin = names.prompt_sidecar(self.number)
+            file = f"{self.scenario.key}/{origin}"
+            expected = [self.texts[file]]
+        for index, prompt in enumerate(prompts[: 1 + changes]):
+            self._reach("system/message", index)
+            where = f"system prompt change {index}" if index else "system prompt"
+            subject = "changed system prompts" if changes else f"system prompt #{index + 1}"
+            places = diff.text(expected[index], sidecars.section(prompt), where)
+            yield self._fail(FailureKind.PROMPT, f"{subject} diverged from {origin}", places, file)
+        if self.role.schemas:
+            self._reach("system/message", 1 + changes)
+            yield self._count(
+                FailureKind.PROMPT, "system/message count", 1 + changes, len(prompts), "promptChanges"
+            )
+
+    def headers(self) -> Iterator[list[Failure]]:
+        pin, requests = self.scenario.pin, request_headers.requests(self.role.log)
+        changes, self.position = pin.changes if self._is_pin else 0, 0
+        if not all(isinstance(tools, list) for tools in self.role.schemas):
+            places = [Mismatch(Where("request/header: tools"), "an array", diff.ABSENT)]
+            yield self._fail(
+                FailureKind.HEADER, "every request/header must carry an array-valued tools field", places
+            )
+        file, sets = f"{pin.schemas_owner}/{names.schemas_sidecar()}", self.pinned.schemas
+        if self.number in self.scenario.manifest.child_tool_schemas:
+            name = names.schemas_sidecar(self.number)
+            file = f"{self.scenario.key}/{name}"
+            sets = sidecars.read_schemas(self.texts[file], file)
+            yield self._count(
+                FailureKind.SCHEMAS, f"{name} has an unexpected tool-schema count", 1, len(sets), "changes"
+            )
+        seen = 0
+        for index, (request, tools) in enumerate(zip(requests, self.role.schemas, strict=True), 1):
+            self._reach("request/header", index - 1)
+            seen += request.get("reason") == "change"
+            # A change too many is shown against the last header that was expected.
+            which = min(seen, changes)
+            message = f"request/header #{index} diverged from the pinned ({pin.key}) header"
+            if seen > changes:
+                message = "changed request/header count"
+            settings = self._settings(self.pinned.headers[which]), self._settings(request.get("header"))
+            yield self._fail(FailureKind.HEADER, message, list(diff.leaves(*settings, "header")))
+            if 0 < seen <= changes:
+                message = f"changed tool schemas diverged from {file}"
+            yield self._fail(
+                FailureKind.SCHEMAS, message, list(diff.leaves(sets[which], tools, "tools")), file
+            )
+        yield self._count(FailureKind.HEADER, "changed request/header count", changes, seen, "changes")
+        if self._is_pin and requests:
+            # Key order is all that can still differ, and a model does see it.
+            places = diff.text(self.texts[file], sidecars.write_schemas(self.role.schema_sets), "tools")
+            yield self._fail(FailureKind.SCHEMAS, f"changed tool schemas diverged from {file}", places, file)
+
+    def _settings(self, header: Json) -> JsonObject:
+        # What is left out here is still compared in the role's own log; so is the number in each token.
+        left_out = ("tools", *(dialect.CHILD_SETTINGS if self.number else ()))
+        kept = {
+            key: dig(header, key)
+            for key in (header if isinstance(header, dict) else ())
+            if key not in left_out
+        }
+        return dict(map_strings(kept, lambda text, key: NUMBERED.sub(r"{{\1}}", forward_slashes(text, key))))
+
+
+def _child_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str, str]:
+    hint = "Correct the child's number under `header` in snapshot.yml."
+
+    def child(number: int, what: str) -> RoleEvidence:
+        if number >= len(actual.roles):
+            raise FormatError(f"{mode}: no child session log at index {number} to snapshot {what} from", hint)
+        return actual.roles[number]
+
+    texts: dict[str, str] = {}
+    for number in scenario.manifest.child_tool_schemas:
+        if not any(sets := child(number, "schemas").schema_sets):
+            raise FormatError(f"{mode}: child {number} produced no tool schemas to snapshot", hint)
+        texts[names.schemas_sidecar(number)] = sidecars.write_schemas(sets)
+    for number in scenario.manifest.child_system_prompts:
+        if not any(prompts := child(number, "a prompt").prompts):
+            raise FormatError(f"{mode}: child {number} produced no system prompt to snapshot", hint)
+        texts[names.prompt_sidecar(number)] = sidecars.write_prompts(prompts[:1])
+    return {f"{scenario.key}/{name}": text for name, text in texts.items()}
+
+
+def _class_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str, str]:
+    """A pin's two sidecars, by their paths in the suite, whoever owns them."""
+    pin = scenario.pin
+    if not (actual.roles and actual.roles[0].schemas):
+        raise FormatError(
+            f"{pin.key} pins its header class, but it never called the model",
+            "Move `pin: true` to a scenario that has a prompt.",
+        )
+    parent = actual.roles[0]
+    prompts, sets = parent.prompts, parent.schema_sets
+    if len(prompts) != 1 + (pin.prompt_changes if parent.log.version >= 3 else pin.changes):
+        raise FormatError(
+            f"{mode} produced a system prompt count that differs from 1 + expectedPromptChanges",
+            f"If that is meant, set `header.promptChanges: {len(prompts) - 1}` in {pin.key}/snapshot.yml.",
+        )
+    if len(sets) != 1 + pin.changes:
+        raise FormatError(
+            f"{mode} produced a tool-schema count that differs from 1 + expectedHeaderChanges",
+            f"If that is meant, set `header.changes: {len(sets) - 1}` in {pin.key}/snapshot.yml.",
+        )
+    return {
+        f"{pin.prompt_owner}/{names.prompt_sidecar()}": sidecars.write_prompts(prompts, parent.log.version),
+        f"{pin.schemas_owner}/{names.schemas_sidecar()}": sidecars.write_schemas([s or [] for s in sets]),
+    }

@@ -1,0 +1,116 @@
+"""Whether anything behind a scenario has changed, for `--changed`.
+
+A wrong "no" is a pass that should have failed. So where there is no telling, the fingerprint is empty, and
+an empty fingerprint matches nothing.
+"""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import snapshot
+from snapshot.agent import install
+from snapshot.base import files
+from snapshot.results.fingerprints import contents, digest, is_not_source
+from snapshot.suite.composition import Composition
+from snapshot.suite.scenario import Scenario
+
+_SUITE = "{{suite}}"
+# A path may stand alone, or inside a shell line, a list of paths or a file's text.
+_END = re.compile(r"""[\s'"`;&|:,<>)\]}]|\Z""")
+_ABSOLUTE = re.compile(r"""(?:^|(?<=[\s'"=;&|(<]))(?:/|[A-Za-z]:[/\\])""")
+_QUOTING = re.compile(r"""['"]|\\(?= )""")
+_LONGEST = 4096  # no system takes a longer path
+
+
+@cache
+def _tool() -> str:
+    return digest([sys.version, *contents(Path(snapshot.__file__).parent, is_not_source)])
+
+
+class Fingerprints:
+    """For `--changed`. What many scenarios share is hashed once."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._folders: dict[str, str] = {}
+        self._agents: dict[str, str] = {}
+
+    def of(self, scenario: Scenario) -> str:
+        """Empty when there is no telling whether anything changed."""
+        try:
+            return self._of(scenario)
+        except OSError:
+            return ""
+
+    def _of(self, scenario: Scenario) -> str:
+        composition, pin = scenario.composition, scenario.pin
+        if composition.name not in self._agents:
+            self._agents[composition.name] = self._agent(composition)
+        if not self._agents[composition.name]:
+            return ""
+        keys = (
+            scenario.key,
+            scenario.fixture_owner,
+            pin.key,
+            pin.fixture_owner,
+            pin.prompt_owner,
+            pin.schemas_owner,
+        )
+        for key in keys:
+            if key not in self._folders:
+                self._folders[key] = digest(contents(self._root / key, lambda _: False))
+        return digest([_tool(), self._agents[composition.name], *(self._folders[key] for key in keys)])
+
+    def _agent(self, composition: Composition) -> str:
+        matches = [
+            sorted(glob.glob(p, root_dir=self._root, recursive=True, include_hidden=True))
+            for p in composition.watch
+        ]
+        watched = {self._root / path for found in matches for path in found if "__pycache__" not in path}
+        # A composition that names a file of the suite or the host runs code that no install covers.
+        references = [rest for text in composition.filled_texts for rest in text.split(_SUITE)[1:]]
+        covered = composition.install and not (references or any(map(os.path.isabs, composition.command)))
+        if not all(matches) or not (matches or covered):
+            return ""
+        named = {path for word in composition.words for path in _files_in(word)}
+        for rest in references:
+            if not (found := self._resolved(rest, watched)):
+                return ""
+            named |= found
+        sources = [
+            (str(path), *contents(path, is_not_source, follow=True)) for path in sorted(watched | named)
+        ]
+        installed = install.stamp(composition.install) if composition.install else ""
+        return digest(
+            [composition, installed, sources, *(os.environ.get(name) for name in composition.pass_env)]
+        )
+
+    def _resolved(self, rest: str, watched: set[Path]) -> set[Path]:
+        """The files that `{{suite}}` and the text after it stand for; none if that cannot be told."""
+        paths = _beginnings(f"{self._root}", rest)
+        if named := set(filter(os.path.isfile, paths)):
+            return named
+        # Of a folder, only `watch` can say which files are the agent's.
+        folder = next(filter(os.path.isdir, _beginnings(f"{self._root}", _QUOTING.sub("", rest))), None)
+        return {path for path in watched if folder and files.is_inside(path, folder)}
+
+
+def _beginnings(start: str, rest: str) -> list[Path]:
+    """Each path that `start` and the beginning of `rest` could be, quoted or not; the longest first."""
+    found = {
+        text[: end.start()]
+        for text in (rest, _QUOTING.sub("", rest))
+        for end in _END.finditer(text[:_LONGEST])
+    }
+    return [Path(start + text) for text in sorted(found, key=len, reverse=True)]
+
+
+def _files_in(word: str) -> Iterator[Path]:
+    """The files that an argument names by an absolute path, on its own or inside a shell line."""
+    for start in _ABSOLUTE.finditer(word):
+        yield from filter(os.path.isfile, _beginnings("", word[start.start() :]))

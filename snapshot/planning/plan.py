@@ -1,0 +1,78 @@
+"""From a suite and the options to a plan and its jobs. Raises UsageError if nothing can run."""
+
+import os
+import sys
+import uuid
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from snapshot.base.errors import UsageError
+from snapshot.planning import selection
+from snapshot.planning.options import Options
+from snapshot.results import fingerprints
+from snapshot.results.result import Plan
+from snapshot.runner.job import Job
+from snapshot.suite.composition import Upstream
+from snapshot.suite.scenario import Mode, Scenario, Suite
+
+
+class Planned(NamedTuple):
+    plan: Plan
+    jobs: dict[str, Job]
+    skipped: dict[str, str]  # why, for each of the plan's keys that has no job
+
+
+def plan_run(suite: Suite, options: Options) -> Planned:
+    if problem := selection.lacking(options.platform):
+        raise UsageError(f"--platform {options.platform} {problem}", "Run it on a host that has it.")
+    selected = selection.select(suite, options)
+    reasons = {scenario.key: selection.skip_reason(scenario, options.mode) for scenario in selected}
+    if all(reasons.values()):
+        hint = "; ".join(f"{key}: {reason}" for key, reason in list(reasons.items())[:3])
+        raise UsageError(f"nothing to {options.mode}: every selected scenario is skipped", hint)
+    share = selection.shard(selected, options.shard)
+    plan = new_plan(suite, options, selected, share)
+    jobs = {scenario.key: _job(scenario, options, plan) for scenario in share if not reasons[scenario.key]}
+    return Planned(plan, jobs, {key: reasons[key] for key in plan.keys if reasons[key]})
+
+
+def new_plan(suite: Suite, options: Options, selected: list[Scenario], share: list[Scenario]) -> Plan:
+    return Plan(
+        uuid.uuid4().hex,
+        options.mode,
+        options.suite,
+        options.out,
+        fingerprints.suite_hash(suite),
+        selection=[scenario.key for scenario in selected],
+        keys=[scenario.key for scenario in share],
+        shard=options.shard,
+        platform=options.platform,
+        host=sys.platform,
+        strict=options.strict,
+        flags=options.deciding_flags,
+        profiles={scenario.key: scenario.profile.name for scenario in share},
+    )
+
+
+def _job(scenario: Scenario, options: Options, plan: Plan) -> Job:
+    job = Job(
+        scenario, options.mode, Path(options.out).absolute(), plan.run_id, options.timeout, options.strict
+    )
+    if options.mode is not Mode.RECORD:
+        return job
+    upstream = scenario.composition.upstream
+    if options.upstream:
+        upstream = replace(upstream or Upstream(""), url=options.upstream)
+    if upstream is None:
+        raise UsageError(
+            f"composition {scenario.composition.name} has no upstream to record from",
+            "Add `upstream: {url: ..., keyEnv: ...}` to it in suite.yml, or pass --upstream.",
+        )
+    key = os.environ.get(upstream.key_env, "").strip()
+    if upstream.key_env and not (key and key.isascii() and key.isprintable()):
+        problem = "holds characters that no key has" if key else "is not set"
+        raise UsageError(
+            f"{upstream.key_env} {problem}", f"Recording {scenario.key} needs the key for {upstream.url}."
+        )
+    return replace(job, upstream=upstream, live_key=key)

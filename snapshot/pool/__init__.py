@@ -1,0 +1,1 @@
+"""Fanning jobs out over worker processes."""

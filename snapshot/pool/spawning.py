@@ -1,0 +1,73 @@
+"""Starting worker processes, without changing the process that starts them.
+
+On Linux a worker runs below a small reaper, which adopts the orphans of its tree. If the worker is killed,
+the reaper ends whatever its agent left. This module is quick to import, so that a worker can start early.
+"""
+
+import gc
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Collection
+from pathlib import Path
+from subprocess import PIPE
+from typing import Self, TypeAlias
+
+import snapshot
+from snapshot.agent import family
+
+_BOOT = "import sys; sys.path.append(sys.argv[1]); from snapshot.pool.spawning import boot; boot()"
+
+WorkerProcess: TypeAlias = "subprocess.Popen[bytes]"
+
+
+def spawn(hidden: Collection[str] = ()) -> WorkerProcess:
+    # -P keeps a `snapshot` folder in the user's project from being imported instead of this package.
+    command = [sys.executable, "-P", "-c", _BOOT, str(Path(snapshot.__file__).parent.parent)]
+    env = {name: value for name, value in os.environ.items() if name not in hidden}
+    return subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, **family.own_group())
+
+
+class Spawner:
+    """Starts one worker at once, so that its imports overlap with the command's own imports and checks."""
+
+    def __enter__(self) -> Self:
+        self._spare: WorkerProcess | None = spawn()
+        return self
+
+    def take(self, hidden: Collection[str]) -> WorkerProcess:
+        """A worker that has not inherited the `hidden` environment variables."""
+        if self._spare and not any(name in os.environ for name in hidden):
+            spare, self._spare = self._spare, None
+            return spare
+        self.__exit__()
+        return spawn(hidden)
+
+    def __exit__(self, *_: object) -> None:
+        if self._spare:
+            with self._spare as unused:
+                unused.kill()
+            self._spare = None
+
+
+def boot() -> None:
+    if sys.platform == "linux" and family.ADOPTS:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if the caller ignores it, no status can be had
+        family.adopt_orphans()
+        if worker_id := os.fork():
+            while (ended := os.wait())[0] != worker_id:
+                pass
+            if status := os.waitstatus_to_exitcode(ended[1]):
+                family.end(family.descendants)
+            if status < 0:
+                signal.signal(signal.SIGINT, signal.SIG_DFL)
+                signal.raise_signal(-status)  # so that the pool sees how the worker ended
+            os._exit(status)
+        family.end_with_parent()
+    gc.disable()  # importing makes many objects and no garbage
+    from snapshot.pool import worker
+
+    gc.freeze()
+    gc.enable()
+    worker.main()

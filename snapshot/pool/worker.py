@@ -1,0 +1,128 @@
+"""A worker process: it takes jobs on stdin, runs one at a time, and writes a JSON result for each.
+
+A scenario may get a second result, if the kept agent that it passed on misbehaves later. That one stands.
+"""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+import threading
+import time
+from functools import partial
+from typing import IO
+
+from snapshot.agent import family
+from snapshot.pool import messages
+from snapshot.pool.messages import Began, Finished, Idle, MadeFolder, NoMoreJobs
+from snapshot.results import fingerprints
+from snapshot.results.output import Output
+from snapshot.results.result import Process, Result, Status
+from snapshot.runner import diagnosis, recording, scenario, verdict
+from snapshot.runner.job import Attempt, Job
+from snapshot.runner.reuse import AgentKeeper
+from snapshot.suite.scenario import Mode
+
+_INTERRUPTED = 130
+
+
+class Worker:
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._tell = partial(messages.send, pipe)
+        self._keeper = AgentKeeper(lambda path: self._tell(MadeFolder(path)))
+        self._last: tuple[Job, Result] | None = None
+
+    async def serve(self, inbox: asyncio.Queue[Job | NoMoreJobs]) -> None:
+        try:
+            while isinstance(job := await inbox.get(), Job):
+                await self._make_way(job)
+                await self._run(job)
+                await self._rerun()
+                self._tell(Idle())
+            await self._make_way(None)
+        finally:
+            with contextlib.suppress(OSError):  # the pool tries once more
+                await self._keeper.discard()
+
+    async def _make_way(self, coming: Job | None) -> None:
+        """A kept agent's clean-up is the last step of the last scenario that it served."""
+        try:
+            await self._keeper.make_way(coming)
+        except OSError as error:
+            assert self._last is not None
+            job, result = self._last
+            result.status = Status.FAILED
+            result.failures.append(diagnosis.cleanup(error, bool(result.failures)))
+            self._tell(Began(job))
+            self._report(job, result)
+        await self._rerun()
+
+    async def _rerun(self) -> None:
+        while self._keeper.reruns:
+            await self._run(self._keeper.reruns.pop(0))
+
+    async def _run(self, job: Job) -> None:
+        self._tell(Began(job))
+        started, inputs, attempt, process = time.monotonic(), "", Attempt([]), Process.FRESH
+        try:
+            inputs, given = fingerprints.scenario_inputs(job.scenario), scenario.read(job)
+            if job.mode is Mode.RECORD:
+                attempt = await recording.record(job, given, self._keeper)
+            else:
+                attempt, process = await self._keeper.run(job, given, lambda: self._tell(Began(job)))
+            Output(job.out).write_actual(job.scenario.key, verdict.actual_files(attempt))
+        except Exception as error:
+            attempt.failures.append(diagnosis.failure(error))
+            await self._keeper.abandon(attempt)
+        result = verdict.result(job, attempt, process)
+        result.inputs, result.duration_ms = inputs, round((time.monotonic() - started) * 1000)
+        self._report(job, result)
+
+    def _report(self, job: Job, result: Result) -> None:
+        self._last, unwritten = (job, result), None
+        try:
+            Output(job.out).write_result(result)
+        except OSError as error:
+            result.status, result.failures = Status.FAILED, [*result.failures, diagnosis.failure(error)]
+            unwritten = result
+        self._tell(Finished(unwritten))
+
+
+async def _main(jobs: IO[bytes], pipe: IO[bytes]) -> int:
+    loop = asyncio.get_running_loop()
+    inbox: asyncio.Queue[Job | NoMoreJobs] = asyncio.Queue()
+    serving = asyncio.create_task(Worker(pipe).serve(inbox))
+
+    def stop() -> None:
+        if not serving.cancelling():  # a second cancel would cut the clean-up short
+            serving.cancel()
+
+    def listen() -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            while (message := messages.receive(jobs)) is not None:
+                loop.call_soon_threadsafe(inbox.put_nowait, message)
+            loop.call_soon_threadsafe(stop)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
+    if sys.platform == "linux":
+        loop.add_signal_handler(signal.SIGCHLD, family.reap_orphans)
+    threading.Thread(target=listen, daemon=True).start()
+    await asyncio.wait([serving])
+    if serving.cancelled():
+        family.end(family.descendants)  # the interrupt may have come while an agent was starting
+        return _INTERRUPTED
+    serving.result()
+    return 0
+
+
+def main() -> None:
+    family.adopt_orphans()
+    family.take_descendants_along()
+    # A stray print must not land among the messages.
+    pipe = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    status = asyncio.run(_main(os.fdopen(os.dup(0), "rb"), pipe))
+    sys.stderr.flush()
+    os._exit(status)  # the listener is still blocked on its pipe, and a normal exit would wait for that file

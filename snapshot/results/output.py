@@ -1,0 +1,169 @@
+"""The output folder: where plans, results and actual output go, and how they are read back.
+
+Only files that a run listed are ever removed from it, and no link in it is followed. What an earlier release
+wrote is brought up to date as it is read.
+"""
+
+import contextlib
+import errno
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from snapshot.base import files, jsonio
+from snapshot.base.errors import FormatError
+from snapshot.base.jsonio import Json, JsonObject, dig, objects
+from snapshot.evidence.actual import Actual
+from snapshot.evidence.failure import Sign
+from snapshot.results.result import Plan, Result
+
+VERSION = 1
+ACTUAL = "actual.json"
+REPORTS = ("report.json", "report.html", "junit.xml")
+_WRITTEN = ".written"
+_PLACE = re.compile(r"@@ (?:and (\d+) more places?|(?:(\S+) #(\d+)(?:: |$))?(.*))")
+
+T = TypeVar("T")
+
+
+class Output:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.plan_path = root / "run.json"
+
+    def result_path(self, key: str) -> Path:
+        return self.root / "results" / f"{key}.json"
+
+    def actual(self, key: str) -> Path:
+        """Holds what the run produced, its `events.jsonl` and `stderr.txt`."""
+        return self.root / "actual" / key
+
+    def write_actual(self, key: str, contents: Mapping[str, bytes]) -> None:
+        """Replace the files of a scenario's last run."""
+        self.remove_actual(key)
+        folder = self.actual(key)
+        self._write(folder / _WRITTEN, jsonio.encode(list(contents)))
+        for name, data in contents.items():
+            self._write(folder / name, data)
+
+    def _write(self, path: Path, data: bytes) -> None:
+        self._refuse_links(path.parent)
+        files.write_whole(path, data)
+
+    def _refuse_links(self, folder: Path) -> None:
+        """Behind a link lie files that this folder's runs did not write."""
+        inner = folder.relative_to(self.root)
+        for part in (inner, *inner.parents)[:-1]:
+            if files.is_link(self.root / part):
+                problem = "is a link, and links in the output folder are not followed"
+                raise OSError(errno.ELOOP, problem, str(self.root / part))
+
+    def remove_actual(self, key: str) -> None:
+        """Only listed files are removed, so whatever else was put here stays."""
+        folder = self.actual(key)
+        try:
+            listed = [*jsonio.loads((folder / _WRITTEN).read_bytes()), _WRITTEN]
+        except (OSError, ValueError, TypeError):
+            return
+        for name in listed:
+            if files.is_plain_relative(str(name)):
+                self._remove(folder / str(name))
+
+    def _remove(self, path: Path) -> None:
+        with contextlib.suppress(OSError):  # it is gone already, or its folder is not empty
+            self._refuse_links(path.parent)
+            path.unlink()
+            for parent in path.relative_to(self.root).parents[:-1]:
+                (self.root / parent).rmdir()
+
+    def create(self) -> None:
+        """A folder that this tool made keeps itself out of version control."""
+        if not self.root.exists():
+            files.write_whole(self.root / ".gitignore", b"*\n")
+
+    def begin(self, plan: Plan) -> None:
+        """Clear the previous run away, so that nothing of it can be taken for this one's."""
+        for folder in ("results", "actual"):
+            self._refuse_links(self.root / folder)
+        with contextlib.suppress(FormatError):
+            for key in filter(files.is_plain_relative, self.read_plan().keys):
+                self.remove_actual(key)
+                self._remove(self.result_path(key))
+            for name in REPORTS:
+                self._remove(self.root / name)
+        self.write_plan(plan)
+
+    def read_actual(self, key: str) -> Actual:
+        return read(self.actual(key) / ACTUAL, Actual)
+
+    def write_plan(self, plan: Plan) -> None:
+        write(self.plan_path, plan)
+
+    def read_plan(self) -> Plan:
+        return read(self.plan_path, Plan)
+
+    def write_result(self, result: Result) -> None:
+        self._write(self.result_path(result.key), encode(as_json(result)))
+
+    def read_result(self, key: str) -> Result:
+        return read(self.result_path(key), Result, _upgrade)
+
+
+def encode(value: object) -> bytes:
+    # Not msgspec's own JSON, which refuses the lone surrogates that an agent's text may hold.
+    return jsonio.encode({"version": VERSION, **msgspec.to_builtins(value)}) + b"\n"
+
+
+def write(path: Path, value: object) -> None:
+    files.write_whole(path, encode(value))
+
+
+def read(path: Path, kind: type[T], upgrade: Callable[[Json], None] = lambda _: None) -> T:
+    """Raises FormatError for a file that is missing, cut short or from a later release."""
+    try:
+        data = jsonio.loads(files.read_bytes(path))
+        if data["version"] != VERSION:
+            raise FormatError(f"{path}: unknown version {data['version']}", "Upgrade agent-snapshot.")
+        upgrade(data)
+        return msgspec.convert(data, kind)
+    except (ValueError, TypeError, KeyError) as error:
+        raise FormatError(f"{path}: truncated or malformed ({error})", "Run it again.") from None
+
+
+def as_json(result: Result) -> JsonObject:
+    """With each difference as text too, which is the form that other programs were promised."""
+    data: JsonObject = msgspec.to_builtins(result)
+    for failure, fields in zip(result.failures, data["failures"], strict=True):
+        fields |= {"diff": failure.diff, "divergence": msgspec.to_builtins(failure.divergence)}
+    for change, fields in zip(result.workspace_changes, data["workspaceChanges"], strict=True):
+        fields["diff"] = change.diff
+    return data
+
+
+def _upgrade(result: JsonObject) -> None:
+    """The first release wrote only the text of a difference, and of being held back."""
+    result.setdefault("heldBack", str(result.get("skipReason")).startswith("not stored:"))
+    for holder in objects(result.get("failures")) + objects(result.get("workspaceChanges")):
+        if "differences" not in holder:
+            holder["differences"] = differences_in(str(holder.get("diff", "")), holder.get("divergence"))
+
+
+def differences_in(diff: str, divergence: Json) -> JsonObject:
+    shown: list[JsonObject] = []
+    omitted = 0
+    for line in diff.split("\n") if diff else ():
+        if (place := _PLACE.fullmatch(line)) and place[1]:
+            omitted = int(place[1])
+        elif place:
+            where = {"record": place[2] or "", "ordinal": int(place[3] or 0), "path": place[4]}
+            sides = {side: dig(divergence, side) for side in ("expected", "actual") if not shown}
+            shown.append({"where": where, **sides, "rows": []})
+        else:
+            shown = shown or [{"where": None, "rows": []}]
+            shown[-1]["rows"].append(
+                (line[0], line[2:]) if line[:2] in ("  ", "- ", "+ ") else (Sign.SAME, line)
+            )
+    return {"shown": shown, "omitted": omitted}

@@ -1,0 +1,86 @@
+"""What a run leaves in its output folder: one plan, and one result per scenario."""
+
+from enum import StrEnum, auto
+
+from msgspec import Struct, field
+
+from snapshot.base.errors import Fault
+from snapshot.evidence.failure import Failure
+from snapshot.evidence.workspace import WorkspaceChange
+from snapshot.suite.scenario import Mode, Scenario
+
+
+class Status(StrEnum):
+    PASSED = auto()
+    FAILED = auto()
+    SKIPPED = auto()
+    CACHED = auto()
+
+
+class Process(StrEnum):
+    """The agent process that a verdict comes from."""
+
+    NONE = ""
+    FRESH = auto()
+    KEPT = auto()
+    RERUN = auto()  # a fresh one, after trouble on a kept one
+
+
+class Result(Struct, rename="camel"):
+    key: str
+    profile: str
+    status: Status
+    composition: str = ""
+    duration_ms: int = 0
+    failures: list[Failure] = field(default_factory=list)  # the earliest in the run comes first
+    warnings: list[str] = field(default_factory=list)
+    skip_reason: str = ""
+    process: Process = Process.NONE
+    timings: dict[str, int] = field(default_factory=dict)  # stage -> milliseconds, in order
+    stderr: str = ""  # the end of the agent's
+    workspace_changes: list[WorkspaceChange] = field(default_factory=list)
+    written: list[str] = field(default_factory=list)  # files changed, relative to the suite root
+    inputs: str = ""  # a hash of the scenario's files when it ran
+    run_id: str = ""
+    accepted: bool = False  # whether `accept` has stored this run since
+    held_back: bool = False  # it ran well, but was not stored because another of its class did not
+
+    @classmethod
+    def of(
+        cls, scenario: Scenario, run_id: str, failures: list[Failure], otherwise: Status = Status.PASSED
+    ) -> "Result":
+        status = Status.FAILED if failures else otherwise
+        return cls(
+            scenario.key,
+            scenario.profile.name,
+            status,
+            scenario.composition.name,
+            failures=failures,
+            run_id=run_id,
+        )
+
+
+class Plan(Struct, rename="camel"):
+    """Written before anything runs, so that a result that never arrives is missed."""
+
+    run_id: str
+    mode: Mode
+    suite: str  # as given on the command line
+    out: str  # likewise
+    suite_hash: str  # equal for equal suites on any machine, so that a foreign shard shows
+    selection: list[str]  # every key selected, before sharding
+    keys: list[str]  # this part's share
+    shard: tuple[int, int] | None = None  # I of N, from 1
+    platform: str = ""  # the `--platform` flag
+    host: str = ""  # `sys.platform`
+    strict: bool = False
+    faults: list[Fault] = field(default_factory=list)  # guard faults that belong to no result
+    notes: list[str] = field(default_factory=list)  # remarks on the run as a whole
+    flags: list[str] = field(default_factory=list)  # those that a rerun needs to give the same verdict
+    running: bool = False  # still set if the command was killed
+    interrupted: bool = False
+    duration_ms: int = 0
+    profiles: dict[str, str] = field(default_factory=dict)  # of each key, for a result that never arrives
+    unwritten: dict[str, Result] = field(
+        default_factory=dict
+    )  # failures whose own files could not be written

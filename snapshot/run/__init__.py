@@ -1,1 +1,0 @@
-"""The stages of one scenario, and the pool of workers that runs many."""

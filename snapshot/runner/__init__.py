@@ -1,0 +1,1 @@
+"""One scenario, run inside a worker. `scenario.py` lists the stages."""

@@ -1,0 +1,107 @@
+"""Turning whatever stopped a run into a failure that says what to do."""
+
+import traceback
+
+from msgspec.structs import replace
+
+from snapshot.base import errors
+from snapshot.base.errors import AgentError, OutOfTimeError, OutputError, SnapshotError
+from snapshot.drivers.conversation import Conversation, Phase
+from snapshot.drivers.rpc import START_HINT, unended_line
+from snapshot.dsh import dialect
+from snapshot.evidence.actual import Actual, Harvest
+from snapshot.evidence.failure import Failure, FailureKind
+from snapshot.runner.job import Job, ScenarioInput
+from snapshot.session import messages
+
+_KINDS = {
+    OutOfTimeError: FailureKind.TIMEOUT,
+    AgentError: FailureKind.AGENT,
+    errors.ScriptError: FailureKind.SCRIPT,
+    errors.RecordError: FailureKind.RECORD,
+}
+_STDERR_SHOWN = 2000
+
+
+def failure(error: BaseException, stderr: str = "") -> Failure:
+    if isinstance(error, SnapshotError):
+        kind = next((kind for known, kind in _KINDS.items() if isinstance(error, known)), FailureKind.GUARD)
+        if not isinstance(error, AgentError):
+            return Failure(kind, error.message, error.hint)
+        tail = stderr.strip()[-_STDERR_SHOWN:]
+        return Failure(
+            kind, f"scenario failed: {error}" + (f"\nagent stderr:\n{tail}" if tail else ""), error.hint
+        )
+    if isinstance(error, OSError):
+        return Failure(FailureKind.WRITE, errors.os_problem(error), errors.of_disk(error).hint)
+    hint = "Please report this.\n" + "".join(traceback.format_exception(error))
+    return Failure(FailureKind.INTERNAL, f"agent-snapshot itself failed: {error!r}", hint)
+
+
+def out_of_time(seconds: float, doing: str, hint: str = "") -> OutOfTimeError:
+    hint = hint or "If the agent is only slow, raise --timeout."
+    return OutOfTimeError(f"timed out after {seconds:g} s, during {doing}", hint)
+
+
+def cleanup(error: OSError, run_failed: bool) -> Failure:
+    subject = "snapshot scenario and cleanup failed" if run_failed else "snapshot cleanup failed"
+    return Failure(
+        FailureKind.INTERNAL, f"{subject}: {errors.os_problem(error)}", "Remove what is left by hand."
+    )
+
+
+def of_run(
+    job: Job,
+    given: ScenarioInput,
+    talk: Conversation,
+    error: Exception | None,
+    harvest: Harvest,
+    actual: Actual,
+) -> tuple[list[Failure], list[str]]:
+    """The failures and warnings that need no evidence to be seen."""
+    found = [
+        Failure(
+            FailureKind.AGENT,
+            f"session {log.id}: snapshot scenarios must not accept {code} ({', '.join(calls)})",
+            hint,
+        )
+        for log in actual.logs
+        for code, hint in dialect.REFUSED_CODES.items()
+        if (calls := messages.failed_calls(log, code))
+    ]
+    found += [] if error else talk.failures
+    if isinstance(error, TimeoutError):
+        doing = talk.doing + (unended_line(talk.agent.process) if talk.agent.process else "")
+        error = out_of_time(job.timeout, doing, START_HINT if talk.phase is Phase.HANDSHAKE else "")
+    elif not error and given.script is None and actual.has_model_turn and not talk.router.count:
+        error = AgentError("nothing was recorded")
+    if error:
+        found.append(failure(error, harvest.stderr))
+        if _may_have_missed_the_model(error, given, talk):
+            found[-1] = replace(found[-1], hint=f"{_never_called(talk)}\n{found[-1].hint}".strip())
+    unseen = bool(harvest.changes) and not job.scenario.manifest.workspace_final
+    warnings = [f"{job.scenario.name}: a changed workspace requires workspace.final"] * unseen
+    return [*map(talk.source.blame, found[:1]), *found[1:]], warnings + talk.warnings
+
+
+def _may_have_missed_the_model(error: Exception, given: ScenarioInput, talk: Conversation) -> bool:
+    if talk.router.count or (given.script and not given.script.roles[0].entries):
+        return False
+    if not isinstance(error, AgentError | errors.ScriptError) or isinstance(error, OutputError):
+        return False  # the cause is known
+    # An agent with a log of its own comes from a preset, so its crash has some other cause.
+    crashed = not talk.wire and talk.agent.process and (talk.agent.process.status or 0) > 0
+    return talk.phase is Phase.PROMPTED and not crashed
+
+
+def _never_called(talk: Conversation) -> str:
+    cause = (
+        "The agent called the model server without this run's key. Pass it the key"
+        if talk.agent.server.refused
+        else "The agent never called the model server, so it may be ignoring the base URL. Point it there"
+    )
+    return (
+        f"{cause} in suite.yml, under the names that it reads:\n"
+        f"  compositions:\n    {talk.scenario.composition.name}:\n      env:\n"
+        '        OPENAI_BASE_URL: "{{modelUrl}}/v1"\n        OPENAI_API_KEY: "{{modelKey}}"'
+    )

@@ -1,0 +1,60 @@
+"""One scenario to run, what it is run from, and how one attempt at it went."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from snapshot.evidence.actual import Actual, Harvest
+from snapshot.evidence.failure import Failure
+from snapshot.session.log import Log
+from snapshot.session.script import Script
+from snapshot.suite.composition import Upstream
+from snapshot.suite.scenario import Mode, Scenario
+from snapshot.suite.steps import InputScript
+
+
+@dataclass(frozen=True)
+class Job:
+    scenario: Scenario
+    mode: Mode  # one that stores leaves its output for the command to compare and store
+    out: Path
+    run_id: str
+    timeout: float
+    strict: bool = False
+    keep: bool = False  # whether it may run on, and leave behind, a running agent
+    suspicion: str | None = None  # on a rerun: what went wrong on the kept agent, or nothing certain ("")
+    repeat: int = 1  # which of its runs this is, under stress
+    seed: str = ""  # varies stream pacing, byte boundaries and the run folder's name
+    upstream: Upstream | None = None
+    live_key: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class ScenarioInput:
+    steps: InputScript | None
+    fixtures: list[Log]
+    script: Script | None  # None: the live model answers
+
+
+class Timings(dict[str, int]):
+    """Milliseconds by stage, in order."""
+
+    @contextmanager
+    def of(self, stage: str) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self[stage] = round((time.monotonic() - started) * 1000)
+
+
+@dataclass
+class Attempt:
+    failures: list[Failure]
+    warnings: list[str] = field(default_factory=list)
+    timings: Timings = field(default_factory=Timings)
+    harvest: Harvest = field(default_factory=Harvest)
+    actual: Actual | None = None  # partial, if the run failed
+    reached_end: bool = False  # whether every step ran

@@ -1,0 +1,79 @@
+"""Installing an agent from a tiny local wheel."""
+
+import os
+import signal
+import zipfile
+
+import psutil
+import pytest
+
+from snapshot.agent import family
+from tests.support.ground import until
+from tests.support.project import AGENT, say
+
+WHEEL = {
+    "tiny_agent.py": AGENT.read_text() + "\n\ndef main():\n    serve()\n    os._exit(0)\n",
+    "tiny_agent-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: tiny-agent\nVersion: 1.0\n",
+    "tiny_agent-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    "tiny_agent-1.0.dist-info/entry_points.txt": "[console_scripts]\ntiny-agent = tiny_agent:main\n",
+    "tiny_agent-1.0.dist-info/RECORD": "",
+}
+# An npm that never finishes, so that it can be interrupted at a known point.
+NPM = '#!/bin/sh\ntouch half\nif [ -n "$STALL" ]; then sleep 600 & echo $! > "$STALL"; wait; fi\n'
+
+
+def installs(ground):
+    return [path for path in (ground.folder / "cache/agents").iterdir() if path.is_dir()]
+
+
+@pytest.fixture
+def wheels(ground):
+    with zipfile.ZipFile(ground.folder / "tiny_agent-1.0-py3-none-any.whl", "w") as wheel:
+        for name, text in WHEEL.items():
+            wheel.writestr(name, text)
+    ground.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(ground.folder), "PIP_CONFIG_FILE": os.devnull}
+    return ground.healthy()
+
+
+def test_several_runs_at_once_install_it_once(wheels):
+    wheels.configure(install={"pip": "tiny-agent==1.0"}, command=["tiny-agent"])
+    # A copy on the user's own path must not pass for the install.
+    with zipfile.ZipFile(next(wheels.folder.glob("*.whl"))) as wheel:
+        wheel.extractall(wheels.site)
+
+    running = [wheels.start("replay", "--out", f"out-{number}") for number in range(3)]
+    output = "".join(wheels.finish(process).passed().output for process in running)
+
+    assert output.count("Installing tiny-agent==1.0 into") == 1
+    assert output.count("Installing collected packages") == output.count("Installed tiny-agent==1.0 in") == 1
+
+
+def test_a_failing_install_says_why_and_leaves_nothing(wheels):
+    wheels.configure(install={"pip": "tiny-agent==2.0"}, command=["tiny-agent"])
+
+    ran = wheels.run("replay")
+
+    assert "pip could not install tiny-agent==2.0" in ran.output
+    assert "No matching distribution" in ran.output
+    assert (ran.status, installs(wheels)) == (2, [])
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_install_is_started_over(ground, number):
+    ground.add("one", [say("Hi")])
+    ground.configure(install={"npm": "tiny-agent@1.0.0"})
+    (ground.site / "npm").write_text(NPM)
+    (ground.site / "npm").chmod(0o755)
+    ground.env["PATH"] = f"{ground.site}:{os.environ['PATH']}"
+    mark = ground.folder / "installer"
+    running = ground.start("refresh", env={"STALL": str(mark)})
+    installer = psutil.Process(int(until(lambda: mark.exists() and mark.read_text())))
+    (installs(ground)[0] / "stale").touch()
+
+    running.send_signal(number)
+    assert ground.finish(running).status == (130 if number == signal.SIGTERM else -9)
+    assert family.is_alive(installer) == (number == signal.SIGKILL)
+
+    assert "Installing tiny-agent@1.0.0" in ground.run("refresh").passed().output
+    assert not family.is_alive(installer)
+    assert not (installs(ground)[0] / "stale").exists()

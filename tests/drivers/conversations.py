@@ -1,0 +1,35 @@
+"""A stand-in for a driver's `Conversation`, over logs made by hand."""
+
+from types import SimpleNamespace
+
+from snapshot.session.log import Log
+from snapshot.session.places import Places
+from snapshot.suite.scenario import Manifest
+
+
+def event(kind, **data):
+    return {"type": kind, "data": data}
+
+
+def typed(*content):
+    blocks = [{"type": "text", "text": block} if isinstance(block, str) else block for block in content]
+    return {"role": "user", "content": blocks, "source": {"kind": "user"}}
+
+
+def log(*events, session="live"):
+    return Log({"type": "session", "version": 4, "id": session, "createdAt": 0}, list(events))
+
+
+def run_of(*logs, fixture=None, cwd=None, route=None, **manifest):
+    composition = SimpleNamespace(route=route or {})
+    return SimpleNamespace(
+        scenario=SimpleNamespace(name="demo", manifest=Manifest("sdk", **manifest), composition=composition),
+        fixture=fixture,
+        wire=None,
+        sessions=["live"],
+        logs=lambda: list(logs),
+        source=SimpleNamespace(log_of=lambda role: next(iter(logs[role:]), None)),
+        agent=SimpleNamespace(
+            folder=SimpleNamespace(cwd=cwd), places=lambda: Places({"cwd": ("/work space",)})
+        ),
+    )

@@ -1,0 +1,126 @@
+import os
+import sys
+
+import pytest
+
+from snapshot.agent import install
+from snapshot.planning import changes
+from snapshot.profiles import PROFILES
+from snapshot.suite import discover
+from tests.support.project import TEST_AGENT, say
+
+
+def put(project, path, text="new"):
+    (project.suite / path).parent.mkdir(parents=True, exist_ok=True)
+    with (project.suite / path).open("a") as file:
+        file.write(text)
+
+
+def fingerprint(project):
+    suite = discover.load_suite(project.suite, PROFILES)
+    return changes.Fingerprints(suite.root).of(suite.scenarios["headless/it"])
+
+
+@pytest.fixture
+def suite(project):
+    project.configure(watch=["src"], passEnv=["COLOUR"])
+    project.add("lender", [say("Hi")], header={"class": "first", "pin": True})
+    project.add("pin", header={"class": "default", "pin": True, "systemPromptSource": "lender"})
+    project.add("owner", [say("Hi")])
+    project.add("other", [say("Hi")])
+    project.add("it", profile="headless", session={"source": "../../acp/owner/session.v4.jsonl"})
+    put(project, "src/main.py")
+    put(project, "../library/code.py")
+    (project.suite / "src/library").symlink_to(project.folder / "library")
+    (project.suite / "src/loop").symlink_to(".")
+    return project
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "headless/it/output.expected.json",
+        "headless/it/workspace/__pycache__/a.pyc",
+        "headless/it/workspace.expected/notes~",
+        "acp/pin/tool-schemas.expected.json",
+        "acp/lender/system-prompt.expected.md",
+        "acp/owner/session.v4.jsonl",
+        "agent.py",
+        "src/main.py",
+        "src/added.py",
+        "../library/code.py",
+    ],
+)
+def test_each_file_behind_a_result_counts(suite, path):
+    before = fingerprint(suite)
+    put(suite, path)
+    assert fingerprint(suite) not in ("", before)
+
+
+def test_so_do_the_composition_the_install_passed_variables_and_this_tool(suite, monkeypatch):
+    seen = [fingerprint(suite)]
+    for change in (
+        lambda: suite.configure(watch=["src"], passEnv=["COLOUR"], install={"pip": "agent==1"}),
+        lambda: monkeypatch.setattr(install, "stamp", lambda _: "installed again"),
+        lambda: monkeypatch.setenv("COLOUR", "another"),
+        lambda: monkeypatch.setattr(changes, "_tool", lambda: "another release"),
+        lambda: os.chmod(suite.suite / "src/main.py", 0o755),
+    ):
+        change()
+        seen.append(fingerprint(suite))
+    assert len(set(seen) - {""}) == len(seen)
+
+
+def test_nothing_else_counts(suite):
+    before = fingerprint(suite)
+    for path in ("acp/other/session.v4.jsonl", "src/__pycache__/main.pyc", "src/.main.py.swp", "README.md"):
+        put(suite, path)
+    assert fingerprint(suite) == before != ""
+
+
+@pytest.mark.parametrize(
+    ("composition", "known"),
+    [
+        ({}, False),
+        ({"watch": ["src", "mistyped/*"]}, False),
+        ({"install": {"pip": "agent==1"}}, False),
+        ({"install": {"pip": "agent==1"}, "command": [sys.executable]}, False),
+        ({"install": {"pip": "agent==1"}, "command": ["agent"]}, True),
+    ],
+)
+def test_an_agent_that_cannot_be_seen_has_no_fingerprint(suite, composition, known):
+    suite.configure(**composition)
+    assert bool(fingerprint(suite)) == known
+
+
+def test_only_a_clean_pass_is_cached(project):
+    def changed(*flags):
+        return [s["status"] for s in project.run("replay", "--changed", *flags).report["scenarios"]]
+
+    unseen = project.folder / "unseen"
+    project.configure(watch=["agent.py"], reuse=True, env={**TEST_AGENT["env"], "UNSEEN": str(unseen)})
+    project.mutate(
+        "def serve():\n", 'def serve():\n    os.path.exists(os.environ["UNSEEN"]) and sys.exit(1)\n'
+    )
+    project.add("clean", [say("Hi")])
+    project.add("warns", [say("Hi")], answers=["allow_once"])
+    project.run("refresh").passed()
+    assert changed() == ["passed", "passed"]
+    assert changed("--strict") == ["cached", "failed"]
+    assert changed("--fresh", "--only", "clean") == ["passed"]  # a kept process cannot show all
+    assert changed("--fresh", "--only", "clean") == ["cached"]
+
+    unseen.touch()
+    assert project.run("replay", "--only", "clean").status == 1
+    assert changed("--only", "clean") == ["failed"]
+
+
+def test_a_pass_is_not_cached_if_the_agent_was_edited_while_it_ran(project):
+    project.configure(watch=["agent.py"])
+    project.mutate("def serve():\n", 'def serve():\n    open(__file__, "a", buffering=1).write("#\\n")\n')
+    project.add("only", [say("Hi")])
+    project.run("refresh").passed()
+    source = (project.suite / "agent.py").read_bytes()
+    for _ in range(2):
+        assert project.run("replay", "--changed").report["counts"]["passed"] == 1
+        (project.suite / "agent.py").write_bytes(source)

@@ -1,0 +1,115 @@
+import shutil
+import sys
+import tomllib
+
+import pytest
+
+from tests.support.project import ROOT, Project, say
+from tests.support.project import call as tool
+from tests.support.shell import call, output_of
+
+PLUGIN = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]["pytest11"]
+HELLO = "scenarios/suite.yml::acp/hello"
+
+
+@pytest.fixture(scope="module")
+def refreshed(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("plugin"))
+    project.add("hello", [say("Hi")], files={"workspace/test_seed.py": "def test_seed(): assert False"})
+    project.add("untidy", [tool("shell", command="echo a > a.txt"), say("Done")])
+    project.add("shell", [say("Hi")])
+    project.run("refresh", "--jobs", "1").passed()
+    project.mutate("profile: acp", "profile: acp\nplatform: pwsh", "acp/shell/snapshot.yml")
+    (project.folder / "test_own.py").write_text("def test_own(): pass")
+    (project.folder / "pytest.ini").touch()
+    return project.folder
+
+
+@pytest.fixture
+def folder(refreshed, tmp_path):
+    return shutil.copytree(refreshed, tmp_path / "copy")
+
+
+def pytest_in(folder, line):
+    """With no pwsh on PATH, and no other plugin."""
+    command = [sys.executable, "-m", "pytest", "-p", *PLUGIN.values(), "-q", "-rs", *line.split()]
+    return call(*command, cwd=folder, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PATH=str(folder))
+
+
+def collected(folder, line):
+    status, output = pytest_in(folder, f"--collect-only {line}")
+    assert status == 0, output
+    return sorted(row for row in output.splitlines() if "::" in row)
+
+
+def test_unless_asked_it_collects_and_imports_nothing(folder):
+    (folder / "test_own.py").write_text(
+        "import sys\n"
+        "def test_own():\n"
+        "    assert {m for m in sys.modules if m.startswith('snapshot.')} == {'snapshot.pytest_plugin'}\n"
+    )
+
+    status, output = pytest_in(folder, "test_own.py scenarios/acp/untidy")
+
+    assert (status, "1 passed" in output) == (0, True), output
+
+
+def test_under_xdist_scenarios_pass_skip_and_warn_beside_other_tests(folder):
+    status, output = pytest_in(folder, "--snapshot-suite scenarios -p xdist.plugin -n 2")
+
+    assert status == 0, output
+    assert "3 passed, 1 skipped, 1 warning" in output
+    assert "acp/shell: needs PowerShell" in output
+    assert "ScenarioWarning: untidy: a changed workspace requires workspace.final" in output
+
+
+def test_a_failure_reads_as_the_commands_and_its_accept_line_works(folder):
+    agent = folder / "scenarios/agent.py"
+    agent.write_text(agent.read_text().replace("careful", "hasty"))
+
+    status, output = pytest_in(folder, "--snapshot-suite scenarios -k hello")
+
+    assert (status, "1 failed, 3 deselected" in output) == (1, True), output
+    assert "hasty" in output
+    assert "Traceback" not in output
+    accept = next(row for row in output.splitlines() if row.startswith("  accept:"))
+    output_of(*accept.split()[1:], cwd=folder)
+    assert "hasty" in (folder / "scenarios/acp/hello/system-prompt.expected.md").read_text()
+
+
+def test_strict_fails_a_warning_and_the_guards_cover_a_skipped_scenario(folder):
+    (folder / "scenarios/acp/shell/stdout.expected.jsonl").unlink()
+
+    status, output = pytest_in(folder, "--snapshot-suite scenarios --snapshot-strict -k not(hello)")
+
+    assert (status, "2 failed, 1 passed" in output) == (1, True), output
+    assert "stdout.expected.jsonl is missing" in output
+
+
+def test_a_fault_of_the_whole_suite_fails_whatever_is_selected(folder):
+    (folder / "scenarios/acp/untidy/snapshot.yml").unlink()
+
+    status, output = pytest_in(folder, f"--snapshot-suite scenarios {HELLO}")
+
+    assert (status, "1 failed" in output, "acp/untidy" in output) == (1, True, True), output
+
+
+def test_a_suite_that_cannot_load_is_a_collection_error(folder):
+    status, output = pytest_in(folder, "--snapshot-suite none")
+
+    assert (status, "none: no such suite folder" in output) == (2, True), output
+
+
+def test_the_ini_option_gives_way_to_paths_and_the_flag_does_not(folder):
+    (folder / "pytest.ini").write_text("[pytest]\nsnapshot_suites = scenarios\ntestpaths = test_own.py\n")
+    everything = [
+        HELLO,
+        HELLO.replace("hello", "shell"),
+        HELLO.replace("hello", "untidy"),
+        "test_own.py::test_own",
+    ]
+
+    assert collected(folder, "") == everything
+    assert collected(folder, "test_own.py") == everything[-1:]
+    assert collected(folder, "test_own.py --snapshot-suite scenarios") == everything
+    assert collected(folder, "--snapshot-suite scenarios . -m agent_snapshot") == everything[:-1]
