@@ -8,7 +8,6 @@ import string
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import TypeVar
 
@@ -23,33 +22,10 @@ _FEWEST_RANDOM = 8
 P = TypeVar("P", bound=PurePath)
 
 
-@dataclass(frozen=True)
 class RunFolder:
-    root: Path
-
-    @property
-    def cwd(self) -> Path:
-        return self.root / "snapshot-cwd"
-
-    @property
-    def home(self) -> Path:
-        return self.root / "home"
-
-    @property
-    def tmp(self) -> Path:
-        return self.root / "tmp"
-
-    @property
-    def sessions(self) -> Path:
-        return self.root / "sessions"
-
-    @property
-    def patch(self) -> Path:
-        return self.root / "patch.yml"
-
-    @property
-    def events(self) -> Path:
-        return self.root / "events.jsonl"
+    def __init__(self, root: Path) -> None:
+        self.root, self.cwd, self.home, self.tmp = root, root / "snapshot-cwd", root / "home", root / "tmp"
+        self.sessions, self.patch, self.events = root / "sessions", root / "patch.yml", root / "events.jsonl"
 
     def clear(self) -> None:
         """Empty what a scenario leaves. The folders stay, since a running agent has them open."""

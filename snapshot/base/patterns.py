@@ -2,21 +2,17 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING
+
+import regex
 
 from snapshot.base import limits
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import dumps
 
-if TYPE_CHECKING:
-    import regex
-
 
 @lru_cache(maxsize=512)
-def compiled(pattern: str) -> "regex.Pattern[str]":
+def compiled(pattern: str) -> regex.Pattern[str]:
     """Raises ValueError for a bad pattern. `\\d` and `\\w` are ASCII, as in JavaScript."""
-    import regex
-
     try:
         return regex.compile(pattern, regex.ASCII)
     except (regex.error, RecursionError, OverflowError) as error:
@@ -42,11 +38,11 @@ def last(pattern: str, text: str) -> str | None:
     return text[slice(*found[-1])] if found else None
 
 
-def replace(pattern: str, text: str, change: Callable[[str], str]) -> str:
-    """`text` with each non-empty span of `pattern` passed through `change`."""
+def replace(text: str, found: list[tuple[int, int]], change: Callable[[str], str]) -> str:
+    """`text` with each of these spans, unless it is empty, passed through `change`."""
     parts: list[str] = []
     done = 0
-    for start, end in spans(pattern, text):
+    for start, end in found:
         if done <= start < end:
             parts += text[done:start], change(text[start:end])
             done = end

@@ -17,8 +17,8 @@ from snapshot.report.model import Observer, Report
 from snapshot.results import fingerprints
 from snapshot.results.output import Output
 from snapshot.results.result import Plan, Result, Status
+from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Scenario, Suite
-from snapshot.suite.tree import Tree
 
 _RUN_AGAIN = "Run `snapshot replay` again, then accept that."
 _WHY = {

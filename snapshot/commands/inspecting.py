@@ -17,7 +17,7 @@ from snapshot.report.model import Observer, Report
 from snapshot.results.output import Output
 from snapshot.results.result import Result
 from snapshot.suite import discover
-from snapshot.suite.tree import Tree
+from snapshot.suite.fixtures import Tree
 
 
 def check(options: Options, observer: Observer) -> Report:

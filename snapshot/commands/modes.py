@@ -6,8 +6,7 @@ from snapshot.commands import storing
 from snapshot.commands.running import Run
 from snapshot.evidence import guards
 from snapshot.evidence.failure import Failure
-from snapshot.planning.changes import Fingerprints
-from snapshot.planning.history import Proof
+from snapshot.planning.changes import Fingerprints, Proof
 from snapshot.results.result import Status
 from snapshot.runner import reuse
 from snapshot.runner.job import Job

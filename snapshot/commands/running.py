@@ -17,7 +17,7 @@ from snapshot.base import cache, files
 from snapshot.base.errors import UsageError
 from snapshot.evidence import guards, store
 from snapshot.evidence.failure import Failure, FailureKind
-from snapshot.planning import history
+from snapshot.planning import changes
 from snapshot.planning.options import Options
 from snapshot.planning.plan import plan_run
 from snapshot.pool.pool import Listener, Pool
@@ -30,8 +30,8 @@ from snapshot.results.output import Output
 from snapshot.results.result import Process, Result, Status
 from snapshot.runner.job import Job
 from snapshot.suite import discover
+from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Suite
-from snapshot.suite.tree import Tree
 
 _USUAL_MS = 200  # a scenario on a running agent
 
@@ -72,7 +72,7 @@ def execute(
         run.plan.duration_ms = round((time.monotonic() - started) * 1000)
         run.output.write_plan(run.plan)
         report = aggregate.of_folder(options.out)
-        history.update(run.output.root, suite.root, report.scenarios, run.proven)
+        changes.update(run.output.root, suite.root, report.scenarios, run.proven)
         publish.write_files(report, Path(options.out))
     if run.plan.interrupted:
         raise Interrupted(report)
@@ -86,8 +86,8 @@ class Run:
         self.suite, self.options, self.observer, self._spawner = suite, options, observer, spawner
         self.plan, self.jobs, self._skipped = plan_run(suite, options)
         self.output, self.tree = Output(Path(options.out).absolute()), Tree(suite.root)
-        self.last = history.read(self.output.root, suite.root)
-        self.proven: dict[str, history.Proof] = {}
+        self.last = changes.read(self.output.root, suite.root)
+        self.proven: dict[str, changes.Proof] = {}
         self.statuses: dict[str, Status] = {}  # of the keys that have a result
         self._schedule = Schedule([])
 

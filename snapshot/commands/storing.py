@@ -18,8 +18,8 @@ from snapshot.results.result import Result, Status
 from snapshot.runner import diagnosis
 from snapshot.session import names
 from snapshot.suite import fixtures
+from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Pin, Scenario, Suite
-from snapshot.suite.tree import Tree
 
 
 def units(suite: Suite, keys: Iterable[str]) -> list[list[Scenario]]:

@@ -4,8 +4,7 @@ from snapshot.agent.process import AgentProcess
 from snapshot.base.errors import OutputError
 from snapshot.base.jsonio import dumps
 from snapshot.base.text import clip
-from snapshot.drivers.acp_client import Client
-from snapshot.drivers.acp_steps import STEPS
+from snapshot.drivers.acp_steps import STEPS, Client
 from snapshot.drivers.conversation import Conversation
 
 _CLOSED = "ACP test agent update stream closed before a matching session update arrived"

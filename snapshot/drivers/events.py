@@ -8,8 +8,7 @@ from pathlib import Path
 from snapshot import transcript
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
-from snapshot.drivers.events_log import feed
-from snapshot.drivers.events_recorder import PARTIAL_SECONDS, Recorder
+from snapshot.drivers.events_recorder import PARTIAL_SECONDS, Recorder, feed
 
 
 class EventWriter(Recorder):

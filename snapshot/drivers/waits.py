@@ -47,10 +47,10 @@ _ON_LOG: dict[Op, tuple[Callable[[Log, Step], bool], Callable[[Step], str]]] = {
     Op.WAIT_FOR_TURN_END: (lambda log, _: messages.turn_closed(log), lambda _: "turn/end"),
     Op.WAIT_FOR_GOAL_PHASE: (_goal_reached, lambda step: f'goal phase "{step.phase}"'),
     Op.WAIT_FOR_INBOX_MESSAGE: (_in_inbox, lambda _: "expected inbox message"),
-    Op.WAIT_FOR_TITLE_AFTER_TURN_END: (_follows_turn, lambda _: "session/title after turn/end"),
-    Op.WAIT_FOR_EVENT_AFTER_TURN_END: (_follows_turn, lambda step: f"{step.type} after turn/end"),
+    Op.WAIT_FOR_TITLE: (_follows_turn, lambda _: "session/title after turn/end"),
+    Op.WAIT_FOR_EVENT: (_follows_turn, lambda step: f"{step.type} after turn/end"),
 }
-OPS = (*_ON_LOG, Op.WAIT_FOR_SUBAGENT_TURN_END, Op.WAIT_FOR_FILE)
+OPS = (*_ON_LOG, Op.WAIT_FOR_CHILD, Op.WAIT_FOR_FILE)
 
 
 def session_log(talk: Conversation) -> Log | None:
@@ -64,7 +64,7 @@ async def wait(talk: Conversation, step: Step) -> None:
     if step.op is Op.WAIT_FOR_FILE:
         if not await waiting.until(lambda: os.path.lexists(talk.agent.folder.cwd / step.path), ms / 1000):
             raise AgentError(f'workspace file "{step.path}" did not appear within {ms}ms', _HINT)
-    elif step.op is Op.WAIT_FOR_SUBAGENT_TURN_END:
+    elif step.op is Op.WAIT_FOR_CHILD:
         await _child(talk, step.child, step.minimum_turn or 1, ms)
     else:
         satisfied, subject = _ON_LOG[step.op]

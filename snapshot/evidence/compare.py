@@ -12,8 +12,8 @@ from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.evidence.kinds import KINDS
 from snapshot.evidence.kinds.kind import Document, Kind
 from snapshot.session.rules import Rules
+from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
-from snapshot.suite.tree import Tree
 
 Expected: TypeAlias = list[tuple[Kind[Any], object]]
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from snapshot.base.errors import Fault
 from snapshot.evidence.kinds import KINDS
 from snapshot.evidence.kinds.kind import Guard
-from snapshot.suite.guards import across, layout
+from snapshot.suite.fixtures import Tree
+from snapshot.suite.guards import layout
 from snapshot.suite.guards.folder import Folder
 from snapshot.suite.scenario import Mode, Scenario, Suite
-from snapshot.suite.tree import Tree
 
 # No mode writes or deletes what these look at, so a run could not put it right.
 _ON_INPUT = (
@@ -34,7 +34,7 @@ def check_scenario(suite: Suite, scenario: Scenario, tree: Tree) -> list[Fault]:
 
 def check_suite(suite: Suite, tree: Tree) -> list[Fault]:
     """What no single scenario can show."""
-    return [*across.orphans(suite, tree), *across.equal_sidecars(suite, tree)]
+    return [*layout.orphans(suite, tree), *layout.equal_sidecars(suite, tree)]
 
 
 def _run(guards: Iterable[Guard], folder: Folder) -> list[Fault]:

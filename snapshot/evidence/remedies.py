@@ -1,16 +1,21 @@
 """The narrowest `suite.yml` settings that would stop each variation from showing."""
 
+import glob
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
-from snapshot.base import jsonio
+import yaml
+
+from snapshot.base import patterns
 from snapshot.base.jsonio import Json, JsonObject
-from snapshot.evidence import generalise
+from snapshot.evidence import diff
 from snapshot.evidence.diff import ABSENT
 from snapshot.evidence.kinds.kind import Form
 from snapshot.evidence.variation import Spot, Steps
 from snapshot.session import names
+from snapshot.session.tokens import TOKEN
 from snapshot.suite.composition import Composition
 
 _SCRUB_TOKEN = "varying"
@@ -21,6 +26,11 @@ _REQUEST_FIELDS = ("data", "header", "config")
 _NOT_IN_THE_BODY = {"httpHeaders", "systemLayout", "additionalTools", "provider", "requestedProvider"}
 
 Seen = Mapping[Spot, Mapping[int, Json]]  # the value in each run, by its number
+# A word keeps its inner punctuation, so that a date or a duration varies as a whole.
+_PIECE = re.compile(rf"{TOKEN.pattern}|[A-Za-z0-9]+(?:[-:.+_][A-Za-z0-9]+)*|.", re.DOTALL)
+_RUN = re.compile(r"[A-Za-z0-9]+|.", re.DOTALL)
+_CONTEXT = 6  # pieces before a varying word; half as many after it
+_RANDOM_LENGTH = 8  # a run of this fixed length is an id or a clock, and its length narrows the pattern
 
 
 class Remedy(NamedTuple):
@@ -48,7 +58,7 @@ def _explains(ids: Mapping[int, Json], texts: Mapping[int, Json]) -> bool:
 
 def _for_spot(spot: Spot, values: list[Json], composition: Composition) -> list[Remedy]:
     if spot.form is Form.WORKSPACE:
-        return [Remedy("ignorePaths", "", generalise.literal_glob(spot.where.path))]
+        return [Remedy("ignorePaths", "", glob.escape(spot.where.path))]
     if spot.nature == "chunking":
         return [Remedy("joinChunks", "", True)]
     if spot.omitting:
@@ -75,7 +85,7 @@ def _for_value(spot: Spot, values: list[Json]) -> list[Remedy]:
     ):
         return [Remedy("idKeys", key, "id")]
     zeroing = _zeroing(spot) if _CLOCK_KEY.search(key) else []
-    return zeroing or [Remedy("scrub", _SCRUB_TOKEN, found) for found in generalise.scrub_patterns(values)]
+    return zeroing or [Remedy("scrub", _SCRUB_TOKEN, found) for found in scrub_patterns(values)]
 
 
 def _zeroing(spot: Spot) -> list[Remedy]:
@@ -100,12 +110,10 @@ def _for_names(spots: list[Spot]) -> dict[Spot, list[Remedy]]:
     for spot in spots:
         random_parts = r"[A-Za-z0-9]*[0-9][A-Za-z0-9]*|[A-Za-z]{8,}"
         families.setdefault(re.sub(random_parts, "*", spot.where.path), []).append(spot)
-    globs = (
-        (family, generalise.glob_for([spot.where.path for spot in family])) for family in families.values()
-    )
+    globs = ((family, glob_for([spot.where.path for spot in family])) for family in families.values())
     return {
-        spot: [Remedy("ignorePaths", "", glob)] if glob else []
-        for family, glob in globs
+        spot: [Remedy("ignorePaths", "", one)] if one else []
+        for family, one in globs
         if len(family) > 1
         for spot in family
     }
@@ -133,20 +141,76 @@ def settings(remedies: Iterable[Remedy], composition: Composition) -> JsonObject
 
 
 def as_yaml(by_composition: Mapping[str, JsonObject]) -> str:
-    lines = ["compositions:"]
-    for name, found in by_composition.items():
-        lines.append(f"  {name}:")
-        for setting, value in found.items():
-            if isinstance(value, dict):
-                lines += [f"    {setting}:", *(f"      {_yaml(k)}: {_yaml(v)}" for k, v in value.items())]
-            else:
-                lines.append(f"    {setting}: {_yaml(value)}")
-    return "\n".join(lines)
+    return yaml.safe_dump(
+        {"compositions": by_composition}, sort_keys=False, allow_unicode=True, width=10**6
+    ).strip()
 
 
-def _yaml(value: Json) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_yaml, value))}]"
-    if not isinstance(value, str) or not value.isprintable() or value in ("true", "false", "null"):
-        return jsonio.dumps(value)
-    return value if re.fullmatch(r"[A-Za-z_][\w./-]*", value) else "'" + value.replace("'", "''") + "'"
+def escaped(text: str) -> str:
+    """`re.escape` would also mark blanks and dashes, which makes a pattern hard to read."""
+    return re.sub(r"[][\\.^$*+?{}()|]", r"\\\g<0>", text).replace("\r", r"\r").replace("\t", r"\t")
+
+
+def scrub_patterns(texts: Sequence[str]) -> list[str]:
+    """Each has one group, which is what varies. Empty if the texts differ by more than some words."""
+    pieces = [_PIECE.findall(text) for text in texts]
+    if len({len(one) for one in pieces}) != 1 or any("\n" in text for text in texts):
+        return []
+    columns = list(zip(*pieces, strict=True))
+    varying = [index for index, column in enumerate(columns) if len(set(column)) > 1]
+    if not all(word[0].isalnum() and word.isascii() for index in varying for word in columns[index]):
+        return []
+    found = [_pattern(columns, index) for index in reversed(varying)]
+    settled = list(texts)
+    for pattern in found:
+        settled = [
+            patterns.replace(one, patterns.spans(pattern, one), lambda _: "{{varying}}") for one in settled
+        ]
+    return found if len(set(settled)) == 1 else []
+
+
+def _pattern(columns: list[tuple[str, ...]], index: int) -> str:
+    # A token is not there yet when a pattern is tried, and a varying word to the right has just become one.
+    before = list(takewhile(lambda c: not TOKEN.fullmatch(c[0]), columns[:index][::-1][:_CONTEXT]))[::-1]
+    after = list(
+        takewhile(
+            lambda c: len(set(c)) == 1 and not TOKEN.fullmatch(c[0]), columns[index + 1 :][: _CONTEXT // 2]
+        )
+    )
+    start = "^" if len(before) == index else ""
+    end = "$" if len(after) == len(columns) - index - 1 else ""
+    left, right = ("".join(map(_word, side)) for side in (before, after))
+    return f"{'(?m)' if start or end else ''}{start}{left}({_word(columns[index])}){right}{end}"
+
+
+def _word(words: Sequence[str]) -> str:
+    runs = [_RUN.findall(word) for word in words]
+    if len({tuple("" if run[0].isalnum() else run for run in one) for one in runs}) > 1:
+        marks = {mark for word in words for mark in word if not mark.isalnum()}
+        inner = "".join(sorted(marks, key=lambda mark: (mark == "-", mark)))
+        return f"{_alphabet(''.join(filter(str.isalnum, ''.join(words))))[:-1]}{inner}]+"
+    return "".join(_run(column) for column in zip(*runs, strict=True))
+
+
+def _run(seen: Sequence[str]) -> str:
+    """Digits never stay literal: the year of a date is the same in every run, but only until it ends."""
+    if len(shapes := {re.sub(r"[0-9]+", "0", run) for run in seen}) == 1 and not _is_random(seen):
+        return escaped(shapes.pop()).replace("0", "[0-9]+")
+    return _alphabet("".join(seen)) + (f"{{{len(seen[0])}}}" if _is_random(seen) else "+")
+
+
+def _is_random(seen: Sequence[str]) -> bool:
+    return len(set(seen)) > 1 and len(set(map(len, seen))) == 1 and len(seen[0]) >= _RANDOM_LENGTH
+
+
+def _alphabet(text: str) -> str:
+    return next(a for a in ("[0-9]", "[0-9a-f]", "[0-9a-z]", "[0-9A-Za-z]") if re.fullmatch(f"{a}*", text))
+
+
+def glob_for(paths: Sequence[str]) -> str:
+    """One glob for a file whose name differs from run to run; empty if nothing but `*` would do."""
+    pieces = [_RUN.findall(path) for path in paths]
+    head = min(diff.shared(pieces[0], one) for one in pieces)
+    tail = min(diff.shared(pieces[0][head:][::-1], one[head:][::-1]) for one in pieces)
+    start, end = "".join(pieces[0][:head]), "".join(pieces[0][len(pieces[0]) - tail :])
+    return f"{glob.escape(start)}*{glob.escape(end)}" if start or end else ""

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
 from snapshot.base.errors import UsageError
+from snapshot.suite.composition import is_base_url
 from snapshot.suite.scenario import PLATFORMS, Mode
 
 
@@ -100,13 +100,9 @@ def _platform(text: str) -> str:
 
 
 def _upstream(text: str) -> str:
-    with contextlib.suppress(ValueError):
-        parts = urlsplit(text)
-        plain = parts.username is None and not re.search(r"[\s?#]", text)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and plain:
-            return text
-    # The value is not quoted, since it may hold a key.
-    raise UsageError("--upstream must be an http or https URL with no credentials or query")
+    if not is_base_url(text):  # the value is not quoted, since it may hold a key
+        raise UsageError("--upstream must be an http or https URL with no credentials or query")
+    return text
 
 
 _CHECKS: dict[str, Callable[[Any], Any]] = {

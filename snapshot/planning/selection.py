@@ -12,12 +12,12 @@ from pathlib import Path
 
 from snapshot.agent import launcher
 from snapshot.base.errors import FormatError, UsageError
-from snapshot.planning import history
+from snapshot.planning import changes
 from snapshot.planning.options import Options
 from snapshot.suite import fixtures
-from snapshot.suite.problems import suggestion
+from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Scenario, Suite
-from snapshot.suite.tree import Tree
+from snapshot.suite.shapes import suggestion
 
 _START_COST = 100  # starting an agent, measured in log lines
 
@@ -54,7 +54,7 @@ def select(suite: Suite, options: Options) -> list[Scenario]:
                 f"--platform {options.platform} selects no scenario", "Check `platform` in snapshot.yml."
             )
     if options.last_failed:
-        last = history.read(Path(options.out), suite.root)
+        last = changes.read(Path(options.out), suite.root)
         scenarios = [s for s in scenarios if s.key in last and last[s.key].failed]
         if not scenarios:
             raise UsageError(

@@ -1,15 +1,23 @@
-"""`report.html`: one file that needs no network. The lists are HTML; details are JSON, drawn when opened."""
+"""`report.html`: one file that needs no network.
+
+The lists are HTML. Details are JSON, drawn when opened, and all bounded so that the page stays quick.
+"""
 
 import base64
 import hashlib
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from snapshot.base import jsonio
-from snapshot.base.text import counted, printable
-from snapshot.report import console, details, terminal
-from snapshot.report.model import Report
+from snapshot import transcript
+from snapshot.base import jsonio, limits
+from snapshot.base.jsonio import Json, JsonObject
+from snapshot.base.text import clip, counted, printable
+from snapshot.evidence.failure import Differences, Divergence, Failure
+from snapshot.evidence.workspace import WorkspaceChange
+from snapshot.report import advice, console, conversation, sides, terminal
+from snapshot.report.model import Report, Verdict
 from snapshot.results.result import Status
 
 if TYPE_CHECKING:
@@ -17,6 +25,14 @@ if TYPE_CHECKING:
 
 _ASSETS = Path(__file__).with_name("assets")
 _RANK = (Status.FAILED, Status.SKIPPED, Status.PASSED, Status.CACHED)
+# Diffs get this much of the page, and conversations as much again. Failures use it first.
+_BUDGET = 6 * limits.MIB
+_EVENTS_BYTES = 4 * limits.MIB
+_CONVERSATION = 100_000
+_TEXT = 4000
+_STDERR = 20_000
+_LISTED = 100
+_NO_ROOM = "Left out to keep this page small; see report.json."
 
 
 @cache
@@ -40,7 +56,7 @@ def render(report: Report) -> str:
         profiles=sorted({verdict.profile for verdict in verdicts} - {""}),
         faults=[(terminal.fault_text(report, fault), fault.hint) for fault in report.faults],
         # Without `<`, nothing in the data can end its script element.
-        data=jsonio.dumps(details.collect(report, verdicts)).replace("<", "\\u003c"),
+        data=jsonio.dumps(collect(report, verdicts)).replace("<", "\\u003c"),
         style=style,
         script=script,
         # A second line of defence: the browser runs our script only, and fetches nothing.
@@ -54,3 +70,112 @@ def _asset(name: str) -> str:
 
 def _source(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def collect(report: Report, verdicts: list[Verdict]) -> JsonObject:
+    """Scenarios are in the order of `verdicts`. Tables are shared, and named by their index."""
+    collector = _Collector(report)
+    places = {verdict: index for index, verdict in enumerate(verdicts)}
+    causes = [
+        {
+            "failure": collector.failure(cause.failure),
+            "scenarios": [places[verdict] for verdict in cause.verdicts],
+            "commands": _commands(report, cause.verdicts),
+        }
+        for cause in report.causes
+    ]
+    scenarios = [collector.scenario(verdict) for verdict in verdicts]
+    return {"causes": causes, "scenarios": scenarios, "tables": collector.tables}
+
+
+class _Collector:
+    def __init__(self, report: Report) -> None:
+        self.tables: list[list[sides.Pair]] = [[("place", [_NO_ROOM], None)]]
+        self._report = report
+        self._indexes: dict[Divergence | Differences, int] = {}
+        self._table_bytes = 0
+        self._extra_bytes = 0
+
+    def failure(self, failure: Failure) -> JsonObject:
+        file = failure.file and terminal.location(self._report, failure.file, failure.line)
+        return {
+            **_safe({"kind": failure.kind, "message": failure.message, "hint": failure.hint, "file": file}),
+            "divergence": self._table(failure.divergence),
+            "diff": self._table(sides.beyond_divergence(failure)),
+        }
+
+    def scenario(self, verdict: Verdict) -> JsonObject:
+        facts = {
+            "composition": verdict.composition,
+            "process": verdict.process,
+            "skipReason": verdict.skip_reason,
+            "warnings": verdict.warnings[:_LISTED],
+            "written": verdict.written[:_LISTED],
+            "timings": list(map(list, verdict.timings.items())),
+            "commands": _commands(self._report, [verdict]) if verdict.failures else {},
+        }
+        failures = [self.failure(failure) for failure in verdict.failures]
+        return {**_safe(facts), "failures": failures, **self._extras(verdict)}
+
+    def _extras(self, verdict: Verdict) -> JsonObject:
+        if self._extra_bytes > _BUDGET:
+            return (
+                {"leftOut": printable(str(Path(verdict.out, "actual", verdict.key)))}
+                if verdict.actual
+                else {}
+            )
+        extras = {
+            "conversation": list(_conversation(verdict.actual)) if verdict.actual else [],
+            "workspace": [self._workspace(change) for change in verdict.workspace_changes[:_LISTED]],
+            "moreWorkspace": max(0, len(verdict.workspace_changes) - _LISTED),
+            "stderr": printable(verdict.stderr[-_STDERR:].replace("\r\n", "\n")),
+        }
+        self._extra_bytes += len(jsonio.encode(extras))
+        return extras
+
+    def _workspace(self, change: WorkspaceChange) -> JsonObject:
+        return {
+            **_safe({"path": change.path, "change": change.change}),
+            "diff": self._table(change.differences),
+        }
+
+    def _table(self, source: Divergence | Differences | None) -> int | None:
+        if source is None or source == Differences():
+            return None
+        if source not in self._indexes and self._table_bytes <= _BUDGET:
+            rows = (
+                sides.of_differences(source)
+                if isinstance(source, Differences)
+                else sides.of_divergence(source)
+            )
+            self._indexes[source] = len(self.tables)
+            self.tables.append(rows)
+            self._table_bytes += len(jsonio.encode(rows))
+        return self._indexes.get(source, 0)
+
+
+def _safe(value: Json) -> Json:
+    return jsonio.map_strings(value, lambda text, _: printable(clip(text.replace("\r\n", "\n"), _TEXT)))
+
+
+def _commands(report: Report, verdicts: list[Verdict]) -> dict[str, str]:
+    """Never clipped: half a command would do something else."""
+    return {name: printable(command) for name, command in advice.commands(report, verdicts).items()}
+
+
+def _conversation(actual: Path) -> Iterator[JsonObject]:
+    try:
+        with (actual / "events.jsonl").open("rb") as file:
+            data = file.read(_EVENTS_BYTES)
+    except OSError:
+        return  # a run that failed early has none
+    cut = len(data) == _EVENTS_BYTES
+    items = conversation.of_transcript(transcript.parse(data.rpartition(b"\n")[0] if cut else data))
+    size = shown = 0
+    while shown < len(items) and size < _CONVERSATION:
+        item = _safe(vars(items[shown]))
+        size, shown = size + len(jsonio.encode(item)), shown + 1
+        yield item
+    if cut or shown < len(items):
+        rest = "more" if cut else counted(len(items) - shown, "more item")
+        yield vars(conversation.Item("other", f"… {rest} in events.jsonl"))

@@ -6,7 +6,7 @@ from pathlib import Path
 from snapshot import transcript
 from snapshot.base import files, yamlio
 from snapshot.base.errors import FormatError, UsageError
-from snapshot.drivers import events_log
+from snapshot.drivers import events_recorder
 from snapshot.profiles import PROFILES
 from snapshot.report import console, conversation
 from snapshot.report.console import Line, block
@@ -56,7 +56,7 @@ def _read(path: Path) -> list[Item]:
         return conversation.of_transcript(parsed)
     text = files.decode(data, str(path))
     if path.name.startswith(("session", "writer")) or '"session"' in text.partition("\n")[0]:
-        return list(conversation.of_records(events_log.records(log.parse(text, str(path)).own_events)))
+        return list(conversation.of_records(events_recorder.records(log.parse(text, str(path)).own_events)))
     if parsed.unreadable:
         raise FormatError(f"{path}:{parsed.unreadable[0]}: not a transcript record", _WHAT)
     return []

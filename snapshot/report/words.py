@@ -6,6 +6,8 @@ from difflib import SequenceMatcher
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
+from snapshot.evidence.diff import shared
+
 Marked: TypeAlias = list[tuple[str, bool]]  # pieces of one side, and whether each changed
 
 # A word is capped so that a change inside a base64 blob or unspaced script stays a small mark.
@@ -53,8 +55,8 @@ def _word_runs(old: str, new: str) -> Iterator[_Run]:
 
 
 def _runs(old: list[str], new: list[str]) -> Iterator[_Run]:
-    start = _shared(old, new)
-    end = _shared(old[start:][::-1], new[start:][::-1])
+    start = shared(old, new)
+    end = shared(old[start:][::-1], new[start:][::-1])
     left, right = old[start : len(old) - end], new[start : len(new) - end]
     yield _Run("".join(old[:start]), "".join(new[:start]))
     if len(left) * len(right) > _MAX_PAIRS:
@@ -65,11 +67,6 @@ def _runs(old: list[str], new: list[str]) -> Iterator[_Run]:
         for _, a, b, c, d in matcher.get_opcodes():
             yield _Run("".join(left[a:b]), "".join(right[c:d]))
     yield _Run("".join(old[len(old) - end :]), "".join(new[len(new) - end :]))
-
-
-def _shared(old: list[str], new: list[str]) -> int:
-    pairs = enumerate(zip(old, new, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(old), len(new)))
 
 
 def _joined(pieces: Iterator[_Run]) -> list[_Run]:

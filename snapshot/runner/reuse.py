@@ -27,9 +27,9 @@ from snapshot.runner import diagnosis
 from snapshot.runner import scenario as stages
 from snapshot.runner.job import Attempt, Job, ScenarioInput
 from snapshot.suite import fixtures, steps
+from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
 from snapshot.suite.steps import InputScript, Op
-from snapshot.suite.tree import Tree
 
 # An agent's memory grows with each closed session, and a bad exit reruns all that a process served.
 SESSIONS_A_PROCESS = 200

@@ -36,8 +36,8 @@ from snapshot.session.log import Log
 from snapshot.session.normalise import Normaliser, tokenised
 from snapshot.session.values import Values
 from snapshot.suite import fixtures, steps
+from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode
-from snapshot.suite.tree import Tree
 
 _PATIENCE_AFTER_FAILURE = 0.5  # seconds; enough for most agents to flush their log
 

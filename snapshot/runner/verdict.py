@@ -6,7 +6,7 @@ from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.results import output
 from snapshot.results.result import Process, Result
 from snapshot.runner.job import Attempt, Job
-from snapshot.session import digests, names, sidecars
+from snapshot.session import digests, names, request_headers
 
 _STDERR_KEPT = 4000
 
@@ -39,6 +39,8 @@ def _readable(actual: Actual) -> dict[str, bytes]:
         if role.schema_sets:
             prompts = [digests.reveal(prompt, actual.passages) for prompt in role.prompts]
             sets = jsonio.map_strings(role.schema_sets, lambda text, _: actual.passages.get(text, text))
-            found[names.prompt_sidecar(number)] = sidecars.write_prompts(prompts, role.log.version).encode()
-            found[names.schemas_sidecar(number)] = sidecars.write_schemas(sets).encode()
+            found[names.prompt_sidecar(number)] = request_headers.write_prompts(
+                prompts, role.log.version
+            ).encode()
+            found[names.schemas_sidecar(number)] = request_headers.write_schemas(sets).encode()
     return found

@@ -10,8 +10,19 @@ from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.base.yamlio import KeyPath
 from snapshot.session import chunks
 from snapshot.session.chunks import Chunk
-from snapshot.suite.problems import Problem, located, refuse
-from snapshot.suite.shapes import MAPPING, TEXT, Field, Shape, filled, listing, matching, record
+from snapshot.suite.shapes import (
+    MAPPING,
+    TEXT,
+    Field,
+    Problem,
+    Shape,
+    filled,
+    listing,
+    located,
+    matching,
+    record,
+    refuse,
+)
 
 
 @dataclass

@@ -16,11 +16,10 @@ from snapshot.scaffold.suite import SCHEMAS, command
 from snapshot.session import log, names
 from snapshot.suite import discover, steps
 from snapshot.suite.composition import PERMISSIONS, Composition
+from snapshot.suite.fixtures import Tree
 from snapshot.suite.manifest import MANIFEST_FILE
-from snapshot.suite.problems import listed
 from snapshot.suite.scenario import PLATFORMS, Mode, Scenario, Suite
-from snapshot.suite.shapes import NAME, Shape, choice, filled
-from snapshot.suite.tree import Tree
+from snapshot.suite.shapes import NAME, Shape, choice, filled, listed
 
 _NOT_SEEDED = (".git", "*/.git")  # git would store a checkout inside a checkout as a link to it
 
@@ -71,7 +70,7 @@ def new(request: NewFlags) -> list[str]:
     contents = dict(_contents(request, suite, turns))
     if os.path.lexists(folder):
         raise UsageError(f"{folder} already exists, and new never overwrites", "Choose another name.")
-    with writing.creating() as creation:
+    with writing.Creation() as creation:
         creation.folder(folder)
         notes = _seed(Path(request.workspace), folder / workspace.SEED) if request.workspace else []
         for name, data in contents.items():

@@ -11,7 +11,7 @@ from snapshot.base.errors import FormatError, UsageError
 from snapshot.profiles import PROFILES
 from snapshot.scaffold import command_line, writing
 from snapshot.suite import config, schemas
-from snapshot.suite.problems import suggestion
+from snapshot.suite.shapes import suggestion
 
 SCHEMAS = ".schemas"
 NOXFILE = Path("noxfile.py")
@@ -35,7 +35,7 @@ def init(request: InitFlags) -> list[str]:
     """Write each file that is missing. Returns what to tell the user."""
     wanted = dict(_files(request))
     missing = {path: data for path, data in wanted.items() if not os.path.lexists(path)}
-    with writing.creating() as creation:
+    with writing.Creation() as creation:
         for path, data in missing.items():
             creation.file(path, data)
     said = [f"wrote {path}" if path in missing else _kept(path, data) for path, data in wanted.items()]

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -41,34 +40,26 @@ def render(template: str, **values: Any) -> bytes:
     return environment.from_string(files.read_text(TEMPLATES / f"{template}.jinja")).render(values).encode()
 
 
-class Creation:
-    """Remembers what it has made. Nothing that exists is ever opened for writing."""
+class Creation(contextlib.ExitStack):
+    """On any error, or Ctrl-C, whatever it made is removed. Nothing that exists is opened for writing."""
 
-    def __init__(self) -> None:
-        self.made: list[Path] = []
+    def _made(self, path: Path) -> None:
+        def undo(error: object, *_: object) -> None:
+            with contextlib.suppress(OSError):
+                if error:
+                    files.remove_tree(path)
+
+        self.push(undo)
 
     def folder(self, path: Path) -> None:
         if not os.path.isdir(path.parent):
             self.folder(path.parent)
         path.mkdir()
-        self.made.append(path)
+        self._made(path)
 
     def file(self, path: Path, data: bytes) -> None:
         if not os.path.isdir(path.parent):
             self.folder(path.parent)
         with path.open("xb") as file:
-            self.made.append(path)
+            self._made(path)
             file.write(data)
-
-
-@contextlib.contextmanager
-def creating() -> Iterator[Creation]:
-    """On any error, or Ctrl-C, whatever was made is removed again."""
-    creation = Creation()
-    try:
-        yield creation
-    except BaseException:
-        for path in reversed(creation.made):
-            with contextlib.suppress(OSError):
-                files.remove_tree(path)
-        raise

@@ -4,15 +4,15 @@ Token usage and retry delays look like clocks, but they are evidence and stay.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from snapshot.base.jsonio import Json, JsonObject, dig, replace_at
 from snapshot.dsh import dialect
 from snapshot.session.log import REPLIES
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(Struct, frozen=True, rename="camel"):
     id_keys: Mapping[str, str] = field(default_factory=dict)  # key -> kind of numbered token
     clock_fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # record type -> dotted paths
     scrub: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # token name -> patterns

@@ -56,18 +56,12 @@ class Values:
         """Places, spill locators and the clocks of an event that the agent read back."""
         text = dialect.without_event_clocks(self.places.tokenise(text))
         for pattern, token in self._spills if dialect.SPILL_FOLDER.search(text) else ():
-            text = patterns.replace(pattern, text, token)
+            text = patterns.replace(text, patterns.spans(pattern, text), token)
         return text
 
     def scrubbed(self, text: str) -> str:
         for pattern, token in self._scrubs:
-            parts: list[str] = []
-            done = 0
-            for start, end in _spans(pattern, text):
-                if start >= done:
-                    parts += text[done:start], token(text[start:end])
-                    done = end
-            text = "".join([*parts, text[done:]]) if parts else text
+            text = patterns.replace(text, _spans(pattern, text), token)
         return text
 
     def originals(self, text: str) -> dict[str, str]:

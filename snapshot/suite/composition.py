@@ -1,8 +1,11 @@
 """A composition: everything the suite knows about one agent, as data."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Literal
+from urllib.parse import urlsplit
+
+from msgspec import Struct, field
 
 from snapshot.base.jsonio import Json, JsonObject, strings
 from snapshot.session.rules import Rules
@@ -27,22 +30,28 @@ PLACEHOLDERS = (
 )
 
 
-@dataclass(frozen=True)
-class Install:
+class Install(Struct, frozen=True, rename="camel"):
     tool: Literal["pip", "npm"]
     spec: str
 
 
-@dataclass(frozen=True)
-class Upstream:
+class Upstream(Struct, frozen=True, rename="camel"):
     url: str
     key_env: str = ""  # empty for a server that wants no key
     set: JsonObject = field(default_factory=dict)  # top-level request fields to overwrite when forwarding
     drop: tuple[str, ...] = ()  # and to leave out
 
 
-@dataclass(frozen=True)
-class SideCall:
+def is_base_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        plain = url.username is None and not re.search(r"[\s?#]", text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0 and plain
+    except ValueError:
+        return False
+
+
+class SideCall(Struct, frozen=True, rename="camel"):
     """A model call outside the conversation. Every condition given under `when` must hold."""
 
     name: str
@@ -58,8 +67,7 @@ class SideCall:
     replay: str | None = None  # `title`: the fixture's next model-written title
 
 
-@dataclass(frozen=True)
-class Composition:
+class Composition(Struct, frozen=True, rename="camel"):
     name: str
     command: tuple[str, ...]
     install: Install | None = None

@@ -1,20 +1,32 @@
 """`suite.yml`: merges each composition with its preset, checks it and builds it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+from msgspec import convert
 
 from snapshot.base import yamlio
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.base.yamlio import Document, KeyPath
-from snapshot.session.rules import Rules
-from snapshot.suite.composition import Composition, Install, SideCall, Upstream
-from snapshot.suite.problems import Problem, located, one_of, refuse, suggestion
+from snapshot.suite.composition import Composition
 from snapshot.suite.scenario import Profiles
 from snapshot.suite.settings import composition_shape
-from snapshot.suite.shapes import NAME, Field, Shape, exactly, record, table
+from snapshot.suite.shapes import (
+    NAME,
+    Field,
+    Problem,
+    Shape,
+    exactly,
+    located,
+    one_of,
+    record,
+    refuse,
+    suggestion,
+    table,
+)
 
 SUITE_FILE = "suite.yml"
 PRESETS = Path(__file__).with_name("presets")
@@ -88,65 +100,23 @@ def parse_config(document: Document, profiles: Profiles) -> dict[str, Compositio
 
 
 def _composition(name: str, value: JsonObject) -> Composition:
-    return Composition(
-        name=name,
-        command=tuple(value["command"]),
-        install=next((Install(tool, spec) for tool, spec in value.get("install", {}).items()), None),
-        args=_tuples(value.get("args", {})),
-        env=value.get("env", {}),
-        pass_env=tuple(value.get("passEnv", ())),
-        home=value.get("home", {}),
-        patch=value.get("patch", {}),
-        permission=value.get("permission", Composition.permission),
-        log=value.get("log", Composition.log),
-        log_version=value.get("logVersion", Composition.log_version),
-        upstream=_upstream(value["upstream"]) if "upstream" in value else None,
-        reuse=value.get("reuse", False),
-        client_capabilities=value.get("clientCapabilities", {}),
-        route=value.get("route", {}),
-        session_header=value.get("sessionHeader", "").lower(),
-        side_calls=tuple(_side_call(*entry) for entry in value.get("sideCalls", {}).items()),
-        mask_request=tuple(value.get("maskRequest", ())),
-        pace_ms=value.get("paceMs", 0),
-        ignore_paths=tuple(value.get("ignorePaths", ())),
-        setups=_tuples(value.get("setups", {})),
-        watch=tuple(value.get("watch", ())),
-        rules=_rules(value),
-    )
+    """Most keys are fields of the same name. These few are held in another form."""
+    scrub = {
+        token: [text] if isinstance(text, str) else text for token, text in value.get("scrub", {}).items()
+    }
+    reshaped = {
+        "install": next(
+            ({"tool": tool, "spec": spec} for tool, spec in value.get("install", {}).items()), None
+        ),
+        "sessionHeader": value.get("sessionHeader", "").lower(),
+        "sideCalls": [_side_call(*entry) for entry in value.get("sideCalls", {}).items()],
+        "rules": {**value, "scrub": scrub, "digest": value.get("sidecars") == "digest"},
+    }
+    return convert({**value, **reshaped, "name": name}, Composition)
 
 
-def _upstream(value: JsonObject) -> Upstream:
-    return Upstream(value["url"], value.get("keyEnv", ""), value.get("set", {}), tuple(value.get("drop", ())))
-
-
-def _side_call(name: str, value: JsonObject) -> SideCall:
-    when = value["when"]
-    return SideCall(
-        name=name,
-        path=when.get("path"),
-        model=when.get("model"),
-        system=when.get("system"),
-        last_message=when.get("lastMessage"),
-        tools=when.get("tools"),
-        headers={header.lower(): pattern or None for header, pattern in when.get("headers", {}).items()},
-        reply=value.get("reply"),
-        status=value.get("status"),
-        replay=value.get("replay"),
-    )
-
-
-def _rules(value: JsonObject) -> Rules:
-    return Rules(
-        id_keys=value.get("idKeys", {}),
-        clock_fields=_tuples(value.get("clockFields", {})),
-        scrub=_tuples(value.get("scrub", {})),
-        spill_roots=tuple(value.get("spillRoots", ())),
-        omit_updates=tuple(value.get("omitUpdates", ())),
-        join_chunks=value.get("joinChunks", False),
-        digest=value.get("sidecars") == "digest",
-        prompt_fields=_tuples(value.get("promptFields", {})),
-    )
-
-
-def _tuples(lists: Mapping[str, str | list[str]]) -> dict[str, tuple[str, ...]]:
-    return {key: (value,) if isinstance(value, str) else tuple(value) for key, value in lists.items()}
+def _side_call(name: str, value: JsonObject) -> JsonObject:
+    headers = {
+        header.lower(): pattern or None for header, pattern in value["when"].get("headers", {}).items()
+    }
+    return {**value, **value["when"], "name": name, "headers": headers}

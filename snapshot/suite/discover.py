@@ -11,8 +11,8 @@ from snapshot.suite import table
 from snapshot.suite.composition import Composition
 from snapshot.suite.config import SUITE_FILE, parse_config
 from snapshot.suite.manifest import MANIFEST_FILE, parse_manifest
-from snapshot.suite.problems import faults_of, listed
 from snapshot.suite.scenario import Profiles, Suite
+from snapshot.suite.shapes import faults_of, listed
 
 _NOT_SEARCHED = ("workspace", "workspace.expected", "node_modules")
 _SCENARIO_FILE = re.compile(

@@ -1,17 +1,52 @@
 """Reading a scenario's committed evidence. Every function raises FormatError for a faulty file."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
-from snapshot.base import jsonio
+from snapshot.base import files, jsonio, limits
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject
-from snapshot.session import log, names, request_headers, script, sidecars
+from snapshot.session import log, names, request_headers, script
 from snapshot.session.log import Log
 from snapshot.session.names import FixtureName
 from snapshot.session.override import Override
 from snapshot.session.script import Script
 from snapshot.suite.scenario import Pin, Scenario
-from snapshot.suite.tree import Tree
+
+
+class Tree:
+    """Paths are relative to the suite root and use `/`. `staged` files hide those on disk."""
+
+    def __init__(self, root: Path, staged: Mapping[str, bytes] | None = None) -> None:
+        self.root = root
+        self.staged = staged or {}
+
+    def names(self, folder: str) -> list[str]:
+        """The entries of one folder, without editors' litter."""
+        try:
+            found = {name for name in os.listdir(self.root / folder) if not files.is_litter(name)}
+        except OSError:
+            found = set()
+        staged = (path.rpartition("/") for path in self.staged)
+        return sorted(found | {name for parent, _, name in staged if parent == folder})
+
+    def exists(self, path: str) -> bool:
+        return path in self.staged or os.path.lexists(self.root / path)
+
+    def text(self, path: str, limit: int = limits.FILE_BYTES) -> str:
+        """Raises FormatError if the file is unreadable, too large or a link out of the suite."""
+        if path in self.staged:
+            return files.decode(self.staged[path], path)
+        return files.read_text(self.confined(path), path, limit)
+
+    def confined(self, path: str) -> Path:
+        # Discovery follows no links, so only the last part can be one.
+        place = self.root / path
+        if place.is_symlink() and not files.is_inside(place, self.root):
+            raise FormatError(f"{path}: a link that leads outside the suite", "Replace it with a copy.")
+        return place
 
 
 def has_fixture(tree: Tree, key: str) -> bool:
@@ -102,13 +137,13 @@ def read_pinned(tree: Tree, pin: Pin) -> Pinned:
         h.get("tools") != request_headers.TOOLS for h in headers
     ):
         raise FormatError(f"{pin.key}: pinned request header tools must equal {request_headers.TOOLS}", hint)
-    prompts = sidecars.read_prompts(tree.text(f"{pin.prompt_owner}/{names.prompt_sidecar()}"))
+    prompts = request_headers.read_prompts(tree.text(f"{pin.prompt_owner}/{names.prompt_sidecar()}"))
     if len(prompts) != 1 + (pin.prompt_changes if parent.version >= 3 else pin.changes):
         raise FormatError(
             f"the prompt source ({pin.prompt_owner}) has an unexpected system prompt change count", hint
         )
     path = f"{pin.schemas_owner}/{names.schemas_sidecar()}"
-    schemas = sidecars.read_schemas(tree.text(path), path)
+    schemas = request_headers.read_schemas(tree.text(path), path)
     if len(schemas) != len(headers):
         raise FormatError(
             f"the schema source ({pin.schemas_owner}) has an unexpected tool-schema count", hint

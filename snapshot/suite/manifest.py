@@ -6,27 +6,14 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import PureWindowsPath
 
-from snapshot.base.jsonio import Json, JsonObject, objects
+from msgspec import convert
+
+from snapshot.base.jsonio import Json, JsonObject, dig, objects
 from snapshot.base.yamlio import Document, KeyPath
+from snapshot.suite import shapes
 from snapshot.suite.composition import PERMISSIONS
-from snapshot.suite.problems import Problem, located, refuse
-from snapshot.suite.scenario import PLATFORMS, Attachment, Manifest, Profiles
-from snapshot.suite.shapes import (
-    KEBAB,
-    MAPPING,
-    NAME,
-    Field,
-    Shape,
-    choice,
-    count,
-    distinct,
-    exactly,
-    filled,
-    leaf,
-    listing,
-    matching,
-    record,
-)
+from snapshot.suite.scenario import PLATFORMS, Manifest, Profiles
+from snapshot.suite.shapes import Field, Problem, Shape, choice, count, filled, listing, record
 
 MANIFEST_FILE = "snapshot.yml"
 COVERAGE = (
@@ -69,25 +56,27 @@ def _owns_retained_fixtures(manifest: JsonObject, place: KeyPath) -> Iterator[Pr
 def _valid_environment(value: JsonObject, place: KeyPath) -> Iterator[Problem]:
     for name, text in value.items():
         if list(_VARIABLE.check(name, ())) or not isinstance(text, str) or "\0" in text:
-            hint = 'Write each as NAME: "value", with quotes around numbers and booleans.'
+            hint = 'Write each as shapes.NAME: "value", with quotes around numbers and booleans.'
             yield Problem(place, "must map uppercase environment names to strings", hint, name)
 
 
-_VARIABLE = matching("[A-Z][A-Z0-9_]*", "must be an uppercase name")
-_FLAG = exactly(True, "must equal true when present", "To turn it off, remove the line.")
-_SOURCE = matching(
-    f"{KEBAB}(/{KEBAB})*",
+_VARIABLE = shapes.matching("[A-Z][A-Z0-9_]*", "must be an uppercase name")
+_FLAG = shapes.exactly(True, "must equal true when present", "To turn it off, remove the line.")
+_SOURCE = shapes.matching(
+    f"{shapes.KEBAB}(/{shapes.KEBAB})*",
     "must be a lower-kebab-case name or corpus-relative path",
     "Name a scenario beside this one, or give a key such as acp/text-turn.",
 )
-_CHILDREN = distinct(
+_CHILDREN = shapes.distinct(
     count(1), "must be an array of unique positive integers", "Children count from 1, as in [1, 2]."
 )
 _HEADER = {
     "pin": Field(_FLAG, "This scenario supplies the request header, prompt and tools of its class."),
     "changes": Field(count(0), "How often the pin's request header changes."),
     "promptChanges": Field(count(0), "How often the pin's system prompt changes."),
-    "class": Field(NAME, "Scenarios whose requests have one header share a class, such as `default`.", True),
+    "class": Field(
+        shapes.NAME, "Scenarios whose requests have one header share a class, such as `default`.", True
+    ),
     "systemPromptSource": Field(_SOURCE, "Another pin, whose prompt sidecar this pin shares."),
     "toolSchemasSource": Field(_SOURCE, "Another pin, whose tool-schema sidecar this pin shares."),
     "childSystemPrompts": Field(_CHILDREN, "The children that have a prompt sidecar of their own."),
@@ -95,7 +84,7 @@ _HEADER = {
 }
 _REPLAY = {
     "override": Field(
-        exactly(True, "must equal true", "Without an override, remove `replay`."),
+        shapes.exactly(True, "must equal true", "Without an override, remove `replay`."),
         "`true` says that the folder holds replay.override.json.",
         True,
     ),
@@ -105,19 +94,23 @@ _WORKSPACE = {
     "parent": Field(
         choice(["outside-temp"], "must equal outside-temp"), "Run outside the system's temporary folder."
     ),
-    "setup": Field(NAME, "A routine from the composition's `setups`, run before the agent starts."),
+    "setup": Field(shapes.NAME, "A routine from the composition's `setups`, run before the agent starts."),
 }
 _ATTACHMENT = {
     "id": Field(
-        matching(r"sha256:[\s\S]*", "must start with sha256:"), "`sha256:` and the hash of the bytes.", True
+        shapes.matching(r"sha256:[\s\S]*", "must start with sha256:"),
+        "`sha256:` and the hash of the bytes.",
+        True,
     ),
     "mediaType": Field(
-        leaf(lambda v: isinstance(v, str) and "/" in v, "must be a MIME type", type="string", pattern="/"),
+        shapes.leaf(
+            lambda v: isinstance(v, str) and "/" in v, "must be a MIME type", type="string", pattern="/"
+        ),
         "A MIME type, such as image/png.",
         True,
     ),
     "data": Field(
-        leaf(_decoded, "must be non-empty base64", type="string", pattern=r"^[A-Za-z0-9+/\s]+[=\s]*$"),
+        shapes.leaf(_decoded, "must be non-empty base64", type="string", pattern=r"^[A-Za-z0-9+/\s]+[=\s]*$"),
         "The bytes, in base64.",
         True,
     ),
@@ -146,7 +139,7 @@ _SESSION = {
 _SESSION_FORMAT = {
     "version": Field(count(0, "must be a non-negative safe integer"), "The generation that is kept.", True),
     "coverage": Field(
-        distinct(
+        shapes.distinct(
             choice(COVERAGE),
             "must be a non-empty array of unique supported coverage names",
             f"The names are {', '.join(COVERAGE)}.",
@@ -161,19 +154,19 @@ _SESSION_FORMAT = {
 @cache
 def manifest_shape(profiles: Profiles) -> Shape:
     fields = {
-        "version": Field(exactly(1, "must equal 1"), "The manifest format, which is 1.", True),
-        "scenario": Field(NAME, "The folder's name, repeated."),
+        "version": Field(shapes.exactly(1, "must equal 1"), "The manifest format, which is 1.", True),
+        "scenario": Field(shapes.NAME, "The folder's name, repeated."),
         "profile": Field(
             choice([p.name for p in profiles]), "The interface through which the agent is driven.", True
         ),
-        "composition": Field(NAME, "The agent's entry in suite.yml. Default: `default`."),
+        "composition": Field(shapes.NAME, "The agent's entry in suite.yml. Default: `default`."),
         "recording": Field(choice(["live", "authored"]), "Only a `live` scenario is recorded again."),
         "header": Field(record(_HEADER), "The header class, and what this scenario pins."),
         "replay": Field(record(_REPLAY), "Model calls that a log cannot express."),
         "platform": Field(choice(PLATFORMS), "The host that the scenario needs."),
         "permission": Field(choice(PERMISSIONS), "The permission preset that the agent starts with."),
         "environment": Field(
-            MAPPING.also(
+            shapes.MAPPING.also(
                 _valid_environment, propertyNames=_VARIABLE.schema, additionalProperties={"type": "string"}
             ),
             "Variables added to the agent's environment.",
@@ -196,37 +189,17 @@ def manifest_shape(profiles: Profiles) -> Shape:
 
 def parse_manifest(document: Document, profiles: Profiles) -> Manifest:
     """Raises InvalidFile with every fault."""
-    refuse(located(document, "manifest", manifest_shape(profiles).check(document.value, ())))
+    shapes.refuse(shapes.located(document, "manifest", manifest_shape(profiles).check(document.value, ())))
     value = document.value
-    header, workspace, given, retained = (
-        value.get(name, {}) for name in ("header", "workspace", "input", "sessionFormat")
-    )
-    return Manifest(
-        profile=value["profile"],
-        scenario=value.get("scenario"),
-        composition=value.get("composition", Manifest.composition),
-        recording=value.get("recording", Manifest.recording),
-        header_class=header.get("class", Manifest.header_class),
-        pin="pin" in header,
-        changes=header.get("changes"),
-        prompt_changes=header.get("promptChanges"),
-        system_prompt_source=header.get("systemPromptSource"),
-        tool_schemas_source=header.get("toolSchemasSource"),
-        child_system_prompts=tuple(header.get("childSystemPrompts", ())),
-        child_tool_schemas=tuple(header.get("childToolSchemas", ())),
-        override="replay" in value,
-        platform=value.get("platform"),
-        permission=value.get("permission"),
-        environment=value.get("environment", {}),
-        workspace_final="final" in workspace,
-        workspace_parent=workspace.get("parent"),
-        workspace_setup=workspace.get("setup"),
-        task=given.get("task"),
-        attachments=tuple(
-            Attachment(entry["id"], entry["mediaType"], "".join(entry["data"].split()))
-            for entry in given.get("attachments", ())
-        ),
-        session_source=value.get("session", {}).get("source"),
-        retained_version=retained.get("version"),
-        coverage=tuple(retained.get("coverage", ())),
-    )
+    header, given = value.get("header", {}), value.get("input", {})
+    flat = {f"workspace{key.title()}": member for key, member in value.get("workspace", {}).items()}
+    flat |= {
+        "headerClass": header.get("class", "default"),
+        "override": "replay" in value,
+        "attachments": [
+            {**one, "data": "".join(one["data"].split())} for one in given.get("attachments", ())
+        ],
+        "sessionSource": dig(value, "session", "source"),
+        "retainedVersion": dig(value, "sessionFormat", "version"),
+    }
+    return convert({**value, **header, **given, **flat}, Manifest)

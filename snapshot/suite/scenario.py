@@ -1,10 +1,12 @@
 """A loaded suite and its scenarios."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import TypeAlias
+
+from msgspec import Struct, field
 
 from snapshot.suite.composition import Composition
 
@@ -41,15 +43,13 @@ class ProfileRules:
 Profiles: TypeAlias = tuple[ProfileRules, ...]
 
 
-@dataclass(frozen=True)
-class Attachment:
+class Attachment(Struct, frozen=True, rename="camel"):
     id: str
     media_type: str
     data: str  # base64
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(Struct, frozen=True, rename="camel"):
     """A valid `snapshot.yml`. None means that the field was not written."""
 
     profile: str
@@ -75,7 +75,6 @@ class Manifest:
     attachments: tuple[Attachment, ...] = ()
     session_source: str | None = None
     retained_version: int | None = None
-    coverage: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

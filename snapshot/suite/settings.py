@@ -4,33 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
-from urllib.parse import urlsplit
 
 from snapshot.base import patterns
 from snapshot.base.jsonio import Json, JsonObject, dig, is_count
 from snapshot.base.yamlio import KeyPath
 from snapshot.session.tokens import ID_KINDS
-from snapshot.suite.composition import PERMISSIONS, PLACEHOLDERS
-from snapshot.suite.problems import Problem, one_of, suggestion
+from snapshot.suite import shapes
+from snapshot.suite.composition import PERMISSIONS, PLACEHOLDERS, is_base_url
 from snapshot.suite.scenario import Profiles
-from snapshot.suite.shapes import (
-    BOOLEAN,
-    MAPPING,
-    NAME,
-    RELATIVE_PATH,
-    TEXT,
-    Check,
-    Field,
-    Shape,
-    choice,
-    count,
-    filled,
-    leaf,
-    listing,
-    matching,
-    record,
-    table,
-)
+from snapshot.suite.shapes import TEXT, Field, Problem, Shape, choice, count, filled, listing, record
 
 
 def _compiles(pattern: str, place: KeyPath) -> Iterator[Problem]:
@@ -40,15 +22,7 @@ def _compiles(pattern: str, place: KeyPath) -> Iterator[Problem]:
         yield Problem(place, f"is not a valid pattern: {error}", "Put `\\` before a literal ( [ * + or ?.")
 
 
-def _is_base_url(text: str) -> bool:
-    try:
-        url = urlsplit(text)
-        return bool(url.hostname) and url.port != 0 and url.username is None
-    except ValueError:
-        return False
-
-
-def _exactly_one(*names: str) -> Check:
+def _exactly_one(*names: str) -> shapes.Check:
     def check(value: JsonObject, place: KeyPath) -> Iterator[Problem]:
         if sum(name in value for name in names) != 1:
             hint = "Keep one. To drop one that a preset gives, set it to null."
@@ -83,7 +57,7 @@ def _known_placeholders(profiles: Profiles, composition: JsonObject, place: KeyP
                 if objection := _objection(spelled, name, composition):
                     yield Problem((*place, *at), *objection)
                 elif spelled == "task" and key != "command" and at[:2] not in with_task:
-                    where = one_of([".".join(path) for path in with_task])
+                    where = shapes.one_of([".".join(path) for path in with_task])
                     demand = "uses {{task}}, which only command and " + f"{where} may"
                     yield Problem((*place, *at), demand, f"Move it to {where}.")
 
@@ -92,7 +66,7 @@ def _objection(spelled: str, name: str, composition: JsonObject) -> tuple[str, s
     if spelled != name and name not in PLACEHOLDERS:
         return None  # the agent's own template syntax
     if spelled not in PLACEHOLDERS:
-        hint = suggestion(name, PLACEHOLDERS) or f"The placeholders are {', '.join(PLACEHOLDERS)}."
+        hint = shapes.suggestion(name, PLACEHOLDERS) or f"The placeholders are {', '.join(PLACEHOLDERS)}."
         return "uses the unknown placeholder {{" + spelled + "}}", hint
     if name == "install" and "install" not in composition:
         hint = "Add `install`, or give the path itself. Setting `command` drops a preset's `install`."
@@ -115,15 +89,15 @@ _COMMAND = listing(
     empty=False,
     hint="No shell splits it, so list each argument: [python3, agent.py].",
 ).where(lambda v: v[0].strip(), "must start with a program")
-_VARIABLE = matching("[A-Za-z_][A-Za-z0-9_]*", "must be an environment variable name")
-_HEADER_NAME = matching("[A-Za-z0-9_.-]+", "must be an HTTP header name")
+_VARIABLE = shapes.matching("[A-Za-z_][A-Za-z0-9_]*", "must be an environment variable name")
+_HEADER_NAME = shapes.matching("[A-Za-z0-9_.-]+", "must be an HTTP header name")
 _WORDS = listing(filled())
 _PATHS = listing(
-    matching(r"[^.\s]+(\.[^.\s]+)*", "must be a dotted path", "Write it like data.items.*.time.")
+    shapes.matching(r"[^.\s]+(\.[^.\s]+)*", "must be a dotted path", "Write it like data.items.*.time.")
 )
-_PATTERN = leaf(lambda v: isinstance(v, str) and v, "must be a pattern", type="string", minLength=1).also(
-    _compiles
-)
+_PATTERN = shapes.leaf(
+    lambda v: isinstance(v, str) and v, "must be a pattern", type="string", minLength=1
+).also(_compiles)
 _PATTERNS = listing(_PATTERN)
 _PATTERN_OR_LIST = Shape(
     lambda v, at: (_PATTERNS if isinstance(v, list) else _PATTERN).check(v, at),
@@ -132,11 +106,11 @@ _PATTERN_OR_LIST = Shape(
 _PATTERN_OR_FALSE = Shape(
     lambda v, at: () if v is False else _PATTERN.check(v, at), {"anyOf": [_PATTERN.schema, {"const": False}]}
 )
-_FILE_CONTENT = leaf(lambda v: v is not None, "must be text or a JSON value")
+_FILE_CONTENT = shapes.leaf(lambda v: v is not None, "must be text or a JSON value")
 
 _INSTALL = {
     "pip": Field(
-        matching(
+        shapes.matching(
             r"[A-Za-z0-9][A-Za-z0-9._-]*(\[[A-Za-z0-9._,-]+\])?==[0-9][A-Za-z0-9.!+_-]*",
             "must be a pinned package",
             "Write NAME==VERSION, so that every run tests the same agent.",
@@ -144,7 +118,7 @@ _INSTALL = {
         "A Python package, as NAME==VERSION.",
     ),
     "npm": Field(
-        matching(
+        shapes.matching(
             r"(@[A-Za-z0-9][A-Za-z0-9._-]*/)?[A-Za-z0-9][A-Za-z0-9._-]*@[0-9]+\.[0-9]+\.[0-9]+"
             r"([-+][A-Za-z0-9.+-]+)?",
             "must be a pinned package",
@@ -156,12 +130,12 @@ _INSTALL = {
 _URL_DEMAND = "must be an http or https URL with no credentials or query"
 _UPSTREAM = {
     "url": Field(
-        matching(r"https?://[^\s?#]+", _URL_DEMAND).where(_is_base_url, _URL_DEMAND),
+        shapes.matching(r"https?://[^\s?#]+", _URL_DEMAND).where(is_base_url, _URL_DEMAND),
         "The provider's base URL. The request's path is appended to it.",
         True,
     ),
     "keyEnv": Field(_VARIABLE, "The name of the variable that holds the live key."),
-    "set": Field(MAPPING, "Top-level request fields to overwrite when forwarding."),
+    "set": Field(shapes.MAPPING, "Top-level request fields to overwrite when forwarding."),
     "drop": Field(_WORDS, "Top-level request fields to leave out when forwarding."),
 }
 _WHEN = {
@@ -169,9 +143,10 @@ _WHEN = {
     "model": Field(_PATTERN, "A pattern found in the model's name."),
     "system": Field(_PATTERN, "A pattern found in the system prompt."),
     "lastMessage": Field(_PATTERN, "A pattern found in the last message."),
-    "tools": Field(BOOLEAN, "Whether the request offers tools."),
+    "tools": Field(shapes.BOOLEAN, "Whether the request offers tools."),
     "headers": Field(
-        table(_HEADER_NAME, _PATTERN_OR_FALSE), "A pattern for each header, or false if it must be absent."
+        shapes.table(_HEADER_NAME, _PATTERN_OR_FALSE),
+        "A pattern for each header, or false if it must be absent.",
     ),
 }
 _SIDE_CALL = {
@@ -187,7 +162,7 @@ _SIDE_CALL = {
     ),
     "reply": Field(TEXT, "Answer with this text."),
     "status": Field(
-        leaf(
+        shapes.leaf(
             lambda v: is_count(v, 400) and v <= 599,
             "must be an HTTP status from 400 to 599",
             type="integer",
@@ -209,11 +184,14 @@ FIELDS: dict[str, Field] = {
         "A pinned package, installed once into the user's cache at {{install}}.",
     ),
     "command": Field(_COMMAND, "The program and its arguments; a `preset` supplies one.", True),
-    "args": Field(MAPPING, "Arguments added for each profile."),
-    "env": Field(table(_VARIABLE, _ARGUMENT), "Variables added to the agent's environment."),
+    "args": Field(shapes.MAPPING, "Arguments added for each profile."),
+    "env": Field(shapes.table(_VARIABLE, _ARGUMENT), "Variables added to the agent's environment."),
     "passEnv": Field(listing(_VARIABLE), "Host variables that the agent may see."),
-    "home": Field(table(RELATIVE_PATH, _FILE_CONTENT), "Files under the run's home: text, or a JSON value."),
-    "patch": Field(table(filled(), MAPPING), "Rows, by id, of the file at {{patch}}."),
+    "home": Field(
+        shapes.table(shapes.RELATIVE_PATH, _FILE_CONTENT),
+        "Files under the run's home: text, or a JSON value.",
+    ),
+    "patch": Field(shapes.table(filled(), shapes.MAPPING), "Rows, by id, of the file at {{patch}}."),
     "permission": Field(choice(PERMISSIONS), "The permission preset of scenarios that name none."),
     "log": Field(choice(["wire", "dsh"]), "Whether the log is kept from the model wire or by the agent."),
     "logVersion": Field(
@@ -221,33 +199,41 @@ FIELDS: dict[str, Field] = {
     ),
     "upstream": Field(record(_UPSTREAM), "Where record forwards model calls."),
     "sidecars": Field(choice(["text", "digest"]), "Whether prompts are committed as text or as hashes."),
-    "reuse": Field(BOOLEAN, "Whether one agent process may serve several scenarios in turn."),
-    "clientCapabilities": Field(MAPPING, "What the client announces in ACP's `initialize`."),
+    "reuse": Field(shapes.BOOLEAN, "Whether one agent process may serve several scenarios in turn."),
+    "clientCapabilities": Field(shapes.MAPPING, "What the client announces in ACP's `initialize`."),
     "route": Field(record(_ROUTE), "The provider and model of an sdk scenario with no fixture yet."),
     "sessionHeader": Field(_HEADER_NAME, "The request header that names the calling session."),
     "sideCalls": Field(
-        table(filled(), record(_SIDE_CALL, _exactly_one("reply", "status", "replay"))),
+        shapes.table(filled(), record(_SIDE_CALL, _exactly_one("reply", "status", "replay"))),
         "Model calls outside the conversation, by name, and their answers.",
     ),
     "maskRequest": Field(_PATHS, "Request fields whose values the wire log hides."),
     "paceMs": Field(count(0), "The delay before each streamed chunk, in milliseconds."),
     "ignorePaths": Field(_WORDS, "Globs left out of workspace captures."),
-    "setups": Field(table(NAME, _COMMAND), "Commands, by name, that `workspace.setup` may run."),
+    "setups": Field(
+        shapes.table(shapes.NAME, _COMMAND), "Commands, by name, that `workspace.setup` may run."
+    ),
     "watch": Field(_WORDS, "Globs of the agent's own files, from the suite root, for --changed."),
-    "idKeys": Field(table(filled(), choice(ID_KINDS)), "More keys that hold ids, and each one's kind."),
-    "clockFields": Field(table(filled(), _PATHS), "More fields to set to 0, by record type."),
-    "promptFields": Field(table(filled(), _PATHS), "More fields that hold prompt text, by record type."),
+    "idKeys": Field(
+        shapes.table(filled(), choice(ID_KINDS)), "More keys that hold ids, and each one's kind."
+    ),
+    "clockFields": Field(shapes.table(filled(), _PATHS), "More fields to set to 0, by record type."),
+    "promptFields": Field(
+        shapes.table(filled(), _PATHS), "More fields that hold prompt text, by record type."
+    ),
     "scrub": Field(
-        table(matching("[a-z][A-Za-z0-9]*", "must be a camelCase token name"), _PATTERN_OR_LIST),
+        shapes.table(
+            shapes.matching("[a-z][A-Za-z0-9]*", "must be a camelCase token name"), _PATTERN_OR_LIST
+        ),
         "Patterns, by token name, of varying text to replace with that token.",
     ),
     "spillRoots": Field(_PATTERNS, "Patterns of the folders where the agent saves oversized tool output."),
     "omitUpdates": Field(_WORDS, "Kinds of `session/update` left out of the transcript."),
-    "joinChunks": Field(BOOLEAN, "Whether consecutive text chunks are joined in the transcript."),
+    "joinChunks": Field(shapes.BOOLEAN, "Whether consecutive text chunks are joined in the transcript."),
 }
 
 
 @cache
 def composition_shape(profiles: Profiles) -> Shape:
-    args = replace(FIELDS["args"], shape=table(choice([p.name for p in profiles]), listing(_ARGUMENT)))
+    args = replace(FIELDS["args"], shape=shapes.table(choice([p.name for p in profiles]), listing(_ARGUMENT)))
     return record({**FIELDS, "args": args}, partial(_known_placeholders, profiles), _keeps_the_run_sealed)

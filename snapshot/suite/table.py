@@ -8,8 +8,8 @@ from pathlib import Path
 from snapshot.base.errors import Fault
 from snapshot.base.yamlio import Document, KeyPath
 from snapshot.suite.composition import Composition
-from snapshot.suite.problems import fault_at, suggestion
 from snapshot.suite.scenario import Manifest, Pin, ProfileRules, Scenario
+from snapshot.suite.shapes import fault_at, suggestion
 
 
 @dataclass(frozen=True)

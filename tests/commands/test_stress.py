@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from snapshot.base import patterns
-from snapshot.evidence import generalise
+from snapshot.evidence import remedies
 from tests.support.project import TEST_AGENT, Project, call, say
 
 # The agent counts its runs in a file, so that what varies does so for certain.
@@ -158,7 +158,7 @@ def test_an_interrupt_passes_nothing_that_had_runs_to_go(project):
 )
 def test_a_pattern_covers_later_values_and_little_else(seen, later, untouched):
     def scrubbed(text):
-        for pattern in generalise.scrub_patterns(seen):
+        for pattern in remedies.scrub_patterns(seen):
             text = patterns.replace(pattern, text, lambda _: "{{varying}}")
         return text
 
@@ -167,4 +167,4 @@ def test_a_pattern_covers_later_values_and_little_else(seen, later, untouched):
 
 
 def test_no_pattern_is_offered_for_texts_that_have_nothing_in_common():
-    assert generalise.scrub_patterns(["all is well", "it failed"]) == []
+    assert remedies.scrub_patterns(["all is well", "it failed"]) == []

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from snapshot import transcript
-from snapshot.drivers import events_log
+from snapshot.drivers import events_recorder
 from snapshot.drivers.events import EventWriter
 from snapshot.drivers.events_recorder import Recorder
 
@@ -254,7 +254,7 @@ def test_a_session_log_becomes_a_conversation(rig, message):
         event("turn/end", reason={"kind": "aborted"}),
     ]
     rig.writer.log(events)
-    assert rig.bodies() == [body(record) for record in events_log.records(events)]
+    assert rig.bodies() == [body(record) for record in events_recorder.records(events)]
     assert rig.bodies() == [
         {"kind": "user-prompt", "text": "go"},
         {"kind": "notice", "text": "message from plugin: cwd"},
@@ -271,6 +271,6 @@ def test_a_session_log_becomes_a_conversation(rig, message):
 def test_a_log_gives_its_own_times_and_keeps_arguments_that_are_not_json():
     call = {**event("tool/call", callId="c", name="bash", arguments="{oops"), "time": 1000}
     result = {**event("tool/result", message={"toolCallId": "c"}), "time": 1750}
-    announced, _, summary = events_log.records([call, result])
+    announced, _, summary = events_recorder.records([call, result])
     assert (announced["ts"], announced["arguments"]) == ("1970-01-01T00:00:01.000Z", {"rawInput": "{oops"})
     assert summary["durationMs"] == 750

@@ -14,8 +14,8 @@ from snapshot.profiles import PROFILES
 from snapshot.runner import reuse
 from snapshot.runner.job import Job
 from snapshot.suite import discover, fixtures, steps
+from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode
-from snapshot.suite.tree import Tree
 from tests.dsh.shipped import SHIPPED, copy_of
 
 SUITE, TREE = discover.load_suite(SHIPPED, PROFILES), Tree(SHIPPED)

@@ -4,7 +4,7 @@ from snapshot.evidence import compare
 from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.kinds import LOGS
 from snapshot.suite import fixtures
-from snapshot.suite.tree import Tree
+from snapshot.suite.fixtures import Tree
 from tests.session.samples import event
 from tests.suite.builder import FIXTURE, Builder
 

@@ -6,7 +6,7 @@ import pytest
 from snapshot.base import limits
 from snapshot.base.errors import Fault
 from snapshot.evidence.failure import Differences, Where
-from snapshot.report import details, github, sides
+from snapshot.report import github, page, sides
 from snapshot.report.publish import announce, write_files
 from snapshot.transcript import CANONICAL_SESSION_JSONL
 from tests.report.samples import (
@@ -129,11 +129,11 @@ def test_a_diff_becomes_two_sides_with_marks():
 
 
 def test_the_page_shares_equal_diffs_and_stops_at_its_budget(tmp_path, monkeypatch):
-    monkeypatch.setattr(details, "_BUDGET", 1000)
+    monkeypatch.setattr(page, "_BUDGET", 1000)
     results = [failed("acp/a"), failed("acp/b"), *(failed(f"acp/{n}", change(actual=n * 900)) for n in "cd")]
     write_events(tmp_path, "acp/a", CANONICAL_SESSION_JSONL * 200)
     found = report(*results, folder=tmp_path)
-    first, second, _, last = details.collect(found, found.scenarios)["scenarios"]
+    first, second, _, last = page.collect(found, found.scenarios)["scenarios"]
     assert first["failures"][0]["diff"] == second["failures"][0]["diff"] != last["failures"][0]["diff"] == 0
     assert first["conversation"][-1]["title"].endswith("more items in events.jsonl")
     assert "conversation" not in second

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError, ScriptError
-from snapshot.drivers import events_log
+from snapshot.drivers import events_recorder
 from snapshot.evidence import excerpt
 from snapshot.evidence.kinds import logs as log_kind
 from snapshot.model import delivery
@@ -220,7 +220,7 @@ def test_whatever_the_reader_accepts_the_rest_survives(data, version, events, ru
         odd = log.parse(text_of(*data.draw(damaged([header(version), *events]))), "log")
     except FormatError:
         return
-    list(conversation.of_records(events_log.records(odd.own_events)))
+    list(conversation.of_records(events_recorder.records(odd.own_events)))
     run = normaliser(odd, whole, rules=rules)
     run.prompts(odd), run.schemas(odd)
     family = run.stored()

@@ -9,14 +9,14 @@ from snapshot.base import jsonio, yamlio
 from snapshot.base.errors import UsageError
 from snapshot.evidence import guards
 from snapshot.profiles import PROFILES
-from snapshot.session import sidecars
+from snapshot.session import request_headers
 from snapshot.suite.config import parse_config
 from snapshot.suite.discover import load_suite
+from snapshot.suite.fixtures import Tree
 from snapshot.suite.manifest import parse_manifest
-from snapshot.suite.problems import InvalidFile
 from snapshot.suite.scenario import Mode
+from snapshot.suite.shapes import InvalidFile
 from snapshot.suite.steps import read_input
-from snapshot.suite.tree import Tree
 
 SUITE = """\
 version: 1
@@ -59,7 +59,7 @@ def turn(*more):
 
 
 def schemas(*names):
-    return sidecars.write_schemas([[{"name": name}] for name in names])
+    return request_headers.write_schemas([[{"name": name}] for name in names])
 
 
 class Builder:

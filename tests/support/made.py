@@ -10,8 +10,8 @@ from snapshot.results.result import Result, Status
 from snapshot.session import chunks
 from snapshot.session.log import Log
 from snapshot.suite import discover
+from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode
-from snapshot.suite.tree import Tree
 from tests.support.project import say
 
 PROMPT = "Be careful."

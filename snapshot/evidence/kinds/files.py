@@ -14,10 +14,10 @@ from snapshot.evidence.workspace import WorkspaceEntry
 from snapshot.session.normalise import Normaliser
 from snapshot.session.rules import Rules
 from snapshot.suite import fixtures
+from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards import workspace as on_disk
 from snapshot.suite.guards.folder import Family, Folder
 from snapshot.suite.scenario import Scenario
-from snapshot.suite.tree import Tree
 
 
 @dataclass

@@ -18,9 +18,9 @@ from snapshot.session import frames
 from snapshot.session.log import Log
 from snapshot.session.normalise import Normaliser
 from snapshot.session.rules import Rules
+from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import Family, Folder
 from snapshot.suite.scenario import Mode, Scenario
-from snapshot.suite.tree import Tree
 
 Expected = TypeVar("Expected")
 Guard: TypeAlias = Callable[[Folder], None]

@@ -24,10 +24,10 @@ from snapshot.session.log import Log
 from snapshot.session.names import FixtureName
 from snapshot.session.rules import Rules
 from snapshot.suite import fixtures
-from snapshot.suite.guards import inventory, storage
+from snapshot.suite.fixtures import Tree
+from snapshot.suite.guards import inventory
 from snapshot.suite.guards.folder import Family, Folder
 from snapshot.suite.scenario import Mode, Scenario
-from snapshot.suite.tree import Tree
 
 _ROLES_HINT = "Record the scenario again, or add or delete a child fixture."
 _NO_SESSION = {"type": "session", "version": log.LATEST, "id": "{{session:1}}", "createdAt": 0}
@@ -58,7 +58,7 @@ class Logs(Kind[dict[str, Log]]):
         inventory.retained_generation,
         inventory.script_derives,
     )
-    guards = (inventory.older_generations, storage.stored_form)
+    guards = (inventory.older_generations, inventory.stored_form)
 
     def capture(self, run: Capture, actual: Actual) -> None:
         actual.roles = [RoleEvidence(stored, [], []) for stored in run.normaliser.stored()]

@@ -16,14 +16,14 @@ from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.failure import Failure, FailureKind, Where
 from snapshot.evidence.kinds.kind import Capture, Document, Files, Form, Kind, Timed, Writing, in_log
-from snapshot.session import names, request_headers, sidecars
+from snapshot.session import names, request_headers
 from snapshot.session.rules import Rules
 from snapshot.session.tokens import NUMBERED
 from snapshot.session.values import forward_slashes
 from snapshot.suite import fixtures
+from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards import pins
 from snapshot.suite.scenario import Mode, Scenario
-from snapshot.suite.tree import Tree
 
 _CLASS_SIDECARS = (names.prompt_sidecar(), names.schemas_sidecar())
 
@@ -143,7 +143,7 @@ class _RoleCheck:
             self._reach("system/message", index)
             where = f"system prompt change {index}" if index else "system prompt"
             subject = "changed system prompts" if changes else f"system prompt #{index + 1}"
-            places = diff.text(expected[index], sidecars.section(prompt), where)
+            places = diff.text(expected[index], request_headers.section(prompt), where)
             yield self._fail(FailureKind.PROMPT, f"{subject} diverged from {origin}", places, file)
         if self.role.schemas:
             self._reach("system/message", 1 + changes)
@@ -163,7 +163,7 @@ class _RoleCheck:
         if self.number in self.scenario.manifest.child_tool_schemas:
             name = names.schemas_sidecar(self.number)
             file = f"{self.scenario.key}/{name}"
-            sets = sidecars.read_schemas(self.texts[file], file)
+            sets = request_headers.read_schemas(self.texts[file], file)
             yield self._count(
                 FailureKind.SCHEMAS, f"{name} has an unexpected tool-schema count", 1, len(sets), "changes"
             )
@@ -186,7 +186,9 @@ class _RoleCheck:
         yield self._count(FailureKind.HEADER, "changed request/header count", changes, seen, "changes")
         if self._is_pin and requests:
             # Key order is all that can still differ, and a model does see it.
-            places = diff.text(self.texts[file], sidecars.write_schemas(self.role.schema_sets), "tools")
+            places = diff.text(
+                self.texts[file], request_headers.write_schemas(self.role.schema_sets), "tools"
+            )
             yield self._fail(FailureKind.SCHEMAS, f"changed tool schemas diverged from {file}", places, file)
 
     def _settings(self, header: Json) -> JsonObject:
@@ -212,11 +214,11 @@ def _child_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str,
     for number in scenario.manifest.child_tool_schemas:
         if not any(sets := child(number, "schemas").schema_sets):
             raise FormatError(f"{mode}: child {number} produced no tool schemas to snapshot", hint)
-        texts[names.schemas_sidecar(number)] = sidecars.write_schemas(sets)
+        texts[names.schemas_sidecar(number)] = request_headers.write_schemas(sets)
     for number in scenario.manifest.child_system_prompts:
         if not any(prompts := child(number, "a prompt").prompts):
             raise FormatError(f"{mode}: child {number} produced no system prompt to snapshot", hint)
-        texts[names.prompt_sidecar(number)] = sidecars.write_prompts(prompts[:1])
+        texts[names.prompt_sidecar(number)] = request_headers.write_prompts(prompts[:1])
     return {f"{scenario.key}/{name}": text for name, text in texts.items()}
 
 
@@ -241,6 +243,10 @@ def _class_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str,
             f"If that is meant, set `header.changes: {len(sets) - 1}` in {pin.key}/snapshot.yml.",
         )
     return {
-        f"{pin.prompt_owner}/{names.prompt_sidecar()}": sidecars.write_prompts(prompts, parent.log.version),
-        f"{pin.schemas_owner}/{names.schemas_sidecar()}": sidecars.write_schemas([s or [] for s in sets]),
+        f"{pin.prompt_owner}/{names.prompt_sidecar()}": request_headers.write_prompts(
+            prompts, parent.log.version
+        ),
+        f"{pin.schemas_owner}/{names.schemas_sidecar()}": request_headers.write_schemas(
+            [s or [] for s in sets]
+        ),
     }

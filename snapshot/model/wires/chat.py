@@ -6,16 +6,27 @@ A message has one field for each kind of text, so two text blocks come back as o
 from collections.abc import Iterator
 
 from snapshot.base.jsonio import Json, JsonObject, dig
-from snapshot.model.wires import chat_request, replies, sse
-from snapshot.model.wires.chat_request import NAME, TEXT_FIELDS, call_keys
+from snapshot.model.wires import replies, requests, sse
 from snapshot.model.wires.fields import Fields, filled, integer_at, malformed, object_at, present, text_at
-from snapshot.model.wires.replies import Reply, Usage, openai_error
+from snapshot.model.wires.replies import Reply, Usage, opaque, openai_error
 from snapshot.model.wires.wire import Request
 from snapshot.session import chunks as neutral
 from snapshot.session.chunks import Block, Chunk
 
 _REASONS = {"stop": "stop", "tool-calls": "tool_calls", "max-tokens": "length"}
 _KINDS = {reason: kind for kind, reason in _REASONS.items()}
+NAME = "chat"
+
+# The fields of an assistant message that hold text, in the order a model writes them, and their blocks.
+# `reasoning_content` is DeepSeek's name; vLLM and OpenRouter say `reasoning`.
+TEXT_FIELDS: dict[str, Block] = {
+    "reasoning_content": {"type": "reasoning"},
+    "reasoning": {"type": "reasoning", "raw": True},
+    "content": {"type": "text"},
+    "refusal": {"type": "text", "refusal": True},
+}
+
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 
 class Chat:
@@ -25,7 +36,7 @@ class Chat:
         return path.endswith("/chat/completions")
 
     def read_request(self, path: str, body: Json) -> Request:
-        return chat_request.read(body)
+        return _read_request(body)
 
     def write_stream(self, chunks: list[Chunk], request: Request) -> Iterator[bytes]:
         reply = Reply(chunks, NAME)
@@ -57,7 +68,7 @@ class Chat:
         return {**_head(request, "chat.completion"), "choices": [choice], **_write_usage(reply.usage)}
 
     def read_echo(self, body: Json) -> Request:
-        return chat_request.read({"model": "", "messages": [body["choices"][0]["message"]]})
+        return _read_request({"model": "", "messages": [body["choices"][0]["message"]]})
 
     def write_error(self, status: int, message: str) -> Json:
         return openai_error(status, message)
@@ -268,3 +279,85 @@ class _Reader:
 def _is_marked(block: Block) -> bool:
     """Only a `block-end` can hold these, so such a block gets one even in a stream that was cut."""
     return any(key in block for key in ("custom", "refusal", "raw", "extra"))
+
+
+def _read_request(body: Json) -> Request:
+    fields = Fields(body, "request")
+    call = requests.model_and_stream(fields)
+    messages = [_message(message) for message in fields.children("messages", required=True)]
+    tools = [_tool(tool) for tool in fields.children("tools")]
+    # The older spelling of `tools`; it must not reach the config, where descriptions are kept as text.
+    tools += [
+        f.onto({**requests.tool(f, "parameters"), "legacy": True}) for f in fields.children("functions")
+    ]
+    return requests.assemble(call, fields, messages, tools, {"role": "system"})
+
+
+def _message(message: Fields) -> JsonObject:
+    role = requests.role_of(message, _ROLES)
+    if role == "assistant":
+        return message.onto({"role": role, "content": _assistant_blocks(message)})
+    found: JsonObject = {"role": role, "content": requests.content(message, "content", _part, ("string",))}
+    if role == "tool":
+        found["toolCallId"] = message.need("tool_call_id", str)
+    elif role == "function":
+        found |= {"role": "tool", "toolCallId": message.need("name", str)}
+        message.rest["role"] = role
+    return message.onto(found)
+
+
+def _assistant_blocks(message: Fields) -> list[Block]:
+    blocks: list[Block] = []
+    for key, shape in TEXT_FIELDS.items():
+        if key == "content":
+            blocks += requests.content(message, key, _part, ("string", "null"))
+        elif text_at(message.rest, key):
+            blocks.append({**shape, "text": message.need(key, str)})
+    return blocks + [_sent_call(call) for call in message.children("tool_calls")]
+
+
+def _part(part: Fields) -> Block:
+    kind = part.rest.get("type")
+    if kind == "text":
+        del part.rest["type"]
+    if kind in ("text", "refusal"):
+        return part.onto({"type": "text", "text": part.need(kind, str)})
+    return (
+        requests.inline(part, ("image_url", "url"))
+        or requests.inline(part, ("file", "file_data"))
+        or requests.inline(
+            part, ("input_audio", "data"), f"audio/{text_at(part.rest, 'input_audio', 'format')}"
+        )
+        or opaque(NAME, part.rest)
+    )
+
+
+def _sent_call(call: Fields) -> Block:
+    custom = call.rest.get("type") == "custom"
+    kind, key = call_keys(custom)
+    call.expect("type", kind)
+    inner = call.child(kind)
+    block = {
+        "type": "tool-call",
+        "id": call.need("id", str),
+        "name": inner.need("name", str),
+        "arguments": inner.need(key, str),
+    }
+    call.keep(kind, inner)
+    return call.onto({**block, "custom": True} if custom else block)
+
+
+def call_keys(custom: object) -> tuple[str, str]:
+    """The key of a call's details, and the key of the arguments in those."""
+    return ("custom", "input") if custom else ("function", "arguments")
+
+
+def _tool(tool: Fields) -> JsonObject:
+    kind = text_at(tool.rest, "type") or "function"
+    if kind not in ("function", "custom"):
+        return tool.onto(requests.tool(tool, "parameters", kind))
+    tool.expect("type", "function")
+    inner = tool.child(kind)
+    found = requests.tool(inner, "parameters")
+    tool.keep(kind, inner)
+    return tool.onto(found)

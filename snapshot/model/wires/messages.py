@@ -5,10 +5,18 @@ from dataclasses import dataclass, field
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig, objects
-from snapshot.model.wires import messages_request, replies, sse
-from snapshot.model.wires.fields import Fields, filled, integer_at, malformed, object_at, present, text_at
-from snapshot.model.wires.messages_request import NAME, read_block
-from snapshot.model.wires.replies import Piece, Reply, Usage
+from snapshot.model.wires import replies, requests, sse
+from snapshot.model.wires.fields import (
+    ABSENT,
+    Fields,
+    filled,
+    integer_at,
+    malformed,
+    object_at,
+    present,
+    text_at,
+)
+from snapshot.model.wires.replies import Piece, Reply, Usage, opaque
 from snapshot.model.wires.wire import Request
 from snapshot.session import chunks as neutral
 from snapshot.session.chunks import Block, Chunk
@@ -31,6 +39,9 @@ _ERRORS = {
     429: "rate_limit_error",
     529: "overloaded_error",
 }
+NAME = "messages"
+
+_ROLES = ("user", "assistant", "system", "developer")
 
 
 class Messages:
@@ -40,7 +51,7 @@ class Messages:
         return path.endswith("/messages")
 
     def read_request(self, path: str, body: Json) -> Request:
-        return messages_request.read(body)
+        return _read_request(body)
 
     def write_stream(self, chunks: list[Chunk], request: Request) -> Iterator[bytes]:
         return (sse.json_frame(event, event["type"]) for event in _events(_reply(chunks), request))
@@ -51,9 +62,7 @@ class Messages:
         return {**_stop(reply), **_head(request), "content": content, "usage": _write_usage(reply.usage)}
 
     def read_echo(self, body: Json) -> Request:
-        return messages_request.read(
-            {"model": "", "messages": [{"role": "assistant", "content": body["content"]}]}
-        )
+        return _read_request({"model": "", "messages": [{"role": "assistant", "content": body["content"]}]})
 
     def write_error(self, status: int, message: str) -> Json:
         kind = _ERRORS.get(status, "api_error" if status >= 500 else "invalid_request_error")
@@ -290,3 +299,60 @@ class _Reader:
         pieces = [piece for piece in pieces if piece.ended or piece.block["type"] != "opaque"]
         usage = _read_usage(self._counts) if self._counts else None
         return _name_once(replies.to_chunks(pieces, usage, self.end))
+
+
+def _read_request(body: Json) -> Request:
+    fields = Fields(body, "request")
+    call = requests.model_and_stream(fields)
+    prompt = requests.prompt_field(fields, "system", read_block)
+    messages = requests.split_results([_message(m) for m in fields.children("messages", required=True)])
+    tools = [
+        tool.onto(requests.tool(tool, "input_schema", text_at(tool.rest, "type")))
+        for tool in fields.children("tools")
+    ]
+    return requests.assemble(call, fields, prompt + messages, tools, {"field": "system"})
+
+
+def _message(message: Fields) -> JsonObject:
+    role = requests.role_of(message, _ROLES)
+    blocks = requests.content(message, "content", _user_part if role == "user" else read_block, ("parts",))
+    return message.onto({"role": role, "content": blocks})
+
+
+def _user_part(part: Fields) -> JsonObject:
+    if part.rest.get("type") != "tool_result":
+        return read_block(part)
+    del part.rest["type"]
+    result = {
+        "role": "tool",
+        "content": requests.content(part, "content", read_block, ("parts",)),
+        "toolCallId": part.need("tool_use_id", str),
+    }
+    failed = {"isError": part.rest.pop("is_error")} if isinstance(part.rest.get("is_error"), bool) else {}
+    return part.onto({**result, **failed})
+
+
+def read_block(part: Fields) -> Block:
+    """A content block. Replies are read by this too, so that an echoed block equals the served one."""
+    kind = part.need("type", str)
+    if kind == "text":
+        return part.onto({"type": "text", "text": part.need("text", str)})
+    if kind == "thinking":
+        return _thinking(part)
+    if kind == "tool_use":
+        call = {"type": "tool-call", "id": part.need("id", str), "name": part.need("name", str)}
+        return part.onto({**call, "arguments": jsonio.dumps(part.need("input", dict))})
+    part.rest = {"type": kind, **part.rest}
+    if text_at(part.rest, "source", "type") == "base64":
+        media_type = text_at(part.rest, "source", "media_type") or "application/octet-stream"
+        return requests.inline(part, ("source", "data"), media_type) or opaque(NAME, part.rest)
+    return opaque(NAME, part.rest)
+
+
+def _thinking(part: Fields) -> Block:
+    block = {"type": "reasoning", "text": part.need("thinking", str)}
+    if not isinstance(part.rest.get("signature"), str):
+        part.rest.setdefault("signature", ABSENT)
+    elif signature := part.rest.pop("signature"):
+        block["signature"] = signature
+    return part.onto(block)

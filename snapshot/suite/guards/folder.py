@@ -10,10 +10,10 @@ from snapshot.session import log, names
 from snapshot.session.log import Log
 from snapshot.session.names import FixtureName
 from snapshot.suite import fixtures
-from snapshot.suite.problems import faults_of
+from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Scenario, Suite
+from snapshot.suite.shapes import faults_of
 from snapshot.suite.steps import INPUT_FILE, InputScript, read_input
-from snapshot.suite.tree import Tree
 
 T = TypeVar("T")
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from snapshot.base.jsonio import Json
-from snapshot.session import names, request_headers, sidecars
+from snapshot.session import names, request_headers
 from snapshot.session.log import Log
 from snapshot.suite.guards.folder import REFRESH, Family, Folder
 
@@ -103,7 +103,7 @@ def _class_prompts(folder: Folder) -> None:
     field, declared = (
         ("changes", pin.changes) if log and log.version < 3 else ("promptChanges", pin.prompt_changes)
     )
-    if (found := len(sidecars.read_prompts(text)) - 1) != declared:
+    if (found := len(request_headers.read_prompts(text)) - 1) != declared:
         message = f"prompt change count must match {folder.scenario.name}'s expectedPromptChanges"
         folder.report(f"{pin.prompt_owner}: {message}", _recount(field, found), path)
 
@@ -119,8 +119,8 @@ def _class_schemas(folder: Folder) -> None:
 
 def _schema_sets(folder: Folder, path: str, *, owned: bool = True) -> list[Json] | None:
     text = folder.text(path)
-    sets = None if text is None else folder.attempt(path, partial(sidecars.read_schemas, text, path))
-    if owned and sets and text != (canonical := sidecars.write_schemas(sets)):
+    sets = None if text is None else folder.attempt(path, partial(request_headers.read_schemas, text, path))
+    if owned and sets and text != (canonical := request_headers.write_schemas(sets)):
         hint = (
             f"It has only `initial` then `changes`, indented by two spaces; keep formatters off it. {REFRESH}"
         )
@@ -161,5 +161,5 @@ def _child_prompt(folder: Folder, role: int) -> None:
         folder.report(f"{path} must pin a non-empty prompt", _undeclare(role, "childSystemPrompts"), path)
     elif not text.endswith("\n"):
         folder.report(f"{path} must end in a newline", _NEWLINE, path)
-    elif pinned is not None and text == sidecars.read_prompts(pinned)[0]:
+    elif pinned is not None and text == request_headers.read_prompts(pinned)[0]:
         folder.report(f"{path} must differ from its class pin", _undeclare(role, "childSystemPrompts"), path)
