@@ -15,8 +15,8 @@ from typing import TypeAlias
 from snapshot.base.errors import Fault, SnapshotError, UsageError, of_disk
 from snapshot.evidence.failure import Divergence, Failure, FailureKind
 from snapshot.planning.options import Options, listed
-from snapshot.pool.spawning import Spawner
-from snapshot.report.model import Cause, Interrupted, Observer, Report, RunStatus, Verdict
+from snapshot.pool.spawning import head_start
+from snapshot.report.model import Cause, Observer, Report, RunStatus, Verdict
 from snapshot.results.result import Status
 from snapshot.suite.scenario import Mode
 
@@ -45,6 +45,14 @@ __all__ = [
 Folder: TypeAlias = str | os.PathLike[str]
 
 _SILENT = Observer()
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C came during a run. Its agents have been ended, and `report` holds what had finished."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self.report = report
 
 
 def replay(
@@ -79,10 +87,10 @@ def replay(
         last_failed=last_failed,
         fail_fast=fail_fast,
     )
-    with _refusing_disk_errors(), Spawner() as spawner:
+    with _refusing_disk_errors(), head_start() as spawner:
         from snapshot.commands import modes, running
 
-        return running.execute(options, observer, spawner, modes.replay)
+        return _uninterrupted(running.execute(options, observer, spawner, modes.replay))
 
 
 def record(
@@ -117,10 +125,10 @@ def record(
         fail_fast=fail_fast,
         upstream=upstream,
     )
-    with _refusing_disk_errors(), Spawner() as spawner:
+    with _refusing_disk_errors(), head_start() as spawner:
         from snapshot.commands import modes, running
 
-        return running.execute(options, observer, spawner, modes.rewrite)
+        return _uninterrupted(running.execute(options, observer, spawner, modes.rewrite))
 
 
 def refresh(
@@ -153,10 +161,10 @@ def refresh(
         last_failed=last_failed,
         fail_fast=fail_fast,
     )
-    with _refusing_disk_errors(), Spawner() as spawner:
+    with _refusing_disk_errors(), head_start() as spawner:
         from snapshot.commands import modes, running
 
-        return running.execute(options, observer, spawner, modes.rewrite)
+        return _uninterrupted(running.execute(options, observer, spawner, modes.rewrite))
 
 
 def stress(
@@ -183,11 +191,11 @@ def stress(
         jobs=jobs,
         timeout=timeout,
     )
-    with _refusing_disk_errors(), Spawner() as spawner:
+    with _refusing_disk_errors(), head_start() as spawner:
         from snapshot.commands import running
         from snapshot.commands import stress as stressing
 
-        return running.execute(options, observer, spawner, stressing.stress)
+        return _uninterrupted(running.execute(options, observer, spawner, stressing.stress))
 
 
 def accept(
@@ -229,6 +237,12 @@ def report(*, from_: Iterable[Folder] = (), suite: Folder | None = None, out: Fo
         from snapshot.commands import inspecting
 
         return inspecting.merged(folders, Path(options.suite) if suite else None, Path(options.out))
+
+
+def _uninterrupted(found: Report) -> Report:
+    if found.status is RunStatus.INTERRUPTED:
+        raise Interrupted(found)
+    return found
 
 
 @contextmanager

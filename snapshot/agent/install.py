@@ -27,9 +27,8 @@ def location(install: Install) -> Path:
     # A virtual environment works only with the Python that made it.
     python = f"{sys.base_prefix} {sys.version_info[:2]}" if install.tool == "pip" else ""
     digest = hashlib.sha256(f"{install.tool} {install.spec} {python}".encode()).hexdigest()[:10]
-    return (
-        cache.root() / "agents" / f"{re.sub(r'[^A-Za-z0-9.]+', '-', install.spec).strip('-')[:48]}-{digest}"
-    )
+    name = re.sub(r"[^A-Za-z0-9.]+", "-", install.spec).strip("-")[:48]
+    return cache.root() / "agents" / f"{name}-{digest}"
 
 
 def commands(install: Install) -> Path:

@@ -38,12 +38,8 @@ class AgentInstance:
         return {**own, "suite": self._scenario.root, **installed, "python": Path(sys.executable)}
 
     def places(self, literals: dict[str, str] | None = None) -> Places:
-        paths = {**self._paths(), "run": self.folder.root}
-        server = {
-            "{{modelUrl}}": self.server.url,
-            "{{modelHost}}": self.server.url.removeprefix("http://"),
-            "{{modelKey}}": self.server.key,
-        }
+        paths, url, key = {**self._paths(), "run": self.folder.root}, self.server.url, self.server.key
+        server = {"{{modelUrl}}": url, "{{modelHost}}": url.removeprefix("http://"), "{{modelKey}}": key}
         spelled = {name: (str(path), *aliases(path)) for name, path in paths.items()}
         return Places(spelled, {**server, **(literals or {})}, guess_aliases=True)
 

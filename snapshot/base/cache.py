@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import platformdirs
+
 
 def root() -> Path:
     if chosen := os.environ.get("SNAPSHOT_CACHE"):
         return Path(chosen).absolute()
-    import platformdirs
-
     return platformdirs.user_cache_path("agent-snapshot", appauthor=False)
 
 
@@ -23,7 +23,7 @@ def shared() -> Path:
 @contextmanager
 def locked(path: Path, subject: str, note: Callable[[str], None]) -> Iterator[None]:
     """Hold the lock at `path`. The system releases it if this process dies."""
-    import filelock
+    import filelock  # slow to import, and no worker needs it
 
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.is_symlink():  # older releases of filelock would empty its target

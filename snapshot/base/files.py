@@ -92,12 +92,8 @@ def is_inside(path: Path, root: Path) -> bool:
 
 def is_link(path: Path | os.DirEntry[str]) -> bool:
     """A Windows junction is a link too, though `is_symlink` says otherwise."""
-    if (
-        os.name == "nt"
-        and os.path.lexists(path)
-        and getattr(os.lstat(path), "st_reparse_tag", 0) == _JUNCTION
-    ):
-        return True
+    if os.name == "nt" and os.path.lexists(path):
+        return path.is_symlink() or getattr(os.lstat(path), "st_reparse_tag", 0) == _JUNCTION
     return path.is_symlink()
 
 

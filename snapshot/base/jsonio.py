@@ -19,6 +19,7 @@ JsonObject: TypeAlias = dict[str, Any]
 
 SAFE_INTEGER = 2**53 - 1
 
+_LONG_NUMBER = b"0" * 19  # may pass 64 bits. Found this way three times as fast as with a pattern.
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _WHOLE_FLOAT = re.compile(rb"\.0(?:[,\]}\n]|$)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -30,7 +31,7 @@ def loads(source: str | bytes) -> Json:
     """Parse one JSON value, or raise ValueError."""
     data = source.encode("utf-8", "surrogatepass") if isinstance(source, str) else source
     try:
-        value = _exact(source) if b"0" * 19 in data.translate(_DIGITS_AS_ZERO) else orjson.loads(data)
+        value = _exact(source) if _LONG_NUMBER in data.translate(_DIGITS_AS_ZERO) else orjson.loads(data)
     except orjson.JSONDecodeError:
         value = _exact(source)
     if data.count(b"[") + data.count(b"{") > limits.NESTING:
@@ -72,13 +73,8 @@ def encode(value: Json, *, indent: bool = False, sort: bool = False) -> bytes:
         data = orjson.dumps(value, option=option)
         return orjson.dumps(_whole(value), option=option) if _WHOLE_FLOAT.search(data) else data
     except orjson.JSONEncodeError:
-        text = json.dumps(
-            _whole(value),
-            ensure_ascii=False,
-            indent=2 if indent else None,
-            separators=(",", ": " if indent else ":"),
-            sort_keys=sort,
-        )
+        width, marks = (2, (",", ": ")) if indent else (None, (",", ":"))
+        text = json.dumps(_whole(value), ensure_ascii=False, indent=width, separators=marks, sort_keys=sort)
         escaped = _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
         # Halves that met when two deltas were joined are one character to every reader.
         return (

@@ -33,20 +33,10 @@ FRESH = Flag("--fresh", "", "Start a new agent process for each scenario.")
 LAST_FAILED = Flag("--last-failed", "", "Select only what failed last time.")
 
 SELECTING = SUITE, OUT, ONLY
-RUNNING = (
-    *SELECTING,
-    PLATFORM,
-    JOBS,
-    TIMEOUT,
-    Flag("--strict", "", "Fail on warnings."),
-    LAST_FAILED,
-    Flag("--fail-fast", "", "Start no more scenarios after a failure."),
-)
-WRITING = (
-    *RUNNING,
-    SHARD._replace(help="Refused: a header class is stored whole."),
-    FRESH._replace(help="Always so in this mode."),
-)
+STRICT = Flag("--strict", "", "Fail on warnings.")
+FAIL_FAST = Flag("--fail-fast", "", "Start no more scenarios after a failure.")
+RUNNING = *SELECTING, PLATFORM, JOBS, TIMEOUT, STRICT, LAST_FAILED, FAIL_FAST
+WRITING = *RUNNING, SHARD._replace(help="Refused in this mode."), FRESH._replace(help="Always so here.")
 INIT = (
     Flag("--preset", "PRESET", "A built-in agent, such as dsh."),
     Flag(

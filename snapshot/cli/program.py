@@ -20,6 +20,7 @@ from snapshot.cli.command import NOTHING_RAN, Command, complain
 from snapshot.cli.flags import Flag
 from snapshot.cli.tasks import TASKS
 
+_HELP = {"-h", "--help"}
 _LOOKS_LIKE_A_FLAG = re.compile(r"--([A-Za-z][\w-]*(=.*)?)?", re.DOTALL)
 
 
@@ -28,9 +29,7 @@ class _Parser(click.Command):
 
     def __init__(self, task: Command) -> None:
         self._task = task
-        text = task.description.replace(
-            "\n\n  ", "\n\n\b\n  "
-        )  # Click's mark for lines that must not be wrapped
+        text = task.description.replace("\n\n  ", "\n\n\b\n  ")  # Click's mark for unwrapped lines
         super().__init__(task.name, params=list(map(_parameter, task.flags)), help=text)
         self.short_help = text.partition("\n")[0]
         self.epilog = " ".join(f"{flag.value}: {flag.help}" for flag in task.flags if flag.positional)
@@ -50,9 +49,7 @@ class _Parser(click.Command):
                 f"{self.name} does not take {word!r}", hint or "Put quotes around a value that holds spaces."
             )
         given = {flag.parameter: _value(flag, ctx.params[flag.parameter]) for flag in self._task.flags}
-        self._task(
-            Context(Config(lazy=True)), **given
-        )  # lazy, so that no invoke.yaml changes what a task does
+        self._task(Context(Config(lazy=True)), **given)  # lazy, so that no invoke.yaml is read
 
 
 def _parameter(flag: Flag) -> click.Parameter:
@@ -88,7 +85,7 @@ PROGRAM = click.Group(
     [_Parser(task) for task in TASKS],
     help="Test a real coding agent against a recorded model.",
     epilog="Exit status: 0 passed, 1 failed, 2 nothing could run, 130 interrupted.",
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    context_settings={"help_option_names": sorted(_HELP), "max_content_width": 100},
     no_args_is_help=False,
 )
 click.version_option(__version__, "-V", "--version", message="snapshot %(version)s")(PROGRAM)
@@ -99,9 +96,7 @@ def run(words: list[str]) -> int:
     try:
         if words[1:] and words[0] in ("-V", "--version"):
             raise UsageError(f"{words[0]} does not take {words[1]!r}")
-        PROGRAM.main(
-            words[::-1] if words[:1] in (["-h"], ["--help"]) else words, "snapshot", standalone_mode=False
-        )
+        PROGRAM.main(words[::-1] if {*words[:1]} & _HELP else words, "snapshot", standalone_mode=False)
     except Exit as stop:
         return stop.code
     except UsageError as error:

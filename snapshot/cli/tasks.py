@@ -13,7 +13,7 @@ from snapshot.cli.command import command
 from snapshot.cli.flags import Flag
 from snapshot.planning.options import Options
 from snapshot.report import console
-from snapshot.report.model import Interrupted, Report, RunStatus
+from snapshot.report.model import Report, RunStatus
 from snapshot.report.progress import Progress
 from snapshot.suite.scenario import Mode
 
@@ -22,7 +22,7 @@ def _run(function: Callable[..., Report], given: dict[str, Any]) -> RunStatus:
     try:
         with closing(Progress()) as progress:
             found = function(**given, observer=progress)
-    except Interrupted as interrupted:
+    except api.Interrupted as interrupted:
         found = interrupted.report
     return _announce(found, given)
 
@@ -173,9 +173,9 @@ def report(**given: Any) -> RunStatus:
 @command(Flag("path", "PATH", "A scenario folder or an events.jsonl."))
 def show(path: str = "") -> None:
     """Print a scenario or an events.jsonl as a conversation."""
-    from snapshot.report import show
+    from snapshot.report import conversation
 
-    show.show(Path(path))
+    conversation.show(Path(path))
 
 
 @command(Flag("shell", "SHELL", "bash, zsh or fish."))

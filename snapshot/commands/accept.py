@@ -49,11 +49,7 @@ def _accept(suite: Suite, options: Options) -> Report:
     scenarios = [suite.scenarios[key] for key in results]
     plan = new_plan(suite, options, scenarios, scenarios)
     # Only a difference that the last report showed can be accepted, or refresh's rule would mean nothing.
-    shown = {
-        key
-        for key, result in waiting.items()
-        if any(f.kind is FailureKind.WORKSPACE for f in result.failures)
-    }
+    shown = {key for key in waiting if FailureKind.WORKSPACE in (f.kind for f in waiting[key].failures)}
     plan.notes += storing.store_all(suite, results, output, Mode.ACCEPT, shown)
     for key in (key for key, result in results.items() if result.status is Status.PASSED):
         # The rest of that run can still be accepted, and this one is not offered twice.
@@ -84,9 +80,8 @@ def _last_result(scenario: Scenario, output: Output, last: Plan) -> Result | Non
 
 def _candidate(suite: Suite, scenario: Scenario, result: Result) -> Result:
     """`result` as passed, ready to store, or as failed with the reason that it cannot be."""
-    broken = next(
-        (f for f in result.failures if not (f.kind.is_difference or f.kind is FailureKind.WARNING)), None
-    )
+    warned = [failure for failure in result.failures if failure.kind is FailureKind.WARNING]
+    broken = next((f for f in result.failures if not f.kind.is_difference and f not in warned), None)
     if broken:
         why = _WHY.get(broken.kind, "its run did not finish")
         message = f"{scenario.key} cannot be accepted, since {why}: {broken.message}"
@@ -94,9 +89,7 @@ def _candidate(suite: Suite, scenario: Scenario, result: Result) -> Result:
     elif result.inputs != fingerprints.scenario_inputs(scenario):
         failures = [Failure(FailureKind.GUARD, f"{scenario.key} has changed since it ran", _RUN_AGAIN)]
     else:
-        failures = [
-            Failure.of_fault(f) for f in guards.check_inputs(suite, scenario, Tree(suite.root), Mode.ACCEPT)
-        ]
-        failures += [failure for failure in result.failures if failure.kind is FailureKind.WARNING]
+        faults = guards.check_inputs(suite, scenario, Tree(suite.root), Mode.ACCEPT)
+        failures = [*map(Failure.of_fault, faults), *warned]
     status = Status.FAILED if failures else Status.PASSED
     return replace(result, status=status, failures=failures, skip_reason="", held_back=False, warnings=[])

@@ -20,12 +20,11 @@ from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.planning import changes
 from snapshot.planning.options import Options
 from snapshot.planning.plan import plan_run
-from snapshot.pool.pool import Listener, Pool
-from snapshot.pool.schedule import START_MS, Schedule, Work
+from snapshot.pool.pool import START_MS, Listener, Pool, Schedule, Work
 from snapshot.pool.spawning import Spawner
 from snapshot.profiles import PROFILES
 from snapshot.report import aggregate, page, publish
-from snapshot.report.model import Interrupted, Observer, Report
+from snapshot.report.model import Observer, Report
 from snapshot.results.output import Output
 from snapshot.results.result import Process, Result, Status
 from snapshot.runner.job import Job
@@ -74,8 +73,6 @@ def execute(
         report = aggregate.of_folder(options.out)
         changes.update(run.output.root, suite.root, report.scenarios, run.proven)
         publish.write_files(report, Path(options.out))
-    if run.plan.interrupted:
-        raise Interrupted(report)
     return report
 
 

@@ -31,8 +31,7 @@ def units(suite: Suite, keys: Iterable[str]) -> list[list[Scenario]]:
         return key
 
     for scenario in suite.scenarios.values():
-        pin = scenario.pin
-        for other in (pin.key, pin.prompt_owner, pin.schemas_owner, scenario.fixture_owner):
+        for other in (*scenario.pin.owners, scenario.fixture_owner):
             leader[find(scenario.key)] = find(other)
     grouped: dict[str, list[Scenario]] = {}
     for key in keys:
@@ -79,13 +78,8 @@ class _Unit:
                 first, known = self._shared.setdefault(path, (key, data))
                 if known != data:
                     hint = "They now differ. Drop the source from the borrower's snapshot.yml."
-                    return [
-                        Failure(
-                            FailureKind.GUARD,
-                            f"shared snapshot {path} diverged between {first} and {key}",
-                            hint,
-                        )
-                    ]
+                    message = f"shared snapshot {path} diverged between {first} and {key}"
+                    return [Failure(FailureKind.GUARD, message, hint)]
             if path.rpartition("/")[0] == key and not (
                 isinstance(data, bytes) and _is_unchanged(tree, path, data)
             ):
@@ -95,9 +89,7 @@ class _Unit:
     def _staged(self) -> Tree:
         staged: dict[str, bytes] = {}
         for path, data in self.files.items():
-            staged |= (
-                {path: data} if isinstance(data, bytes) else {f"{path}/{entry.path}": b"" for entry in data}
-            )
+            staged |= {path: data} if isinstance(data, bytes) else {f"{path}/{e.path}": b"" for e in data}
         return Tree(self.suite.root, staged)
 
     def _check(self, scenario: Scenario, actual: Actual) -> list[Failure]:
@@ -108,10 +100,8 @@ class _Unit:
                 fixtures.read_pinned(tree, pin)
         except FormatError as error:
             return [Failure(FailureKind.GUARD, error.message, f"{pin.key} pins this class. Select it too.")]
-        failures = compare.compare(scenario, compare.read_expected(scenario, actual, tree), actual)
-        return failures or [
-            Failure.of_fault(fault) for fault in guards.check_scenario(self.suite, scenario, tree)
-        ]
+        failures = compare.differences(scenario, compare.read_expected(scenario, actual, tree), actual)
+        return failures or [*map(Failure.of_fault, guards.check_scenario(self.suite, scenario, tree))]
 
 
 def _is_unchanged(tree: Tree, path: str, data: bytes) -> bool:
@@ -126,11 +116,7 @@ def _is_unchanged(tree: Tree, path: str, data: bytes) -> bool:
 
 
 def store_all(
-    suite: Suite,
-    results: Mapping[str, Result],
-    output: Output,
-    mode: Mode,
-    new_workspaces: Collection[str] = (),
+    suite: Suite, results: Mapping[str, Result], output: Output, mode: Mode, new_workspaces: Collection[str]
 ) -> list[str]:
     """Store every unit in which all is well, and amend `results`. Returns notes for the report.
 
@@ -141,11 +127,7 @@ def store_all(
         unit = _Unit(suite, scenarios, output, mode, new_workspaces)
         if all(results[scenario.key].status is Status.PASSED for scenario in scenarios):
             pins = {scenario.pin for scenario in suite.scenarios.values()}
-            before = {
-                pin: _pinned(suite, pin)
-                for pin in pins
-                if any(s.key in (pin.key, pin.prompt_owner, pin.schemas_owner) for s in scenarios)
-            }
+            before = {pin: _pinned(suite, pin) for pin in pins if any(s.key in pin.owners for s in scenarios)}
             unit.prepare()
             if not unit.failures and _commit(unit, results):
                 changed = {pin for pin, old in before.items() if old != _pinned(suite, pin)}
@@ -179,17 +161,11 @@ def _commit(unit: _Unit, results: Mapping[str, Result]) -> bool:
 def _stale(suite: Suite, changed: set[Pin], unit: _Unit, results: Mapping[str, Result]) -> list[str]:
     rewritten = {folder for folder, _, name in (p.rpartition("/") for p in unit.files) if names.parse(name)}
     others = [scenario for scenario in suite.scenarios.values() if scenario.key not in results]
-    stale = {
-        "A pin": [s.key for s in others if s.pin in changed],
-        "A borrowed fixture": [
-            s.key for s in others if s.pin not in changed and s.fixture_owner in rewritten
-        ],
-    }
-    return [
-        f"{what} changed, so these scenarios are now stale; refresh them: {', '.join(keys)}"
-        for what, keys in stale.items()
-        if keys
-    ]
+    by_pin = [s.key for s in others if s.pin in changed]
+    by_fixture = [s.key for s in others if s.pin not in changed and s.fixture_owner in rewritten]
+    stale = (("A pin", by_pin), ("A borrowed fixture", by_fixture))
+    advice = "changed, so these scenarios are now stale; refresh them"
+    return [f"{what} {advice}: {', '.join(keys)}" for what, keys in stale if keys]
 
 
 def _amend(unit: _Unit, results: Mapping[str, Result]) -> None:

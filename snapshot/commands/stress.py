@@ -16,7 +16,7 @@ from snapshot.base.text import counted
 from snapshot.commands import tally
 from snapshot.commands.running import Run
 from snapshot.evidence import remedies
-from snapshot.pool.schedule import Work
+from snapshot.pool.pool import Work
 from snapshot.results.output import Output
 from snapshot.results.result import Result, Status
 from snapshot.runner import diagnosis
@@ -93,8 +93,5 @@ def _advice(tallies: list[tally.Tally]) -> list[str]:
         for listed in filter(None, one.remedies().values()):
             found.setdefault(one.scenario.composition.name, []).extend(listed)
     lines = remedies.as_yaml({name: remedies.settings(found[name], compositions[name]) for name in found})
-    return (
-        [f"If these may vary, merge this into suite.yml and run `snapshot refresh`:\n{lines}"]
-        if found
-        else []
-    )
+    note = f"If these may vary, merge this into suite.yml and run `snapshot refresh`:\n{lines}"
+    return [note] if found else []

@@ -37,7 +37,7 @@ class Tally:
         self.scenario = scenario
         self._first = first
         self.runs = 0
-        self._duration_ms = 0
+        self._ms = 0
         self._seen: dict[Spot, dict[int, Json]] = {}
         self._endings: dict[FailureKind | None, tuple[Failure, list[int]]] = {}  # of the runs that failed
         self._warnings: dict[str, None] = {}
@@ -45,7 +45,7 @@ class Tally:
 
     def count(self, number: int, result: Result) -> None:
         self.runs += 1
-        self._duration_ms += result.duration_ms
+        self._ms += result.duration_ms
         if len(self._warnings) < _SHOWN:
             self._warnings |= dict.fromkeys(result.warnings)
         if result.failures:
@@ -70,13 +70,8 @@ class Tally:
         sometimes = [self._sometimes(*ending) for ending in endings if len(ending[1]) < self.runs]
         always = self._first.failures if any(len(runs) == self.runs for _, runs in endings) else []
         failures = [*sometimes, *self._variations(), *always]
-        return replace(
-            self._first,
-            status=Status.FAILED if failures else Status.PASSED,
-            failures=failures,
-            warnings=list(self._warnings),
-            duration_ms=self._duration_ms,
-        )
+        status, warnings = Status.FAILED if failures else Status.PASSED, list(self._warnings)
+        return replace(self._first, status=status, failures=failures, warnings=warnings, duration_ms=self._ms)
 
     def _sometimes(self, failure: Failure, runs: list[int]) -> Failure:
         listed = ", ".join(map(str, sorted(runs)[:_SHOWN])) + (", …" if len(runs) > _SHOWN else "")
@@ -94,13 +89,8 @@ class Tally:
                     f"{spot.file}: {_SUBJECTS[spot.nature].format(at)}"
                     for at in (spot.place, spot.where.general)
                 )
-                yield Failure(
-                    FailureKind.UNSTABLE,
-                    message,
-                    _hint(spot, found),
-                    _listing(self._seen[spot]),
-                    subject=subject,
-                )
+                listing = _listing(self._seen[spot])
+                yield Failure(FailureKind.UNSTABLE, message, _hint(spot, found), listing, subject=subject)
 
 
 def _bounded(value: Json) -> Json:
@@ -117,14 +107,11 @@ def _listing(values: dict[int, Json]) -> Differences:
     start = min(diff.shared(first, text) for text in texts.values()) - _SHOWN_WIDTH // 3
     cut = start > 0 and max(map(len, texts.values())) > _SHOWN_WIDTH
     shown = {run: clip("…" + text[start:] if cut else text, _SHOWN_WIDTH) for run, text in texts.items()}
-    return Differences(
-        (Difference(None, rows=tuple(Row(Sign.SAME, f"run {n}: {t}") for n, t in shown.items())),)
-    )
+    rows = tuple(Row(Sign.SAME, f"run {n}: {t}") for n, t in shown.items())
+    return Differences((Difference(None, rows=rows),))
 
 
 def _hint(spot: Spot, found: list[remedies.Remedy]) -> str:
     if found:
         return f"`{found[0].setting}` settles it; the lines for suite.yml are in this report's note."
-    return _NO_SETTING.get(
-        spot.nature, "No narrow setting fits. Make it constant, or write a `scrub` pattern."
-    )
+    return _NO_SETTING.get(spot.nature, "No narrow setting fits. Fix its value, or write a `scrub` pattern.")

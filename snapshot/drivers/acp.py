@@ -1,13 +1,224 @@
-"""The acp profile: run the steps of `input.json`, and keep every frame."""
+"""The acp profile: the client's half of ACP, and the steps of `input.json`.
 
+Every frame is kept, in the order that it came. A turn ends at its response and nowhere else. A new step is a
+function here and a row in `STEPS`.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+from snapshot.agent import family
 from snapshot.agent.process import AgentProcess
-from snapshot.base.errors import OutputError
-from snapshot.base.jsonio import dumps
+from snapshot.base import waiting
+from snapshot.base.errors import AgentError, OutputError
+from snapshot.base.jsonio import Json, JsonObject, dig, dumps, objects
 from snapshot.base.text import clip
-from snapshot.drivers.acp_steps import STEPS, Client
-from snapshot.drivers.conversation import Conversation
+from snapshot.drivers import waits
+from snapshot.drivers.conversation import Conversation, Phase
+from snapshot.drivers.rpc import Peer, result_of
+from snapshot.drivers.services import Refusal, Services
+from snapshot.session.frames import update_kind
+from snapshot.suite.steps import Op, Step
 
+_CANCELLED = {"outcome": {"outcome": "cancelled"}}
+_TURN_ENDS: dict[str, JsonObject] = {
+    "end_turn": {"kind": "completed"},
+    "cancelled": {"kind": "aborted", "reason": {"kind": "user"}},
+    "max_tokens": {"kind": "max-tokens"},
+}
 _CLOSED = "ACP test agent update stream closed before a matching session update arrived"
+
+
+class Client:
+    def __init__(self, talk: Conversation, process: AgentProcess, answers: tuple[str, ...]) -> None:
+        self.talk = talk
+        self.peer = Peer(process, self._receive)
+        self.answers = deque(answers)
+        self.problem: Exception | None = None  # raised once the current step has finished
+        capabilities = talk.scenario.composition.client_capabilities
+        self._services = Services(capabilities, talk.agent.launcher)
+        self._serving: set[asyncio.Task[None]] = set()
+
+    @property
+    def session(self) -> JsonObject:
+        return {"sessionId": self.talk.sessions[-1]}
+
+    def prompt(self, blocks: list[JsonObject]) -> asyncio.Future[JsonObject]:
+        """Send a prompt. The turn ends at its response, and nowhere else."""
+        self.talk.phase = Phase.PROMPTED
+        self.talk.events.prompt(blocks)
+        if self.talk.wire:
+            self.talk.wire.start_turn(self.talk.sessions[-1], blocks)
+        response = self.peer.request("session/prompt", {**self.session, "prompt": blocks})
+        response.add_done_callback(self._turn_ended)
+        return response
+
+    def _turn_ended(self, future: asyncio.Future[JsonObject]) -> None:
+        if future.cancelled():
+            return
+        response = future.result()
+        self.talk.events.turn_end(response)
+        stop = str(dig(response, "result", "stopReason"))
+        failed = {"kind": "error", "error": response.get("error")}
+        if self.talk.wire:
+            self.talk.wire.end_turn(_TURN_ENDS.get(stop, {"kind": stop}) if "result" in response else failed)
+
+    def _receive(self, frame: JsonObject) -> None:
+        method, params = frame.get("method"), frame.get("params")
+        if (session := str(dig(params, "sessionId"))) in self.talk.sharing.earlier:
+            self.talk.sharing.late.add(session)
+            return
+        self.talk.frames.append(frame)
+        if method == "session/update":
+            self.talk.events.update(dig(params, "update"))
+        elif method == "session/request_permission" and "id" in frame:
+            self.peer.send({"id": frame["id"], "result": self._permission(params)})
+        elif method is not None and "id" in frame:
+            task = asyncio.create_task(self._serve(frame))
+            self._serving.add(task)
+            task.add_done_callback(self._serving.discard)
+
+    def _permission(self, params: Json) -> JsonObject:
+        call = str(dig(params, "toolCall", "toolCallId") or "")
+        options = objects(dig(params, "options"))
+        kind = self.answers.popleft() if self.answers else None
+        option = next((option for option in options if kind and option.get("kind") == kind), None)
+        if kind is None or option is None:
+            if kind is not None:
+                offered = ", ".join(str(option.get("kind")) for option in options)
+                message = f"scripted permission answer {kind} not among the offered options [{offered}]"
+                self.problem = self.problem or AgentError(message, "Change permissionAnswers in input.json.")
+            self.talk.events.permission(call, "cancelled")
+            return _CANCELLED
+        self.talk.events.permission(call, kind.partition("_")[0], option.get("optionId"))
+        return {"outcome": {"outcome": "selected", "optionId": option.get("optionId")}}
+
+    async def _serve(self, frame: JsonObject) -> None:
+        try:
+            answer = {"result": await self._services.serve(str(frame["method"]), frame.get("params"))}
+        except Refusal as refusal:
+            answer = {"error": refusal.error}
+        self.peer.send({"id": frame["id"], **answer})
+
+    async def close(self) -> None:
+        for task in self._serving:
+            task.cancel()
+        await self._services.close()
+
+
+def _text(step: Step) -> list[JsonObject]:
+    return [{"type": "text", "text": step.text}]
+
+
+def _workspace(client: Client) -> JsonObject:
+    return {"cwd": client.talk.cwd, "mcpServers": []}
+
+
+async def initialize(client: Client, step: Step) -> None:
+    talk = client.talk
+    capabilities = talk.scenario.composition.client_capabilities
+    talk.phase = Phase.HANDSHAKE
+    await client.peer.initialize({"protocolVersion": 1, "clientCapabilities": capabilities})
+    talk.phase = Phase.READY
+    if talk.sharing.keep and not talk.agent.own_processes:
+        talk.agent.own_processes = family.descendants()
+
+
+async def new_session(client: Client, step: Step) -> None:
+    session = dig(await client.peer.call("session/new", _workspace(client)), "sessionId")
+    if not isinstance(session, str) or not session:
+        raise AgentError("the agent answered session/new without a sessionId")
+    client.talk.sessions.append(session)
+    client.talk.events.session_id = session
+
+
+async def new_session_expect_error(client: Client, step: Step) -> None:
+    folders = step.additional_directories
+    more = {} if folders is None else {"additionalDirectories": folders}
+    if "error" not in await client.peer.request("session/new", {**_workspace(client), **more}):
+        raise AgentError("expected session/new to be rejected but it succeeded")
+
+
+async def load_session(client: Client, step: Step) -> None:
+    await client.peer.call("session/load", {**client.session, **_workspace(client)})
+
+
+async def set_mode(client: Client, step: Step) -> None:
+    await client.peer.call("session/set_mode", {**client.session, "modeId": step.mode_id})
+
+
+async def set_config_option(client: Client, step: Step) -> None:
+    kind = {"type": "boolean"} if isinstance(step.value, bool) else {}
+    option = {"configId": step.config_id, **kind, "value": step.value}
+    await client.peer.call("session/set_config_option", {**client.session, **option})
+
+
+async def prompt(client: Client, step: Step) -> None:
+    result_of("session/prompt", await client.prompt(_text(step) if step.content is None else step.content))
+
+
+async def prompt_expect_error(client: Client, step: Step) -> None:
+    if "error" not in await client.prompt(_text(step)):
+        raise AgentError("expected the prompt to fail but it succeeded")
+
+
+async def prompt_and_wait(client: Client, step: Step) -> None:
+    since = len(client.talk.frames)
+    await prompt(client, step)
+    await _agent_message(client, step, since)
+
+
+async def _agent_message(client: Client, step: Step, since: int) -> None:
+    def arrived() -> bool:
+        chunks = (one for one in client.talk.frames[since:] if update_kind(one) == "agent_message_chunk")
+        return any(dig(one, "params", "update", "content", "text") == step.wait_for_text for one in chunks)
+
+    ms = step.timeout_ms
+    if not await waiting.until(arrived, ms / 1000):
+        raise AgentError(
+            f"no agent_message_chunk with the text {dumps(step.wait_for_text)} arrived within {ms}ms",
+            "waitForText must equal the whole text of one chunk.",
+        )
+
+
+async def prompt_and_cancel(client: Client, step: Step) -> None:
+    since = len(client.talk.frames)
+    response = client.prompt(_text(step))
+    if step.wait_for_text is not None:
+        await _agent_message(client, step, since)
+    elif not step.wait_for_file:
+        await waits.wait(client.talk, Step(Op.WAIT_FOR_TURN_START))
+    await cancel(client, step)
+    result_of("session/prompt", await response)
+
+
+async def cancel(client: Client, step: Step) -> None:
+    if file := step.wait_for_file:
+        await waits.wait(client.talk, Step(Op.WAIT_FOR_FILE, path=file.path, timeout_ms=file.timeout_ms))
+    await client.talk.source.before_cancel()
+    client.peer.send({"method": "session/cancel", "params": client.session})
+
+
+async def wait(client: Client, step: Step) -> None:
+    await waits.wait(client.talk, step)
+
+
+STEPS: dict[Op, Callable[[Client, Step], Awaitable[None]]] = {
+    Op.INITIALIZE: initialize,
+    Op.NEW_SESSION: new_session,
+    Op.NEW_SESSION_EXPECT_ERROR: new_session_expect_error,
+    Op.LOAD_SESSION: load_session,
+    Op.SET_MODE: set_mode,
+    Op.SET_CONFIG_OPTION: set_config_option,
+    Op.PROMPT: prompt,
+    Op.PROMPT_CONTENT: prompt,
+    Op.PROMPT_EXPECT_ERROR: prompt_expect_error,
+    Op.PROMPT_AND_WAIT: prompt_and_wait,
+    Op.PROMPT_AND_CANCEL: prompt_and_cancel,
+    Op.CANCEL: cancel,
+    **dict.fromkeys(waits.OPS, wait),
+}
 
 
 async def drive(talk: Conversation, process: AgentProcess) -> None:

@@ -3,18 +3,21 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
-from snapshot.agent.instance import AgentInstance
 from snapshot.agent.process import EXIT_SECONDS, how_it_ended
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.drivers.events import EventWriter
 from snapshot.evidence.failure import Failure
-from snapshot.model.router import Router, Source
-from snapshot.model.wirelog import WireLog
 from snapshot.session.log import Log
 from snapshot.suite.scenario import Scenario
 from snapshot.suite.steps import InputScript
+
+if TYPE_CHECKING:  # every command loads the drivers, but only a worker needs the model server
+    from snapshot.agent.instance import AgentInstance
+    from snapshot.model.router import Router, Source
+    from snapshot.model.wirelog import WireLog
 
 
 class Phase(Enum):
@@ -41,8 +44,8 @@ class Conversation:
     scenario: Scenario
     input: InputScript | None  # for a profile that has steps
     fixture: Log | None  # the parent's, which is the input of the other profiles
-    agent: AgentInstance
-    router: Router
+    agent: "AgentInstance"
+    router: "Router"
     events: EventWriter
     sharing: Sharing
 
@@ -52,6 +55,7 @@ class Conversation:
     sessions: list[str] = field(default_factory=list)
     result: Json = None  # the profile's one value: headless output, or the sdk's final response
     literals: dict[str, str] = field(default_factory=dict)  # more tokens for this run
+    error: Exception | None = None  # what stopped it
     failures: list[Failure] = field(default_factory=list)  # found without stopping the run
     warnings: list[str] = field(default_factory=list)
 
@@ -60,11 +64,11 @@ class Conversation:
         return str(self.agent.folder.cwd)
 
     @property
-    def source(self) -> Source:
+    def source(self) -> "Source":
         return self.router.source
 
     @property
-    def wire(self) -> WireLog | None:
+    def wire(self) -> "WireLog | None":
         return self.router.log
 
     def logs(self) -> list[Log]:

@@ -10,9 +10,7 @@ from snapshot.session import messages
 
 def task(talk: Conversation) -> str:
     events = talk.fixture.events if talk.fixture else []
-    queued = [
-        message for event in events for message in messages.inserted(event) if messages.is_typed(message)
-    ]
+    queued = [one for event in events for one in messages.inserted(event) if messages.is_typed(one)]
     for message in queued + messages.typed(events):
         texts = messages.texts(message.get("content"))
         if len(texts) == 1 == len(message["content"]):
@@ -50,10 +48,8 @@ async def drive(talk: Conversation, process: AgentProcess) -> None:
     finally:
         reader.cancel()
         exited.cancel()
-    talk.result = {
-        "stdout": b"".join(printed).decode(errors="backslashreplace"),
-        "exitStatus": process.status,
-    }
+    stdout = b"".join(printed).decode(errors="backslashreplace")
+    talk.result = {"stdout": stdout, "exitStatus": process.status}
     if talk.wire:
         failed = {"kind": "error", "error": {"code": "EXIT", "message": f"exit status {process.status}"}}
         talk.wire.end_turn(failed if process.status else {"kind": "completed"})

@@ -1,4 +1,7 @@
-"""JSON-RPC over an agent's stdin and stdout, with every frame seen exactly as it was sent."""
+"""JSON-RPC over an agent's stdin and stdout, with every frame seen exactly as it was sent.
+
+A step fails as soon as the agent dies or prints what is no frame, but only once its last words are read.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable

@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 import os
-import signal
 import subprocess
 from dataclasses import replace
 from pathlib import Path
+from signal import Signals
 
 from snapshot.agent import family
 from snapshot.agent.launcher import Launcher
@@ -59,11 +59,7 @@ class _Terminal(asyncio.SubprocessProtocol):
         with contextlib.suppress(TimeoutError):  # a background child may hold the pipe for ever
             await asyncio.wait_for(self.drained.wait(), 1)
         code = self.transport.get_returncode() or 0
-        return (
-            {"exitCode": code, "signal": None}
-            if code >= 0
-            else {"exitCode": None, "signal": signal.Signals(-code).name}
-        )
+        return {"exitCode": None if code < 0 else code, "signal": Signals(-code).name if code < 0 else None}
 
     async def kill(self) -> None:
         pid = self.transport.get_pid()
@@ -152,11 +148,8 @@ class Services:
             return await terminal.status()
         if method == "terminal/output":
             status = {"exitStatus": await terminal.status()} if terminal.exited.is_set() else {}
-            return {
-                "output": terminal.output.decode(errors="replace"),
-                "truncated": terminal.truncated,
-                **status,
-            }
+            output = terminal.output.decode(errors="replace")
+            return {"output": output, "truncated": terminal.truncated, **status}
         await terminal.kill()
         if method == "terminal/release":
             terminal.transport.close()

@@ -7,7 +7,7 @@ from snapshot.base.jsonio import JsonObject, dig
 from snapshot.drivers import turns
 from snapshot.drivers.conversation import Conversation, Phase
 from snapshot.drivers.rpc import Peer
-from snapshot.session import messages, request_headers
+from snapshot.session import messages, sidecars
 
 ROOT = "fixture-root-session"
 
@@ -43,10 +43,8 @@ def _receive(talk: Conversation, peer: Peer, frame: JsonObject) -> None:
 
 
 def route(talk: Conversation) -> JsonObject:
-    config = dig(request_headers.requests(talk.fixture), 0, "header", "config") if talk.fixture else None
-    found = {
-        key: dig(config, key) or talk.scenario.composition.route.get(key) for key in ("provider", "model")
-    }
+    config = dig(sidecars.requests(talk.fixture), 0, "header", "config") if talk.fixture else None
+    found = {k: dig(config, k) or talk.scenario.composition.route.get(k) for k in ("provider", "model")}
     if not all(found.values()):
         raise FormatError(
             f"{talk.scenario.name}: the fixture names no provider and model",

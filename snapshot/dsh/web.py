@@ -24,10 +24,8 @@ _ADDRESS = re.compile(rb"(http://(?:127\.0\.0\.1|localhost):\d+)/\S*")
 
 async def drive(talk: Conversation, process: AgentProcess) -> None:
     script = turns.turns(talk)
-    asking, exited = (
-        asyncio.create_task(_ask(talk, process, script)),
-        asyncio.create_task(process.exited.wait()),
-    )
+    asking = asyncio.create_task(_ask(talk, process, script))
+    exited = asyncio.create_task(process.exited.wait())
     try:
         await asyncio.wait([asking, exited], return_when=asyncio.FIRST_COMPLETED)
         if not asking.done():
@@ -38,9 +36,7 @@ async def drive(talk: Conversation, process: AgentProcess) -> None:
         exited.cancel()
     await talk.end_agent(terminate=True)
     roots = [log for log in talk.logs() if not log.is_child]
-    asked = [
-        [text for m in messages.typed(log.events) if (text := _joined(m.get("content")))] for log in roots
-    ]
+    asked = [[t for m in messages.typed(log.events) if (t := _joined(m.get("content")))] for log in roots]
     if asked.count(prompts) != 1:
         raise AgentError(f"Web replay fixture {talk.scenario.fixture_owner} must match one live root session")
 
@@ -80,9 +76,8 @@ async def _ask(talk: Conversation, process: AgentProcess, script: list[turns.Tur
             base_url=address[1].decode(), trust_env=False, verify=False, timeout=None
         ) as client:
             await client.get(address[0].decode())  # sets the cookie that every call needs
-            talk.sessions.append(
-                str(dig(await _call(client, "session/create", {"cwd": talk.cwd}), "sessionId"))
-            )
+            created = await _call(client, "session/create", {"cwd": talk.cwd})
+            talk.sessions.append(str(dig(created, "sessionId")))
             for turn in script:
                 if text := turns.filled(talk, _joined(turn.content), [log.id for log in talk.logs()]):
                     prompts.append(text)

@@ -5,7 +5,7 @@ from msgspec import Struct, field
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.evidence.workspace import WorkspaceChange, WorkspaceEntry
-from snapshot.session import request_headers
+from snapshot.session import sidecars
 from snapshot.session.log import Log
 from snapshot.session.places import Places
 
@@ -32,7 +32,7 @@ class RoleEvidence(Struct):
     @property
     def schema_sets(self) -> list[Json]:
         """Those that a sidecar holds."""
-        pairs = zip(request_headers.requests(self.log), self.schemas, strict=True)
+        pairs = zip(sidecars.requests(self.log), self.schemas, strict=True)
         return [tools for request, tools in pairs if request.get("reason") != "series"]
 
 
@@ -40,9 +40,7 @@ class Actual(Struct, rename="camel"):
     roles: list[RoleEvidence]
     has_model_turn: bool = True
     outputs: dict[str, Json] = field(default_factory=dict)  # file name -> its frames, or its one value
-    workspace: list[WorkspaceEntry] = field(
-        default_factory=list
-    )  # empty unless the scenario has `workspace.final`
+    workspace: list[WorkspaceEntry] = field(default_factory=list)  # only under `workspace.final`
     passages: dict[str, str] = field(default_factory=dict)  # the text behind each digest
 
     @property

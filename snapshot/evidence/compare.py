@@ -27,7 +27,7 @@ def read_expected(
     return [(kind, found) for kind in kinds if (found := kind.read(scenario, actual, tree)) is not None]
 
 
-def compare(scenario: Scenario, expected: Expected, actual: Actual) -> list[Failure]:
+def differences(scenario: Scenario, expected: Expected, actual: Actual) -> list[Failure]:
     """Every way in which the run differs, in the order of the run."""
     found = [timed for kind, evidence in expected for timed in kind.compare(scenario, evidence, actual)]
     return [failure for _, failure in sorted(found, key=lambda one: (one[0], one[1].kind not in _SENT))]

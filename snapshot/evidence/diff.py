@@ -89,9 +89,7 @@ def leaves(expected: Json, actual: Json, path: str = "") -> Iterator[Mismatch]:
         keys = [jsonio.canonical(m) for m in expected], [jsonio.canonical(m) for m in actual]
         if keys[0] != keys[1] and sorted(keys[0]) == sorted(keys[1]):
             named = all(names[0]) and names[0] != names[1]
-            yield Mismatch(
-                Where(f"{path}: order"), names[0] if named else expected, names[1] if named else actual
-            )
+            yield Mismatch(Where(f"{path}: order"), *(names if named else (expected, actual)))
             return
         for i, j, equal in _pair(*keys, names):
             if not equal:
@@ -197,18 +195,13 @@ def ordinals(kinds: list[str]) -> list[Where]:
 def text(expected: str, actual: str, where: str) -> list[Mismatch]:
     """The runs of lines that differ. Under `digest` a line is a paragraph."""
     unit = "paragraph" if DIGEST.match(actual) else "line"
-    old, new = _lines(expected), _lines(actual)
+    old, new = (re.findall(r"[^\n]*\n|[^\n]+", side) for side in (expected, actual))
     return [
-        Mismatch(
-            Where(f"{where}: {unit} {a.start + 1}"),
-            "".join(old[a.start : a.stop]) or ABSENT,
-            "".join(new[b.start : b.stop]) or ABSENT,
-            a.start,
-        )
+        Mismatch(Where(f"{where}: {unit} {a.start + 1}"), _joined(old, a), _joined(new, b), a.start)
         for a, b, equal in align(old, new)
         if not equal
     ]
 
 
-def _lines(value: str) -> list[str]:
-    return re.findall(r"[^\n]*\n|[^\n]+", value)
+def _joined(lines: list[str], span: range) -> Json:
+    return "".join(lines[span.start : span.stop]) or ABSENT

@@ -1,4 +1,4 @@
-"""The narrowest `suite.yml` settings that would stop each variation from showing."""
+"""The narrowest `suite.yml` settings, and patterns, that would stop each variation from showing."""
 
 import glob
 import re
@@ -77,12 +77,8 @@ def _for_value(spot: Spot, values: list[Json]) -> list[Remedy]:
         return _zeroing(spot)
     if not all(isinstance(value, str) for value in values):
         return []
-    if (
-        spot.where.record
-        and spot.steps[-1:] == (key,)
-        and _ID_KEY.fullmatch(key)
-        and all(map(_ID.fullmatch, values))
-    ):
+    names_an_id = spot.where.record and spot.steps[-1:] == (key,) and _ID_KEY.fullmatch(key)
+    if names_an_id and all(map(_ID.fullmatch, values)):
         return [Remedy("idKeys", key, "id")]
     zeroing = _zeroing(spot) if _CLOCK_KEY.search(key) else []
     return zeroing or [Remedy("scrub", _SCRUB_TOKEN, found) for found in scrub_patterns(values)]
@@ -93,11 +89,8 @@ def _zeroing(spot: Spot) -> list[Remedy]:
     if spot.where.record and (spot.form is Form.EVENTS or spot.file in (names.STDOUT, names.WINDOWS_STDOUT)):
         return [Remedy("clockFields", spot.where.record, _dotted(steps))]
     # An sdk notification that holds a log event is normalised as that event.
-    return (
-        [Remedy("clockFields", spot.where.record, _dotted(steps[2:]))]
-        if steps[:2] == ("params", "event")
-        else []
-    )
+    embedded = steps[:2] == ("params", "event")
+    return [Remedy("clockFields", spot.where.record, _dotted(steps[2:]))] if embedded else []
 
 
 def _dotted(steps: Steps) -> str:
@@ -163,20 +156,15 @@ def scrub_patterns(texts: Sequence[str]) -> list[str]:
     found = [_pattern(columns, index) for index in reversed(varying)]
     settled = list(texts)
     for pattern in found:
-        settled = [
-            patterns.replace(one, patterns.spans(pattern, one), lambda _: "{{varying}}") for one in settled
-        ]
+        settled = [patterns.replace(t, patterns.spans(pattern, t), lambda _: "{{varying}}") for t in settled]
     return found if len(set(settled)) == 1 else []
 
 
 def _pattern(columns: list[tuple[str, ...]], index: int) -> str:
     # A token is not there yet when a pattern is tried, and a varying word to the right has just become one.
     before = list(takewhile(lambda c: not TOKEN.fullmatch(c[0]), columns[:index][::-1][:_CONTEXT]))[::-1]
-    after = list(
-        takewhile(
-            lambda c: len(set(c)) == 1 and not TOKEN.fullmatch(c[0]), columns[index + 1 :][: _CONTEXT // 2]
-        )
-    )
+    following = columns[index + 1 :][: _CONTEXT // 2]
+    after = list(takewhile(lambda c: len(set(c)) == 1 and not TOKEN.fullmatch(c[0]), following))
     start = "^" if len(before) == index else ""
     end = "$" if len(after) == len(columns) - index - 1 else ""
     left, right = ("".join(map(_word, side)) for side in (before, after))

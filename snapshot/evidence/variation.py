@@ -1,4 +1,8 @@
-"""How two runs of an unchanged agent differ: in a value, in the order of things, or in what is there."""
+"""How two runs of an unchanged agent differ: in a value, in the order of things, or in what is there.
+
+Neither run is the right one, so records are paired by position, and each place keeps the path that a setting
+in `suite.yml` would need.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -92,9 +96,7 @@ def _cuts(stream: list[Json]) -> list[str]:
 
 def _to_omit(old: list[Json], new: list[Json]) -> tuple[str, ...]:
     """The fewest kinds of update without which the two sides line up."""
-    kinds = sorted(
-        {str(frames.update_kind(f)) for f in old + new if frames.update_kind(f)} - {*_NEVER_OMITTED}
-    )
+    kinds = sorted({str(kind) for f in old + new if (kind := frames.update_kind(f))} - {*_NEVER_OMITTED})
     for omitted in (c for size in range(1, _MOST_OMITTED + 1) for c in combinations(kinds, size)):
         left, right = ([f for f in side if frames.update_kind(f) not in omitted] for side in (old, new))
         if not _disorder(left, right, diff.frame_kind):

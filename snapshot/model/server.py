@@ -1,4 +1,7 @@
-"""A small HTTP server on loopback that answers only callers who hold the run's key."""
+"""A small HTTP server on loopback that answers only callers who hold the run's key.
+
+It is built on h11 because a scenario decides each byte: a reply may stall, break off or split a character.
+"""
 
 import asyncio
 import contextlib

@@ -61,14 +61,7 @@ class Fingerprints:
             self._agents[composition.name] = self._agent(composition)
         if not self._agents[composition.name]:
             return ""
-        keys = (
-            scenario.key,
-            scenario.fixture_owner,
-            pin.key,
-            pin.fixture_owner,
-            pin.prompt_owner,
-            pin.schemas_owner,
-        )
+        keys = scenario.key, scenario.fixture_owner, pin.fixture_owner, *pin.owners
         for key in keys:
             if key not in self._folders:
                 self._folders[key] = digest(contents(self._root / key, lambda _: False))
@@ -82,21 +75,16 @@ class Fingerprints:
         watched = {self._root / path for found in matches for path in found if "__pycache__" not in path}
         # A composition that names a file of the suite or the host runs code that no install covers.
         references = [rest for text in composition.filled_texts for rest in text.split(_SUITE)[1:]]
-        covered = composition.install and not (references or any(map(os.path.isabs, composition.command)))
-        if not all(matches) or not (matches or covered):
-            return ""
         named = {path for word in composition.words for path in _files_in(word)}
+        if not all(matches) or not (matches or (composition.install and not (references or named))):
+            return ""
         for rest in references:
             if not (found := self._resolved(rest, watched)):
                 return ""
             named |= found
-        sources = [
-            (str(path), *contents(path, is_not_source, follow=True)) for path in sorted(watched | named)
-        ]
+        sources = [(str(p), *contents(p, is_not_source, follow=True)) for p in sorted(watched | named)]
         installed = install.stamp(composition.install) if composition.install else ""
-        return digest(
-            [composition, installed, sources, *(os.environ.get(name) for name in composition.pass_env)]
-        )
+        return digest([composition, installed, sources, *(os.environ.get(n) for n in composition.pass_env)])
 
     def _resolved(self, rest: str, watched: set[Path]) -> set[Path]:
         """The files that `{{suite}}` and the text after it stand for; none if that cannot be told."""
@@ -110,11 +98,8 @@ class Fingerprints:
 
 def _beginnings(start: str, rest: str) -> list[Path]:
     """Each path that `start` and the beginning of `rest` could be, quoted or not; the longest first."""
-    found = {
-        text[: end.start()]
-        for text in (rest, _QUOTING.sub("", rest))
-        for end in _END.finditer(text[:_LONGEST])
-    }
+    spellings = rest[:_LONGEST], _QUOTING.sub("", rest[:_LONGEST])
+    found = {text[: end.start()] for text in spellings for end in _END.finditer(text)}
     return [Path(start + text) for text in sorted(found, key=len, reverse=True)]
 
 
@@ -166,9 +151,7 @@ def update(out: Path, suite: Path, results: Iterable[Result], proven: dict[str, 
     for result in results:
         if result.status in (Status.PASSED, Status.FAILED):
             clean = result.status is Status.PASSED and not result.warnings
-            fingerprint, shared = proven[result.key] if clean and result.key in proven else ("", False)
+            proof, shared = proven[result.key] if clean and result.key in proven else ("", False)
             failed = result.status is Status.FAILED
-            known[result.key] = Last(
-                result.key, failed, fingerprint, result.duration_ms, result.process, shared
-            )
+            known[result.key] = Last(result.key, failed, proof, result.duration_ms, result.process, shared)
     output.write(out / _FILE, _Stored(str(suite), list(known.values())))

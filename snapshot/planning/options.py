@@ -40,9 +40,7 @@ class Options:
             raise UsageError(
                 f"{mode} refuses --shard", "A header class is stored whole. Select with --only instead."
             )
-        given: dict[str, Any] = {
-            name: _CHECKS.get(name, bool)(v) for name, v in flags.items() if v is not None
-        }
+        given: dict[str, Any] = {k: _CHECKS.get(k, bool)(v) for k, v in flags.items() if v is not None}
         return cls(mode, **given)
 
     @property

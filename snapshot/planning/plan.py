@@ -56,9 +56,8 @@ def new_plan(suite: Suite, options: Options, selected: list[Scenario], share: li
 
 
 def _job(scenario: Scenario, options: Options, plan: Plan) -> Job:
-    job = Job(
-        scenario, options.mode, Path(options.out).absolute(), plan.run_id, options.timeout, options.strict
-    )
+    out = Path(options.out).absolute()
+    job = Job(scenario, options.mode, out, plan.run_id, options.timeout, options.strict)
     if options.mode is not Mode.RECORD:
         return job
     upstream = scenario.composition.upstream

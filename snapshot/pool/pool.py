@@ -9,7 +9,8 @@ import queue
 import subprocess
 import time
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Thread
 from typing import Protocol, TypeAlias
@@ -22,18 +23,59 @@ from snapshot.base.errors import FormatError
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.pool import messages
 from snapshot.pool.messages import Began, Finished, Idle, MadeFolder, Message, NoMoreJobs
-from snapshot.pool.schedule import Schedule
 from snapshot.pool.spawning import WorkerProcess
 from snapshot.results.output import Output
 from snapshot.results.result import Result
+from snapshot.runner import reuse
 from snapshot.runner.job import Job
 from snapshot.suite.scenario import Mode
 
+START_MS = 2000  # about what starting an agent costs; a further agent must save more than this
 _GRACE_SECONDS = 60  # past a job's own time limit, for ending the agent and comparing
 _STOP_SECONDS = 6  # for a worker to clean up after an interrupt; Nox waits 10
 _LINES_SHOWN = 40
 
 _Inbox: TypeAlias = "queue.Queue[tuple[_Worker, Message | None]]"  # None: that worker has gone
+
+
+@dataclass(frozen=True)
+class Work:
+    job: Job
+    cost_ms: int  # without the agent's start
+
+
+class Schedule:
+    """Jobs that can share a process form a group; any other job is a group of its own."""
+
+    def __init__(self, work: Iterable[Work]) -> None:
+        self._groups: dict[Hashable, list[Work]] = {}
+        for number, item in enumerate(sorted(work, key=lambda item: -item.cost_ms)):
+            key = reuse.process_key(item.job.scenario) if item.job.keep else number
+            self._groups.setdefault(key, []).insert(0, item)
+        self._left = {key: sum(item.cost_ms for item in group) for key, group in self._groups.items()}
+
+    def clear(self) -> None:
+        self._groups.clear()
+
+    def take(self, own: Hashable, others: list[Hashable]) -> tuple[Hashable, Job] | None:
+        """`own` is the group whose agent this worker has running, and `others` are the other workers'."""
+        key = own if own in self._groups else self._worth_starting(others)
+        if key is None:
+            return None
+        group = self._groups[key]
+        item = group.pop()
+        self._left[key] -= item.cost_ms
+        if not group:
+            del self._groups[key]
+        # With nothing left to share it with, a new agent may as well end in the ordinary way.
+        return key, item.job if group or key == own else replace(item.job, keep=False)
+
+    def _worth_starting(self, others: list[Hashable]) -> Hashable:
+        """The longest group that nobody serves; failing that, one that will outlast another agent's start."""
+        if unserved := [key for key in self._groups if key not in others]:
+            return max(unserved, key=self._left.__getitem__)
+        waits = {key: self._left[key] / others.count(key) for key in self._groups}
+        return max((key for key in waits if waits[key] > START_MS), key=waits.__getitem__, default=None)
 
 
 class Listener(Protocol):
@@ -53,15 +95,12 @@ class _Worker:
         self.folder: Path | None = None
         self.finishing = self.stalled = False
         self.deadline = float("inf")
-        self.printed: deque[bytes] = deque(
-            maxlen=_LINES_SHOWN
-        )  # only a crash prints; it belongs in the report
-        self._readers = [Thread(target=self._listen, args=(inbox,)), Thread(target=self._keep_printed)]
+        self.printed: deque[bytes] = deque(maxlen=_LINES_SHOWN)  # only a crash prints anything
+        self._readers = [Thread(target=t, daemon=True) for t in (lambda: self._listen(inbox), self._overhear)]
         for reader in self._readers:
-            reader.daemon = True
             reader.start()
 
-    def _keep_printed(self) -> None:
+    def _overhear(self) -> None:
         assert self.process.stderr is not None
         with self.process.stderr as pipe:
             self.printed.extend(pipe)
@@ -172,9 +211,9 @@ class Pool:
             try:
                 result = message.unwritten or Output(job.out).read_result(job.scenario.key)
             except FormatError as error:
-                return self._lose(job, error.message, error.hint)
-            self._listener.finished(job, result, message.unwritten is None)
-        return None
+                self._lose(job, error.message, error.hint)
+            else:
+                self._listener.finished(job, result, message.unwritten is None)
 
     def _lose(self, job: Job, message: str, hint: str) -> None:
         result = Result.of(job.scenario, job.run_id, [Failure(FailureKind.INTERNAL, message, hint)])

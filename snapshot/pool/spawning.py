@@ -9,10 +9,12 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from subprocess import PIPE
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 import snapshot
 from snapshot.agent import family
@@ -20,6 +22,7 @@ from snapshot.agent import family
 _BOOT = "import sys; sys.path.append(sys.argv[1]); from snapshot.pool.spawning import boot; boot()"
 
 WorkerProcess: TypeAlias = "subprocess.Popen[bytes]"
+_outer: "ContextVar[Spawner]" = ContextVar("spawner")
 
 
 def spawn(hidden: Collection[str] = ()) -> WorkerProcess:
@@ -32,23 +35,34 @@ def spawn(hidden: Collection[str] = ()) -> WorkerProcess:
 class Spawner:
     """Starts one worker at once, so that its imports overlap with the command's own imports and checks."""
 
-    def __enter__(self) -> Self:
+    def __init__(self) -> None:
         self._spare: WorkerProcess | None = spawn()
-        return self
 
     def take(self, hidden: Collection[str]) -> WorkerProcess:
         """A worker that has not inherited the `hidden` environment variables."""
         if self._spare and not any(name in os.environ for name in hidden):
             spare, self._spare = self._spare, None
             return spare
-        self.__exit__()
+        self.close()
         return spawn(hidden)
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         if self._spare:
             with self._spare as unused:
                 unused.kill()
             self._spare = None
+
+
+@contextmanager
+def head_start() -> Iterator[Spawner]:
+    """Inside another head start, this is the same one."""
+    spawner = _outer.get(None) or Spawner()
+    token = _outer.set(spawner)
+    try:
+        yield spawner
+    finally:
+        _outer.reset(token)
+        spawner.close()
 
 
 def boot() -> None:
@@ -65,7 +79,7 @@ def boot() -> None:
                 signal.raise_signal(-status)  # so that the pool sees how the worker ended
             os._exit(status)
         family.end_with_parent()
-    gc.disable()  # importing makes many objects and no garbage
+    gc.disable()  # importing makes many objects and no garbage; see docs/performance.md
     from snapshot.pool import worker
 
     gc.freeze()

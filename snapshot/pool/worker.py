@@ -14,23 +14,29 @@ from functools import partial
 from typing import IO
 
 from snapshot.agent import family
+from snapshot.base import jsonio
+from snapshot.evidence.actual import Actual
+from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.pool import messages
 from snapshot.pool.messages import Began, Finished, Idle, MadeFolder, NoMoreJobs
-from snapshot.results import fingerprints
+from snapshot.results import fingerprints, output
 from snapshot.results.output import Output
 from snapshot.results.result import Process, Result, Status
-from snapshot.runner import diagnosis, recording, scenario, verdict
+from snapshot.runner import diagnosis, recording, scenario
 from snapshot.runner.job import Attempt, Job
 from snapshot.runner.reuse import AgentKeeper
+from snapshot.session import digests, names, sidecars
 from snapshot.suite.scenario import Mode
 
 _INTERRUPTED = 130
+_STDERR_KEPT = 4000
 
 
 class Worker:
     def __init__(self, pipe: IO[bytes]) -> None:
         self._tell = partial(messages.send, pipe)
-        self._keeper = AgentKeeper(lambda path: self._tell(MadeFolder(path)))
+        open_agent = partial(scenario.open_agent, lambda path: self._tell(MadeFolder(path)))
+        self._keeper = AgentKeeper(open_agent, scenario.run)
         self._last: tuple[Job, Result] | None = None
 
     async def serve(self, inbox: asyncio.Queue[Job | NoMoreJobs]) -> None:
@@ -71,11 +77,11 @@ class Worker:
                 attempt = await recording.record(job, given, self._keeper)
             else:
                 attempt, process = await self._keeper.run(job, given, lambda: self._tell(Began(job)))
-            Output(job.out).write_actual(job.scenario.key, verdict.actual_files(attempt))
+            Output(job.out).write_actual(job.scenario.key, _actual_files(attempt))
         except Exception as error:
             attempt.failures.append(diagnosis.failure(error))
             await self._keeper.abandon(attempt)
-        result = verdict.result(job, attempt, process)
+        result = _result(job, attempt, process)
         result.inputs, result.duration_ms = inputs, round((time.monotonic() - started) * 1000)
         self._report(job, result)
 
@@ -126,3 +132,34 @@ def main() -> None:
     status = asyncio.run(_main(os.fdopen(os.dup(0), "rb"), pipe))
     sys.stderr.flush()
     os._exit(status)  # the listener is still blocked on its pipe, and a normal exit would wait for that file
+
+
+def _result(job: Job, attempt: Attempt, process: Process) -> Result:
+    strict = [Failure(FailureKind.WARNING, one, "Warnings fail under --strict.") for one in attempt.warnings]
+    found = Result.of(job.scenario, job.run_id, attempt.failures + (strict if job.strict else []))
+    found.warnings, found.process, found.timings = attempt.warnings, process, dict(attempt.timings)
+    found.stderr, found.workspace_changes = attempt.harvest.stderr[-_STDERR_KEPT:], attempt.harvest.changes
+    return found
+
+
+def _actual_files(attempt: Attempt) -> dict[str, bytes]:
+    harvest = attempt.harvest
+    found = {"events.jsonl": harvest.events, "stderr.txt": harvest.stderr.encode()}
+    if attempt.actual:
+        found |= {output.ACTUAL: output.encode(attempt.actual), **_readable(attempt.actual)}
+    if any(failure.kind is FailureKind.WORKSPACE for failure in attempt.failures):
+        found |= {f"workspace/{e.path}": e.data for e in harvest.workspace if e.kind in ("text", "binary")}
+    return found
+
+
+def _readable(actual: Actual) -> dict[str, bytes]:
+    """The evidence under its usual names, but with the full text behind a sidecar's digests."""
+    found = {name: actual.output_bytes(name) for name in actual.outputs}
+    for number, role in enumerate(actual.roles):
+        found[str(names.FixtureName(number, role.log.version))] = jsonio.lines(role.log.records)
+        if role.schema_sets:
+            prompts = [digests.reveal(prompt, actual.passages) for prompt in role.prompts]
+            sets = jsonio.map_strings(role.schema_sets, lambda text, _: actual.passages.get(text, text))
+            found[names.prompt_sidecar(number)] = sidecars.write_prompts(prompts, role.log.version).encode()
+            found[names.schemas_sidecar(number)] = sidecars.write_schemas(sets).encode()
+    return found

@@ -23,7 +23,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("snapshot_suite") or config.getini("snapshot_suites"):
-        from snapshot.pytest_plugin.collecting import Collecting
+        from snapshot.pytest_plugin.items import Collecting
 
         config.addinivalue_line("markers", "agent_snapshot: a scenario of an agent-snapshot suite")
         config.pluginmanager.register(Collecting(config))

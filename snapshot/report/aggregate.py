@@ -1,11 +1,16 @@
 """From plans and their results to one report. Nothing passes by omission.
 
-A run's own report is read from its output folder just as a shard's is, so the two cannot disagree.
+A run's own report is read from its output folder just as a shard's is, so the two cannot disagree. Each
+failure ends with commands that are ready to paste.
 """
 
+import glob
+import os
 import re
+import shlex
+import subprocess
 from collections.abc import Hashable, Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from msgspec.structs import asdict
 
@@ -14,7 +19,6 @@ from snapshot.base.text import clip
 from snapshot.evidence import diff
 from snapshot.evidence.failure import Failure, FailureKind, Row, Sign
 from snapshot.planning.options import Options
-from snapshot.report import advice
 from snapshot.report.model import Cause, Report, RunStatus, Verdict
 from snapshot.results.output import Output
 from snapshot.results.result import Plan, Result, Status
@@ -23,6 +27,7 @@ from snapshot.suite.scenario import Mode
 _WORD = re.compile(r"\w+|\W")
 _SUMMARY_WIDTH = 200
 _DIED = "Its worker died or never started. Run it again."
+_NAMED = 5  # past this many scenarios, the first is enough to see the failure again
 
 
 def of_folder(out: str) -> Report:
@@ -59,9 +64,7 @@ def judge(result: Result, out: str, actual: Path | None = None) -> Verdict:
     """A result whose status and failures disagree is a failure."""
     verdict = Verdict(**asdict(result), out=out)
     if verdict.status is Status.FAILED and not verdict.failures:
-        verdict.failures = [
-            Failure(FailureKind.INTERNAL, f"{result.key} has status 'failed' and gives no reason")
-        ]
+        verdict.failures = [Failure(FailureKind.INTERNAL, f"{result.key} failed and gives no reason")]
     verdict.status = Status.FAILED if verdict.failures else verdict.status
     verdict.actual = actual if verdict.status in (Status.PASSED, Status.FAILED) else None
     return verdict
@@ -95,7 +98,7 @@ def conclude(
         report.mode, report.suite, report.flags = plans[0].mode, plans[0].suite, plans[0].flags
         report.duration_ms = max(plan.duration_ms for plan in plans)
     for verdict in (verdict for verdict in verdicts if verdict.failures):
-        verdict.commands = advice.commands(report, [verdict])
+        verdict.commands = commands(report, [verdict])
     return report
 
 
@@ -154,3 +157,30 @@ def summary(failure: Failure) -> str:
     headline = failure.message.strip().partition("\n")[0]
     place = f" at {first.where.general}" if (first := failure.first) and first.where else ""
     return clip(headline + place, _SUMMARY_WIDTH)
+
+
+def commands(report: Report, verdicts: list[Verdict]) -> dict[str, str]:
+    """The command that reruns these scenarios and, where it would work, the one that accepts them."""
+    task = Mode.REPLAY if report.mode is Mode.ACCEPT else report.mode
+    rerun = verdicts if len(verdicts) <= _NAMED else verdicts[:1]
+    strict = any(failure.kind is FailureKind.WARNING for verdict in rerun for failure in verdict.failures)
+    found = {"rerun": _command(task, rerun, report.suite, report.out, report.flags + ["--strict"] * strict)}
+    acceptable = [verdict for verdict in verdicts if verdict.acceptable]
+    if acceptable and report.mode is not Mode.ACCEPT:
+        # Accept needs every scenario, the pin among them, unless it would take just these anyway.
+        out = acceptable[0].out
+        named = [verdict for verdict in acceptable if verdict.out == out]
+        everything = len(named) > _NAMED and len(named) == report.counts[Status.FAILED]
+        named += report.held_back
+        found["accept"] = _command(Mode.ACCEPT, [] if everything else named, report.suite, out, [])
+    return found
+
+
+def _command(task: Mode, verdicts: list[Verdict], suite: str, out: str, flags: list[str]) -> str:
+    words = ["snapshot", task]
+    for key in dict.fromkeys(verdict.key for verdict in verdicts):
+        words += "--only", glob.escape(key)
+    for flag, value, default in (("--suite", suite, Options.suite), ("--out", out, Options.out)):
+        if PurePath(value) != PurePath(default):
+            words += flag, value
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(words + flags)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from snapshot.base.text import clip, counted, printable
-from snapshot.report import advice, console, terminal
+from snapshot.report import aggregate, console, terminal
 from snapshot.report.model import Cause, Report
 from snapshot.results.result import Status
 
@@ -95,7 +95,7 @@ def _cause(report: Report, number: int, cause: Cause) -> str:
         f"### Cause {number}: {counted(len(cause.failures), 'scenario')}",
         _fenced(terminal.failure_text(cause.failure, _TEXT_WIDTH), "diff"),
         _listed([verdict.label for verdict in cause.verdicts]),
-        _fenced("\n".join(advice.commands(report, cause.verdicts).values()), "sh"),
+        _fenced("\n".join(aggregate.commands(report, cause.verdicts).values()), "sh"),
     )
     return "\n\n".join(parts)
 

@@ -5,7 +5,6 @@ A group is one platform on one host. Its shards must be the whole of one split o
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -22,22 +21,11 @@ _NAMED_SHARDS = 1000  # far more than a CI matrix allows; N comes from a file
 _AGAIN = "Run that part again, and pass its whole output folder to --from."
 
 
-@dataclass(frozen=True, eq=False)
 class _Part:
-    folder: Path
-    plan: Plan
-
-    @property
-    def group(self) -> str:
-        return "/".join(filter(None, (self.plan.host, self.plan.platform)))
-
-    @property
-    def shard(self) -> tuple[int, int]:
-        return self.plan.shard or (1, 1)
-
-    @property
-    def name(self) -> str:
-        return f"{_shard_name(*self.shard, self.group)} in {self.folder}"
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        self.folder, self.plan, self.shard = folder, plan, plan.shard or (1, 1)
+        self.group = "/".join(filter(None, (plan.host, plan.platform)))
+        self.name = f"{_shard_name(*self.shard, self.group)} in {folder}"
 
 
 def merge(folders: list[Path], suite: Suite | None = None) -> Report:

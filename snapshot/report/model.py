@@ -35,9 +35,7 @@ class Verdict(Result, eq=False):
 
     def echoes(self, failure: Failure) -> list[Failure]:
         """The later failures that only show the same change in another file."""
-        return [
-            later for later in self.failures[self.failures.index(failure) + 1 :] if _repeats(later, failure)
-        ]
+        return [one for one in self.failures[self.failures.index(failure) + 1 :] if _repeats(one, failure)]
 
     @property
     def acceptable(self) -> bool:
@@ -103,14 +101,6 @@ class Report:
     @property
     def tally(self) -> str:
         return ", ".join(f"{n} {status}" for status, n in self.counts.items() if n or status != Status.CACHED)
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C came during a run. Its agents have been ended, and `report` holds what had finished."""
-
-    def __init__(self, report: Report) -> None:
-        super().__init__()
-        self.report = report
 
 
 class Observer:

@@ -16,7 +16,7 @@ from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.text import clip, counted, printable
 from snapshot.evidence.failure import Differences, Divergence, Failure
 from snapshot.evidence.workspace import WorkspaceChange
-from snapshot.report import advice, console, conversation, sides, terminal
+from snapshot.report import aggregate, console, conversation, sides, terminal
 from snapshot.report.model import Report, Verdict
 from snapshot.results.result import Status
 
@@ -98,11 +98,9 @@ class _Collector:
 
     def failure(self, failure: Failure) -> JsonObject:
         file = failure.file and terminal.location(self._report, failure.file, failure.line)
-        return {
-            **_safe({"kind": failure.kind, "message": failure.message, "hint": failure.hint, "file": file}),
-            "divergence": self._table(failure.divergence),
-            "diff": self._table(sides.beyond_divergence(failure)),
-        }
+        texts = _safe({"kind": failure.kind, "message": failure.message, "hint": failure.hint, "file": file})
+        rest = sides.beyond_divergence(failure)
+        return {**texts, "divergence": self._table(failure.divergence), "diff": self._table(rest)}
 
     def scenario(self, verdict: Verdict) -> JsonObject:
         facts = {
@@ -119,11 +117,8 @@ class _Collector:
 
     def _extras(self, verdict: Verdict) -> JsonObject:
         if self._extra_bytes > _BUDGET:
-            return (
-                {"leftOut": printable(str(Path(verdict.out, "actual", verdict.key)))}
-                if verdict.actual
-                else {}
-            )
+            folder = printable(str(Path(verdict.out, "actual", verdict.key)))
+            return {"leftOut": folder} if verdict.actual else {}
         extras = {
             "conversation": list(_conversation(verdict.actual)) if verdict.actual else [],
             "workspace": [self._workspace(change) for change in verdict.workspace_changes[:_LISTED]],
@@ -133,21 +128,14 @@ class _Collector:
         self._extra_bytes += len(jsonio.encode(extras))
         return extras
 
-    def _workspace(self, change: WorkspaceChange) -> JsonObject:
-        return {
-            **_safe({"path": change.path, "change": change.change}),
-            "diff": self._table(change.differences),
-        }
+    def _workspace(self, one: WorkspaceChange) -> JsonObject:
+        return {**_safe({"path": one.path, "change": one.change}), "diff": self._table(one.differences)}
 
     def _table(self, source: Divergence | Differences | None) -> int | None:
         if source is None or source == Differences():
             return None
         if source not in self._indexes and self._table_bytes <= _BUDGET:
-            rows = (
-                sides.of_differences(source)
-                if isinstance(source, Differences)
-                else sides.of_divergence(source)
-            )
+            rows = sides.of_divergence(source) if isinstance(source, Divergence) else sides.of_diff(source)
             self._indexes[source] = len(self.tables)
             self.tables.append(rows)
             self._table_bytes += len(jsonio.encode(rows))
@@ -160,7 +148,7 @@ def _safe(value: Json) -> Json:
 
 def _commands(report: Report, verdicts: list[Verdict]) -> dict[str, str]:
     """Never clipped: half a command would do something else."""
-    return {name: printable(command) for name, command in advice.commands(report, verdicts).items()}
+    return {name: printable(command) for name, command in aggregate.commands(report, verdicts).items()}
 
 
 def _conversation(actual: Path) -> Iterator[JsonObject]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from snapshot.base.errors import Fault
 from snapshot.base.text import clip, counted
 from snapshot.evidence.failure import Differences, Divergence, Failure, FailureKind, Row, Sign
-from snapshot.report import advice, aggregate, sides, words
+from snapshot.report import aggregate, sides
 from snapshot.report.console import STATUS_STYLES, Line, block
 from snapshot.report.model import Cause, Report, RunStatus, Verdict
 from snapshot.results.result import Status
@@ -75,7 +75,7 @@ def _section(report: Report, verdicts: list[Verdict], causes: list[Cause], colou
         yield from _scenarios(verdicts, causes)
     for hint in dict.fromkeys(cause.failure.hint for cause in causes):
         yield from _hint(hint)
-    for name, command in advice.commands(report, verdicts).items():
+    for name, command in aggregate.commands(report, verdicts).items():
         yield [(f"  {name + ':':8}", "dim"), (command, "bold")]
 
 
@@ -106,7 +106,7 @@ def _divergence(first: Divergence, colour: bool) -> Iterator[Line]:
 def _values(old: str | None, new: str | None, colour: bool) -> tuple[Line, Line]:
     if old is None or new is None or _differ_plainly(old, new):
         return _whole(old, "red"), _whole(new, "green")
-    left, right = words.compare(old, new, context=40, changes=6, width=_VALUE_WIDTH)
+    left, right = sides.compare(old, new, context=40, changes=6, width=_VALUE_WIDTH)
     return _marked(left, "removed", colour), _marked(right, "added", colour)
 
 
@@ -121,7 +121,7 @@ def _whole(value: str | None, style: str) -> Line:
     return [(_one_line(clip(value, _VALUE_WIDTH)), style)]
 
 
-def _marked(pieces: words.Marked, style: str, colour: bool) -> Line:
+def _marked(pieces: sides.Marked, style: str, colour: bool) -> Line:
     form = "{}" if colour else _BRACKETS[style]
     return [(form.format(_one_line(t)), style) if changed else (_one_line(t), "") for t, changed in pieces]
 

@@ -48,9 +48,7 @@ def scenario_inputs(scenario: Scenario) -> str:
     The pin is not among them: `accept` compares with it again, as it then stands.
     """
     folders = dict.fromkeys((scenario.key, scenario.fixture_owner))
-    return digest(
-        [scenario.composition, *(list(contents(scenario.root / k, files.is_litter)) for k in folders)]
-    )
+    return digest([scenario.composition, *([*contents(scenario.root / k, files.is_litter)] for k in folders)])
 
 
 def suite_hash(suite: Suite) -> str:

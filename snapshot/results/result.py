@@ -50,14 +50,8 @@ class Result(Struct, rename="camel"):
         cls, scenario: Scenario, run_id: str, failures: list[Failure], otherwise: Status = Status.PASSED
     ) -> "Result":
         status = Status.FAILED if failures else otherwise
-        return cls(
-            scenario.key,
-            scenario.profile.name,
-            status,
-            scenario.composition.name,
-            failures=failures,
-            run_id=run_id,
-        )
+        key, profile, composition = scenario.key, scenario.profile.name, scenario.composition.name
+        return cls(key, profile, status, composition, failures=failures, run_id=run_id)
 
 
 class Plan(Struct, rename="camel"):
@@ -81,6 +75,4 @@ class Plan(Struct, rename="camel"):
     interrupted: bool = False
     duration_ms: int = 0
     profiles: dict[str, str] = field(default_factory=dict)  # of each key, for a result that never arrives
-    unwritten: dict[str, Result] = field(
-        default_factory=dict
-    )  # failures whose own files could not be written
+    unwritten: dict[str, Result] = field(default_factory=dict)  # failures whose files cannot be written

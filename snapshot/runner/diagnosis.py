@@ -1,6 +1,7 @@
 """Turning whatever stopped a run into a failure that says what to do."""
 
 import traceback
+from itertools import product
 
 from msgspec.structs import replace
 
@@ -51,24 +52,15 @@ def cleanup(error: OSError, run_failed: bool) -> Failure:
 
 
 def of_run(
-    job: Job,
-    given: ScenarioInput,
-    talk: Conversation,
-    error: Exception | None,
-    harvest: Harvest,
-    actual: Actual,
+    job: Job, given: ScenarioInput, talk: Conversation, harvest: Harvest, actual: Actual
 ) -> tuple[list[Failure], list[str]]:
     """The failures and warnings that need no evidence to be seen."""
-    found = [
-        Failure(
-            FailureKind.AGENT,
-            f"session {log.id}: snapshot scenarios must not accept {code} ({', '.join(calls)})",
-            hint,
-        )
-        for log in actual.logs
-        for code, hint in dialect.REFUSED_CODES.items()
-        if (calls := messages.failed_calls(log, code))
-    ]
+    found: list[Failure] = []
+    for log, (code, hint) in product(actual.logs, dialect.REFUSED_CODES.items()):
+        if calls := messages.failed_calls(log, code):
+            message = f"session {log.id}: snapshot scenarios must not accept {code} ({', '.join(calls)})"
+            found.append(Failure(FailureKind.AGENT, message, hint))
+    error = talk.error
     found += [] if error else talk.failures
     if isinstance(error, TimeoutError):
         doing = talk.doing + (unended_line(talk.agent.process) if talk.agent.process else "")

@@ -54,9 +54,7 @@ async def record(job: Job, given: ScenarioInput, keeper: AgentKeeper) -> Attempt
 
 def _proven(job: Job, live: Attempt, refreshed: Attempt, replayed: Attempt) -> Attempt:
     first, second, third = (run.actual for run in (live, refreshed, replayed) if run.actual)
-    unequal = {
-        one.file: one.mismatches for one in compare.between(second, third, job.scenario.composition.rules)
-    }
+    unequal = {d.file: d.mismatches for d in compare.between(second, third, job.scenario.composition.rules)}
     failures, passages = [], {**second.passages, **third.passages}
     for file, places in (unequal or _from_live(first, second)).items():
         message = f"the recording does not replay: {file} differs"
@@ -96,9 +94,7 @@ def _written(attempt: Attempt) -> Iterator[tuple[str, Json]]:
     changed = {change.path: change.differences.shown for change in attempt.harvest.changes}
     yield from secrets.in_workspace(entry for entry in attempt.harvest.workspace if entry.path in changed)
     for path, shown in changed.items():
-        texts = (
-            text for one in shown for text in (one.expected, one.actual, *(row.text for row in one.rows))
-        )
+        texts = (t for one in shown for t in (one.expected, one.actual, *(row.text for row in one.rows)))
         yield f"the workspace file {path}", "\n".join(filter(None, texts))
     yield "the conversation (events.jsonl)", list(transcript.parse(attempt.harvest.events).records)
 

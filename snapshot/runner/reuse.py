@@ -11,25 +11,27 @@ Reuse may save time, but must never change a verdict:
 """
 
 import contextlib
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
-from snapshot.agent import family, folder
-from snapshot.agent.instance import AgentInstance
+from snapshot.agent import family
 from snapshot.agent.process import EXIT_SECONDS, Exit
-from snapshot.base import files
 from snapshot.base.errors import FormatError
 from snapshot.drivers.conversation import Sharing
 from snapshot.evidence import workspace
 from snapshot.results.result import Process
 from snapshot.runner import diagnosis
-from snapshot.runner import scenario as stages
 from snapshot.runner.job import Attempt, Job, ScenarioInput
 from snapshot.suite import fixtures, steps
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
 from snapshot.suite.steps import InputScript, Op
+
+if TYPE_CHECKING:  # the command asks which scenarios may share, and should not load the model server for that
+    from snapshot.agent.instance import AgentInstance
+
+_Stages: TypeAlias = Callable[[Job, ScenarioInput, "AgentInstance", Sharing], Awaitable[Attempt]]
 
 # An agent's memory grows with each closed session, and a bad exit reruns all that a process served.
 SESSIONS_A_PROCESS = 200
@@ -63,21 +65,18 @@ def process_key(scenario: Scenario) -> Hashable:
 
 @dataclass
 class _Kept:
-    agent: AgentInstance
+    agent: "AgentInstance"
     first: Scenario
     served: dict[str, Job] = field(default_factory=dict)  # by session id
     late: set[str] = field(default_factory=set)
 
 
 class AgentKeeper:
-    """A worker's agent: started for one scenario, or kept for several.
+    """A worker's agent: started for one scenario, or kept for several."""
 
-    `announce` is told of each run folder, so that the pool can clear up after a killed worker.
-    """
-
-    def __init__(self, announce: Callable[[Path], None]) -> None:
+    def __init__(self, open_agent: Callable[[Job], Awaitable["AgentInstance"]], stages: _Stages) -> None:
         self.reruns: list[Job] = []  # scenarios that passed on a process which later misbehaved
-        self._announce = announce
+        self._open, self._stages = open_agent, stages
         self._kept: _Kept | None = None
         self._failing = False  # while scenarios fail, a try on a shared process would only double their cost
 
@@ -89,7 +88,7 @@ class AgentKeeper:
         if job.keep and not self._failing:
             kept = self._kept = self._kept or _Kept(await self._open(job), job.scenario)
             before = list(kept.served.values())[-1:]
-            attempt = await stages.run(job, given, kept.agent, Sharing(True, True, kept.served, kept.late))
+            attempt = await self._stages(job, given, kept.agent, Sharing(True, True, kept.served, kept.late))
             process = Process.KEPT if before else Process.FRESH
             if (not attempt.failures and _make_ready(kept, job, attempt)) or not await self.abandon(attempt):
                 return attempt, process
@@ -114,7 +113,7 @@ class AgentKeeper:
         # It ends as it would on a kept process, or the two could give different evidence.
         sharing = Sharing(closes=is_reusable(job.scenario, given.steps, len(given.fixtures)))
         try:
-            attempt = await stages.run(job, given, agent, sharing)
+            attempt = await self._stages(job, given, agent, sharing)
         finally:
             with attempt.timings.of("clean up"):
                 try:
@@ -122,17 +121,6 @@ class AgentKeeper:
                 except OSError as error:
                     attempt.failures.append(diagnosis.cleanup(error, bool(attempt.failures)))
         return attempt
-
-    async def _open(self, job: Job) -> AgentInstance:
-        place = folder.create(job.scenario.manifest.workspace_parent is not None, job.seed)
-        try:
-            self._announce(place.root)
-            agent = AgentInstance(job.scenario, place)
-            await agent.server.start()
-        except BaseException:
-            files.remove_tree(place.root)
-            raise
-        return agent
 
     async def make_way(self, job: Job | None) -> None:
         """Unless `job` can run on the kept agent, end that as a fresh one is ended, and see how it goes."""

@@ -6,14 +6,16 @@ can show how far the agent got. The agent is left running only if it is to be ke
 
 import asyncio
 import glob
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from snapshot import profiles
+from snapshot.agent import folder
 from snapshot.agent.instance import AgentInstance
 from snapshot.agent.process import AgentProcess
 from snapshot.base import files
@@ -21,8 +23,9 @@ from snapshot.base.errors import AgentError, FormatError, SnapshotError
 from snapshot.drivers.conversation import Conversation, Sharing
 from snapshot.drivers.events import EventWriter
 from snapshot.dsh.logs import AgentLogs
-from snapshot.evidence import compare, workspace
+from snapshot.evidence import workspace
 from snapshot.evidence.actual import Actual, Harvest
+from snapshot.evidence.compare import differences, read_expected
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.evidence.kinds import KINDS, LOGS
 from snapshot.evidence.kinds.kind import Capture
@@ -55,11 +58,24 @@ async def run(job: Job, given: ScenarioInput, agent: AgentInstance, sharing: Sha
     with timings.of("normalise"):
         harvested = harvest(driven)
         actual = normalise(job, given, harvested)
-    failures, warnings = diagnosis.of_run(job, given, driven.talk, driven.error, harvested, actual)
+    failures, warnings = diagnosis.of_run(job, given, driven.talk, harvested, actual)
     if not job.mode.stores:  # otherwise the command compares, with the files that it is about to store
         with timings.of("compare"):
-            failures = judge(job, actual, failures)
+            failures = compare(job, actual, failures)
     return Attempt(failures, warnings, timings, harvested, actual, driven.reached_end)
+
+
+async def open_agent(announce: Callable[[Path], None], job: Job) -> AgentInstance:
+    """`announce` is told of the run folder, so that the pool can clear up after a killed worker."""
+    place = folder.create(job.scenario.manifest.workspace_parent is not None, job.seed)
+    try:
+        announce(place.root)
+        agent = AgentInstance(job.scenario, place)
+        await agent.server.start()
+    except BaseException:
+        files.remove_tree(place.root)
+        raise
+    return agent
 
 
 def read(job: Job) -> ScenarioInput:
@@ -144,7 +160,6 @@ async def launch(served: Served) -> AgentProcess:
 @dataclass(frozen=True)
 class Driven:
     talk: Conversation
-    error: Exception | None
     reached_end: bool
     initial: list[WorkspaceEntry]
     final: list[WorkspaceEntry] | None  # None after an error
@@ -152,7 +167,6 @@ class Driven:
 
 async def drive(served: Served, process: AgentProcess) -> Driven:
     talk, seeded, failed = served.talk, served.seeded, served.talk.router.failed
-    error: Exception | None = None
     reached_end, final = False, None
     try:
         async with asyncio.timeout(seeded.seconds_left):
@@ -162,13 +176,14 @@ async def drive(served: Served, process: AgentProcess) -> Driven:
         served.own_logs.require_whole()
         final = _capture(talk.agent, seeded.ignored)
     except (SnapshotError, OSError) as caught:  # a TimeoutError is an OSError
-        error = caught
-    if error := failed.result() if failed.done() else error:
+        talk.error = caught
+    talk.error = failed.result() if failed.done() else talk.error
+    if talk.error:
         await talk.agent.stop(_PATIENCE_AFTER_FAILURE)
     if not talk.scenario.profile.has_steps and (logs := _logs(talk)):  # its driver sees no ACP updates
         talk.events.session_id = logs[0].id
         talk.events.log(logs[0].events)
-    return Driven(talk, error, reached_end, seeded.workspace, final)
+    return Driven(talk, reached_end, seeded.workspace, final)
 
 
 async def _converse(talk: Conversation, process: AgentProcess) -> bool:
@@ -215,24 +230,20 @@ def harvest(driven: Driven) -> Harvest:
 def normalise(job: Job, given: ScenarioInput, harvested: Harvest) -> Actual:
     scenario = job.scenario
     normaliser = Normaliser(harvested.logs, harvested.places, scenario.composition.rules, harvested.sessions)
-    actual = Actual(
-        [], given.steps is None or given.steps.has_model_turn, passages=normaliser.digester.passages
-    )
+    actual = Actual([], not given.steps or given.steps.has_model_turn, passages=normaliser.digester.passages)
     capture = Capture(scenario, Tree(scenario.root).names(scenario.key), harvested, normaliser)
     for kind in KINDS:
         kind.capture(capture, actual)
     return actual
 
 
-def judge(job: Job, actual: Actual, failures: list[Failure]) -> list[Failure]:
-    """The compare stage. A run that has failed already is partial, so most differences would mean nothing."""
+def compare(job: Job, actual: Actual, failures: list[Failure]) -> list[Failure]:
+    """A run that has failed already is partial, so most differences would mean nothing."""
     if failures and failures[0].kind is not FailureKind.SCRIPT:
         return failures
     try:
-        expected = compare.read_expected(
-            job.scenario, actual, Tree(job.scenario.root), [LOGS] if failures else KINDS
-        )
-        found = compare.compare(job.scenario, expected, actual)
+        expected = read_expected(job.scenario, actual, Tree(job.scenario.root), [LOGS] if failures else KINDS)
+        found = differences(job.scenario, expected, actual)
     except FormatError as error:
         return [*failures, diagnosis.failure(error)]
     if not (failures and found):

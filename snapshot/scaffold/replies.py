@@ -10,19 +10,8 @@ from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.base.yamlio import KeyPath
 from snapshot.session import chunks
 from snapshot.session.chunks import Chunk
-from snapshot.suite.shapes import (
-    MAPPING,
-    TEXT,
-    Field,
-    Problem,
-    Shape,
-    filled,
-    listing,
-    located,
-    matching,
-    record,
-    refuse,
-)
+from snapshot.suite import shapes
+from snapshot.suite.shapes import TEXT, Field, Problem, filled, listing, record
 
 
 @dataclass
@@ -37,11 +26,13 @@ class Turn:
 
 _CALL = {
     "tool": Field(filled(), "The tool's name.", True),
-    "arguments": Field(MAPPING, "Its arguments."),
+    "arguments": Field(shapes.MAPPING, "Its arguments."),
 }
 _ERROR = {
     "code": Field(
-        matching("[A-Z][A-Z_]*", "must be an uppercase code", "Use AUTH, RATE_LIMIT, SERVER or the like."),
+        shapes.matching(
+            "[A-Z][A-Z_]*", "must be an uppercase code", "Use AUTH, RATE_LIMIT, SERVER or the like."
+        ),
         "AUTH, RATE_LIMIT, SERVER, TRANSPORT, STREAM_CLOSED or a code of your own.",
         True,
     ),
@@ -70,7 +61,7 @@ FIELDS = {
     "error": Field(record(_ERROR), "How the provider fails."),
 }
 _MAPPED = record(FIELDS, _fits_together)
-_ENTRY = Shape(lambda v, at: (_MAPPED if isinstance(v, dict) else TEXT).check(v, at), {})
+_ENTRY = shapes.Shape(lambda v, at: (_MAPPED if isinstance(v, dict) else TEXT).check(v, at), {})
 _REPLIES = listing(
     _ENTRY, "must be a non-empty list", empty=False, hint="Begin each reply with `-`, as in `- text: Hi`."
 )
@@ -93,8 +84,8 @@ def _order_problems(entries: list[Json], prompted: bool) -> Iterator[Problem]:
 def read(path: Path, prompt: str | None) -> list[Turn]:
     """Raises FormatError, with the line of every fault."""
     document = yamlio.read(path, str(path))
-    refuse(located(document, "replies", _REPLIES.check(document.value, ())))
-    refuse(located(document, "replies", _order_problems(document.value, prompt is not None)))
+    shapes.refuse(shapes.located(document, "replies", _REPLIES.check(document.value, ())))
+    shapes.refuse(shapes.located(document, "replies", _order_problems(document.value, prompt is not None)))
     turns, numbers = [] if prompt is None else [Turn(prompt)], count(1)
     for entry in document.value:
         if _is_prompt(entry):

@@ -77,7 +77,7 @@ def new(request: NewFlags) -> list[str]:
             creation.file(folder / name, data)
         scenario = _loaded(request)
     wrote = [f"wrote {folder / name}" for name in contents]
-    return [*wrote, *notes, *_pin_note(scenario, suite), f"next: {_next_command(request, scenario)}"]
+    return [*wrote, *notes, *_pin_note(scenario, suite), f"next: {_next_command(request, scenario, suite)}"]
 
 
 def _check_flags(request: NewFlags, suite: Suite) -> None:
@@ -213,13 +213,11 @@ def _pin_note(scenario: Scenario, before: Suite) -> list[str]:
     return [note]
 
 
-def _next_command(request: NewFlags, scenario: Scenario) -> str:
+def _next_command(request: NewFlags, scenario: Scenario, suite: Suite) -> str:
     mode, pin = request.mode, scenario.pin
     if scenario.is_pin or (scenario.root / pin.prompt_owner / names.prompt_sidecar()).exists():
         return command(request.root, mode, "--only", scenario.key)
     # The pin has never run, and nothing in its class can be stored before it has.
-    live = (
-        discover.load_suite(request.root, profiles.PROFILES).scenarios[pin.key].manifest.recording == "live"
-    )
+    live = suite.scenarios[pin.key].manifest.recording == "live"
     first = command(request.root, "record" if live else "refresh", "--only", pin.key)
     return f"{first} && {command(request.root, mode, '--only', scenario.key)}"

@@ -1,4 +1,7 @@
-"""Stream chunks: the provider-neutral form of one model reply, and its packed spelling in a log."""
+"""Stream chunks: the provider-neutral form of one model reply, and its packed spelling in a log.
+
+Packing loses nothing but clocks. Where a block's deltas and its `block-end` disagree, the end is the truth.
+"""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, Required, TypeAlias, TypedDict, cast

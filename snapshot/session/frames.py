@@ -2,7 +2,7 @@
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, replace_at
-from snapshot.session import chunks, request_headers
+from snapshot.session import chunks, sidecars
 from snapshot.session.log import LATEST, REPLIES
 from snapshot.session.normalise import Normaliser
 from snapshot.session.rewrite import map_event
@@ -91,9 +91,7 @@ def notifications(frames: list[JsonObject], normaliser: Normaliser, root: str) -
         params, event = frame.get("params"), dig(frame, "params", "event")
         if not _is_event(event):
             return {"method": frame["method"], "params": map_strings(params, change)}
-        event = map_event(
-            request_headers.hide_tools(request_headers.hide_prompt(event, LATEST), keep_names=False), change
-        )
+        event = map_event(sidecars.hide_tools(sidecars.hide_prompt(event, LATEST), keep_names=False), change)
         event = normaliser.settled(event, in_child=dig(params, "sessionId") != root)
         rest = map_strings({**frame["params"], "event": None}, change)
         return {"method": frame["method"], "params": {**rest, "event": event}}

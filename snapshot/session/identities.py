@@ -1,4 +1,7 @@
-"""Numbered identities: one table from id to token, so that ids which were equal stay equal."""
+"""Numbered identities: one table from id to token, so that equal ids stay equal and others stay apart.
+
+Numbers follow the order of first sight, sessions first. A token that is there already keeps its number.
+"""
 
 import re
 from collections import Counter

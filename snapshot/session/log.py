@@ -1,4 +1,8 @@
-"""Reading a session log or fixture of any generation."""
+"""Reading a session log or fixture of any generation.
+
+Every spelling of one log reads alike: packed or not, with or without `seq` and `time`. Whatever is accepted
+here can be served and compared, so later stages check no shapes.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

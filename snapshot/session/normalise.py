@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 
 from snapshot.base.jsonio import Json, JsonObject, dig, encode, map_strings, replace_at, same
 from snapshot.dsh import dialect
-from snapshot.session import request_headers
+from snapshot.session import sidecars
 from snapshot.session.digests import Digester
 from snapshot.session.identities import UUID, Identities, Replacer
 from snapshot.session.log import Log
@@ -34,7 +34,7 @@ class Normaliser:
         self.digester = Digester()
         self.identities = Identities(rules.id_keys)
         self._values = Values(places, rules)
-        self._logs = [request_headers.without_tools(request_headers.without_prompts(log)) for log in logs]
+        self._logs = [sidecars.without_tools(sidecars.without_prompts(log)) for log in logs]
         self._sessions = [*session_ids, *(log.id for log in logs)]
         self.identities.claim_logs(self._logs)
 
@@ -76,13 +76,13 @@ class Normaliser:
 
     def prompts(self, log: Log) -> list[str]:
         change = self.plain()
-        texts = [change(text, "") for text in request_headers.prompts(log)]
+        texts = [change(text, "") for text in sidecars.prompts(log)]
         return [self.digester.prose(text) for text in texts] if self.rules.digest else texts
 
     def schemas(self, log: Log) -> list[Json]:
         """The tools of each `request/header`; None for a header without any."""
         sets = map_strings(
-            [dig(request, "header", "tools") for request in request_headers.requests(log)], self.plain()
+            [dig(request, "header", "tools") for request in sidecars.requests(log)], self.plain()
         )
         return list(self.digester.schemas(sets) if self.rules.digest else sets)
 

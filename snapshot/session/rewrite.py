@@ -1,4 +1,8 @@
-"""Changing every string of a log, with each block's deltas taken as one text."""
+"""Changing every string of a log, with each block's deltas taken as one text.
+
+A path or an id may be cut across deltas. It must get its token all the same, and the cuts that remain must
+not depend on its value, or two runs of an unchanged agent would differ.
+"""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping
@@ -98,9 +102,7 @@ def _map_deltas(stream: list[Chunk], change: Change) -> list[Chunk]:
 
 
 def _map_fields(value: Fields, change: Change, *kept: str) -> Fields:
-    mapped = {
-        key: member if key in kept else map_strings(member, change, key) for key, member in value.items()
-    }
+    mapped = {key: one if key in kept else map_strings(one, change, key) for key, one in value.items()}
     # Most of a log does not change, and need not be held twice.
     return value if mapped == value else cast(Fields, mapped)
 
@@ -109,10 +111,8 @@ def _map_around_delta(chunk: Chunk, change: Change) -> Chunk:
     if chunk["type"] in chunks.DELTA_TYPES:
         return _map_fields(chunk, change, "type", chunks.delta_field(chunk))
     if chunk["type"] == "block-end":
-        return {
-            **_map_fields(chunk, change, "type", "block"),
-            "block": _map_fields(chunk["block"], change, "type"),
-        }
+        block = _map_fields(chunk["block"], change, "type")
+        return {**_map_fields(chunk, change, "type", "block"), "block": block}
     return _map_fields(chunk, change, "type", "blockType")
 
 
@@ -130,10 +130,8 @@ def _map_stream(stream: list[JsonObject], change: Change) -> list[JsonObject]:
             texts = [first[chunks.delta_field(first)]] if first["type"] in chunks.DELTA_TYPES else []
         else:
             members.append(_map_fields(member, change, "type", "dt", chunks.run_field(member["type"])))
-            first, texts = (
-                chunks.first_delta(member["type"], member),
-                member[chunks.run_field(member["type"])],
-            )
+            first = chunks.first_delta(member["type"], member)
+            texts = member[chunks.run_field(member["type"])]
         if texts:
             pieces.setdefault((chunks.delta_field(first), first["index"]), []).extend(texts)
     # The agent's own packing is evidence too, so it is redone only where it must be.
@@ -164,9 +162,7 @@ def _map_chunk_events(events: list[JsonObject], change: Change) -> Iterator[Json
 
 
 def map_log(log: Log, change: Change) -> Log:
-    events = [
-        event if event["type"] == "assistant/chunk" else map_event(event, change) for event in log.events
-    ]
+    events = [e if e["type"] == "assistant/chunk" else map_event(e, change) for e in log.events]
     for call in log.chunk_calls():
         for place, event in zip(call, _map_chunk_events([events[i] for i in call], change), strict=True):
             events[place] = event

@@ -13,21 +13,8 @@ from snapshot.session.rules import Rules
 PERMISSIONS = ("read-only", "workspace-write", "danger-full-access")
 
 # Usable as `{{name}}` in `command`, `args`, `env`, `home`, `patch` and `setups`.
-PLACEHOLDERS = (
-    "modelUrl",
-    "modelKey",
-    "cwd",
-    "home",
-    "tmp",
-    "sessions",
-    "suite",
-    "install",
-    "cache",
-    "permission",
-    "patch",
-    "python",
-    "task",  # only in `command` and `args.headless`
-)
+_PLACES = ("cwd", "home", "tmp", "sessions", "suite", "install", "cache")
+PLACEHOLDERS = ("modelUrl", "modelKey", *_PLACES, "permission", "patch", "python", "task")
 
 
 class Install(Struct, frozen=True, rename="camel"):

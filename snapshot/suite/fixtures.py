@@ -8,7 +8,7 @@ from pathlib import Path
 from snapshot.base import files, jsonio, limits
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject
-from snapshot.session import log, names, request_headers, script
+from snapshot.session import log, names, script, sidecars
 from snapshot.session.log import Log
 from snapshot.session.names import FixtureName
 from snapshot.session.override import Override
@@ -95,11 +95,8 @@ def read_lines(tree: Tree, path: str) -> list[tuple[int, Json]]:
         try:
             values.append((number, jsonio.loads(line)))
         except ValueError as error:
-            raise FormatError(
-                f"{path}:{number}: invalid JSON: {error}",
-                "Each line must be one whole JSON value. Run `snapshot refresh` to write the file again.",
-                number,
-            ) from None
+            hint = "Each line must be one whole JSON value. Run `snapshot refresh` to write the file again."
+            raise FormatError(f"{path}:{number}: invalid JSON: {error}", hint, number) from None
     return values
 
 
@@ -128,22 +125,20 @@ def read_pinned(tree: Tree, pin: Pin) -> Pinned:
         parent = log.parse(tree.text(writer), writer)
     else:
         parent = read_log(tree, pin.fixture_owner, inventory(tree, pin.fixture_owner)[0])
-    headers: list[Json] = [request.get("header") for request in request_headers.pinned_requests(parent)]
+    headers: list[Json] = [request.get("header") for request in sidecars.pinned_requests(parent)]
     if len(headers) != 1 + pin.changes:
         raise FormatError(f"the pinning fixture ({pin.key}) has an unexpected request/header count", hint)
     if not all(isinstance(header, dict) for header in headers):
         raise FormatError(f"{pin.key}: pinned request header must be an object", hint)
-    if not request_headers.keeps_tool_names(parent) and any(
-        h.get("tools") != request_headers.TOOLS for h in headers
-    ):
-        raise FormatError(f"{pin.key}: pinned request header tools must equal {request_headers.TOOLS}", hint)
-    prompts = request_headers.read_prompts(tree.text(f"{pin.prompt_owner}/{names.prompt_sidecar()}"))
+    if not sidecars.keeps_tool_names(parent) and any(h.get("tools") != sidecars.TOOLS for h in headers):
+        raise FormatError(f"{pin.key}: pinned request header tools must equal {sidecars.TOOLS}", hint)
+    prompts = sidecars.read_prompts(tree.text(f"{pin.prompt_owner}/{names.prompt_sidecar()}"))
     if len(prompts) != 1 + (pin.prompt_changes if parent.version >= 3 else pin.changes):
         raise FormatError(
             f"the prompt source ({pin.prompt_owner}) has an unexpected system prompt change count", hint
         )
     path = f"{pin.schemas_owner}/{names.schemas_sidecar()}"
-    schemas = request_headers.read_schemas(tree.text(path), path)
+    schemas = sidecars.read_schemas(tree.text(path), path)
     if len(schemas) != len(headers):
         raise FormatError(
             f"the schema source ({pin.schemas_owner}) has an unexpected tool-schema count", hint

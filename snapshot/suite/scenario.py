@@ -88,6 +88,10 @@ class Pin:
     changes: int = 0
     prompt_changes: int = 0
 
+    @property
+    def owners(self) -> tuple[str, str, str]:
+        return self.key, self.prompt_owner, self.schemas_owner
+
 
 @dataclass(frozen=True)
 class Scenario:

@@ -23,10 +23,8 @@ _TEXT = Field(TEXT, "The prompt's text.", True)
 _TIMEOUT = Field(count(0), "How long to wait, in milliseconds. Default: 10000.")
 _PATH = Field(shapes.RELATIVE_PATH, "A path in the workspace.", True)
 _FILE = Field(record({"path": _PATH, "timeoutMs": _TIMEOUT}), "A workspace file to wait for first.")
-_BLOCKS = listing(
-    shapes.MAPPING.where(
-        lambda v: isinstance(v.get("type"), str), "must have a string type", required=["type"]
-    )
+_TYPED = shapes.MAPPING.where(
+    lambda v: type(v.get("type")) is str, "must have a string type", required=["type"]
 )
 _VALUE = shapes.leaf(
     lambda v: isinstance(v, str | bool), "must be a string or a boolean", type=["string", "boolean"]
@@ -37,7 +35,7 @@ _OPTION = {
     "configId": Field(filled(), "The option's id.", True),
     "value": Field(_VALUE, "Its new value.", True),
 }
-_CONTENT = Field(_BLOCKS, "ACP content blocks, sent unchanged.", True)
+_CONTENT = Field(listing(_TYPED), "ACP content blocks, sent unchanged.", True)
 _CHUNK = Field(TEXT, "The whole text of a message chunk to wait for first.")
 _CANCELLED = {"text": _TEXT, "waitForFile": _FILE, "waitForText": _CHUNK}
 _TURN = {"minimumTurn": Field(count(1), "The lowest turn number that counts."), **_TIMED}

@@ -1,11 +1,16 @@
-"""The scenario table: the checks across manifests, and what each scenario takes from the others."""
+"""The scenario table: the checks across manifests, and what each scenario takes from the others.
+
+Each header class has exactly one pin. A sidecar or a fixture is borrowed only from its owner, not in a chain.
+"""
 
 import posixpath
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from snapshot.base.errors import Fault
+from snapshot.base.jsonio import dig
 from snapshot.base.yamlio import Document, KeyPath
 from snapshot.suite.composition import Composition
 from snapshot.suite.scenario import Manifest, Pin, ProfileRules, Scenario
@@ -37,34 +42,22 @@ class _Sidecar:
 
     label: str
     source_field: str
-    source: Callable[[Manifest], str | None]
     count_field: str
     count_label: str
-    count: Callable[[Manifest], int | None]
+
+    def source(self, row: Row) -> str | None:
+        return cast(str | None, dig(row.document.value, "header", self.source_field))
+
+    def count(self, row: Row) -> int | None:
+        return cast(int | None, dig(row.document.value, "header", self.count_field))
 
     def owner(self, pin: Row) -> str:
-        source = self.source(pin.manifest)
-        if source is None:
-            return pin.key
+        source = self.source(pin) or pin.name
         return source if "/" in source else posixpath.join(posixpath.dirname(pin.key), source)
 
 
-_PROMPT = _Sidecar(
-    "system-prompt snapshot",
-    "systemPromptSource",
-    lambda manifest: manifest.system_prompt_source,
-    "promptChanges",
-    "expectedPromptChanges",
-    lambda manifest: manifest.prompt_changes,
-)
-_SCHEMAS = _Sidecar(
-    "tool-schema snapshot",
-    "toolSchemasSource",
-    lambda manifest: manifest.tool_schemas_source,
-    "changes",
-    "expectedHeaderChanges",
-    lambda manifest: manifest.changes,
-)
+_PROMPT = _Sidecar("system-prompt snapshot", "systemPromptSource", "promptChanges", "expectedPromptChanges")
+_SCHEMAS = _Sidecar("tool-schema snapshot", "toolSchemasSource", "changes", "expectedHeaderChanges")
 
 
 def check_table(rows: Mapping[str, Row], *, complete: bool) -> Iterator[Fault]:
@@ -110,8 +103,8 @@ def _one_pin_a_class(rows: Mapping[str, Row], complete: bool) -> Iterator[Fault]
 
 def _pin_only_fields(row: Row, sidecar: _Sidecar) -> Iterator[Fault]:
     for field, label, value in (
-        (sidecar.source_field, sidecar.source_field, sidecar.source(row.manifest)),
-        (sidecar.count_field, sidecar.count_label, sidecar.count(row.manifest)),
+        (sidecar.source_field, sidecar.source_field, sidecar.source(row)),
+        (sidecar.count_field, sidecar.count_label, sidecar.count(row)),
     ):
         if value is not None:
             message = f"{row.name}.{label} is only valid on a header-pinning scenario"
@@ -120,7 +113,7 @@ def _pin_only_fields(row: Row, sidecar: _Sidecar) -> Iterator[Fault]:
 
 
 def _shared_source(pin: Row, sidecar: _Sidecar, rows: Mapping[str, Row]) -> Iterator[Fault]:
-    source = sidecar.source(pin.manifest)
+    source = sidecar.source(pin)
     if source is None:
         return
     key, named = sidecar.owner(pin), f'{sidecar.label} source "{source}"'
@@ -130,10 +123,10 @@ def _shared_source(pin: Row, sidecar: _Sidecar, rows: Mapping[str, Row]) -> Iter
         hint = f"There is no scenario {key}. Name a pin beside this one, or give a pin's whole key."
     elif not owner.manifest.pin:
         message, hint = f"{pin.name} names non-pinning {named}", "Name a scenario that has `pin: true`."
-    elif sidecar.source(owner.manifest) is not None:
+    elif sidecar.source(owner) is not None:
         message = f"{pin.name} names {named}, which does not own its sidecar"
         hint = f"Name the pin whose folder holds the file, which has no `{sidecar.source_field}` itself."
-    elif (sidecar.count(pin.manifest) or 0) != (sidecar.count(owner.manifest) or 0):
+    elif (sidecar.count(pin) or 0) != (sidecar.count(owner) or 0):
         counts = f"{sidecar.count_label} counts for shared {sidecar.label}"
         message = f"{pin.name} and {source} declare different {counts}"
         hint = f"Give both the same `header.{sidecar.count_field}`, or remove `{sidecar.source_field}`."
@@ -170,29 +163,18 @@ def _fixture_owner(row: Row, rows: Mapping[str, Row]) -> str:
     return owner.key if owner and owner.manifest.session_source is None else row.key
 
 
+def _pin(row: Row, rows: Mapping[str, Row]) -> Pin:
+    counts = row.manifest.changes or 0, row.manifest.prompt_changes or 0
+    return Pin(row.key, _PROMPT.owner(row), _SCHEMAS.owner(row), _fixture_owner(row, rows), *counts)
+
+
 def resolve(root: Path, rows: Mapping[str, Row], known: Mapping[str, Composition]) -> dict[str, Scenario]:
     """The scenarios of a table that has passed its checks."""
-    pins = {
-        row.class_key: Pin(
-            key=row.key,
-            prompt_owner=_PROMPT.owner(row),
-            schemas_owner=_SCHEMAS.owner(row),
-            fixture_owner=_fixture_owner(row, rows),
-            changes=row.manifest.changes or 0,
-            prompt_changes=row.manifest.prompt_changes or 0,
-        )
-        for row in rows.values()
-        if row.manifest.pin
-    }
+    pins = {row.class_key: _pin(row, rows) for row in rows.values() if row.manifest.pin}
+    owners = {key: _fixture_owner(row, rows) for key, row in rows.items()}
     return {
         key: Scenario(
-            root=root,
-            key=key,
-            manifest=row.manifest,
-            profile=row.profile,
-            composition=known[row.manifest.composition],
-            pin=pins[row.class_key],
-            fixture_owner=_fixture_owner(row, rows),
+            root, key, r.manifest, r.profile, known[r.manifest.composition], pins[r.class_key], owners[key]
         )
-        for key, row in rows.items()
+        for key, r in rows.items()
     }

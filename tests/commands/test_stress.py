@@ -159,7 +159,7 @@ def test_an_interrupt_passes_nothing_that_had_runs_to_go(project):
 def test_a_pattern_covers_later_values_and_little_else(seen, later, untouched):
     def scrubbed(text):
         for pattern in remedies.scrub_patterns(seen):
-            text = patterns.replace(pattern, text, lambda _: "{{varying}}")
+            text = patterns.replace(text, patterns.spans(pattern, text), lambda _: "{{varying}}")
         return text
 
     assert scrubbed(later) == scrubbed(seen[0]) != seen[0]

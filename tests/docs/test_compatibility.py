@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 import snapshot
-from snapshot import transcript
+from snapshot import api, transcript
 from snapshot.base import cache
 from snapshot.cli import command
 from snapshot.cli.tasks import TASKS
 from snapshot.profiles import PROFILES
 from snapshot.scaffold import replies
 from snapshot.session import log
-from snapshot.suite import composition, config, manifest, settings, steps
+from snapshot.suite import composition, config, manifest, steps
 from tests.support.project import ROOT
 from tests.support.shell import output_of
 
@@ -57,8 +57,9 @@ def test_exit_statuses():
         ("Presets", config.preset_names()),
         ("Placeholders", composition.PLACEHOLDERS),
         ("Package", dir(snapshot)),
+        ("Python API", api.__all__),
         ("Transcript package", dir(transcript)),
-        ("suite.yml", settings.FIELDS),
+        ("suite.yml", config.FIELDS),
         ("snapshot.yml", manifest.manifest_shape(PROFILES).schema["properties"]),
         ("input.json", steps.OPS),
         ("Replies file", replies.FIELDS),
@@ -109,3 +110,18 @@ def test_the_first_releases_suite_replays_and_its_results_merge(tmp_path):
         report = json.loads((folder / out / "report.json").read_bytes())
         assert missing("report.json", report) == []
         assert (report["version"], report["counts"]["passed"]) == (1, 1)
+
+
+@pytest.mark.parametrize("form", ["text-differences", "structured-differences"])
+def test_stored_failures_merge_to_the_report_that_their_release_gave(tmp_path, form):
+    stored = json.loads((STORED / form / "report.json").read_bytes())
+
+    merged = api.report(from_=[STORED / form], out=tmp_path)
+
+    now = json.loads((tmp_path / "report.json").read_bytes())
+    for scenario in (*stored["scenarios"], *now["scenarios"]):
+        del scenario["commands"]  # they name the folder
+    assert now["scenarios"] == stored["scenarios"]
+    assert now["causes"] == stored["causes"]
+    assert any(failure["diff"] for scenario in stored["scenarios"] for failure in scenario["failures"])
+    assert [verdict.key for verdict in merged.held_back] == ["acp/held"]

@@ -8,8 +8,7 @@ import pytest
 import yaml
 
 from snapshot.suite.composition import PLACEHOLDERS
-from snapshot.suite.config import preset_names
-from snapshot.suite.settings import FIELDS
+from snapshot.suite.config import FIELDS, preset_names
 from tests.model.bench import composition
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -5,10 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from snapshot.agent import install
-from snapshot.drivers.acp_steps import STEPS
+from snapshot.drivers.acp import STEPS
 from snapshot.planning import selection
-from snapshot.pool.pool import Pool
-from snapshot.pool.schedule import Schedule, Work
+from snapshot.pool.pool import Pool, Schedule, Work
 from snapshot.pool.spawning import spawn
 from snapshot.profiles import PROFILES
 from snapshot.runner import reuse

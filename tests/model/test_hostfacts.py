@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 
 from snapshot.model import hostfacts
-from snapshot.session import request_headers
+from snapshot.session import sidecars
 from tests.model.bench import assistant, bench, chat, run_async, user
 from tests.support.project import say
 
@@ -65,7 +65,7 @@ async def test_a_run_that_crosses_midnight_logs_no_change_and_dates_in_the_dialo
             "Two", chat(*history, assistant("2031-03-05"), user("Two"), system="Today is 2031-03-06.")
         )
     log = model.wire.logs()[0]
-    assert request_headers.prompts(log) == ["Today is {{date}}."]
+    assert sidecars.prompts(log) == ["Today is {{date}}."]
     assert [data["content"][0]["text"] for data in log.data("user/message")] == [
         "Context of {{date}}",
         "When?",

@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 
@@ -124,3 +125,72 @@ def test_a_pass_is_not_cached_if_the_agent_was_edited_while_it_ran(project):
     for _ in range(2):
         assert project.run("replay", "--changed").report["counts"]["passed"] == 1
         (project.suite / "agent.py").write_bytes(source)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"command": ["sh", "-c", "exec {{python}} {{suite}}/run.py --acp"]},
+        {"command": ["sh", "-c", "cd /; '{{python}}' '{{suite}}/run.py';exit"]},
+        {"command": ["sh", "-c", '{{python}} "{{suite}}"/run.py|cat']},
+        {"command": ["sh", "-c", "exec {{python}} ABSOLUTE/run.py --acp"]},
+        {"command": ["node", "--require=ABSOLUTE/run.py"]},
+        {"args": {"acp": ["--plugins={{suite}}/lib.txt,{{suite}}/run.py"]}},
+        {"env": {"PLUGINS": "{{suite}}/run.py:/usr/lib"}},
+        {"home": {"config.toml": 'hook = "{{suite}}/run.py"\nmodel = "m"\n'}},
+        {"home": {"config.json": {"hooks": [{"run": "python {{suite}}/run.py --quick"}]}}},
+        {"setups": {"seed": ["sh", "-c", ". {{suite}}/run.py && true"]}},
+    ],
+)
+def test_a_named_file_counts_wherever_its_name_stands(suite, settings):
+    put(suite, "lib.txt")
+    put(suite, "run.py")
+    suite.configure(
+        watch=["lib.txt"], **json.loads(json.dumps(settings).replace("ABSOLUTE", str(suite.suite)))
+    )
+    before = fingerprint(suite)
+
+    put(suite, "run.py")
+
+    assert "" != before != fingerprint(suite) != ""
+
+
+@pytest.mark.parametrize("name", ["my agent.py", "it's.py", "a,b;c.py"])
+def test_a_named_file_may_have_any_name(suite, name):
+    put(suite, name)
+    suite.configure(watch=["src"], command=["python", "{{suite}}/" + name])
+    before = fingerprint(suite)
+
+    put(suite, name)
+
+    assert "" != before != fingerprint(suite) != ""
+
+
+@pytest.mark.parametrize(
+    ("path", "known"),
+    [
+        ("/$NAME.py", False),
+        ("/*.py", False),
+        ("/gone.py", False),
+        ("/acp", False),
+        ("/src", True),
+        ("/..", True),
+    ],
+)
+def test_a_reference_that_does_not_resolve_is_never_cached(suite, path, known):
+    suite.configure(watch=["src/*.py"], command=["sh", "-c", "run {{suite}}" + path + " --acp"])
+
+    assert bool(fingerprint(suite)) == known
+
+
+def test_an_edit_to_an_agent_that_a_shell_line_starts_is_not_cached(project):
+    put(project, "lib.txt")
+    project.configure(watch=["lib.txt"], command=["sh", "-c", "exec '{{python}}' -I -S {{suite}}/agent.py"])
+    project.add("hello", [say("Hi")])
+    for command in (["refresh"], ["replay", "--changed"], ["replay", "--changed"]):
+        ran = project.run(*command).passed()
+    assert ran.scenario("hello")["status"] == "cached"
+
+    project.mutate("careful", "hasty")
+
+    assert project.run("replay", "--changed").status == 1

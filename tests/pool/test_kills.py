@@ -138,3 +138,47 @@ def test_two_runs_at_once(ground, first, second, out, awaited):
     ground.finish(one).passed()
     ground.finish(two).passed()
     assert ground.files() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a reaper")
+def test_a_worker_clears_up_when_its_reaper_is_killed(ground):
+    ground.healthy().faulty("a-victim", "stalls")
+    running = ground.start("replay", "--jobs", "1")
+
+    ground.hanging()[0].parent().parent().kill()
+    ran = ground.finish(running)
+
+    assert ran.failure("a-victim")["message"].endswith("was killed by signal 9")
+    assert ran.scenario("healthy")["status"] == "passed"
+
+
+def test_what_a_crashing_worker_printed_is_in_the_report(ground):
+    ground.healthy().inject(
+        "import os, sys\nif '-c' in sys.orig_argv: os.write(2, b'last words'); os._exit(9)"
+    )
+
+    failure = ground.run("replay").failure("healthy")
+
+    assert failure["message"].endswith("exited with status 9")
+    assert "last words" in failure["hint"]
+
+
+def test_the_report_is_made_from_the_results_on_disk(ground):
+    ground.healthy().faulty("waits", environment={"FAULT": "waits", "GO": str(ground.folder / "go")})
+    running = ground.start("replay", "--jobs", "2")
+    assert "passed acp/healthy" in running.stdout.readline()
+
+    (ground.out / "results/acp/healthy.json").unlink()
+    (ground.folder / "go").touch()
+    ran = ground.finish(running)
+
+    assert (ran.status, ran.failure("healthy")["message"][:25]) == (1, "no result for acp/healthy")
+
+
+def test_a_result_that_cannot_be_written_fails_with_the_reason_here_and_when_merged(ground):
+    ground.healthy()
+    (ground.out / "results/acp/healthy.json/in-the-way").mkdir(parents=True)
+
+    for command in (["replay"], ["report", "--from", ground.out]):
+        ran = ground.run(*command)
+        assert (ran.status, ran.failure("healthy")["kind"]) == (1, "write")

@@ -113,3 +113,44 @@ def test_the_ini_option_gives_way_to_paths_and_the_flag_does_not(folder):
     assert collected(folder, "test_own.py") == everything[-1:]
     assert collected(folder, "test_own.py --snapshot-suite scenarios") == everything
     assert collected(folder, "--snapshot-suite scenarios . -m agent_snapshot") == everything[:-1]
+
+
+@pytest.fixture
+def sharing(tmp_path):
+    """Three scenarios on an agent that may be kept, and that counts its starts."""
+    project = Project(tmp_path, reuse=True)
+    project.mutate(
+        "def serve():\n", f"def serve():\n    open({str(tmp_path / 'starts')!r}, 'ab', 0).write(b'x')\n"
+    )
+    for name in "abc":
+        project.add(name, [say("Hi")])
+    project.run("refresh").passed()
+    (tmp_path / "starts").unlink()
+    (tmp_path / "pytest.ini").touch()
+    return project
+
+
+@pytest.mark.parametrize(("flags", "starts"), [("", 1), ("-p xdist.plugin -n 2", 1), ("--snapshot-fresh", 3)])
+def test_items_share_an_agent(sharing, flags, starts):
+    status, output = pytest_in(sharing.folder, f"--snapshot-suite scenarios {flags}")
+
+    assert (status, "3 passed" in output) == (0, True), output
+    assert len((sharing.folder / "starts").read_bytes()) == starts
+
+
+@pytest.mark.parametrize("flags", ["", "-p xdist.plugin -n 2"])
+def test_a_fault_that_shows_only_as_the_kept_agent_ends_fails_its_items(sharing, flags):
+    assert pytest_in(sharing.folder, f"--snapshot-suite scenarios {flags}")[0] == 0
+    sharing.mutate("    os._exit(0)", "    os._exit(3)")
+
+    status, output = pytest_in(sharing.folder, f"--snapshot-suite scenarios {flags}")
+
+    assert (status, "3 failed" in output) == (1, True), output
+
+
+def test_an_item_that_is_run_twice_really_runs_twice(sharing):
+    (sharing.folder / "conftest.py").write_text("def pytest_runtest_call(item):\n    item.runtest()\n")
+
+    status, output = pytest_in(sharing.folder, "--snapshot-suite scenarios -k acp/b")
+
+    assert (status, len((sharing.folder / "starts").read_bytes())) == (0, 2), output

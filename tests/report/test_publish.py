@@ -113,7 +113,7 @@ def test_the_job_summary_stays_under_githubs_limit():
 
 
 def test_a_diff_becomes_two_sides_with_marks():
-    assert sides.of_differences(
+    assert sides.of_diff(
         Differences((difference(Where("here"), "a red car", "a blue car\nextra", "same"),))
     ) == [
         ("place", ["here"], None),
@@ -121,7 +121,7 @@ def test_a_diff_becomes_two_sides_with_marks():
         ("change", ["a ", "red", " car"], ["a ", "blue", " car"]),
         ("change", None, ["extra"]),
     ]
-    assert sides.of_differences(Differences((difference(None, None, "line\n" * 999),)))[-1] == (
+    assert sides.of_diff(Differences((difference(None, None, "line\n" * 999),)))[-1] == (
         "place",
         ["… 600 more lines in report.json"],
         None,

@@ -2,7 +2,7 @@ import pytest
 
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError, UsageError
-from snapshot.report.show import show
+from snapshot.report.conversation import show
 from snapshot.transcript import CANONICAL_SESSION_JSONL
 from tests.report.samples import CONTROLS, HOSTILE, reference_transcript, write_events
 

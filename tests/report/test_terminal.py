@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from snapshot.base.errors import Fault
 from snapshot.evidence.failure import Differences, Failure, FailureKind, Where
-from snapshot.report import console, terminal, words
+from snapshot.report import console, sides, terminal
 from snapshot.report.progress import Progress
 from snapshot.results.result import Status
 from tests.report.samples import (
@@ -100,10 +100,10 @@ def test_changes_that_the_eye_would_miss_are_spelled_out(expected, actual, lines
 
 @given(st.text("ab .\n\\", max_size=30), st.text("ab .\n\\", max_size=30))
 def test_the_marked_pieces_add_up_to_each_side(old, new):
-    sides = words.compare(old, new, context=99, changes=99, width=99)
-    joined = ["".join(text for text, _ in side).replace("·", " ").replace("↵", "") for side in sides]
+    pair = sides.compare(old, new, context=99, changes=99, width=99)
+    joined = ["".join(text for text, _ in side).replace("·", " ").replace("↵", "") for side in pair]
     assert joined == [old, new]
-    assert any(changed for side in sides for _, changed in side) == (old != new)
+    assert any(changed for side in pair for _, changed in side) == (old != new)
 
 
 def test_a_change_at_the_end_of_a_long_diff_line_is_not_cut_off():

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from snapshot.pool.schedule import START_MS, Schedule, Work
+from snapshot.pool.pool import START_MS, Schedule, Work
 from snapshot.profiles import PROFILES
 from snapshot.runner.job import Job
 from snapshot.runner.reuse import SESSIONS_A_PROCESS

@@ -4,7 +4,7 @@ import pytest
 
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
-from snapshot.session import digests, frames, normalise, request_headers
+from snapshot.session import digests, frames, normalise, sidecars
 from snapshot.session.rules import Rules
 from tests.session.samples import (
     NO_RULES,
@@ -216,7 +216,7 @@ def test_a_prompt_has_one_digest_a_paragraph_and_only_a_changed_one_changes():
 def test_digests_are_of_normalised_text_and_markers_stay_literal():
     def sidecar(cwd):
         log = session(system(f"In {cwd}."), system("Later."))
-        return request_headers.write_prompts(normaliser(log, rules=DIGEST, cwd=cwd).prompts(log))
+        return sidecars.write_prompts(normaliser(log, rules=DIGEST, cwd=cwd).prompts(log))
 
     assert sidecar("/w/run") == sidecar("/w/other")
     assert digests.DIGEST.sub("#", sidecar("/w/run")) == "#\n\n<!-- system/message change 1 -->\n\n#\n"
@@ -255,23 +255,23 @@ def test_a_childs_task_stays_readable_and_what_the_agent_adds_to_it_does_not():
 
 @pytest.mark.parametrize(("version", "name"), [(4, "system/message"), (2, "request/header")])
 def test_the_prompt_sidecar(version, name):
-    text = request_headers.write_prompts(["a", "b\n", ""], version)
+    text = sidecars.write_prompts(["a", "b\n", ""], version)
     assert text == f"a\n\n<!-- {name} change 1 -->\n\nb\n\n<!-- {name} change 2 -->\n\n\n"
-    assert request_headers.read_prompts(text) == ["a\n", "b\n", "\n"]
+    assert sidecars.read_prompts(text) == ["a\n", "b\n", "\n"]
 
 
 @pytest.mark.parametrize("prompt", ["a\r\nb", "\ufeffa\0", "\ud83d", "a\n@\n\nb", "a\n@", "a\n@\n\n@\n\nb"])
 def test_a_prompt_cannot_break_its_sidecar(prompt):
     prompt = prompt.replace("@", "<!-- system/message change 1 -->")
-    text = request_headers.write_prompts([prompt, "next"]).encode().decode("utf-8-sig").replace("\r\n", "\n")
-    assert request_headers.read_prompts(text) == [request_headers.section(prompt), "next\n"]
+    text = sidecars.write_prompts([prompt, "next"]).encode().decode("utf-8-sig").replace("\r\n", "\n")
+    assert sidecars.read_prompts(text) == [sidecars.section(prompt), "next\n"]
 
 
 def test_the_schema_sidecar():
-    text = request_headers.write_schemas([[{"name": "北", "parameters": {}}], []])
+    text = sidecars.write_schemas([[{"name": "北", "parameters": {}}], []])
     tool = '    {\n      "name": "北",\n      "parameters": {}\n    }'
     assert text == f'{{\n  "initial": [\n{tool}\n  ],\n  "changes": [\n    []\n  ]\n}}\n'
-    assert request_headers.read_schemas(text, "f") == [[{"name": "北", "parameters": {}}], []]
+    assert sidecars.read_schemas(text, "f") == [[{"name": "北", "parameters": {}}], []]
 
 
 @pytest.mark.parametrize(
@@ -285,7 +285,7 @@ def test_the_schema_sidecar():
 )
 def test_a_faulty_schema_sidecar(text, fault):
     with pytest.raises(FormatError, match=f"^f: {fault}"):
-        request_headers.read_schemas(text, "f")
+        sidecars.read_schemas(text, "f")
 
 
 def fixture(*events):

@@ -9,7 +9,7 @@ from snapshot.base import jsonio, yamlio
 from snapshot.base.errors import UsageError
 from snapshot.evidence import guards
 from snapshot.profiles import PROFILES
-from snapshot.session import request_headers
+from snapshot.session import sidecars
 from snapshot.suite.config import parse_config
 from snapshot.suite.discover import load_suite
 from snapshot.suite.fixtures import Tree
@@ -59,7 +59,7 @@ def turn(*more):
 
 
 def schemas(*names):
-    return request_headers.write_schemas([[{"name": name}] for name in names])
+    return sidecars.write_schemas([[{"name": name}] for name in names])
 
 
 class Builder:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from snapshot.session import request_headers
+from snapshot.session import sidecars
 from tests.suite.builder import (
     FIXTURE,
     PROMPT_FILE,
@@ -22,7 +22,7 @@ from tests.suite.builder import (
 
 UUID = "0b9c7c9e-1111-4222-8333-444455556666"
 UNFINISHED = log(system(), request(), reply({"type": "block-start", "index": 0, "blockType": "text"}))
-TWO_PROMPTS = request_headers.write_prompts(["a", "b"])
+TWO_PROMPTS = sidecars.write_prompts(["a", "b"])
 CHILD_PROMPT, CHILD_SCHEMAS = "system-prompt.1.expected.md", "tool-schemas.1.expected.json"
 CARRIES = "x: a pinning fixture must carry exactly its declared"
 COUNT = "x: unexpected request/header count"
@@ -125,7 +125,7 @@ def test_the_script_derives(suite, fixture, override, message):
             {
                 FIXTURE: None,
                 "session.v2.jsonl": log(request(), request("change"), version=2),
-                PROMPT_FILE: request_headers.write_prompts(["a", "b"], 2),
+                PROMPT_FILE: sidecars.write_prompts(["a", "b"], 2),
                 SCHEMAS_FILE: schemas("a", "b"),
             },
             {"changes": 1},
@@ -186,7 +186,7 @@ def test_a_retained_pin_is_judged_by_what_the_agent_writes_today(suite):
         ),
         ({CHILD_SCHEMAS: schemas("a").strip()}, [f"x/{CHILD_SCHEMAS} must use canonical JSON formatting"]),
         (
-            {CHILD_SCHEMAS: request_headers.write_schemas([[]])},
+            {CHILD_SCHEMAS: sidecars.write_schemas([[]])},
             [f"x/{CHILD_SCHEMAS} must pin at least one schema"],
         ),
         ({CHILD_PROMPT: " \n"}, [f"x/{CHILD_PROMPT} must pin a non-empty prompt"]),

@@ -32,7 +32,6 @@ def test_every_field():
         task="Do it",
         attachments=(Attachment(ID, "image/png", "YWJj"),),
         retained_version=0,
-        coverage=("packed-row", "retired-tools"),
     )
 
 

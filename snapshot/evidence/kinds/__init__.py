@@ -1,7 +1,7 @@
 """The table of the kinds of evidence. Each row says how it is captured, compared, stored and guarded."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
@@ -16,20 +16,28 @@ from snapshot.session.normalise import SESSION_ID, Normaliser
 from snapshot.suite.scenario import Scenario
 
 _OUTSIDE_ACP = "{key}: ACP transcript outside ACP", "set `profile: acp`"
-_OUTSIDE_SDK = (
-    "{key}/{file} is not one of this scenario's sdk wire files",
-    "check `profile: sdk`; the name has `.current` exactly when the manifest has `sessionFormat`",
-)
 
 
-def _result(harvest: Harvest, normaliser: Normaliser) -> Json:
-    return map_strings(harvest.result, normaliser.plain())
+def _frames(run: Harvest, normaliser: Normaliser, native: bool = False) -> Json:
+    return frames.transcript(run.frames, normaliser, native)
 
 
-def _sdk_pair(name: str, scenario: Scenario, present: Collection[str]) -> bool:
-    """Either file opts in to both."""
-    pair = names.notifications(scenario.retained), names.RESULT
-    return scenario.profile.name == "sdk" and name in pair and any(one in present for one in pair)
+def _result(run: Harvest, normaliser: Normaliser) -> Json:
+    return map_strings(run.result, normaliser.plain())
+
+
+def _notifications(run: Harvest, normaliser: Normaliser) -> Json:
+    return frames.notifications(run.frames, normaliser, dig(run.sessions, 0))
+
+
+def _of_sdk(name: str, take: Callable[[Harvest, Normaliser], Json]) -> JsonFile:
+    def wanted(scenario: Scenario, present: Collection[str]) -> bool:
+        pair = names.notifications(scenario.retained), names.RESULT  # either file opts in to both
+        return scenario.profile.name == "sdk" and name in pair and any(one in present for one in pair)
+
+    stray = "{key}/{file} is not one of this scenario's sdk wire files"
+    fix = "check `profile: sdk`; the name has `.current` exactly when the manifest has `sessionFormat`"
+    return JsonFile(name, take, wanted, stray, fix)
 
 
 LOGS = Logs()
@@ -38,15 +46,10 @@ LOGS = Logs()
 # and come before the pins, since that id may also show in a prompt.
 KINDS: tuple[Kind[Any], ...] = (
     LOGS,
-    JsonFile(
-        names.STDOUT,
-        lambda harvest, normaliser: frames.transcript(harvest.frames, normaliser),
-        lambda scenario, _: scenario.profile.has_steps,
-        *_OUTSIDE_ACP,
-    ),
+    JsonFile(names.STDOUT, _frames, lambda scenario, _: scenario.profile.has_steps, *_OUTSIDE_ACP),
     JsonFile(
         names.WINDOWS_STDOUT,
-        lambda harvest, normaliser: frames.transcript(harvest.frames, normaliser, native=True),
+        partial(_frames, native=True),
         lambda scenario, present: scenario.profile.has_steps and names.WINDOWS_STDOUT in present,
         *_OUTSIDE_ACP,
         on_this_host=os.name == "nt",
@@ -58,21 +61,9 @@ KINDS: tuple[Kind[Any], ...] = (
         "{key}/{file} belongs only to a headless scenario with `log: wire`",
         "correct the manifest's `profile` or `composition`",
     ),
-    *(
-        JsonFile(
-            name,
-            lambda run, normaliser: frames.notifications(run.frames, normaliser, dig(run.sessions, 0)),
-            partial(_sdk_pair, name),
-            *_OUTSIDE_SDK,
-        )
-        for name in map(names.notifications, (False, True))
-    ),
-    JsonFile(
-        names.RESULT,
-        lambda harvest, normaliser: {"sessionId": SESSION_ID, "finalResponse": _result(harvest, normaliser)},
-        partial(_sdk_pair, names.RESULT),
-        *_OUTSIDE_SDK,
-    ),
+    _of_sdk(names.notifications(retained=False), _notifications),
+    _of_sdk(names.notifications(retained=True), _notifications),
+    _of_sdk(names.RESULT, lambda *run: {"sessionId": SESSION_ID, "finalResponse": _result(*run)}),
     Pins(),
     FinalWorkspace(),
 )

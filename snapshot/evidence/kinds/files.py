@@ -62,15 +62,11 @@ class JsonFile(Kind[tuple[list[int], Json]]):
         (lines, content), name, framed = expected, self.name, self._form is Form.FRAMES
         places = Document(self._form, content).mismatches(actual.outputs[name], name)
         kind, path = FailureKind.TRANSCRIPT if framed else FailureKind.OUTPUT, f"{scenario.key}/{name}"
-        found = excerpt.failures(
-            kind, f"{name} mismatch", places, path, passages=actual.passages, lines=lines
-        )
-        return [(in_frames(content, places[0].position) if framed else END, failure) for failure in found]
+        got = excerpt.failures(kind, f"{name} mismatch", places, path, passages=actual.passages, lines=lines)
+        return [(in_frames(content, places[0].position) if framed else END, failure) for failure in got]
 
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
-        return {
-            name: Document(self._form, value) for name, value in actual.outputs.items() if name == self.name
-        }
+        return {n: Document(self._form, value) for n, value in actual.outputs.items() if n == self.name}
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         path = f"{scenario.key}/{self.name}"
@@ -98,18 +94,14 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
         file = f"{scenario.key}/{workspace.EXPECTED}/{next(iter(changed), '')}"
         message = f"{scenario.name}: complete final workspace"
         hint = f"Refresh never changes {workspace.EXPECTED}/. If the new files are right, accept this run."
-        return [
-            (END, one) for one in excerpt.failures(FailureKind.WORKSPACE, message, places, file, hint=hint)
-        ]
+        return [(END, f) for f in excerpt.failures(FailureKind.WORKSPACE, message, places, file, hint=hint)]
 
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
         return {workspace.EXPECTED: Document(Form.WORKSPACE, actual.workspace)}
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
-        wanted = scenario.manifest.workspace_final
+        path, wanted = f"{scenario.key}/{workspace.EXPECTED}", scenario.manifest.workspace_final
         if wanted and (scenario.folder / workspace.EXPECTED).is_dir():
             old = self.read(scenario, actual, writing.tree) if writing.new_workspace else None
             wanted = old is not None and bool(workspace.differences(old, actual.workspace))
-        return (
-            {f"{scenario.key}/{workspace.EXPECTED}": workspace.as_stored(actual.workspace)} if wanted else {}
-        )
+        return {path: workspace.as_stored(actual.workspace)} if wanted else {}

@@ -6,6 +6,7 @@ Logs and frames share no clock, but both show tool calls and turns ending. A mom
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from enum import Enum, auto
+from itertools import chain
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from snapshot.base import jsonio
@@ -25,9 +26,7 @@ from snapshot.suite.scenario import Mode, Scenario
 Expected = TypeVar("Expected")
 Guard: TypeAlias = Callable[[Folder], None]
 Timed: TypeAlias = tuple[int, Failure]  # with its moment
-Files: TypeAlias = dict[
-    str, bytes | list[workspace.WorkspaceEntry]
-]  # files and folders, by path in the suite
+Files: TypeAlias = dict[str, bytes | list[workspace.WorkspaceEntry]]  # by path in the suite
 
 BEFORE_ANY_TURN = -1
 END = 1 << 62
@@ -62,9 +61,7 @@ class Document(NamedTuple):
             case Form.TEXT:
                 return diff.text(self.content, actual, self.label)
             case Form.WORKSPACE:
-                return [
-                    one for found in workspace.differences(self.content, actual).values() for one in found
-                ]
+                return list(chain(*workspace.differences(self.content, actual).values()))
 
 
 class Capture(NamedTuple):

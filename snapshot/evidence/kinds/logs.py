@@ -7,18 +7,8 @@ from snapshot.evidence import diff, excerpt
 from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.failure import Failure, FailureKind
-from snapshot.evidence.kinds.kind import (
-    BEFORE_ANY_TURN,
-    END,
-    Capture,
-    Document,
-    Files,
-    Form,
-    Kind,
-    Timed,
-    Writing,
-    in_log,
-)
+from snapshot.evidence.kinds import kind
+from snapshot.evidence.kinds.kind import Capture, Document, Files, Form, Kind, Timed, Writing
 from snapshot.session import log, names, normalise
 from snapshot.session.log import Log
 from snapshot.session.names import FixtureName
@@ -79,7 +69,7 @@ class Logs(Kind[dict[str, Log]]):
             if old.version != new.version:
                 message = f"{path} is session format v{old.version}, but the agent writes v{new.version}"
                 hint = borrowed or "Run `snapshot refresh`: it adds the new generation beside the old one."
-                return [(BEFORE_ANY_TURN, Failure(FailureKind.LOG, message, hint, file=path, line=1))]
+                return [(kind.BEFORE_ANY_TURN, Failure(FailureKind.LOG, message, hint, file=path, line=1))]
         found: list[Timed] = []
         differences = mismatches(list(expected.values()), actual.logs, scenario.composition.rules)
         for role, ((path, old), places) in enumerate(zip(expected.items(), differences, strict=False)):
@@ -88,11 +78,11 @@ class Logs(Kind[dict[str, Log]]):
             for failure in excerpt.failures(
                 FailureKind.LOG, message, places, path, passages=actual.passages, lines=lines, hint=hint
             ):
-                found.append((in_log(actual.logs, role, max(0, places[0].position - 1)), failure))
+                found.append((kind.in_log(actual.logs, role, max(0, places[0].position - 1)), failure))
         counts = list(diff.leaves(len(expected), len(actual.logs), "session logs"))
         message = "this scenario must persist one log per session fixture"
         return found + [
-            (END, one) for one in excerpt.failures(FailureKind.LOG, message, counts, hint=_ROLES_HINT)
+            (kind.END, one) for one in excerpt.failures(FailureKind.LOG, message, counts, hint=_ROLES_HINT)
         ]
 
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:

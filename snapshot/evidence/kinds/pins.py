@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from snapshot.base.errors import FormatError
-from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
+from snapshot.base.jsonio import Json, JsonObject, map_strings
 from snapshot.dsh import dialect
 from snapshot.evidence import diff, excerpt
 from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.failure import Failure, FailureKind, Where
 from snapshot.evidence.kinds.kind import Capture, Document, Files, Form, Kind, Timed, Writing, in_log
-from snapshot.session import names, request_headers
+from snapshot.session import names, sidecars
 from snapshot.session.rules import Rules
 from snapshot.session.tokens import NUMBERED
 from snapshot.session.values import forward_slashes
@@ -25,6 +25,7 @@ from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards import pins
 from snapshot.suite.scenario import Mode, Scenario
 
+_PROMPT, _HEADER, _SCHEMAS = FailureKind.PROMPT, FailureKind.HEADER, FailureKind.SCHEMAS
 _CLASS_SIDECARS = (names.prompt_sidecar(), names.schemas_sidecar())
 
 
@@ -44,18 +45,14 @@ class Pins(Kind[_Expected]):
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> _Expected | None:
         if not any(role.schemas or role.prompts for role in actual.roles):
             return None
-        pinned, manifest, roles = (
-            fixtures.read_pinned(tree, scenario.pin),
-            scenario.manifest,
-            len(actual.roles),
-        )
+        manifest, roles = scenario.manifest, len(actual.roles)
         own = [names.prompt_sidecar(role) for role in manifest.child_system_prompts if role < roles]
         own += [names.schemas_sidecar(role) for role in manifest.child_tool_schemas if role < roles]
         paths = [
             f"{scenario.pin.schemas_owner}/{names.schemas_sidecar()}",
             *(f"{scenario.key}/{n}" for n in own),
         ]
-        return _Expected(pinned, {path: tree.text(path) for path in paths})
+        return _Expected(fixtures.read_pinned(tree, scenario.pin), {path: tree.text(path) for path in paths})
 
     def compare(self, scenario: Scenario, expected: _Expected, actual: Actual) -> list[Timed]:
         """For each role, the first way in which its prompts differ, and the first in which its headers do."""
@@ -69,11 +66,9 @@ class Pins(Kind[_Expected]):
 
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
         found = {}
-        for number, role in enumerate(actual.roles):
-            found[names.prompt_sidecar(number)] = Document(
-                Form.TEXT, "\n".join(role.prompts), "system prompt"
-            )
-            found[names.schemas_sidecar(number)] = Document(Form.VALUE, role.schemas, "tools")
+        for n, role in enumerate(actual.roles):
+            found[names.prompt_sidecar(n)] = Document(Form.TEXT, "\n".join(role.prompts), "system prompt")
+            found[names.schemas_sidecar(n)] = Document(Form.VALUE, role.schemas, "tools")
         return found
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
@@ -128,11 +123,9 @@ class _RoleCheck:
     def prompts(self) -> Iterator[list[Failure]]:
         log, prompts, pin = self.role.log, self.role.prompts, self.scenario.pin
         changes = len(self.pinned.prompts) - 1 if self._is_pin else 0
-        if not request_headers.prompt_comes_first(log):
+        if not sidecars.prompt_comes_first(log):
             places = [Mismatch(Where("first of the two"), "system/message", "request/header")]
-            yield self._fail(
-                FailureKind.PROMPT, "a system/message must precede the first request/header", places
-            )
+            yield self._fail(_PROMPT, "a system/message must precede the first request/header", places)
         file = origin = f"{pin.prompt_owner}/{names.prompt_sidecar()}"
         expected = self.pinned.prompts
         if self.number in self.scenario.manifest.child_system_prompts:
@@ -143,29 +136,25 @@ class _RoleCheck:
             self._reach("system/message", index)
             where = f"system prompt change {index}" if index else "system prompt"
             subject = "changed system prompts" if changes else f"system prompt #{index + 1}"
-            places = diff.text(expected[index], request_headers.section(prompt), where)
-            yield self._fail(FailureKind.PROMPT, f"{subject} diverged from {origin}", places, file)
+            places = diff.text(expected[index], sidecars.section(prompt), where)
+            yield self._fail(_PROMPT, f"{subject} diverged from {origin}", places, file)
         if self.role.schemas:
             self._reach("system/message", 1 + changes)
-            yield self._count(
-                FailureKind.PROMPT, "system/message count", 1 + changes, len(prompts), "promptChanges"
-            )
+            yield self._count(_PROMPT, "system/message count", 1 + changes, len(prompts), "promptChanges")
 
     def headers(self) -> Iterator[list[Failure]]:
-        pin, requests = self.scenario.pin, request_headers.requests(self.role.log)
+        pin, requests = self.scenario.pin, sidecars.requests(self.role.log)
         changes, self.position = pin.changes if self._is_pin else 0, 0
         if not all(isinstance(tools, list) for tools in self.role.schemas):
             places = [Mismatch(Where("request/header: tools"), "an array", diff.ABSENT)]
-            yield self._fail(
-                FailureKind.HEADER, "every request/header must carry an array-valued tools field", places
-            )
+            yield self._fail(_HEADER, "every request/header must carry an array-valued tools field", places)
         file, sets = f"{pin.schemas_owner}/{names.schemas_sidecar()}", self.pinned.schemas
         if self.number in self.scenario.manifest.child_tool_schemas:
             name = names.schemas_sidecar(self.number)
             file = f"{self.scenario.key}/{name}"
-            sets = request_headers.read_schemas(self.texts[file], file)
+            sets = sidecars.read_schemas(self.texts[file], file)
             yield self._count(
-                FailureKind.SCHEMAS, f"{name} has an unexpected tool-schema count", 1, len(sets), "changes"
+                _SCHEMAS, f"{name} has an unexpected tool-schema count", 1, len(sets), "changes"
             )
         seen = 0
         for index, (request, tools) in enumerate(zip(requests, self.role.schemas, strict=True), 1):
@@ -177,28 +166,20 @@ class _RoleCheck:
             if seen > changes:
                 message = "changed request/header count"
             settings = self._settings(self.pinned.headers[which]), self._settings(request.get("header"))
-            yield self._fail(FailureKind.HEADER, message, list(diff.leaves(*settings, "header")))
+            yield self._fail(_HEADER, message, list(diff.leaves(*settings, "header")))
             if 0 < seen <= changes:
                 message = f"changed tool schemas diverged from {file}"
-            yield self._fail(
-                FailureKind.SCHEMAS, message, list(diff.leaves(sets[which], tools, "tools")), file
-            )
-        yield self._count(FailureKind.HEADER, "changed request/header count", changes, seen, "changes")
+            yield self._fail(_SCHEMAS, message, list(diff.leaves(sets[which], tools, "tools")), file)
+        yield self._count(_HEADER, "changed request/header count", changes, seen, "changes")
         if self._is_pin and requests:
             # Key order is all that can still differ, and a model does see it.
-            places = diff.text(
-                self.texts[file], request_headers.write_schemas(self.role.schema_sets), "tools"
-            )
-            yield self._fail(FailureKind.SCHEMAS, f"changed tool schemas diverged from {file}", places, file)
+            places = diff.text(self.texts[file], sidecars.write_schemas(self.role.schema_sets), "tools")
+            yield self._fail(_SCHEMAS, f"changed tool schemas diverged from {file}", places, file)
 
     def _settings(self, header: Json) -> JsonObject:
         # What is left out here is still compared in the role's own log; so is the number in each token.
         left_out = ("tools", *(dialect.CHILD_SETTINGS if self.number else ()))
-        kept = {
-            key: dig(header, key)
-            for key in (header if isinstance(header, dict) else ())
-            if key not in left_out
-        }
+        kept = {k: v for k, v in header.items() if k not in left_out} if isinstance(header, dict) else {}
         return dict(map_strings(kept, lambda text, key: NUMBERED.sub(r"{{\1}}", forward_slashes(text, key))))
 
 
@@ -214,11 +195,11 @@ def _child_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str,
     for number in scenario.manifest.child_tool_schemas:
         if not any(sets := child(number, "schemas").schema_sets):
             raise FormatError(f"{mode}: child {number} produced no tool schemas to snapshot", hint)
-        texts[names.schemas_sidecar(number)] = request_headers.write_schemas(sets)
+        texts[names.schemas_sidecar(number)] = sidecars.write_schemas(sets)
     for number in scenario.manifest.child_system_prompts:
         if not any(prompts := child(number, "a prompt").prompts):
             raise FormatError(f"{mode}: child {number} produced no system prompt to snapshot", hint)
-        texts[names.prompt_sidecar(number)] = request_headers.write_prompts(prompts[:1])
+        texts[names.prompt_sidecar(number)] = sidecars.write_prompts(prompts[:1])
     return {f"{scenario.key}/{name}": text for name, text in texts.items()}
 
 
@@ -243,10 +224,6 @@ def _class_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str,
             f"If that is meant, set `header.changes: {len(sets) - 1}` in {pin.key}/snapshot.yml.",
         )
     return {
-        f"{pin.prompt_owner}/{names.prompt_sidecar()}": request_headers.write_prompts(
-            prompts, parent.log.version
-        ),
-        f"{pin.schemas_owner}/{names.schemas_sidecar()}": request_headers.write_schemas(
-            [s or [] for s in sets]
-        ),
+        f"{pin.prompt_owner}/{names.prompt_sidecar()}": sidecars.write_prompts(prompts, parent.log.version),
+        f"{pin.schemas_owner}/{names.schemas_sidecar()}": sidecars.write_schemas([s or [] for s in sets]),
     }

@@ -11,7 +11,7 @@ from functools import partial
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
 from snapshot.dsh import dialect
-from snapshot.session import identities, messages, names, request_headers
+from snapshot.session import identities, messages, names, sidecars
 from snapshot.session.log import Log, parse
 from snapshot.session.override import Override
 from snapshot.suite import fixtures
@@ -133,16 +133,16 @@ def _mac_cwd(log: Log) -> Callable[[JsonObject], bool]:
 
 
 def _prompt_text(log: Log) -> Callable[[JsonObject], bool]:
-    return lambda record: request_headers.hide_prompt(record, log.version) != record
+    return lambda record: sidecars.hide_prompt(record, log.version) != record
 
 
 def _tool_schemas(log: Log) -> Callable[[JsonObject], bool]:
-    keep_names = request_headers.keeps_tool_names(log)
-    return lambda record: request_headers.hide_tools(record, keep_names) != record
+    keep_names = sidecars.keeps_tool_names(log)
+    return lambda record: sidecars.hide_tools(record, keep_names) != record
 
 
 def _early_header(log: Log) -> Callable[[JsonObject], bool]:
-    in_order = request_headers.prompt_comes_first(log)
+    in_order = sidecars.prompt_comes_first(log)
     return lambda record: not in_order and record["type"] == "request/header"
 
 
@@ -152,9 +152,9 @@ _RULES = (
     (
         _prompt_text,
         "carries an unscrubbed system prompt",
-        f"replace the prompt with {request_headers.SYSTEM}.",
+        f"replace the prompt with {sidecars.SYSTEM}.",
     ),
-    (_tool_schemas, "carries unscrubbed tool schemas", f'replace the tools with "{request_headers.TOOLS}".'),
+    (_tool_schemas, "carries unscrubbed tool schemas", f'replace the tools with "{sidecars.TOOLS}".'),
     (_early_header, "has a request/header with no preceding system/message", "restore that message."),
 )
 
@@ -177,9 +177,7 @@ def _numbered(log: Log) -> Iterator[tuple[int, JsonObject]]:
 def _refused_results(folder: Folder, path: str, log: Log) -> None:
     for code, hint in dialect.REFUSED_CODES.items():
         if calls := messages.failed_calls(log, code):
-            line = next(
-                n for n, record in _numbered(log) if jsonio.dig(record, "data", "error", "code") == code
-            )
+            line = next(n for n, one in _numbered(log) if jsonio.dig(one, "data", "error", "code") == code)
             folder.report(f"{path} contains {code}: {', '.join(calls)}", hint, path, line)
 
 

@@ -1,28 +1,20 @@
 """A pin's fixture and sidecars against its declared counts, and the sidecars of children."""
 
+import re
 from functools import partial
 
 from snapshot.base.jsonio import Json
-from snapshot.session import names, request_headers
+from snapshot.session import names, sidecars
 from snapshot.session.log import Log
 from snapshot.suite.guards.folder import REFRESH, Family, Folder
 
 _NEWLINE = "Add the final newline that an editor removed."
-_OWNERSHIP = (
-    "{key}/{file} presence must match snapshot-source ownership",
-    "make this scenario a pin that names no source for it",
-)
+_OWNED = "{key}/{file} presence must match snapshot-source ownership"
+_FIX = "make this scenario a pin that names no source for it"
+_PROMPT, _SCHEMAS = names.prompt_sidecar(), names.schemas_sidecar()
 FAMILIES = (
-    Family(
-        r"system-prompt\.expected\.md",
-        lambda f: [names.prompt_sidecar()] * (f.scenario.pin.prompt_owner == f.key),
-        *_OWNERSHIP,
-    ),
-    Family(
-        r"tool-schemas\.expected\.json",
-        lambda f: [names.schemas_sidecar()] * (f.scenario.pin.schemas_owner == f.key),
-        *_OWNERSHIP,
-    ),
+    Family(re.escape(_PROMPT), lambda f: [_PROMPT] * (f.scenario.pin.prompt_owner == f.key), _OWNED, _FIX),
+    Family(re.escape(_SCHEMAS), lambda f: [_SCHEMAS] * (f.scenario.pin.schemas_owner == f.key), _OWNED, _FIX),
     Family(
         r"system-prompt\.[0-9]+\.expected\.md",
         lambda f: [names.prompt_sidecar(role) for role in f.manifest.child_system_prompts],
@@ -58,7 +50,7 @@ def pinning_fixture(folder: Folder) -> None:
     path, log = _pinning_log(folder)
     if log is None:
         return
-    pin, requests = folder.scenario.pin, request_headers.pinned_requests(log)
+    pin, requests = folder.scenario.pin, sidecars.pinned_requests(log)
     changed = sum(request.get("reason") == "change" for request in requests)
     carries = "a pinning fixture must carry exactly its declared"
 
@@ -71,15 +63,15 @@ def pinning_fixture(folder: Folder) -> None:
         report("unexpected request/header count", hint)
     if changed != pin.changes:
         report(f"{carries} changed headers", _recount("changes", changed))
-    if log.version >= 3 and (found := len(request_headers.prompts(log)) - 1) != pin.prompt_changes:
+    if log.version >= 3 and (found := len(sidecars.prompts(log)) - 1) != pin.prompt_changes:
         report(f"{carries} system/message count", _recount("promptChanges", found))
     for header in (request.get("header") for request in requests):
         if not isinstance(header, dict):
             report("pinned request header must be an object", "Refresh the pin.")
-        elif header.get("tools") != request_headers.TOOLS and not request_headers.keeps_tool_names(log):
+        elif header.get("tools") != sidecars.TOOLS and not sidecars.keeps_tool_names(log):
             report(
                 "tools must use the sidecar token",
-                f'Refresh the pin, or write "tools":"{request_headers.TOOLS}".',
+                f'Refresh the pin, or write "tools":"{sidecars.TOOLS}".',
             )
 
 
@@ -103,7 +95,7 @@ def _class_prompts(folder: Folder) -> None:
     field, declared = (
         ("changes", pin.changes) if log and log.version < 3 else ("promptChanges", pin.prompt_changes)
     )
-    if (found := len(request_headers.read_prompts(text)) - 1) != declared:
+    if (found := len(sidecars.read_prompts(text)) - 1) != declared:
         message = f"prompt change count must match {folder.scenario.name}'s expectedPromptChanges"
         folder.report(f"{pin.prompt_owner}: {message}", _recount(field, found), path)
 
@@ -119,8 +111,8 @@ def _class_schemas(folder: Folder) -> None:
 
 def _schema_sets(folder: Folder, path: str, *, owned: bool = True) -> list[Json] | None:
     text = folder.text(path)
-    sets = None if text is None else folder.attempt(path, partial(request_headers.read_schemas, text, path))
-    if owned and sets and text != (canonical := request_headers.write_schemas(sets)):
+    sets = None if text is None else folder.attempt(path, partial(sidecars.read_schemas, text, path))
+    if owned and sets and text != (canonical := sidecars.write_schemas(sets)):
         hint = (
             f"It has only `initial` then `changes`, indented by two spaces; keep formatters off it. {REFRESH}"
         )
@@ -161,5 +153,5 @@ def _child_prompt(folder: Folder, role: int) -> None:
         folder.report(f"{path} must pin a non-empty prompt", _undeclare(role, "childSystemPrompts"), path)
     elif not text.endswith("\n"):
         folder.report(f"{path} must end in a newline", _NEWLINE, path)
-    elif pinned is not None and text == request_headers.read_prompts(pinned)[0]:
+    elif pinned is not None and text == sidecars.read_prompts(pinned)[0]:
         folder.report(f"{path} must differ from its class pin", _undeclare(role, "childSystemPrompts"), path)

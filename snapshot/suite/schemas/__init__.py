@@ -5,10 +5,9 @@ A schema accepts every valid file. It cannot know what depends on other files or
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
-from snapshot.suite.config import preset_names, suite_shape
+from snapshot.suite.config import composition_shape, preset_names, suite_shape
 from snapshot.suite.manifest import manifest_shape
 from snapshot.suite.scenario import Profiles
-from snapshot.suite.settings import composition_shape
 from snapshot.suite.steps import INPUT
 
 _DRAFT = "http://json-schema.org/draft-07/schema#"  # the one that editors support best
