@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import structs
+
 from snapshot.base.errors import UsageError
 from snapshot.planning import selection
 from snapshot.planning.options import Options
@@ -62,7 +64,7 @@ def _job(scenario: Scenario, options: Options, plan: Plan) -> Job:
         return job
     upstream = scenario.composition.upstream
     if options.upstream:
-        upstream = replace(upstream or Upstream(""), url=options.upstream)
+        upstream = structs.replace(upstream or Upstream(""), url=options.upstream)
     if upstream is None:
         raise UsageError(
             f"composition {scenario.composition.name} has no upstream to record from",

@@ -37,7 +37,7 @@ def test_a_seed_fixes_the_name_but_never_shares_a_folder(short, monkeypatch):
     first, second = folder.create(seed="1"), folder.create(seed="1")
     shutil.rmtree(first.root)
 
-    assert first == folder.create(seed="1") != second
+    assert first.root == folder.create(seed="1").root != second.root
 
 
 def test_each_refused_place_is_named(short, monkeypatch):

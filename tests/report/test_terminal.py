@@ -268,6 +268,8 @@ def test_progress_on_a_terminal_is_live(monkeypatch, no_colour, coloured):
 
 
 def test_heavy_libraries_are_imported_only_when_used():
-    modules = ", ".join(f"snapshot.report.{name}" for name in ("publish", "progress", "merge", "show"))
+    modules = ", ".join(
+        f"snapshot.report.{name}" for name in ("publish", "progress", "merge", "conversation")
+    )
     program = f"import sys, {modules}; print({{'rich', 'jinja2'}} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"
