@@ -56,7 +56,7 @@ def _owns_retained_fixtures(manifest: JsonObject, place: KeyPath) -> Iterator[Pr
 def _valid_environment(value: JsonObject, place: KeyPath) -> Iterator[Problem]:
     for name, text in value.items():
         if list(_VARIABLE.check(name, ())) or not isinstance(text, str) or "\0" in text:
-            hint = 'Write each as shapes.NAME: "value", with quotes around numbers and booleans.'
+            hint = 'Write each as NAME: "value", with quotes around numbers and booleans.'
             yield Problem(place, "must map uppercase environment names to strings", hint, name)
 
 

@@ -81,3 +81,8 @@ def test_every_fault_comes_in_checking_order_with_its_line():
 
 def test_control_characters_in_a_key_are_spelled_out():
     assert faults(manifest_of, HEAD + '"\\e[2J": 1')[0].message.endswith("unknown field(s): \\x1b[2J")
+
+
+def test_the_hint_for_a_bad_environment_shows_the_form_to_write():
+    [fault] = faults(manifest_of, HEAD + "environment: {FLAG: 1}")
+    assert fault.hint == 'Write each as NAME: "value", with quotes around numbers and booleans.'
