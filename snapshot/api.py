@@ -87,10 +87,7 @@ def replay(
         last_failed=last_failed,
         fail_fast=fail_fast,
     )
-    with _refusing_disk_errors(), head_start() as spawner:
-        from snapshot.commands import modes, running
-
-        return _uninterrupted(running.execute(options, observer, spawner, modes.replay))
+    return _run(options, observer)
 
 
 def record(
@@ -125,10 +122,7 @@ def record(
         fail_fast=fail_fast,
         upstream=upstream,
     )
-    with _refusing_disk_errors(), head_start() as spawner:
-        from snapshot.commands import modes, running
-
-        return _uninterrupted(running.execute(options, observer, spawner, modes.rewrite))
+    return _run(options, observer)
 
 
 def refresh(
@@ -161,10 +155,7 @@ def refresh(
         last_failed=last_failed,
         fail_fast=fail_fast,
     )
-    with _refusing_disk_errors(), head_start() as spawner:
-        from snapshot.commands import modes, running
-
-        return _uninterrupted(running.execute(options, observer, spawner, modes.rewrite))
+    return _run(options, observer)
 
 
 def stress(
@@ -191,11 +182,7 @@ def stress(
         jobs=jobs,
         timeout=timeout,
     )
-    with _refusing_disk_errors(), head_start() as spawner:
-        from snapshot.commands import running
-        from snapshot.commands import stress as stressing
-
-        return _uninterrupted(running.execute(options, observer, spawner, stressing.stress))
+    return _run(options, observer)
 
 
 def accept(
@@ -239,7 +226,17 @@ def report(*, from_: Iterable[Folder] = (), suite: Folder | None = None, out: Fo
         return inspecting.merged(folders, Path(options.suite) if suite else None, Path(options.out))
 
 
-def _uninterrupted(found: Report) -> Report:
+def _run(options: Options, observer: Observer) -> Report:
+    """Any of the commands that run agents."""
+    with _refusing_disk_errors(), head_start() as spawner:
+        from snapshot.commands import modes, running
+
+        perform = modes.rewrite if options.mode.stores else modes.replay
+        if options.mode is Mode.STRESS:
+            from snapshot.commands import stress as stressing
+
+            perform = stressing.stress
+        found = running.execute(options, observer, spawner, perform)
     if found.status is RunStatus.INTERRUPTED:
         raise Interrupted(found)
     return found

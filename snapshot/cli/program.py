@@ -42,7 +42,8 @@ class _Parser(click.Command):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> None:
-        for word in ctx.args:
+        if ctx.args:
+            word = ctx.args[0]
             hint = f"To select a scenario, write --only {word}." if "only" in ctx.params else ""
             hint = "Give one task a call." if word in PROGRAM.commands else hint
             raise UsageError(

@@ -64,16 +64,14 @@ def _awaits_accept(result: Result) -> bool:
 
 
 def _last_result(scenario: Scenario, output: Output, last: Plan) -> Result | None:
-    if scenario.key in last.unwritten:
-        return last.unwritten[scenario.key]
-    if (last.interrupted or last.running) and not output.result_path(scenario.key).exists():
-        return None
     try:
-        result = output.read_result(scenario.key)
+        result = output.result_in(last, scenario.key)
         if result.run_id == last.run_id:
             return result
         problem = "its result is from another run"
     except FormatError as error:
+        if (last.interrupted or last.running) and not output.result_path(scenario.key).exists():
+            return None
         problem = error.message
     return Result.of(scenario, last.run_id, [Failure(FailureKind.INTERNAL, problem)])
 

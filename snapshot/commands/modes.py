@@ -35,13 +35,13 @@ def rewrite(run: Run, jobs: list[Job]) -> None:
     results = {}
     try:
         run.fan_out(jobs)
-        results = {key: run.result(key) for key in run.jobs}
+        results = {key: run.output.result_in(run.plan, key) for key in run.jobs}
         replaceable = list(results) if run.options.mode is Mode.RECORD else []
         run.plan.notes += storing.store_all(run.suite, results, run.output, run.options.mode, replaceable)
     except KeyboardInterrupt:
         # What was never stored must not show as passed.
         for key in (key for key in run.jobs if key in run.statuses or run.output.result_path(key).exists()):
-            result = results.setdefault(key, run.result(key))
+            result = results.setdefault(key, run.output.result_in(run.plan, key))
             if result.status is Status.PASSED and not result.written:
                 result.status, result.held_back = Status.SKIPPED, True
                 result.skip_reason = "not stored: the run was interrupted"

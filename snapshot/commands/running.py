@@ -71,7 +71,7 @@ def execute(
         run.plan.duration_ms = round((time.monotonic() - started) * 1000)
         run.output.write_plan(run.plan)
         report = aggregate.of_folder(options.out)
-        changes.update(run.output.root, suite.root, report.scenarios, run.proven)
+        changes.write_history(run.output.root, suite.root, run.last, report.scenarios, run.proven)
         publish.write_files(report, Path(options.out))
     return report
 
@@ -83,7 +83,7 @@ class Run:
         self.suite, self.options, self.observer, self._spawner = suite, options, observer, spawner
         self.plan, self.jobs, self._skipped = plan_run(suite, options)
         self.output, self.tree = Output(Path(options.out).absolute()), Tree(suite.root)
-        self.last = changes.read(self.output.root, suite.root)
+        self.last = changes.read_history(self.output.root, suite.root)
         self.proven: dict[str, changes.Proof] = {}
         self.statuses: dict[str, Status] = {}  # of the keys that have a result
         self._schedule = Schedule([])
@@ -130,9 +130,6 @@ class Run:
         self.observer.finished(result)
         if self.options.fail_fast and result.status is Status.FAILED:
             self._schedule.clear()
-
-    def result(self, key: str) -> Result:
-        return self.plan.unwritten.get(key) or self.output.read_result(key)
 
     def started(self, job: Job) -> None:
         self.observer.started(job.scenario.key)

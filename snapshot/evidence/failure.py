@@ -10,7 +10,6 @@ from snapshot.base.text import counted
 
 
 class FailureKind(StrEnum):
-    # Evidence that differs.
     TRANSCRIPT = auto()
     LOG = auto()
     HEADER = auto()
@@ -18,7 +17,6 @@ class FailureKind(StrEnum):
     SCHEMAS = auto()
     OUTPUT = auto()
     WORKSPACE = auto()
-    # A run that did not finish or cannot be stored, from AGENT on.
     AGENT = auto()
     SCRIPT = auto()
     TIMEOUT = auto()
@@ -31,8 +29,10 @@ class FailureKind(StrEnum):
 
     @property
     def is_difference(self) -> bool:
-        """`snapshot accept` can take a run that failed only in such ways."""
-        return list(FailureKind).index(self) < list(FailureKind).index(FailureKind.AGENT)
+        """Evidence differs. `snapshot accept` can take a run that failed only in such ways."""
+        kind = FailureKind
+        pinned = kind.HEADER, kind.PROMPT, kind.SCHEMAS
+        return self in (kind.TRANSCRIPT, kind.LOG, *pinned, kind.OUTPUT, kind.WORKSPACE)
 
 
 class Where(Struct, frozen=True):

@@ -23,6 +23,7 @@ EXPECTED = "workspace.expected"
 MARKER = ".empty"  # git keeps no empty folder
 
 _CHANGES_SHOWN = 200
+_Change = Literal["added", "removed", "changed"]
 _LIMIT_HINT = "Leave generated folders out with `ignorePaths` in suite.yml."
 
 
@@ -47,7 +48,7 @@ class WorkspaceChange(Struct, frozen=True):
     """From the start of a run to its end."""
 
     path: str
-    change: Literal["added", "removed", "changed"]
+    change: _Change
     differences: Differences = Differences()
 
     @property
@@ -205,13 +206,11 @@ def differences(expected: list[WorkspaceEntry], actual: list[WorkspaceEntry]) ->
 
 def changes(initial: list[WorkspaceEntry], final: list[WorkspaceEntry]) -> list[WorkspaceChange]:
     before, after = {entry.path for entry in initial}, {entry.path for entry in final}
-    return [
-        WorkspaceChange(
-            path, "added" if path not in before else "changed" if path in after else "removed", shown
-        )
-        for path, places in islice(differences(initial, final).items(), _CHANGES_SHOWN)
-        if (shown := excerpt.describe(places))
-    ]
+    found = []
+    for path, places in islice(differences(initial, final).items(), _CHANGES_SHOWN):
+        change: _Change = "added" if path not in before else "changed" if path in after else "removed"
+        found.append(WorkspaceChange(path, change, excerpt.describe(places)))
+    return found
 
 
 def _places(path: str, old: WorkspaceEntry | None, new: WorkspaceEntry | None) -> list[Mismatch]:

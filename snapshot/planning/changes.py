@@ -88,11 +88,11 @@ class Fingerprints:
 
     def _resolved(self, rest: str, watched: set[Path]) -> set[Path]:
         """The files that `{{suite}}` and the text after it stand for; none if that cannot be told."""
-        paths = _beginnings(f"{self._root}", rest)
+        paths = _beginnings(str(self._root), rest)
         if named := set(filter(os.path.isfile, paths)):
             return named
         # Of a folder, only `watch` can say which files are the agent's.
-        folder = next(filter(os.path.isdir, _beginnings(f"{self._root}", _QUOTING.sub("", rest))), None)
+        folder = next(filter(os.path.isdir, _beginnings(str(self._root), _QUOTING.sub("", rest))), None)
         return {path for path in watched if folder and files.is_inside(path, folder)}
 
 
@@ -137,7 +137,7 @@ class _Stored(Struct):
     scenarios: list[Last]
 
 
-def read(out: Path, suite: Path) -> dict[str, Last]:
+def read_history(out: Path, suite: Path) -> dict[str, Last]:
     """A missing or damaged file only means that everything runs."""
     with contextlib.suppress(FormatError):
         stored = output.read(out / _FILE, _Stored)
@@ -146,8 +146,10 @@ def read(out: Path, suite: Path) -> dict[str, Last]:
     return {}
 
 
-def update(out: Path, suite: Path, results: Iterable[Result], proven: dict[str, Proof]) -> None:
-    known = read(out, suite)
+def write_history(
+    out: Path, suite: Path, before: dict[str, Last], results: Iterable[Result], proven: dict[str, Proof]
+) -> None:
+    known = dict(before)
     for result in results:
         if result.status in (Status.PASSED, Status.FAILED):
             clean = result.status is Status.PASSED and not result.warnings

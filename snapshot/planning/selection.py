@@ -54,7 +54,7 @@ def select(suite: Suite, options: Options) -> list[Scenario]:
                 f"--platform {options.platform} selects no scenario", "Check `platform` in snapshot.yml."
             )
     if options.last_failed:
-        last = changes.read(Path(options.out), suite.root)
+        last = changes.read_history(Path(options.out), suite.root)
         scenarios = [s for s in scenarios if s.key in last and last[s.key].failed]
         if not scenarios:
             raise UsageError(

@@ -45,7 +45,7 @@ def read_verdicts(plan: Plan, out: str, name: str = "", hint: str = _DIED) -> It
     output = Output(Path(out))
     for key in plan.keys:
         try:
-            result = plan.unwritten.get(key) or output.read_result(key)
+            result = output.result_in(plan, key)
         except FormatError as error:
             problem = error.message if output.result_path(key).exists() else f"missing from {name or out}"
         else:

@@ -111,6 +111,10 @@ class Output:
     def read_result(self, key: str) -> Result:
         return read(self.result_path(key), Result, _upgrade)
 
+    def result_in(self, plan: Plan, key: str) -> Result:
+        """The plan holds a failure whose own file could not be written."""
+        return plan.unwritten.get(key) or self.read_result(key)
+
 
 def encode(value: object) -> bytes:
     # Not msgspec's own JSON, which refuses the lone surrogates that an agent's text may hold.
@@ -148,10 +152,10 @@ def _upgrade(result: JsonObject) -> None:
     result.setdefault("heldBack", str(result.get("skipReason")).startswith("not stored:"))
     for holder in objects(result.get("failures")) + objects(result.get("workspaceChanges")):
         if "differences" not in holder:
-            holder["differences"] = differences_in(str(holder.get("diff", "")), holder.get("divergence"))
+            holder["differences"] = _differences_in(str(holder.get("diff", "")), holder.get("divergence"))
 
 
-def differences_in(diff: str, divergence: Json) -> JsonObject:
+def _differences_in(diff: str, divergence: Json) -> JsonObject:
     shown: list[JsonObject] = []
     omitted = 0
     for line in diff.split("\n") if diff else ():
