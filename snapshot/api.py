@@ -162,6 +162,7 @@ def stress(
     *,
     runs: int = Options.runs,
     seed: int = Options.seed,
+    fix: bool = False,
     suite: Folder = Options.suite,
     out: Folder = Options.out,
     only: Iterable[str] = (),
@@ -170,11 +171,12 @@ def stress(
     timeout: float = Options.timeout,
     observer: Observer = _SILENT,
 ) -> Report:
-    """Repeat scenarios under varied stream timing, and name what is unstable."""
+    """Repeat scenarios under varied timing and surroundings, and name what is unstable."""
     options = Options.of(
         Mode.STRESS,
         runs=runs,
         seed=seed,
+        fix=fix,
         suite=suite,
         out=out,
         only=only,

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from snapshot.base import files
 from snapshot.base.errors import AgentError
+from snapshot.session import places
 
 # Agents cut and count text that holds their paths, so the length is the same on every host.
 LENGTH = 64
@@ -26,6 +27,22 @@ class RunFolder:
     def __init__(self, root: Path) -> None:
         self.root, self.cwd, self.home, self.tmp = root, root / "snapshot-cwd", root / "home", root / "tmp"
         self.sessions, self.patch, self.events = root / "sessions", root / "patch.yml", root / "events.jsonl"
+
+    def set_modes(self, umask: int) -> None:
+        """Its folders were made under the host's umask. The one that holds them stays private."""
+        for folder in (self.cwd, self.home, self.tmp, self.sessions):
+            folder.chmod(0o777 & ~umask)
+
+    def strays(self, has_sessions: bool) -> list[str]:
+        """The names of what no part of a run put here. The folder of sessions is for agents told of it."""
+        own = {path.name for path in (self.cwd, self.home, self.tmp, self.sessions, self.patch, self.events)}
+        found = set(os.listdir(self.root)) - own
+        if not has_sessions and self.sessions.is_dir():
+            found |= {f"{self.sessions.name}/{name}" for name in os.listdir(self.sessions)}
+        return sorted(found)
+
+    def remove(self) -> None:
+        files.remove_tree(self.root)
 
     def clear(self) -> None:
         """Empty what a scenario leaves. The folders stay, since a running agent has them open."""
@@ -41,6 +58,10 @@ def name_length(base: str) -> int:
     return LENGTH - len(base.rstrip("/\\")) - 1 - len(_PREFIX)
 
 
+def fits(base: PurePath) -> bool:
+    return name_length(str(base)) >= _FEWEST_RANDOM
+
+
 def bases(temp: P, home: P, outside_temp: bool, resolve: Callable[[P], P]) -> list[P]:
     """Where a run folder would fit, best first. The system's own is too long on macOS."""
     temp = resolve(temp)
@@ -52,7 +73,7 @@ def bases(temp: P, home: P, outside_temp: bool, resolve: Callable[[P], P]) -> li
         granted = [base for base in found[:2] if base != base.parent]
         beside = (temp.parent, resolve(home), found[2])
         found = [base for base in beside if not any(base.is_relative_to(t) for t in granted)]
-    return [base for base in dict.fromkeys(found) if name_length(str(base)) >= _FEWEST_RANDOM]
+    return [base for base in dict.fromkeys(found) if fits(base)]
 
 
 def _in_checkout(base: Path) -> bool:
@@ -63,7 +84,7 @@ def _in_checkout(base: Path) -> bool:
 def _make(base: Path, chance: random.Random) -> RunFolder:
     while True:
         letters = chance.choices(string.ascii_lowercase + string.digits, k=name_length(str(base)))
-        folder = RunFolder(base / (_PREFIX + "".join(letters)))
+        folder = RunFolder(base / (_PREFIX + places.marked("".join(letters))))
         try:
             folder.root.mkdir(0o700)
         except FileExistsError:
@@ -72,16 +93,17 @@ def _make(base: Path, chance: random.Random) -> RunFolder:
             for part in (folder.cwd, folder.home, folder.tmp, folder.sessions):
                 part.mkdir()
         except OSError:
-            files.remove_tree(folder.root)
+            folder.remove()
             raise
         return folder
 
 
-def create(outside_temp: bool = False, seed: str = "") -> RunFolder:
-    """`seed` fixes the name, for stress runs."""
+def create(outside_temp: bool = False, seed: str = "", temp: Path | None = None) -> RunFolder:
+    """For stress runs, `seed` fixes the name and `temp` stands for the host's temporary folder."""
     chance = random.Random(seed or None)
     refusals = []
-    for base in bases(Path(tempfile.gettempdir()), Path(os.path.expanduser("~")), outside_temp, Path.resolve):
+    temp = temp if temp and not outside_temp else Path(tempfile.gettempdir())
+    for base in bases(temp, Path(os.path.expanduser("~")), outside_temp, Path.resolve):
         try:
             if not _in_checkout(base):
                 return _make(base, chance)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
@@ -10,11 +11,14 @@ from snapshot.agent import install
 from snapshot.agent.folder import RunFolder, aliases
 from snapshot.agent.launcher import Launcher, base_environment, expand
 from snapshot.agent.process import AgentProcess, Exit, how_it_ended
+from snapshot.agent.surroundings import Surroundings
 from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json
+from snapshot.base.patterns import is_among
 from snapshot.dsh import dialect
 from snapshot.model.server import ModelServer
+from snapshot.session.facts import Host
 from snapshot.session.places import Places
 from snapshot.suite.scenario import Scenario
 
@@ -22,7 +26,8 @@ from snapshot.suite.scenario import Scenario
 class AgentInstance:
     """`scenario` gives the composition, permission and environment; any with the same three can run here."""
 
-    def __init__(self, scenario: Scenario, folder: RunFolder) -> None:
+    def __init__(self, scenario: Scenario, folder: RunFolder, surroundings: Surroundings) -> None:
+        self._surroundings, self._started = surroundings, datetime.now(UTC)
         self.folder = folder
         self.server = ModelServer()
         self.process: AgentProcess | None = None
@@ -41,7 +46,7 @@ class AgentInstance:
         paths, url, key = {**self._paths(), "run": self.folder.root}, self.server.url, self.server.key
         server = {"{{modelUrl}}": url, "{{modelHost}}": url.removeprefix("http://"), "{{modelKey}}": key}
         spelled = {name: (str(path), *aliases(path)) for name, path in paths.items()}
-        return Places(spelled, {**server, **(literals or {})}, guess_aliases=True)
+        return Places.of_run(spelled, {**server, **(literals or {})})
 
     def expand(self, value: Json, **more: str) -> Json:
         untokenised = {"patch": self.folder.patch, "cache": cache.shared()}
@@ -53,10 +58,32 @@ class AgentInstance:
     def launcher(self) -> Launcher:
         composition, folder = self._composition, self.folder
         env = base_environment(os.environ, composition.pass_env, str(folder.home), str(folder.tmp))
+        env["TZ"] = self._zone
         env |= self.expand(dict(composition.env)) | dict(self._scenario.manifest.environment)
         if composition.install:
             env["PATH"] = f"{install.commands(composition.install)}{os.pathsep}{env['PATH']}"
-        return Launcher(env, folder.cwd, folder.home)
+        names = self._surroundings.names
+        return Launcher(env, folder.cwd, folder.home, names.command if names else ())
+
+    @property
+    def passed(self) -> dict[str, str]:
+        """The host's variables that the composition hands on."""
+        return {name: os.environ[name] for name in self._composition.pass_env if name in os.environ}
+
+    @property
+    def _zone(self) -> str:
+        chosen = {**self.passed, **self._composition.env, **self._scenario.manifest.environment}
+        return chosen.get("TZ", self._surroundings.zone)
+
+    def host(self) -> Host:
+        return self._surroundings.host(self._zone, self._started)
+
+    def strays(self) -> list[str]:
+        """What it has left beside its workspace, as paths from there."""
+        composition = self._composition
+        has_sessions = composition.keeps_own_log or any("{{sessions}}" in t for t in composition.filled_texts)
+        paths = (f"../{name}" for name in self.folder.strays(has_sessions))
+        return [path for path in paths if not is_among(path, composition.ignore_paths)]
 
     async def launch(self, task: str | None = None) -> AgentProcess:
         """The running agent, started now if it is not running yet. `task` is the headless profile's."""
@@ -95,9 +122,16 @@ class AgentInstance:
             message = f"workspace setup {routine} {how_it_ended(process.status)}"
             raise AgentError(message, process.take_stderr().strip()[-2000:])
 
+    @property
+    def grace(self) -> float:
+        """The seconds that it may take to exit."""
+        return self._composition.exit_grace_ms / 1000
+
     async def stop(self, patience: float, *, terminate: bool = False) -> Exit | None:
         if self.process and self.exit is None:
-            self.exit = await self.process.stop(patience, terminate=terminate)
+            ended = await self.process.stop(patience, terminate=terminate)
+            left = [name for name in ended.leftovers if not is_among(name, self._composition.may_outlive)]
+            self.exit = Exit(ended.status, left)
         return self.exit
 
     async def close(self) -> None:
@@ -108,4 +142,4 @@ class AgentInstance:
             try:
                 await self.server.close()
             finally:
-                files.remove_tree(self.folder.root)
+                self.folder.remove()

@@ -26,6 +26,7 @@ class Launcher:
     env: Mapping[str, str]
     cwd: Path
     home: Path  # the run's own, by which its orphans are known where they cannot be adopted
+    prefix: Sequence[str] = ()  # a program that becomes the command
 
     async def start(
         self, protocol: asyncio.SubprocessProtocol, command: Sequence[str] | str, **pipes: Any
@@ -36,7 +37,7 @@ class Launcher:
         if isinstance(command, str):
             await loop.subprocess_shell(lambda: protocol, command, **options)
         else:
-            await loop.subprocess_exec(lambda: protocol, *resolve(command, self.env), **options)
+            await loop.subprocess_exec(lambda: protocol, *self.prefix, *resolve(command, self.env), **options)
 
 
 def expand(value: Json, placeholders: Mapping[str, str]) -> Json:

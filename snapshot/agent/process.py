@@ -20,7 +20,7 @@ from snapshot.agent.launcher import Launcher
 from snapshot.base import limits, waiting
 from snapshot.base.errors import AgentError, OutputError
 
-EXIT_SECONDS = 5.0  # the slowest agent seen takes 2.1 s to exit after its input ends
+_KILL_SECONDS = 5.0
 _SIGNAL_SECONDS = 1.0
 _FIRST_LINE = "Check its #! line: it must name an installed interpreter, and end in LF, not CRLF."
 _START_HINTS = {
@@ -161,7 +161,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
         self._known = {process for process in self._known if process.pid != self.pid and process.is_running()}
         return set(self._known)
 
-    async def stop(self, patience: float = EXIT_SECONDS, *, terminate: bool = False) -> Exit:
+    async def stop(self, patience: float, *, terminate: bool = False) -> Exit:
         """Close its input, or with `terminate` signal it; then end whatever of its tree is left."""
         try:
             return await self._ask_to_stop(patience, terminate)
@@ -196,6 +196,6 @@ class AgentProcess(asyncio.SubprocessProtocol):
         family.signal_group(self.pid, family.SIGKILL)
         self._signal(family.SIGKILL)
         family.end(self._others)
-        await self.wait(EXIT_SECONDS)
+        await self.wait(_KILL_SECONDS)
         await waiting.until(lambda: not self._open_pipes, _SIGNAL_SECONDS)
         self._transport.close()

@@ -1,6 +1,7 @@
-"""Regular expressions that users write, run with a time limit."""
+"""Patterns that users write: globs, and regular expressions, which run with a time limit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 import regex
@@ -8,6 +9,10 @@ import regex
 from snapshot.base import limits
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import dumps
+
+
+def is_among(name: str, globs: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, glob) for glob in globs)
 
 
 @lru_cache(maxsize=512)

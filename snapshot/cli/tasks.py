@@ -117,12 +117,14 @@ def refresh(**given: Any) -> RunStatus:
 @command(
     Flag("--runs", "N", "Runs of each scenario, at least 2. Default: 10."),
     Flag("--seed", "S", "A whole number that fixes how the runs are varied. Default: 0."),
+    Flag("--fix", "", "Write the settings that it proposes into suite.yml."),
     *(*flags.SELECTING, flags.PLATFORM, flags.JOBS, flags.TIMEOUT),
 )
 def stress(**given: Any) -> RunStatus:
-    """Repeat scenarios under varied stream timing, and name what is unstable.
+    """Repeat scenarios under varied timing and surroundings, and name what is unstable.
 
-    Prints the suite.yml lines that would settle each varying value. Writes only under --out.
+    Prints the suite.yml lines that would settle each varying value, and what each hides. Without --fix, it
+    writes only under --out.
     """
     return _run(api.stress, given)
 

@@ -22,6 +22,7 @@ def replay(run: Run, jobs: list[Job]) -> None:
             run.settle(key, Status.CACHED)
         else:
             needed.append(replace(job, keep=keep))
+    run.note_earlier_evidence(jobs)
     run.fan_out(needed)
     # Not before now: a kept agent has its last check when it ends, and a file may be edited during a run.
     prints = Fingerprints(run.suite.root)

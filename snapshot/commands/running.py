@@ -5,6 +5,7 @@ needs one, the report included, reads it from there.
 """
 
 import contextlib
+import dataclasses
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 from snapshot.agent import install
 from snapshot.base import cache, files
 from snapshot.base.errors import UsageError
-from snapshot.evidence import guards, store
+from snapshot.evidence import details, guards, store
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.planning import changes
 from snapshot.planning.options import Options
@@ -28,11 +29,17 @@ from snapshot.report.model import Observer, Report
 from snapshot.results.output import Output
 from snapshot.results.result import Process, Result, Status
 from snapshot.runner.job import Job
+from snapshot.session import names
+from snapshot.session.tokens import Edition
 from snapshot.suite import discover
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Suite
 
 _USUAL_MS = 200  # a scenario on a running agent
+_NO_DETAILS = (
+    f"Some scenarios have no {names.DETAILS}, so their ids, requests, side calls, file modes and ACP "
+    "frames were not checked. Run `snapshot refresh` to add it."
+)
 
 
 @contextlib.contextmanager
@@ -86,12 +93,17 @@ class Run:
         self.last = changes.read_history(self.output.root, suite.root)
         self.proven: dict[str, changes.Proof] = {}
         self.statuses: dict[str, Status] = {}  # of the keys that have a result
+        self.unstored: dict[str, list[Failure]] = {}  # the faults of scenarios that stress runs all the same
         self._schedule = Schedule([])
 
     def guarded_jobs(self) -> list[Job]:
         """Settle the scenarios that are skipped or fail a guard, and install agents for the rest."""
         for key in self.plan.keys:
-            if failures := self._guard(key):
+            failures = self._guard(key)
+            if failures and self._runs_without_evidence(key):
+                self.unstored[key] = failures
+                self.jobs[key] = dataclasses.replace(self.jobs[key], has_evidence=False)
+            elif failures:
                 self.settle(key, Status.FAILED, failures=failures)
             elif key in self._skipped:
                 self.settle(key, Status.SKIPPED, skip_reason=self._skipped[key])
@@ -110,6 +122,17 @@ class Run:
             hint = "A live model cannot be made to throw or hang. Mark it `recording: authored`."
             return [Failure(FailureKind.RECORD, f"{key} has an override, so it cannot be recorded", hint)]
         return list(map(Failure.of_fault, guards.check_inputs(self.suite, scenario, self.tree, mode)))
+
+    def _runs_without_evidence(self, key: str) -> bool:
+        """What keeps refresh from storing a scenario may be the very thing that stress would find."""
+        if self.options.mode is not Mode.STRESS or key not in self.jobs:
+            return False
+        return not guards.check_inputs(self.suite, self.suite.scenarios[key], self.tree, Mode.REFRESH)
+
+    def note_earlier_evidence(self, jobs: list[Job]) -> None:
+        keys = (job.scenario.key for job in jobs if job.has_evidence)
+        if any(details.edition(self.tree, key) is Edition.EARLIER for key in keys):
+            self.plan.notes.append(_NO_DETAILS)
 
     def settle(self, key: str, status: Status, **fields: Any) -> None:
         """Give a verdict that needs no worker."""

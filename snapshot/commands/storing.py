@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError, os_problem
-from snapshot.evidence import compare, guards, store
+from snapshot.evidence import compare, details, guards, store
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.evidence.kinds import KINDS
@@ -100,7 +100,7 @@ class _Unit:
                 fixtures.read_pinned(tree, pin)
         except FormatError as error:
             return [Failure(FailureKind.GUARD, error.message, f"{pin.key} pins this class. Select it too.")]
-        failures = compare.differences(scenario, compare.read_expected(scenario, actual, tree), actual)
+        failures = compare.differences(scenario, compare.read_expected(scenario, actual, tree))
         return failures or [*map(Failure.of_fault, guards.check_scenario(self.suite, scenario, tree))]
 
 
@@ -133,7 +133,18 @@ def store_all(
                 changed = {pin for pin, old in before.items() if old != _pinned(suite, pin)}
                 notes += _stale(suite, changed, unit, results)
         _amend(unit, results)
-    return notes
+    return notes + _known_faults(suite, [key for key in results if results[key].status is Status.PASSED])
+
+
+def _known_faults(suite: Suite, keys: list[str]) -> list[str]:
+    found: dict[str, list[str]] = {}
+    for key in keys:
+        for fault in details.usable(Tree(suite.root), key).faults:
+            found.setdefault(fault, []).append(key)
+    lines = ["These faults of the agent are stored as known, so a replay allows them:"]
+    for fault, (first, *more) in found.items():
+        lines.append(f"  {fault} ({first}{f' and {len(more)} more' if more else ''})")
+    return ["\n".join(lines)] if found else []
 
 
 def _pinned(suite: Suite, pin: Pin) -> fixtures.Pinned | None:

@@ -1,9 +1,10 @@
 """Repeating scenarios to find what is unstable.
 
-The first run is an ordinary replay. Each later one has its own pacing, byte boundaries and run folder name,
-is compared with the first that finished as soon as it ends, and is then deleted.
+The first run is an ordinary replay, and is compared with those of its header class. Each later one has its
+own pacing, byte boundaries and surroundings, is compared with the first that finished, and is then deleted.
 """
 
+import contextlib
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,16 +12,18 @@ from itertools import islice
 from pathlib import Path
 
 from snapshot.base import files
-from snapshot.base.errors import FormatError
+from snapshot.base.errors import FormatError, os_problem
 from snapshot.base.text import counted
-from snapshot.commands import tally
+from snapshot.commands import tally, varying
 from snapshot.commands.running import Run
-from snapshot.evidence import remedies
+from snapshot.evidence import remedies, store
 from snapshot.pool.pool import Work
+from snapshot.profiles import PROFILES
 from snapshot.results.output import Output
 from snapshot.results.result import Result, Status
 from snapshot.runner import diagnosis
 from snapshot.runner.job import Job
+from snapshot.suite import config
 
 _BATCH = 200  # jobs that the pool holds at a time
 
@@ -28,19 +31,22 @@ _BATCH = 200  # jobs that the pool holds at a time
 def stress(run: Run, jobs: list[Job]) -> None:
     runs, seed, gatherer = run.options.runs, run.options.seed, _Gatherer(run)
     run.observer.note(f"Running {counted(len(jobs), 'scenario')} {runs} times, with seed {seed}.")
-    with tempfile.TemporaryDirectory(prefix=".stress-", dir=run.output.root) as scratch:
-        repeats: Iterator[Job] = (
-            replace(job, out=Path(scratch, f"{index}-{n}"), repeat=n, seed=f"{seed}/{job.scenario.key}/{n}")
-            for index, job in enumerate(jobs)
-            for n in range(2, runs + 1)
-        )
+    run.note_earlier_evidence(jobs)
+    with tempfile.TemporaryDirectory(prefix=".stress-", dir=run.output.root) as out, varying.choices() as can:
+        run.plan.notes += can.notes
+
+        def repeated(index: int, job: Job, n: int) -> Job:
+            own = f"{seed}/{job.scenario.key}/{n}"
+            varied = can.pick(own, everything=n == 2)
+            return replace(job, out=Path(out, f"{index}-{n}"), repeat=n, seed=own, surroundings=varied)
+
         try:
-            for waiting in (iter(jobs), repeats):
-                while batch := [Work(job, 0) for job in islice(waiting, _BATCH)]:
-                    run.pool(batch, gatherer)
+            gatherer.run_all(iter(jobs))
+            gatherer.compare_classes()
+            gatherer.run_all(repeated(i, job, n) for i, job in enumerate(jobs) for n in range(2, runs + 1))
         finally:
             gatherer.conclude(jobs)
-    run.plan.notes += _advice(list(gatherer.tallies.values()))
+    run.plan.notes += _advice(run, list(gatherer.tallies.values()))
 
 
 class _Gatherer:
@@ -51,6 +57,19 @@ class _Gatherer:
         self._run = run
         self._baselines: dict[str, Job] = {}
 
+    def run_all(self, waiting: Iterator[Job]) -> None:
+        while batch := [Work(job, 0) for job in islice(waiting, _BATCH)]:
+            self._run.pool(batch, self)
+
+    def compare_classes(self) -> None:
+        classes: dict[str, list[Job]] = {}
+        for _, job in sorted(self._baselines.items()):
+            classes.setdefault(job.scenario.pin.key, []).append(job)
+        for jobs in (jobs for jobs in classes.values() if len(jobs) > 1):
+            keys = (job.scenario.key for job in jobs)
+            with contextlib.suppress(FormatError):  # the scenario's next run meets the same file, and says so
+                tally.compare_class((self.tallies[key], self._run.output.read_actual(key)) for key in keys)
+
     def started(self, job: Job) -> None:
         if job.repeat > 1:
             self._run.started(job)
@@ -60,7 +79,7 @@ class _Gatherer:
         if all(failure.kind.is_difference for failure in result.failures):  # it got to its end
             self._compare(job, result)
         if job.repeat == 1:
-            self.tallies[key] = tally.Tally(job.scenario, result)
+            self.tallies[key] = tally.Tally(job.scenario, result, self._run.unstored.get(key, ()))
             return
         self.tallies[key].count(job.repeat, result)
         if self._baselines.get(key) is not job:
@@ -86,12 +105,23 @@ class _Gatherer:
                 self._run.settle(key, Status.SKIPPED, skip_reason="the run was interrupted")
 
 
-def _advice(tallies: list[tally.Tally]) -> list[str]:
-    found: dict[str, list[remedies.Remedy]] = {}
-    compositions = {one.scenario.composition.name: one.scenario.composition for one in tallies}
+def _advice(run: Run, tallies: list[tally.Tally]) -> list[str]:
+    found: dict[str, dict[remedies.Remedy, str]] = {}  # with the first place that each settles
     for one in tallies:
-        for listed in filter(None, one.remedies().values()):
-            found.setdefault(one.scenario.composition.name, []).extend(listed)
-    lines = remedies.as_yaml({name: remedies.settings(found[name], compositions[name]) for name in found})
-    note = f"If these may vary, merge this into suite.yml and run `snapshot refresh`:\n{lines}"
-    return [note] if found else []
+        for spot, remedy in ((spot, r) for spot, listed in one.remedies().items() for r in listed):
+            where = f"{one.scenario.key}, {spot.file}: {spot.where.general}".removesuffix(": ")
+            found.setdefault(one.scenario.composition.name, {}).setdefault(remedy, where)
+    if not found:
+        return []
+    settings = {name: remedies.settings(found[name], run.suite.compositions[name]) for name in found}
+    lead = "If these may vary, merge this into suite.yml, or let --fix do it, and run `snapshot refresh`"
+    if run.options.fix:
+        try:
+            with store.writing(run.suite.root, run.observer.note):
+                config.add_settings(run.suite.root, settings, PROFILES)
+            lead = "This is now in suite.yml. Review it, then run `snapshot refresh`"
+        except (FormatError, OSError) as error:
+            why = os_problem(error) if isinstance(error, OSError) else error.message
+            lead = f"Nothing was written: {why}. Merge this into suite.yml, and run `snapshot refresh`"
+    hidden = [f"{remedies.hides(r)}. It varied in {at}." for one in found.values() for r, at in one.items()]
+    return [f"{lead}:\n{remedies.as_yaml(settings)}", *hidden]

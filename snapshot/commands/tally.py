@@ -1,6 +1,8 @@
 """What the repeated runs of one scenario showed, and the verdict on them. Its size is bounded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -32,8 +34,17 @@ _NO_SETTING = {
 }
 
 
+class Finding(NamedTuple):
+    values: dict[str, Json]  # by scenario
+    remedies: list[remedies.Remedy]
+
+
 class Tally:
-    def __init__(self, scenario: Scenario, first: Result) -> None:
+    """`unstored` is what is wrong with the scenario's evidence, if it has none to be compared with."""
+
+    def __init__(self, scenario: Scenario, first: Result, unstored: Sequence[Failure] = ()) -> None:
+        self._unstored = unstored
+        self.in_class: dict[Spot, Finding] = {}  # where it differs from the other scenarios of its class
         self.scenario = scenario
         self._first = first
         self.runs = 0
@@ -62,14 +73,21 @@ class Tally:
                         values[run] = value
 
     def remedies(self) -> dict[Spot, list[remedies.Remedy]]:
-        return remedies.find(self._seen, self.scenario.composition)
+        shared = {spot: finding.remedies for spot, finding in self._own_in_class().items()}
+        return remedies.find(self._seen, self.scenario.composition) | shared
+
+    def _own_in_class(self) -> dict[Spot, Finding]:
+        """What varies from run to run is bound to differ between scenarios too."""
+        return {spot: finding for spot, finding in self.in_class.items() if spot not in self._seen}
 
     def result(self) -> Result:
         # What varies is bound to differ from the evidence too, so that is said only of a stable scenario.
-        endings = [ending for kind, ending in self._endings.items() if kind or not self._seen]
+        endings = [
+            ending for kind, ending in self._endings.items() if kind or not (self._seen or self.in_class)
+        ]
         sometimes = [self._sometimes(*ending) for ending in endings if len(ending[1]) < self.runs]
         always = self._first.failures if any(len(runs) == self.runs for _, runs in endings) else []
-        failures = [*sometimes, *self._variations(), *always]
+        failures = [*sometimes, *self._variations(), *self._hashes(), *always, *self._unstored]
         status, warnings = Status.FAILED if failures else Status.PASSED, list(self._warnings)
         return replace(self._first, status=status, failures=failures, warnings=warnings, duration_ms=self._ms)
 
@@ -81,7 +99,7 @@ class Tally:
     def _variations(self) -> Iterator[Failure]:
         """One failure for a path, however many records or lines it varies in."""
         shown: set[object] = set()
-        for spot, found in self.remedies().items():
+        for spot, found in remedies.find(self._seen, self.scenario.composition).items():
             place = "" if spot.form is Form.WORKSPACE and found else spot.where.general
             if (identity := (spot.file, place, spot.nature, *found)) not in shown:
                 shown.add(identity)
@@ -89,8 +107,32 @@ class Tally:
                     f"{spot.file}: {_SUBJECTS[spot.nature].format(at)}"
                     for at in (spot.place, spot.where.general)
                 )
-                listing = _listing(self._seen[spot])
+                listing = _listing({f"run {n}": value for n, value in sorted(self._seen[spot].items())})
                 yield Failure(FailureKind.UNSTABLE, message, _hint(spot, found), listing, subject=subject)
+
+    def _hashes(self) -> Iterator[Failure]:
+        for spot, (values, found) in self._own_in_class().items():
+            message = f"{spot.file}: a value differs for each scenario of its class at {spot.place}"
+            yield Failure(FailureKind.UNSTABLE, message, _hint(spot, found), _listing(values))
+
+
+def compare_class(members: Iterable[tuple[Tally, Actual]]) -> None:
+    """Tell each tally of a header class where it has a hash that the first has not."""
+    openings = ((one, start) for one, actual in members if (start := variation.opening(actual)))
+    if (lead := next(openings, None)) is None:
+        return
+    (first, expected), composition = lead, lead[0].scenario.composition
+    seen: dict[Spot, dict[str, Json]] = {}
+    differing: dict[Spot, list[Tally]] = {}
+    for one, opening in openings:
+        for spot, old, new in islice(variation.between(expected, opening, composition.rules), _SPOTS):
+            values = seen.setdefault(spot, {first.scenario.key: _bounded(old)})
+            values |= {one.scenario.key: _bounded(new)} if len(values) < _VALUES else {}
+            differing.setdefault(spot, []).append(one)
+    for spot, values in seen.items():
+        if found := remedies.for_hash(spot, list(values.values()), composition):
+            for one in differing[spot]:
+                one.in_class[spot] = Finding(values, found)
 
 
 def _bounded(value: Json) -> Json:
@@ -101,13 +143,13 @@ def _text(value: Json) -> str:
     return "(nothing)" if value is diff.ABSENT else value if isinstance(value, str) else jsonio.dumps(value)
 
 
-def _listing(values: dict[int, Json]) -> Differences:
-    texts = {run: _text(value).replace("\n", "↵") for run, value in sorted(values.items())[:_SHOWN]}
+def _listing(values: dict[str, Json]) -> Differences:
+    texts = {run: _text(value).replace("\n", "↵") for run, value in islice(values.items(), _SHOWN)}
     first = next(iter(texts.values()))
     start = min(diff.shared(first, text) for text in texts.values()) - _SHOWN_WIDTH // 3
     cut = start > 0 and max(map(len, texts.values())) > _SHOWN_WIDTH
     shown = {run: clip("…" + text[start:] if cut else text, _SHOWN_WIDTH) for run, text in texts.items()}
-    rows = tuple(Row(Sign.SAME, f"run {n}: {t}") for n, t in shown.items())
+    rows = tuple(Row(Sign.SAME, f"{run}: {text}") for run, text in shown.items())
     return Differences((Difference(None, rows=rows),))
 
 

@@ -8,6 +8,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 
+from snapshot.acp.conformance import VERSION, Sender
 from snapshot.agent import family
 from snapshot.agent.process import AgentProcess
 from snapshot.base import waiting
@@ -34,6 +35,7 @@ class Client:
     def __init__(self, talk: Conversation, process: AgentProcess, answers: tuple[str, ...]) -> None:
         self.talk = talk
         self.peer = Peer(process, self._receive)
+        talk.traffic = self.peer.traffic
         self.answers = deque(answers)
         self.problem: Exception | None = None  # raised once the current step has finished
         capabilities = talk.scenario.composition.client_capabilities
@@ -68,6 +70,7 @@ class Client:
         method, params = frame.get("method"), frame.get("params")
         if (session := str(dig(params, "sessionId"))) in self.talk.sharing.earlier:
             self.talk.sharing.late.add(session)
+            self.peer.traffic.pop()  # that session's own rerun will judge it
             return
         self.talk.frames.append(frame)
         if method == "session/update":
@@ -119,7 +122,7 @@ async def initialize(client: Client, step: Step) -> None:
     talk = client.talk
     capabilities = talk.scenario.composition.client_capabilities
     talk.phase = Phase.HANDSHAKE
-    await client.peer.initialize({"protocolVersion": 1, "clientCapabilities": capabilities})
+    await client.peer.initialize({"protocolVersion": VERSION, "clientCapabilities": capabilities})
     talk.phase = Phase.READY
     if talk.sharing.keep and not talk.agent.own_processes:
         talk.agent.own_processes = family.descendants()
@@ -196,8 +199,8 @@ async def prompt_and_cancel(client: Client, step: Step) -> None:
 async def cancel(client: Client, step: Step) -> None:
     if file := step.wait_for_file:
         await waits.wait(client.talk, Step(Op.WAIT_FOR_FILE, path=file.path, timeout_ms=file.timeout_ms))
-    await client.talk.source.before_cancel()
-    client.peer.send({"method": "session/cancel", "params": client.session})
+    sender = Sender.CLIENT if await client.talk.source.before_cancel() else Sender.CLIENT_PERHAPS_LATE
+    client.peer.send({"method": "session/cancel", "params": client.session}, sender)
 
 
 async def wait(client: Client, step: Step) -> None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
-from snapshot.agent.process import EXIT_SECONDS, how_it_ended
+from snapshot.acp.conformance import Sent
+from snapshot.agent.process import how_it_ended
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.drivers.events import EventWriter
@@ -52,6 +53,7 @@ class Conversation:
     phase: Phase = Phase.LAUNCHED
     doing: str = "starting the agent"  # only for messages
     frames: list[JsonObject] = field(default_factory=list)
+    traffic: list[Sent] = field(default_factory=list)  # ACP's frames in both directions
     sessions: list[str] = field(default_factory=list)
     result: Json = None  # the profile's one value: headless output, or the sdk's final response
     literals: dict[str, str] = field(default_factory=dict)  # more tokens for this run
@@ -76,15 +78,19 @@ class Conversation:
 
     async def end_agent(self, *, terminate: bool = False, any_status: bool = False) -> None:
         self.doing = "waiting for the agent to exit"
-        ended = await self.agent.stop(EXIT_SECONDS, terminate=terminate)
+        ended = await self.agent.stop(self.agent.grace, terminate=terminate)
         if ended is None:
             return
         if ended.status is None:
             asked = "SIGTERM" if terminate else "the end of its input"
             self.warnings.append(
-                f"the agent was still running {EXIT_SECONDS:g} s after {asked}, and was ended"
+                f"the agent was still running {self.agent.grace:g} s after {asked}, and was ended; "
+                "if it is only slow, raise `exitGraceMs` in suite.yml"
             )
         elif ended.leftovers:
-            self.warnings.append(f"the agent left processes running, now ended: {', '.join(ended.leftovers)}")
+            self.warnings.append(
+                f"the agent left processes running, now ended: {', '.join(ended.leftovers)}; "
+                "if that is meant, list them under `mayOutlive` in suite.yml"
+            )
         if ended.status and not any_status:
             raise AgentError(f"the agent {how_it_ended(ended.status)} when it was asked to stop")

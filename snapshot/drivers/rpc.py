@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
+from snapshot.acp.conformance import Sender, Sent
 from snapshot.agent.process import AgentProcess, how_it_ended
 from snapshot.base import jsonio
 from snapshot.base.errors import AgentError, OutputError
@@ -35,8 +36,10 @@ class Peer:
         self._pending: dict[int, asyncio.Future[JsonObject]] = {}
         self._next = 0
         self._unseen: dict[int, bool] = {}  # request id -> whether reading stops at its reply
+        self.traffic: list[Sent] = []  # every frame, in both directions
 
-    def send(self, frame: JsonObject) -> None:
+    def send(self, frame: JsonObject, sender: Sender = Sender.CLIENT) -> None:
+        self.traffic.append(Sent(sender, frame))
         self.process.write(jsonio.encode({"jsonrpc": "2.0", **frame}) + b"\n")
 
     def request(self, method: str, params: Json) -> asyncio.Future[JsonObject]:
@@ -67,6 +70,7 @@ class Peer:
             if not line.strip():
                 continue
             frame = _parse(line)
+            self.traffic.append(Sent(Sender.AGENT, frame))
             number = frame.get("id") if "method" not in frame and type(frame.get("id")) is int else 0
             if number not in self._unseen:
                 self._receive(frame)

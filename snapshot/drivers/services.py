@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from signal import Signals
 
+from snapshot.acp.conformance import capability
+from snapshot.acp.messages import REQUESTS
 from snapshot.agent import family
 from snapshot.agent.launcher import Launcher
 from snapshot.base import files, limits
@@ -79,14 +81,7 @@ class Services:
         self._launcher = launcher
         self._terminals: dict[str, _Terminal] = {}
         self._created = 0
-        self._offers = {
-            "fs/read_text_file": dig(capabilities, "fs", "readTextFile"),
-            "fs/write_text_file": dig(capabilities, "fs", "writeTextFile"),
-            **{
-                f"terminal/{name}": capabilities.get("terminal")
-                for name in ("create", "output", "wait_for_exit", "kill", "release")
-            },
-        }
+        self._offers = {m: dig(capabilities, *at) for m in REQUESTS if (at := capability(m))}
 
     async def serve(self, method: str, params: Json) -> Json:
         if not self._offers.get(method):

@@ -9,7 +9,7 @@ from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, objects
 from snapshot.drivers.conversation import Conversation, Phase
 from snapshot.session import messages
 from snapshot.session.log import Log
-from snapshot.session.tokens import NUMBERED, TOKEN
+from snapshot.session.tokens import NUMBERED, TOKEN, unescape
 
 _HINT = "If the agent was meant to change, record the scenario again."
 
@@ -56,7 +56,7 @@ def filled(talk: Conversation, value: Json, sessions: list[str]) -> Json:
             raise AgentError(f"{talk.scenario.name}: session token {match[2]} has not bound", _HINT)
         return sessions[int(match[2]) - 1]
 
-    return map_strings(value, lambda text, _: TOKEN.sub(lambda match: live(match[0]), text))
+    return map_strings(value, lambda text, _: unescape(TOKEN.sub(lambda match: live(match[0]), text)))
 
 
 async def await_turn(talk: Conversation, turn: Turn, events: Callable[[], list[JsonObject]]) -> None:

@@ -2,12 +2,17 @@
 
 from msgspec import Struct, field
 
+from snapshot.acp.conformance import Violation
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject
+from snapshot.evidence.details import Details
+from snapshot.evidence.requests import Received
 from snapshot.evidence.workspace import WorkspaceChange, WorkspaceEntry
-from snapshot.session import sidecars
+from snapshot.session import digests, sidecars
+from snapshot.session.facts import Host
 from snapshot.session.log import Log
 from snapshot.session.places import Places
+from snapshot.session.tokens import Edition
 
 
 class Harvest(Struct, frozen=True):
@@ -22,6 +27,15 @@ class Harvest(Struct, frozen=True):
     stderr: str = ""
     events: bytes = b""  # the conversation, as `events.jsonl`
     places: Places = field(default_factory=Places)
+    host: Host | None = None  # None if the agent never started
+    typed: list[str] = field(default_factory=list)  # the prompts, if the log was kept from the wire
+    seeded: list[str] = field(default_factory=list)  # the text of the scenario's own files
+    requests: list[Received] = field(default_factory=list)
+    passed: dict[str, str] = field(default_factory=dict)  # the host's variables that the agent was given
+    violations: list[Violation] = field(default_factory=list)
+    modes: dict[str, str] = field(default_factory=dict)
+    strays: list[str] = field(default_factory=list)  # files beside the workspace
+    key_shown_in: list[str] = field(default_factory=list)
 
 
 class RoleEvidence(Struct):
@@ -42,6 +56,15 @@ class Actual(Struct, rename="camel"):
     outputs: dict[str, Json] = field(default_factory=dict)  # file name -> its frames, or its one value
     workspace: list[WorkspaceEntry] = field(default_factory=list)  # only under `workspace.final`
     passages: dict[str, str] = field(default_factory=dict)  # the text behind each digest
+    details: Details | None = None  # None in the earlier edition
+    earlier: "Actual | None" = None  # the same run in that edition, if any of its evidence is
+    unrepeatable: list[str] = field(default_factory=list)  # workspace files that hold this run's path or key
+
+    def under(self, edition: Edition) -> "Actual":
+        return self.earlier if edition is Edition.EARLIER and self.earlier else self
+
+    def revealed(self, text: str) -> str:
+        return digests.reveal(text, self.passages)
 
     @property
     def logs(self) -> list[Log]:

@@ -10,12 +10,12 @@ from snapshot.evidence.actual import Actual
 from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.evidence.kinds import KINDS
-from snapshot.evidence.kinds.kind import Document, Kind
+from snapshot.evidence.kinds.kind import IF_ALONE, Document, Kind
 from snapshot.session.rules import Rules
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
 
-Expected: TypeAlias = list[tuple[Kind[Any], object]]
+Expected: TypeAlias = list[tuple[Kind[Any], object, Actual]]  # each with the run in that evidence's edition
 
 # What the model was sent explains what else differs at the same moment, so it comes first.
 _SENT = (FailureKind.PROMPT, FailureKind.HEADER, FailureKind.SCHEMAS)
@@ -24,13 +24,19 @@ _SENT = (FailureKind.PROMPT, FailureKind.HEADER, FailureKind.SCHEMAS)
 def read_expected(
     scenario: Scenario, actual: Actual, tree: Tree, kinds: Iterable[Kind[Any]] = KINDS
 ) -> Expected:
-    return [(kind, found) for kind in kinds if (found := kind.read(scenario, actual, tree)) is not None]
+    runs = ((kind, kind.as_stored(scenario, actual, tree)) for kind in kinds)
+    return [(kind, found, run) for kind, run in runs if (found := kind.read(scenario, run, tree)) is not None]
 
 
-def differences(scenario: Scenario, expected: Expected, actual: Actual) -> list[Failure]:
+def differences(scenario: Scenario, expected: Expected) -> list[Failure]:
     """Every way in which the run differs, in the order of the run."""
-    found = [timed for kind, evidence in expected for timed in kind.compare(scenario, evidence, actual)]
+    found = [timed for kind, evidence, run in expected for timed in kind.compare(scenario, evidence, run)]
+    found = [timed for timed in found if timed[0] != IF_ALONE] or found
     return [failure for _, failure in sorted(found, key=lambda one: (one[0], one[1].kind not in _SENT))]
+
+
+def notes(expected: Expected) -> list[str]:
+    return [note for kind, evidence, run in expected for note in kind.notes(evidence, run)]
 
 
 class Disagreement(NamedTuple):

@@ -26,13 +26,18 @@ class FailureKind(StrEnum):
     WARNING = auto()
     INTERNAL = auto()
     UNSTABLE = auto()
+    REQUEST = auto()
+    FILES = auto()
+    PROTOCOL = auto()
+    LEAK = auto()
 
     @property
     def is_difference(self) -> bool:
         """Evidence differs. `snapshot accept` can take a run that failed only in such ways."""
         kind = FailureKind
         pinned = kind.HEADER, kind.PROMPT, kind.SCHEMAS
-        return self in (kind.TRANSCRIPT, kind.LOG, *pinned, kind.OUTPUT, kind.WORKSPACE)
+        details = kind.REQUEST, kind.FILES, kind.PROTOCOL, kind.LEAK
+        return self in (kind.TRANSCRIPT, kind.LOG, *pinned, kind.OUTPUT, kind.WORKSPACE, *details)
 
 
 class Where(Struct, frozen=True):

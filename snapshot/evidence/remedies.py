@@ -18,7 +18,17 @@ from snapshot.session import names
 from snapshot.session.tokens import TOKEN
 from snapshot.suite.composition import Composition
 
-_SCRUB_TOKEN = "varying"
+_SCRUB_TOKEN, _HASH_TOKEN = "varying", "hash"
+_HIDES = {
+    "scrub": "what the group of {value} matches, in every text",
+    "idKeys": "the value of every {entry}, though not which of them are equal",
+    "clockFields": "the value of {value} in every {entry}",
+    "maskRequest": "the value of {value} in every request",
+    "maskHeaders": "the value of {value} in every request's headers and query",
+    "omitUpdates": "every {value} update",
+    "joinChunks": "where the text of a message is cut into chunks",
+    "ignorePaths": "every file that matches {value}",
+}
 _ID_KEY = re.compile(r".+(?:Id|ID|[_-]id)")
 _ID = re.compile(r"[\w.:-]+")
 _CLOCK_KEY = re.compile(r"(?i:time|date|stamp|duration|elapsed)|(?:At|_at|^at|^ts)$")
@@ -29,6 +39,7 @@ Seen = Mapping[Spot, Mapping[int, Json]]  # the value in each run, by its number
 # A word keeps its inner punctuation, so that a date or a duration varies as a whole.
 _PIECE = re.compile(rf"{TOKEN.pattern}|[A-Za-z0-9]+(?:[-:.+_][A-Za-z0-9]+)*|.", re.DOTALL)
 _RUN = re.compile(r"[A-Za-z0-9]+|.", re.DOTALL)
+_FINE_PIECE = re.compile(f"{TOKEN.pattern}|{_RUN.pattern}", re.DOTALL)
 _CONTEXT = 6  # pieces before a varying word; half as many after it
 _RANDOM_LENGTH = 8  # a run of this fixed length is an id or a clock, and its length narrows the pattern
 
@@ -65,10 +76,54 @@ def _for_spot(spot: Spot, values: list[Json], composition: Composition) -> list[
         return [Remedy("omitUpdates", "", kind) for kind in spot.omitting]
     if spot.nature != "value" or any(value is ABSENT for value in values):
         return []
+    if spot.form is Form.DETAILS:
+        return _for_details(spot, values)
     in_request = spot.where.record == "request/header" and spot.steps[:3] == _REQUEST_FIELDS
     if not composition.keeps_own_log and in_request and not {*spot.steps[3:4]} & _NOT_IN_THE_BODY:
         return [Remedy("maskRequest", "", _dotted(spot.steps[3:]))]
     return _for_value(spot, values)
+
+
+def _for_details(spot: Spot, values: list[Json]) -> list[Remedy]:
+    match spot.steps:
+        case ("requests", _, "headers" | "query", name) | ("headers" | "query", name):
+            return [Remedy("maskHeaders", "", glob.escape(str(name)))]
+        case ("settings", *field):
+            return [Remedy("maskRequest", "", _dotted(tuple(field)))]
+        case ("strayFiles", _):
+            return [Remedy("ignorePaths", "", found)] if (found := glob_for(values)) != "../*" else []
+        case ("system" | "messages" | "tools" | "request", *_) | ("requests", _, "request"):
+            return _for_value(spot, values)
+    return []
+
+
+def for_hash(spot: Spot, values: list[Json], composition: Composition) -> list[Remedy]:
+    """For a place that differs between the scenarios of a class. Only a hash there is no real difference."""
+    if not all(isinstance(value, str) and "\n" not in value for value in values):
+        return []
+    pieces = [_FINE_PIECE.findall(value) for value in values]
+    if len(set(map(len, pieces))) != 1:
+        return []
+    columns = list(zip(*pieces, strict=True))
+    hashes = {index: _hash(column) for index, column in enumerate(columns) if len(set(column)) > 1}
+    if not all(hashes.values()):
+        return []
+    masks = [one for one in _for_spot(spot, values, composition) if one.setting == "maskRequest"]
+    return masks or [Remedy("scrub", _HASH_TOKEN, _pattern(columns, i, hashes)) for i in reversed(hashes)]
+
+
+def _hash(seen: Sequence[str]) -> str:
+    """A pattern for such words, if they look like hashes. A few samples must not narrow its alphabet."""
+    text, shortest = "".join(seen), min(map(len, seen))
+    if re.fullmatch("[0-9a-f]+", text) and shortest >= (6 if text.isdigit() else 3):
+        return "[0-9a-f]+"
+    is_mixed = re.fullmatch("[0-9A-Za-z]+", text) and all(re.search("[0-9].*[A-Za-z]", one) for one in seen)
+    return "[0-9A-Za-z]+" if is_mixed and shortest >= 6 else ""
+
+
+def hides(remedy: Remedy) -> str:
+    """What a replay can no longer catch, once it is set."""
+    return f"`{remedy.setting}` hides {_HIDES[remedy.setting].format(entry=remedy.entry, value=remedy.value)}"
 
 
 def _for_value(spot: Spot, values: list[Json]) -> list[Remedy]:
@@ -117,6 +172,7 @@ def settings(remedies: Iterable[Remedy], composition: Composition) -> JsonObject
     rules = composition.rules
     lists = {
         "maskRequest": composition.mask_request,
+        "maskHeaders": composition.mask_headers,
         "omitUpdates": rules.omit_updates,
         "ignorePaths": composition.ignore_paths,
     }
@@ -153,22 +209,24 @@ def scrub_patterns(texts: Sequence[str]) -> list[str]:
     varying = [index for index, column in enumerate(columns) if len(set(column)) > 1]
     if not all(word[0].isalnum() and word.isascii() for index in varying for word in columns[index]):
         return []
-    found = [_pattern(columns, index) for index in reversed(varying)]
+    found = [_pattern(columns, index, {}) for index in reversed(varying)]
     settled = list(texts)
     for pattern in found:
         settled = [patterns.replace(t, patterns.spans(pattern, t), lambda _: "{{varying}}") for t in settled]
     return found if len(set(settled)) == 1 else []
 
 
-def _pattern(columns: list[tuple[str, ...]], index: int) -> str:
+def _pattern(columns: list[tuple[str, ...]], index: int, known: Mapping[int, str]) -> str:
+    """`known` has the patterns of some columns."""
     # A token is not there yet when a pattern is tried, and a varying word to the right has just become one.
     before = list(takewhile(lambda c: not TOKEN.fullmatch(c[0]), columns[:index][::-1][:_CONTEXT]))[::-1]
     following = columns[index + 1 :][: _CONTEXT // 2]
     after = list(takewhile(lambda c: len(set(c)) == 1 and not TOKEN.fullmatch(c[0]), following))
     start = "^" if len(before) == index else ""
     end = "$" if len(after) == len(columns) - index - 1 else ""
-    left, right = ("".join(map(_word, side)) for side in (before, after))
-    return f"{'(?m)' if start or end else ''}{start}{left}({_word(columns[index])}){right}{end}"
+    left = "".join(known.get(i) or _word(columns[i]) for i in range(index - len(before), index))
+    right, own = "".join(map(_word, after)), known.get(index) or _word(columns[index])
+    return f"{'(?m)' if start or end else ''}{start}{left}({own}){right}{end}"
 
 
 def _word(words: Sequence[str]) -> str:

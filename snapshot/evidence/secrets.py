@@ -4,7 +4,7 @@ Evidence is refused, never edited: a redacted fixture would no longer match what
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote
 
 from snapshot.base.jsonio import Json
@@ -69,6 +69,12 @@ def find(places: Iterable[tuple[str, Json]], key: str) -> str:
     return ""
 
 
+def places_of(key: str, texts: Mapping[str, str]) -> list[str]:
+    """The names of the texts that show the key, or enough of it."""
+    parts = _parts(key, _TELLING_PART)
+    return [name for name, text in texts.items() if any(part in text for part in parts)]
+
+
 def redact(text: str, key: str) -> str:
     """For messages, which quote clipped text: even a short part of the key goes."""
     found = (re.finditer(f"(?={re.escape(part)})", text) for part in _parts(key, _SHORTEST_KEY))
@@ -89,13 +95,13 @@ def in_actual(actual: Actual) -> Iterator[tuple[str, Json]]:
             yield f"{log}, line {line} ({record['type']})", record
         yield "the prompt or tool schemas", [role.prompts, role.schemas]
     yield from actual.outputs.items()
+    yield "its requests or side calls", actual.details and actual.details.as_json()
     yield "the agent's own prompt text", list(actual.passages.values())
 
 
 def in_workspace(entries: Iterable[WorkspaceEntry]) -> Iterator[tuple[str, Json]]:
     for entry in entries:
-        content = entry.data.decode("latin-1") if entry.kind == "binary" else entry.content
-        yield f"the workspace file {entry.path}", {"path": entry.path, "content": content}
+        yield f"the workspace file {entry.path}", {"path": entry.path, "content": entry.text}
 
 
 def _fields(value: Json, field: str = "") -> Iterator[tuple[str, str]]:

@@ -13,12 +13,13 @@ from typing import Literal
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json
 from snapshot.evidence import compare, diff, workspace
-from snapshot.evidence.actual import Actual
+from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.diff import ABSENT
 from snapshot.evidence.failure import Where
 from snapshot.evidence.kinds.kind import Form
 from snapshot.evidence.workspace import WorkspaceEntry
 from snapshot.session import digests, frames, names, normalise
+from snapshot.session.log import Log
 from snapshot.session.places import Places
 from snapshot.session.rules import Rules
 
@@ -63,6 +64,16 @@ def between(first: Actual, second: Actual, rules: Rules) -> Iterator[Sighting]:
             is_log = one.form is Form.EVENTS
             found = _in_records(spot, old, new, diff.event_kind) if is_log else _in_value(spot, old, new)
         yield from list(found) or [(replace(spot, where=lead.where), lead.expected, lead.actual)]
+
+
+def opening(actual: Actual) -> Actual | None:
+    """What every scenario of a header class has in common: the first prompt, tools and request header."""
+    if not (actual.roles and actual.roles[0].schemas):
+        return None
+    role = actual.roles[0]
+    header = next(event for event in role.log.events if event["type"] == "request/header")
+    first = RoleEvidence(Log(role.log.header, [header]), role.prompts[:1], role.schemas[:1])
+    return Actual([first], passages=actual.passages)
 
 
 def _in_workspace(

@@ -1,10 +1,12 @@
 """Seeding, capturing and comparing a working folder. Links are never followed, and bytes stay exact."""
 
 import base64
+import contextlib
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+import stat
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
@@ -36,6 +38,11 @@ class WorkspaceEntry(Struct, frozen=True):
     def data(self) -> bytes:
         return base64.b64decode(self.content) if self.kind == "binary" else self.content.encode()
 
+    @property
+    def text(self) -> str:
+        """Its content, in a form that can be searched."""
+        return self.data.decode("latin-1") if self.kind == "binary" else self.content
+
     def __str__(self) -> str:
         if self.kind == "binary":
             return f"(binary, {len(self.data)} bytes, sha256 {hashlib.sha256(self.data).hexdigest()[:12]})"
@@ -56,10 +63,11 @@ class WorkspaceChange(Struct, frozen=True):
         return str(self.differences)
 
 
-def seed(source: Path, cwd: Path) -> None:
+def seed(source: Path, cwd: Path) -> list[WorkspaceEntry]:
+    """Returns what `source` holds."""
     if not source.is_dir():
-        return
-    capture(source)  # refuses an oversized one before it is copied
+        return []
+    entries = capture(source)  # refuses an oversized one before it is copied
     # Links come last, since Windows must be told whether each leads to a folder.
     for path, entry in sorted(_walk(source, "", ()), key=lambda found: files.is_link(found[1])):
         target = cwd / path
@@ -76,6 +84,7 @@ def seed(source: Path, cwd: Path) -> None:
             )
         else:
             _create(cwd, found)
+    return entries
 
 
 def _is_litter(path: str) -> bool:
@@ -142,6 +151,29 @@ def capture(root: Path, skipped: Iterable[str] = ()) -> list[WorkspaceEntry]:
             raise FormatError(f"{path} takes the workspace past its limit of {limit}", _LIMIT_HINT)
         entries.append(_entry(path, entry))
     return entries
+
+
+def modes(root: Path, entries: Iterable[WorkspaceEntry]) -> dict[str, int]:
+    """The mode of each of these files, and of each folder above one."""
+    found: dict[str, int] = {}
+    for entry in entries:
+        path = entry.path.rpartition("/")[0] if entry.kind == "symlink" else entry.path
+        while path and path not in found:
+            with contextlib.suppress(OSError):  # a kept agent is still running, and may have removed it
+                found[path] = os.lstat(os.path.join(root, path)).st_mode
+            path = path.rpartition("/")[0]
+    return found
+
+
+def set_modes(initial: Mapping[str, int], final: Mapping[str, int], new_files: bool) -> dict[str, str]:
+    """The permissions that are not what the file had at the start, or what a new one would get."""
+    found = {}
+    for path, mode in sorted(final.items()):
+        # A folder inherits its set-group bit from the host's temporary folder.
+        usual, bits = (0o755, 0o777) if stat.S_ISDIR(mode) else (0o644, 0o7777)
+        if (new_files or path in initial) and mode & bits != initial.get(path, usual) & bits:
+            found[path] = f"{mode & bits:03o}"
+    return found
 
 
 def read_expected(

@@ -11,6 +11,7 @@ from snapshot.model.server import Exchange
 from snapshot.model.wires import wire_for
 from snapshot.model.wires.wire import Request, Wire
 from snapshot.session import messages
+from snapshot.session.tokens import MASKED
 from snapshot.suite.composition import Composition, SideCall
 
 _CANNED = "reply: A canned answer"
@@ -38,7 +39,7 @@ def read(exchange: Exchange, composition: Composition) -> ModelCall | None:
     try:
         masked = body = jsonio.loads(_decoded(exchange))
         for path in composition.mask_request:
-            masked = replace_at(masked, path.split("."), lambda _: "{{masked}}")
+            masked = replace_at(masked, path.split("."), lambda _: MASKED)
         request = wire.read_request(exchange.path, masked)
     except (ValueError, FormatError) as error:
         raise AgentError(f"the body of the agent's POST {exchange.path} cannot be read: {error}") from None

@@ -22,7 +22,7 @@ from snapshot.model.router import OnReply
 from snapshot.session import messages, placeholders
 from snapshot.session.log import Log
 from snapshot.session.script import Milestone, Script, ScriptEntry, reached
-from snapshot.session.tokens import NUMBERED
+from snapshot.session.tokens import NUMBERED, escape, unescape
 from snapshot.session.values import Values
 from snapshot.suite.composition import Composition
 
@@ -78,7 +78,7 @@ class Binding:
     def _alike(self, recorded: str | None, live: str | None) -> bool:
         if recorded is None or live is None:
             return False
-        around_ids = NUMBERED.split(recorded)[::3]
+        around_ids = map(unescape, NUMBERED.split(recorded)[::3])
         return re.fullmatch(r"[\w.:-]+".join(map(re.escape, around_ids)), self._values(live)) is not None
 
     def ordered(self) -> list[Log]:
@@ -92,8 +92,8 @@ class Binding:
         if not wanted:
             return entry
         text = "\n".join(strings(call.request.messages))
-        seen = self._values.originals(f"{call.request.system or ''}\n{text}")
-        known = {**seen, **self._values.places.values}
+        shown = f"{call.request.system or ''}\n{text}"
+        known = {**self._values.originals(shown), **self._values.places.values_for(shown)}
         values: dict[str, str] = {}
         for placeholder in wanted:
             if placeholder.startswith(placeholders.FROM_REQUEST):
@@ -128,11 +128,13 @@ class Binding:
         return learnt()
 
     def _unbound(self, token: str) -> str:
+        as_text = f"If the reply means it as plain text, write {escape(token)}."
         if token.startswith("{{session:"):
-            raise ScriptError(f"session token {token} was used before that recorded session bound", _RERECORD)
+            message = f"session token {token} was used before that recorded session bound"
+            raise ScriptError(message, f"{_RERECORD} {as_text}")
         raise ScriptError(
             f"the script repeats {token}, but the agent has not logged that id in this run",
-            f"{_RERECORD} In an override, use {{{{fromRequest:<pattern>}}}} instead.",
+            f"{_RERECORD} In an override, use {{{{fromRequest:<pattern>}}}} instead. {as_text}",
         )
 
 
@@ -212,7 +214,7 @@ class Player:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
 
-    async def before_cancel(self) -> None:
+    async def before_cancel(self) -> bool:
         """If a hang is next, wait until it is on the wire: a cancel that beat it would log another turn."""
 
         def ready() -> bool:
@@ -221,7 +223,8 @@ class Player:
             return self._hang_written or not coming
 
         await waiting.until(ready)
-        self._hang_written = False
+        stuck, self._hang_written = self._hang_written, False
+        return stuck
 
     async def finish(self) -> None:
         """Raises ScriptError if any reply was left over."""

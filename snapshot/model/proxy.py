@@ -128,8 +128,9 @@ class Proxy:
         stalled = self.unanswered and failure.kind is FailureKind.TIMEOUT
         return replace(failure, hint=_STALLED) if stalled else failure
 
-    async def before_cancel(self) -> None:
+    async def before_cancel(self) -> bool:
         """A live model gives no signal to wait for."""
+        return False
 
     async def answer_title(self, call: ModelCall) -> None:
         """As in a replay, a title waits for the first turn to end; left alone, it would race the answer."""

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
 from snapshot.base.errors import ScriptError, SnapshotError
+from snapshot.base.jsonio import JsonObject
 from snapshot.evidence.failure import Failure
+from snapshot.evidence.requests import Received
 from snapshot.model import calls, delivery
 from snapshot.model.calls import ModelCall
 from snapshot.model.server import Exchange
@@ -26,7 +28,8 @@ class Source(Protocol):
 
     async def answer_title(self, call: ModelCall) -> None: ...
 
-    async def before_cancel(self) -> None: ...
+    async def before_cancel(self) -> bool:
+        """Whether the turn is known to be stuck until it is cancelled."""
 
     async def finish(self) -> None:
         """Called when the agent is done. Raises if the calls as a whole were not what they should be."""
@@ -45,6 +48,7 @@ class Router:
     def __init__(self, composition: Composition, source: Source, log: WireLog | None, seed: str = "") -> None:
         self.failed: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
         self.count = 0
+        self.received: list[Received] = []
         self._composition = composition
         self.source = source
         self.log = log
@@ -67,6 +71,9 @@ class Router:
     async def _route(self, exchange: Exchange) -> None:
         call = calls.read(exchange, self._composition)
         rule = next((r for r in self._composition.side_calls if calls.matches(r, exchange, call)), None)
+        session = exchange.headers.get(self._composition.session_header, "")
+        side = (rule.name, call and _asked(call)) if rule else ("", None)  # other calls are in the log
+        self.received.append(Received(exchange.method, exchange.target, exchange.headers, session, *side))
         if rule and not rule.replay:
             await _canned(rule, exchange, call)
         elif call is None:
@@ -79,6 +86,12 @@ class Router:
         else:
             on_reply = self.log.request(call) if self.log else lambda _: None
             await self.source.answer(call, on_reply)
+
+
+def _asked(call: ModelCall) -> JsonObject:
+    request = call.request
+    said = {"system": request.system, "messages": request.messages, "tools": request.tools}
+    return {"model": request.model, "settings": {**request.config, "stream": request.stream}, **said}
 
 
 async def _canned(rule: SideCall, exchange: Exchange, call: ModelCall | None) -> None:

@@ -7,8 +7,7 @@ import uuid
 from collections.abc import Callable
 
 from snapshot.base.errors import FormatError
-from snapshot.base.jsonio import JsonObject, dig, map_strings
-from snapshot.model import hostfacts
+from snapshot.base.jsonio import JsonObject, dig
 from snapshot.model.calls import ModelCall
 from snapshot.model.wiresession import WireSession, stamped
 from snapshot.session import messages
@@ -26,8 +25,7 @@ class WireLog:
     def __init__(self, cwd: str, settle: Change = lambda text, _: text) -> None:
         self._cwd = cwd
         self._settle = settle
-        self._days = {hostfacts.today()}  # a run may cross midnight
-        self._typed: set[str] = set()
+        self.typed: set[str] = set()  # the prompts, and the tasks of children
         self._sessions: list[WireSession] = []
         self._callers: dict[str, WireSession] = {}
 
@@ -46,7 +44,7 @@ class WireLog:
 
     def start_turn(self, session_id: str, prompt: list[JsonObject]) -> None:
         texts = messages.texts(prompt)
-        self._typed.update(texts)
+        self.typed.update(texts)
         root = self._root(session_id)
         typed = stamped({"role": "user", "content": [{"type": "text", "text": t} for t in texts]}, "user")
         root.add("agent/inbox/spliced", {"target": "next-turn", "start": 0, "inserted": [typed]})
@@ -57,12 +55,11 @@ class WireLog:
 
     def request(self, call: ModelCall) -> Callable[[list[Chunk]], None]:
         """Log what the model is shown. The result logs its reply."""
-        self._days.add(hostfacts.today())
         session, request = self._caller(call), call.request
         prompt = [{"type": "text", "text": request.system}] if request.system else []
-        system = self._general({"role": "system", "content": prompt})
-        history = [(system, "system-prompt"), *map(self._sourced, request.messages)]
-        seq = session.step(history, self._general({"config": _config(call), "tools": request.tools}))
+        system = {"role": "system", "content": prompt}
+        history = [(system, "system-prompt"), *((one, self._source(one)) for one in request.messages)]
+        seq = session.step(history, {"config": _config(call), "tools": request.tools})
         return lambda stream: session.reply(seq, stream, _echo(call, stream))
 
     def _caller(self, call: ModelCall) -> WireSession:
@@ -71,18 +68,14 @@ class WireLog:
             is_child = call.session and self._callers
             self._callers[call.session] = self._open(call.session) if is_child else self._root(call.session)
             if is_child:  # its task is how it is recognised in a later run
-                self._typed.update(messages.texts(dig(call.request.messages, -1, "content")))
+                self.typed.update(messages.texts(dig(call.request.messages, -1, "content")))
         return self._callers[call.session]
 
-    def _general(self, value: JsonObject) -> JsonObject:
-        return dict(map_strings(value, hostfacts.tokeniser(self._typed, self._days)))
-
-    def _sourced(self, message: JsonObject) -> tuple[JsonObject, str]:
+    def _source(self, message: JsonObject) -> str:
         if message["role"] in ("assistant", "tool"):
-            return message, "model" if message["role"] == "assistant" else "tool"
-        if message["role"] == "user" and self._typed.issuperset(messages.texts(message["content"])):
-            return message, "user"
-        return self._general(message), "context"
+            return "model" if message["role"] == "assistant" else "tool"
+        is_typed = message["role"] == "user" and self.typed.issuperset(messages.texts(message["content"]))
+        return "user" if is_typed else "context"
 
 
 def _config(call: ModelCall) -> JsonObject:

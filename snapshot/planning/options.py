@@ -32,6 +32,7 @@ class Options:
     upstream: str = ""
     runs: int = 10  # of each scenario, under stress
     seed: int = 0
+    fix: bool = False  # whether stress writes its settings into suite.yml
 
     @classmethod
     def of(cls, mode: Mode, **flags: Any) -> "Options":

@@ -13,7 +13,7 @@ import time
 from functools import partial
 from typing import IO
 
-from snapshot.agent import family
+from snapshot.agent import family, surroundings
 from snapshot.base import jsonio
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.failure import Failure, FailureKind
@@ -43,7 +43,8 @@ class Worker:
         try:
             while isinstance(job := await inbox.get(), Job):
                 await self._make_way(job)
-                await self._run(job)
+                with surroundings.umask(job.surroundings.umask):
+                    await self._run(job)
                 await self._rerun()
                 self._tell(Idle())
             await self._make_way(None)
@@ -139,6 +140,7 @@ def _result(job: Job, attempt: Attempt, process: Process) -> Result:
     found = Result.of(job.scenario, job.run_id, attempt.failures + (strict if job.strict else []))
     found.warnings, found.process, found.timings = attempt.warnings, process, dict(attempt.timings)
     found.stderr, found.workspace_changes = attempt.harvest.stderr[-_STDERR_KEPT:], attempt.harvest.changes
+    found.notes = attempt.notes
     return found
 
 
@@ -155,6 +157,8 @@ def _actual_files(attempt: Attempt) -> dict[str, bytes]:
 def _readable(actual: Actual) -> dict[str, bytes]:
     """The evidence under its usual names, but with the full text behind a sidecar's digests."""
     found = {name: actual.output_bytes(name) for name in actual.outputs}
+    if actual.details:
+        found[names.DETAILS] = actual.details.encode()
     for number, role in enumerate(actual.roles):
         found[str(names.FixtureName(number, role.log.version))] = jsonio.lines(role.log.records)
         if role.schema_sets:

@@ -93,7 +93,8 @@ def conclude(
     report = Report(
         Mode.REPLAY, RunStatus.INTERRUPTED if interrupted else status, verdicts, causes(verdicts), faults
     )
-    report.notes, report.out = list(dict.fromkeys(note for plan in plans for note in plan.notes)), out
+    notes = [*(note for plan in plans for note in plan.notes), *(n for one in verdicts for n in one.notes)]
+    report.notes, report.out = list(dict.fromkeys(notes)), out
     if plans:
         report.mode, report.suite, report.flags = plans[0].mode, plans[0].suite, plans[0].flags
         report.duration_ms = max(plan.duration_ms for plan in plans)

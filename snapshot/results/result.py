@@ -44,6 +44,7 @@ class Result(Struct, rename="camel"):
     run_id: str = ""
     accepted: bool = False  # whether `accept` has stored this run since
     held_back: bool = False  # it ran well, but was not stored because another of its class did not
+    notes: list[str] = field(default_factory=list)  # for the report's own, which has each once
 
     @classmethod
     def of(

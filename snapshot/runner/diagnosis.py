@@ -9,7 +9,6 @@ from snapshot.base import errors
 from snapshot.base.errors import AgentError, OutOfTimeError, OutputError, SnapshotError
 from snapshot.drivers.conversation import Conversation, Phase
 from snapshot.drivers.rpc import START_HINT, unended_line
-from snapshot.dsh import dialect
 from snapshot.evidence.actual import Actual, Harvest
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.runner.job import Job, ScenarioInput
@@ -56,7 +55,7 @@ def of_run(
 ) -> tuple[list[Failure], list[str]]:
     """The failures and warnings that need no evidence to be seen."""
     found: list[Failure] = []
-    for log, (code, hint) in product(actual.logs, dialect.REFUSED_CODES.items()):
+    for log, (code, hint) in product(actual.logs, job.scenario.refused_codes.items()):
         if calls := messages.failed_calls(log, code):
             message = f"session {log.id}: snapshot scenarios must not accept {code} ({', '.join(calls)})"
             found.append(Failure(FailureKind.AGENT, message, hint))

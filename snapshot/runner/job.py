@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from snapshot.agent.surroundings import UMASK, Surroundings
 from snapshot.evidence.actual import Actual, Harvest
 from snapshot.evidence.failure import Failure
 from snapshot.session.log import Log
 from snapshot.session.script import Script
+from snapshot.session.tokens import Edition
 from snapshot.suite.composition import Upstream
 from snapshot.suite.scenario import Mode, Scenario
 from snapshot.suite.steps import InputScript
@@ -27,8 +29,15 @@ class Job:
     suspicion: str | None = None  # on a rerun: what went wrong on the kept agent, or nothing certain ("")
     repeat: int = 1  # which of its runs this is, under stress
     seed: str = ""  # varies stream pacing, byte boundaries and the run folder's name
+    surroundings: Surroundings = field(default_factory=Surroundings)
+    has_evidence: bool = True  # under stress, a scenario that could not be stored yet is run all the same
     upstream: Upstream | None = None
     live_key: str = field(default="", repr=False)
+
+    @property
+    def compares(self) -> bool:
+        """Otherwise its command does, with the files that it is about to store or with other runs."""
+        return self.has_evidence and not self.mode.stores
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,8 @@ class ScenarioInput:
     steps: InputScript | None
     fixtures: list[Log]
     script: Script | None  # None: the live model answers
+    edition: Edition = Edition.EXACT  # of those fixtures
+    umask: int = UMASK
 
 
 class Timings(dict[str, int]):
@@ -58,3 +69,4 @@ class Attempt:
     harvest: Harvest = field(default_factory=Harvest)
     actual: Actual | None = None  # partial, if the run failed
     reached_end: bool = False  # whether every step ran
+    notes: list[str] = field(default_factory=list)

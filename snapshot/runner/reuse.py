@@ -16,10 +16,11 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeAlias
 
 from snapshot.agent import family
-from snapshot.agent.process import EXIT_SECONDS, Exit
+from snapshot.agent.process import Exit
+from snapshot.agent.surroundings import UMASK
 from snapshot.base.errors import FormatError
 from snapshot.drivers.conversation import Sharing
-from snapshot.evidence import workspace
+from snapshot.evidence import secrets, workspace
 from snapshot.results.result import Process
 from snapshot.runner import diagnosis
 from snapshot.runner.job import Attempt, Job, ScenarioInput
@@ -85,7 +86,7 @@ class AgentKeeper:
     ) -> tuple[Attempt, Process]:
         """`restart` is called if the scenario begins again, and so needs its time limit anew."""
         before: list[Job] = []
-        if job.keep and not self._failing:
+        if job.keep and given.umask == UMASK and not self._failing:
             kept = self._kept = self._kept or _Kept(await self._open(job), job.scenario)
             before = list(kept.served.values())[-1:]
             attempt = await self._stages(job, given, kept.agent, Sharing(True, True, kept.served, kept.late))
@@ -127,8 +128,10 @@ class AgentKeeper:
         kept = self._kept
         if kept is None or (job and job.keep and _can_take(kept, job.scenario)):
             return
-        if kept.agent.exit is None and (trouble := _trouble(kept, await kept.agent.stop(EXIT_SECONDS))):
-            self._rerun(kept.served.values(), trouble)
+        if kept.agent.exit is None:
+            trouble = _trouble(kept, await kept.agent.stop(kept.agent.grace))
+            if trouble or _has_more_to_show(kept):
+                self._rerun(kept.served.values(), trouble)
         await self.discard()
 
     async def discard(self) -> None:
@@ -157,7 +160,7 @@ class AgentKeeper:
 
 def _make_ready(kept: _Kept, job: Job, attempt: Attempt) -> bool:
     """Clear the way for the next scenario. False if this one left a process or a file that will not go."""
-    if any(map(family.is_alive, family.descendants() - kept.agent.own_processes)):
+    if attempt.harvest.strays or any(map(family.is_alive, family.descendants() - kept.agent.own_processes)):
         return False
     try:
         kept.agent.folder.clear()
@@ -191,6 +194,15 @@ def _has_written(kept: _Kept) -> bool:
     try:
         return bool(workspace.capture(kept.agent.folder.cwd, kept.first.composition.ignore_paths))
     except (OSError, FormatError):
+        return True
+
+
+def _has_more_to_show(kept: _Kept) -> bool:
+    """Whether its end left something that a fresh run compares, and that the evidence may well allow."""
+    stderr = kept.agent.process.take_stderr() if kept.agent.process else ""
+    try:
+        return bool(kept.agent.strays() or secrets.places_of(kept.agent.server.key, {"stderr": stderr}))
+    except OSError:
         return True
 
 

@@ -6,6 +6,8 @@ can show how far the agent got. The agent is left running only if it is to be ke
 
 import asyncio
 import glob
+import re
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,28 +17,32 @@ from typing import Any
 from msgspec.structs import replace
 
 from snapshot import profiles
-from snapshot.agent import folder
+from snapshot.acp import conformance
+from snapshot.agent import folder, surroundings
 from snapshot.agent.instance import AgentInstance
 from snapshot.agent.process import AgentProcess
 from snapshot.base import files
 from snapshot.base.errors import AgentError, FormatError, SnapshotError
+from snapshot.base.jsonio import strings
 from snapshot.drivers.conversation import Conversation, Sharing
 from snapshot.drivers.events import EventWriter
 from snapshot.dsh.logs import AgentLogs
-from snapshot.evidence import workspace
+from snapshot.evidence import details, secrets, workspace
 from snapshot.evidence.actual import Actual, Harvest
-from snapshot.evidence.compare import differences, read_expected
+from snapshot.evidence.compare import differences, notes, read_expected
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.evidence.kinds import KINDS, LOGS
-from snapshot.evidence.kinds.kind import Capture
+from snapshot.evidence.kinds.details import new_faults
 from snapshot.evidence.workspace import WorkspaceEntry
 from snapshot.model.player import Player
 from snapshot.model.router import Router, Source
 from snapshot.model.wirelog import WireLog
 from snapshot.runner import diagnosis
 from snapshot.runner.job import Attempt, Job, ScenarioInput, Timings
+from snapshot.runner.normalising import normalise, settler
 from snapshot.session.log import Log
-from snapshot.session.normalise import Normaliser, tokenised
+from snapshot.session.normalise import tokenised
+from snapshot.session.tokens import Edition
 from snapshot.session.values import Values
 from snapshot.suite import fixtures, steps
 from snapshot.suite.fixtures import Tree
@@ -48,32 +54,34 @@ _PATIENCE_AFTER_FAILURE = 0.5  # seconds; enough for most agents to flush their 
 async def run(job: Job, given: ScenarioInput, agent: AgentInstance, sharing: Sharing) -> Attempt:
     timings = Timings()
     try:
-        with timings.of("seed"):
-            seeded = await seed(job, given, agent)
-        with timings.of("agent"), serve(job, given, seeded, sharing) as served:
-            process = await launch(served)
-            driven = await drive(served, process)
+        with surroundings.umask(given.umask):
+            with timings.of("seed"):
+                seeded = await seed(job, given, agent)
+            with timings.of("agent"), serve(job, given, seeded, sharing) as served:
+                process = await launch(served)
+                driven = await drive(served, process)
     except (SnapshotError, OSError) as error:
         return Attempt([diagnosis.failure(error)], timings=timings)
     with timings.of("normalise"):
         harvested = harvest(driven)
         actual = normalise(job, given, harvested)
     failures, warnings = diagnosis.of_run(job, given, driven.talk, harvested, actual)
-    if not job.mode.stores:  # otherwise the command compares, with the files that it is about to store
+    attempt = Attempt(failures, warnings, timings, harvested, actual, driven.reached_end)
+    if job.compares:
         with timings.of("compare"):
-            failures = compare(job, actual, failures)
-    return Attempt(failures, warnings, timings, harvested, actual, driven.reached_end)
+            attempt.failures, attempt.notes = compare(job, actual, failures)
+    return attempt
 
 
 async def open_agent(announce: Callable[[Path], None], job: Job) -> AgentInstance:
     """`announce` is told of the run folder, so that the pool can clear up after a killed worker."""
-    place = folder.create(job.scenario.manifest.workspace_parent is not None, job.seed)
+    place = folder.create(job.scenario.manifest.workspace_parent is not None, job.seed, job.surroundings.temp)
     try:
         announce(place.root)
-        agent = AgentInstance(job.scenario, place)
+        agent = AgentInstance(job.scenario, place, job.surroundings)
         await agent.server.start()
     except BaseException:
-        files.remove_tree(place.root)
+        place.remove()
         raise
     return agent
 
@@ -83,7 +91,19 @@ def read(job: Job) -> ScenarioInput:
     inputs = steps.read_input(tree, scenario.key) if scenario.profile.has_steps else None
     logs = tokenised(fixtures.read_fixtures(tree, scenario), scenario.composition.rules)
     script = None if job.mode is Mode.RECORD else fixtures.read_script(tree, scenario, logs)
-    return ScenarioInput(inputs, logs, script)
+    edition = details.edition(tree, scenario.fixture_owner)
+    umask = _umask_of(logs) if edition is Edition.EARLIER and job.compares else surroundings.UMASK
+    return ScenarioInput(inputs, logs, script, edition, umask)
+
+
+def _umask_of(earlier: list[Log]) -> int:
+    """Earlier evidence was made under its host's umask. If it shows this host's, that must still pass."""
+    with surroundings.umask(None) as own:
+        modes = {full & ~own for full in (0o666, 0o777)} - {0o644, 0o755}
+    spelled = [text for mode in modes for text in (stat.filemode(mode)[1:], f"{mode:o}", f"{own:04o}")]
+    results = (text for log in earlier for text in strings(log.data("tool/result")))
+    shown = spelled and any(re.search(rf"(?<!\d)(?:{'|'.join(spelled)})(?!\d)", text) for text in results)
+    return own if shown else surroundings.UMASK
 
 
 @dataclass(frozen=True)
@@ -91,12 +111,15 @@ class Seeded:
     agent: AgentInstance
     ignored: list[str]  # globs
     workspace: list[WorkspaceEntry]
+    modes: dict[str, int]
+    texts: list[str]  # of the scenario's own files, without what a setup has made
     seconds_left: float
 
 
 async def seed(job: Job, given: ScenarioInput, agent: AgentInstance) -> Seeded:
     scenario, left = job.scenario, job.timeout
-    workspace.seed(scenario.folder / workspace.SEED, agent.folder.cwd)
+    agent.folder.set_modes(given.umask)
+    own = workspace.seed(scenario.folder / workspace.SEED, agent.folder.cwd)
     if routine := scenario.manifest.workspace_setup:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + left
@@ -108,7 +131,9 @@ async def seed(job: Job, given: ScenarioInput, agent: AgentInstance) -> Seeded:
         left = deadline - loop.time()
     ready_files = given.script.ready_files if given.script else []
     ignored = [*scenario.composition.ignore_paths, *map(glob.escape, ready_files)]
-    return Seeded(agent, ignored, _capture(agent, ignored), left)
+    entries = _capture(agent, ignored)
+    texts = [text for entry in own for text in (entry.path, entry.content) if entry.kind == "text"]
+    return Seeded(agent, ignored, entries, workspace.modes(agent.folder.cwd, entries), texts, left)
 
 
 def _capture(agent: AgentInstance, ignored: list[str]) -> list[WorkspaceEntry]:
@@ -128,8 +153,10 @@ class Served:
 def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> Iterator[Served]:
     """While this lasts, the agent's model server answers from the script, or from the live model."""
     agent, composition = seeded.agent, job.scenario.composition
-    own_logs, values = AgentLogs(agent.folder.sessions), Values(agent.places(), composition.rules)
-    wire = None if composition.keeps_own_log else WireLog(str(agent.folder.cwd), values)
+    own_logs = AgentLogs(agent.folder.sessions)
+    values, wire = Values(agent.places().under(given.edition), composition.rules), None
+    if not composition.keeps_own_log:
+        wire = WireLog(str(agent.folder.cwd), settler(job, values, agent.host, given.edition))
     logs = wire.logs if wire else own_logs.logs
     if given.script is not None:
         source: Source = Player(given.script, composition, logs, values, agent.folder.cwd)
@@ -161,7 +188,7 @@ async def launch(served: Served) -> AgentProcess:
 class Driven:
     talk: Conversation
     reached_end: bool
-    initial: list[WorkspaceEntry]
+    seeded: Seeded
     final: list[WorkspaceEntry] | None  # None after an error
 
 
@@ -183,7 +210,7 @@ async def drive(served: Served, process: AgentProcess) -> Driven:
     if not talk.scenario.profile.has_steps and (logs := _logs(talk)):  # its driver sees no ACP updates
         talk.events.session_id = logs[0].id
         talk.events.log(logs[0].events)
-    return Driven(talk, reached_end, seeded.workspace, final)
+    return Driven(talk, reached_end, seeded, final)
 
 
 async def _converse(talk: Conversation, process: AgentProcess) -> bool:
@@ -213,41 +240,47 @@ def _logs(talk: Conversation) -> list[Log]:
 
 
 def harvest(driven: Driven) -> Harvest:
-    talk, agent = driven.talk, driven.talk.agent
+    talk, agent, seeded = driven.talk, driven.talk.agent, driven.seeded
+    stderr, final = agent.process.take_stderr() if agent.process else "", driven.final or []
+    before = set(seeded.workspace)
+    written = {f"the workspace file {e.path}": f"{e.path}\n{e.text}" for e in final if e not in before}
+    new_files = talk.scenario.manifest.workspace_final  # otherwise not even their names are evidence
     return Harvest(
         logs=_logs(talk),
         frames=talk.frames,
         sessions=talk.sessions,
         result=talk.result,
-        workspace=driven.final or [],
-        changes=[] if driven.final is None else workspace.changes(driven.initial, driven.final),
-        stderr=agent.process.take_stderr() if agent.process else "",
+        workspace=final,
+        changes=[] if driven.final is None else workspace.changes(seeded.workspace, final),
+        stderr=stderr,
         events=agent.folder.events.read_bytes() if agent.folder.events.exists() else b"",
         places=agent.places(talk.literals),
+        host=agent.host(),
+        typed=sorted(talk.wire.typed) if talk.wire else [],
+        seeded=seeded.texts,
+        requests=[one for one in talk.router.received if one.session not in talk.sharing.earlier],
+        passed=agent.passed,
+        violations=conformance.violations(talk.traffic),
+        modes=workspace.set_modes(seeded.modes, workspace.modes(agent.folder.cwd, final), new_files),
+        strays=[] if driven.final is None else agent.strays(),
+        key_shown_in=secrets.places_of(agent.server.key, {"stderr": stderr, **written}),
     )
 
 
-def normalise(job: Job, given: ScenarioInput, harvested: Harvest) -> Actual:
-    scenario = job.scenario
-    normaliser = Normaliser(harvested.logs, harvested.places, scenario.composition.rules, harvested.sessions)
-    actual = Actual([], not given.steps or given.steps.has_model_turn, passages=normaliser.digester.passages)
-    capture = Capture(scenario, Tree(scenario.root).names(scenario.key), harvested, normaliser)
-    for kind in KINDS:
-        kind.capture(capture, actual)
-    return actual
-
-
-def compare(job: Job, actual: Actual, failures: list[Failure]) -> list[Failure]:
-    """A run that has failed already is partial, so most differences would mean nothing."""
-    if failures and failures[0].kind is not FailureKind.SCRIPT:
-        return failures
+def compare(job: Job, actual: Actual, failures: list[Failure]) -> tuple[list[Failure], list[str]]:
+    """The failures and notes. A run that has failed already is partial, so most differences mean nothing."""
+    scenario, tree = job.scenario, Tree(job.scenario.root)
     try:
-        expected = read_expected(job.scenario, actual, Tree(job.scenario.root), [LOGS] if failures else KINDS)
-        found = differences(job.scenario, expected, actual)
+        if failures and actual.details and (known := details.read(tree, scenario.key)):
+            failures = failures + new_faults(scenario, known, actual.details)  # one may be the cause
+        if failures and failures[0].kind is not FailureKind.SCRIPT:
+            return failures, []
+        expected = read_expected(scenario, actual, tree, [LOGS] if failures else KINDS)
+        found = differences(scenario, expected)
     except FormatError as error:
-        return [*failures, diagnosis.failure(error)]
+        return [*failures, diagnosis.failure(error)], []
     if not (failures and found):
-        return failures or found
+        return failures or found, notes(expected)
     # A call too many or too few has a cause, and it is usually where the log first differs.
     first, *rest = failures
-    return [replace(found[0], kind=first.kind, message=first.message, hint=first.hint), *rest]
+    return [replace(found[0], kind=first.kind, message=first.message, hint=first.hint), *rest], []

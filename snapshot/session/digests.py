@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, replace_at
 from snapshot.session import messages
@@ -25,7 +25,8 @@ _CONTEXT = {
 class Digester:
     """`passages` remembers the text behind each hash, for diffs."""
 
-    def __init__(self) -> None:
+    def __init__(self, fold: Callable[[str, str], str] = forward_slashes) -> None:
+        self._fold = fold
         self.passages: dict[str, str] = {}
 
     def _hash(self, text: str) -> str:
@@ -64,7 +65,7 @@ class Digester:
 
     def _long(self, value: Json) -> Json:
         def passage(text: str, key: str) -> str:
-            return self.prose(forward_slashes(text, key)) if len(text) >= LONG_PASSAGE else text
+            return self.prose(self._fold(text, key)) if len(text) >= LONG_PASSAGE else text
 
         return map_strings(value, passage)
 

@@ -5,8 +5,8 @@ from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, replace_at
 from snapshot.session import chunks, sidecars
 from snapshot.session.log import LATEST, REPLIES
 from snapshot.session.normalise import Normaliser
-from snapshot.session.rewrite import map_event
-from snapshot.session.rules import zero_fields
+from snapshot.session.rewrite import Change, map_event
+from snapshot.session.rules import Rules, zero_fields
 
 _TEXT_UPDATES = ("agent_message_chunk", "agent_thought_chunk", "user_message_chunk")
 _TEXT = ("params", "update", "content", "text")
@@ -16,10 +16,23 @@ def update_kind(frame: Json) -> Json:
     return dig(frame, "params", "update", "sessionUpdate")
 
 
+def kept(frames: list[JsonObject], rules: Rules) -> list[JsonObject]:
+    """The frames that a transcript has one line for."""
+    frames = [frame for frame in frames if update_kind(frame) not in rules.omit_updates]
+    return _joined(frames) if rules.join_chunks else frames
+
+
+def map_frame(frame: JsonObject, change: Change) -> JsonObject:
+    """If it holds a log event, that event's deltas are taken as one text."""
+    if not _is_event(event := dig(frame, "params", "event")):
+        return dict(map_strings(frame, change))
+    rest = map_strings({**frame, "params": {**frame["params"], "event": None}}, change)
+    return {**rest, "params": {**rest["params"], "event": map_event(event, change)}}
+
+
 def transcript(frames: list[JsonObject], normaliser: Normaliser, native: bool = False) -> list[Json]:
     rules = normaliser.rules
-    frames = [frame for frame in frames if update_kind(frame) not in rules.omit_updates]
-    frames = _renumbered(_joined(frames) if rules.join_chunks else frames)
+    frames = _renumbered(kept(frames, rules))
     normaliser.identities.claim_extra(frames)
     change = normaliser.plain(native)
 

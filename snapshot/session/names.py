@@ -12,6 +12,7 @@ STDOUT = "stdout.expected.jsonl"
 WINDOWS_STDOUT = "stdout.expected.windows.jsonl"
 OUTPUT = "output.expected.json"
 RESULT = "result.expected.json"
+DETAILS = "details.expected.json"
 OVERRIDE = "replay.override.json"
 
 

@@ -4,6 +4,7 @@ The stored form is also the model script, so it keeps separators as they were: i
 a backslash is an escape.
 """
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache
 
@@ -16,9 +17,11 @@ from snapshot.session.log import Log
 from snapshot.session.places import Places
 from snapshot.session.rewrite import Change, map_log
 from snapshot.session.rules import Rules, zero_clocks
-from snapshot.session.values import Values, forward_slashes
+from snapshot.session.tokens import Edition
+from snapshot.session.values import Values, backslashed, forward_slashes
 
 SESSION_ID = "{{sessionId}}"
+MESSAGE_ID = "{{messageId}}"
 
 # Most strings of a log are a few words over and over, and a reply's text is there three times.
 _REMEMBERED = 1024
@@ -31,11 +34,14 @@ class Normaliser:
         self, logs: list[Log], places: Places, rules: Rules, session_ids: Iterable[str] = ()
     ) -> None:
         self.rules = rules
-        self.digester = Digester()
+        self.digester = Digester(self.fold)
         self.identities = Identities(rules.id_keys)
-        self._values = Values(places, rules)
+        self.values = Values(places, rules)
         self._logs = [sidecars.without_tools(sidecars.without_prompts(log)) for log in logs]
         self._sessions = [*session_ids, *(log.id for log in logs)]
+        self._exact = places.edition is Edition.EXACT
+        self.announced: set[str] = set()  # the UUIDs that frames and requests give as ids
+        self.backslashes: set[str] = set()  # the paths that are compared as if they had forward slashes
         self.identities.claim_logs(self._logs)
 
     @cached_property
@@ -45,19 +51,40 @@ class Normaliser:
 
     def _change(self, ids: Mapping[str, str]) -> Callable[[str], str]:
         """Paths come first, since one may hold an id."""
-        values = self._values
+        values = self.values
         replace = Replacer({values.paths(value): token for value, token in ids.items() if value != token})
         return lru_cache(_REMEMBERED)(lambda text: values.scrubbed(replace(values.paths(text))))
 
+    @property
+    def sessions(self) -> list[str]:
+        return list(dict.fromkeys(self._sessions))
+
+    def fold(self, text: str, key: str = "") -> str:
+        """`forward_slashes`, with a note of what it changes."""
+        if "\\" not in text:
+            return text
+        self.backslashes.update(backslashed(text, key))
+        return forward_slashes(text, key)
+
     def plain(self, native: bool = False) -> Change:
-        """The change for stdout and sidecars, where ids are not told apart."""
+        """The change for stdout, where ids are not told apart."""
+        return self._unnumbered(lambda _: SESSION_ID, native)
+
+    def prose(self, native: bool = False) -> Change:
+        """The change for what the model is shown. There a UUID is evidence, unless it is this run's."""
+        if not self._exact:
+            return self.plain(native)
+        known = self.announced.union(*map(UUID.findall, self.identities.table))
+        return self._unnumbered(lambda match: "{{id}}" if match[0] in known else match[0], native)
+
+    def _unnumbered(self, for_uuid: Callable[[re.Match[str]], str], native: bool) -> Change:
         tokenise = self._change({**self.identities.extra, **dict.fromkeys(self._sessions, SESSION_ID)})
 
         def change(text: str, key: str) -> str:
             if key == "messageId":
-                return "{{messageId}}"
-            text = tokenise(text)
-            return UUID.sub(SESSION_ID, text if native else forward_slashes(text, key))
+                return MESSAGE_ID
+            text = UUID.sub(for_uuid, tokenise(text))
+            return text if native else self.fold(text, key)
 
         return change
 
@@ -75,14 +102,16 @@ class Normaliser:
         return self.digester.event(event, self.rules.prompt_fields, in_child) if self.rules.digest else event
 
     def prompts(self, log: Log) -> list[str]:
-        change = self.plain()
+        change = self.prose()
         texts = [change(text, "") for text in sidecars.prompts(log)]
-        return [self.digester.prose(text) for text in texts] if self.rules.digest else texts
+        if self.rules.digest:
+            return [self.digester.prose(text) for text in texts]
+        return list(map(sidecars.with_last_line_end, texts)) if self._exact else texts
 
     def schemas(self, log: Log) -> list[Json]:
         """The tools of each `request/header`; None for a header without any."""
         sets = map_strings(
-            [dig(request, "header", "tools") for request in sidecars.requests(log)], self.plain()
+            [dig(request, "header", "tools") for request in sidecars.requests(log)], self.prose()
         )
         return list(self.digester.schemas(sets) if self.rules.digest else sets)
 

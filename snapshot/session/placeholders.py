@@ -9,9 +9,9 @@ from snapshot.base.errors import ScriptError
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps, strings
 from snapshot.session import chunks
 from snapshot.session.log import REPLIES, Log
-from snapshot.session.rewrite import map_chunks
+from snapshot.session.rewrite import Change, map_chunks
 from snapshot.session.script import ScriptEntry
-from snapshot.session.tokens import NUMBERED, TOKEN
+from snapshot.session.tokens import LITERAL, NUMBERED, TOKEN, escape, unescape
 
 FROM_REQUEST = "{{fromRequest:"
 
@@ -22,7 +22,7 @@ _ARGUMENTS = ("arguments", "argumentsDelta")
 
 
 def find(entry: ScriptEntry) -> list[str]:
-    """The tokens in the entry, then its `fromRequest` placeholders."""
+    """The tokens and escapes in the entry, then its `fromRequest` placeholders."""
     whole = [chunk for chunk in entry.chunks if chunk["type"] not in chunks.DELTA_TYPES]
     texts = [text for text in strings([list(chunks.blocks(entry.chunks).values()), whole]) if "{{" in text]
     texts.append(entry.message)
@@ -30,6 +30,7 @@ def find(entry: ScriptEntry) -> list[str]:
         if FROM_REQUEST in _FROM_REQUEST.sub("", text):
             raise ScriptError(f"fromRequest placeholder is unterminated in {dumps(text)}", "End it with }}.")
     tokens = [token for text in texts for token in TOKEN.findall(text) if not token.startswith(FROM_REQUEST)]
+    tokens += [LITERAL] * any(LITERAL in text for text in texts)
     return list(dict.fromkeys(tokens + [found for text in texts for found in _FROM_REQUEST.findall(text)]))
 
 
@@ -48,19 +49,23 @@ def from_request(placeholder: str, request_text: str, known: Mapping[str, str]) 
 
 
 def fill(entry: ScriptEntry, values: Mapping[str, str]) -> ScriptEntry:
-    if not values:
-        return entry
+    """`entry` as it is sent: with these values in it, and its literal text no longer escaped."""
+    return _changed(_changed(entry, _filler(values)) if values else entry, unescape)
+
+
+def _changed(entry: ScriptEntry, change: Change) -> ScriptEntry:
+    return replace(entry, chunks=map_chunks(entry.chunks, change), message=change(entry.message, ""))
+
+
+def _filler(values: Mapping[str, str]) -> Change:
     known = re.compile("|".join(map(re.escape, sorted(values, key=len, reverse=True))))
 
     def value(placeholder: str, key: str) -> str:
         # Arguments are JSON, where a Windows path needs its backslashes escaped.
-        escape = key in _ARGUMENTS and not placeholder.startswith(FROM_REQUEST)
-        return dumps(values[placeholder])[1:-1] if escape else values[placeholder]
+        as_json = key in _ARGUMENTS and not placeholder.startswith(FROM_REQUEST)
+        return escape(dumps(values[placeholder])[1:-1] if as_json else values[placeholder])
 
-    def change(text: str, key: str) -> str:
-        return known.sub(lambda match: value(match[0], key), text)
-
-    return replace(entry, chunks=map_chunks(entry.chunks, change), message=change(entry.message, ""))
+    return lambda text, key: known.sub(lambda match: value(match[0], key), text)
 
 
 def is_minted(token: str, fixture: Log) -> bool:

@@ -1,13 +1,14 @@
 """Tokens for the paths and addresses of one run, in every spelling that agents give them."""
 
 import re
+import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from urllib.parse import quote
 
 from snapshot.base.errors import FormatError
-from snapshot.session.tokens import TOKEN, Literals
+from snapshot.session.tokens import TOKEN, Edition, Literals
 
 CWD = "{{cwd}}"
 
@@ -20,12 +21,21 @@ _ENDS = re.compile(_AFTER)
 _SEGMENT = r"""[^\s<>'"`()\[\]{},;:!?=/\\]+"""
 
 
-def spellings(path: str) -> list[str]:
+# The random part of a run folder's name holds `_` and `.`, so that no two forms of its path are equal.
+_MARKED = re.compile(r"snapshot-([a-z0-9]{2})_([a-z0-9]{2})\.([a-z0-9]+)\Z")
+_EARLIER_FORMS = ("relative", "dashed", "slug", "quoted", "encoded")
+
+
+def marked(letters: str) -> str:
+    """Eight or more random letters and digits, as they go into a run folder's name."""
+    return f"{letters[:2]}_{letters[3:5]}.{letters[6:]}"
+
+
+def spellings(path: str, macos: bool = True) -> list[str]:
     """`path` as its own platform may write it."""
-    if path.startswith("/private/"):
-        return [path, path.removeprefix("/private")]
     if path.startswith("/"):
-        return [path, "/private" + path]
+        other = path.removeprefix("/private") if path.startswith("/private/") else "/private" + path
+        return [path, other] if macos else [path]
     drives = {path, path[:1].lower() + path[1:], path[:1].upper() + path[1:]}
     # Doubled backslashes are how a Windows path looks inside a tool call's JSON arguments.
     return sorted({drive.replace("\\", slash) for drive in drives for slash in ("\\", "/", "\\\\")})
@@ -37,6 +47,8 @@ def mangled(path: str) -> dict[str, str]:
     return {
         "relative": bare,
         "dashed": re.sub(r"[/\\]", "-", bare),
+        "word": re.sub(r"[^A-Za-z0-9_]", "-", bare),
+        "underscored": re.sub(r"[^A-Za-z0-9]", "_", bare),
         "slug": re.sub(r"[^A-Za-z0-9]", "-", bare),
         "quoted": quote(bare.replace("\\", "/"), errors="replace"),
         "encoded": quote(path, safe="", errors="replace"),
@@ -48,6 +60,12 @@ class Places:
     paths: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # token name -> path, then aliases
     literals: Mapping[str, str] = field(default_factory=dict)  # token -> text unique to this run
     guess_aliases: bool = False  # whether any path that ends like cwd is taken for it
+    edition: Edition = Edition.EARLIER
+    macos: bool = True  # whether `/private` before a path changes nothing
+
+    @classmethod
+    def of_run(cls, paths: Mapping[str, tuple[str, ...]], literals: Mapping[str, str]) -> "Places":
+        return cls(paths, literals, edition=Edition.EXACT, macos=sys.platform == "darwin")
 
     @classmethod
     def of_cwd(cls, cwd: object) -> "Places":
@@ -55,16 +73,69 @@ class Places:
         known = isinstance(cwd, str) and "{{" not in cwd and cwd.strip("/\\")
         return cls({"cwd": (str(cwd),)} if known else {})
 
+    def under(self, edition: Edition) -> "Places":
+        """A run's places, as evidence of that edition has them."""
+        if edition is self.edition:
+            return self
+        return replace(self, guess_aliases=True, edition=Edition.EARLIER, macos=True)
+
+    @cached_property
+    def exactly(self) -> "Places":
+        """These places, with nothing guessed and no mark lost, so that `restore` undoes `tokenise`."""
+        return replace(self, guess_aliases=False, edition=Edition.EXACT) if self.guess_aliases else self
+
     @cached_property
     def values(self) -> dict[str, str]:
         """What each token stands for in this run."""
         exact = {f"{{{{{name}}}}}": aliases[0] for name, aliases in self.paths.items()}
-        return {**{token: text for text, token in reversed(self._mangled.items())}, **self.literals, **exact}
+        forms = {
+            f"{{{{{name}:{form}}}}}": text
+            for name, aliases in self.paths.items()
+            for form, text in mangled(aliases[0]).items()
+        }
+        return {**forms, **self.literals, **exact}
+
+    def values_for(self, request: str) -> dict[str, str]:
+        """Earlier evidence says `dashed` for any form with dashes. The agent's request shows which it is."""
+        values = dict(self.values)
+        for name, aliases in self.paths.items() if self.edition is Edition.EARLIER else ():
+            forms = mangled(aliases[0])
+            shown = (forms[form] for form in ("dashed", "slug", "word") if forms[form] in request)
+            values[f"{{{{{name}:dashed}}}}"] = next(shown, forms["dashed"])
+        return values
+
+    @cached_property
+    def _marks(self) -> re.Pattern[str] | None:
+        """Finds the marks in the run folder's name, whatever an agent has made of them."""
+        found = _MARKED.search(self.paths["run"][0]) if "run" in self.paths else None
+        return re.compile(rf"{found[1]}[\W_]{found[2]}[\W_]{found[3]}") if found else None
+
+    def _unmarked(self, text: str) -> str:
+        """Earlier evidence comes from folders with no marks."""
+        if not self._marks or self.edition is Edition.EXACT:
+            return text
+        return self._marks.sub(lambda match: re.sub(r"[\W_]", "0", match[0]), text)
 
     @cached_property
     def _exact(self) -> dict[str, str]:
         named = [(name, alias) for name, aliases in self.paths.items() for alias in aliases]
-        return {text: f"{{{{{name}}}}}" for name, alias in reversed(named) for text in spellings(alias)}
+        if self.edition is Edition.EXACT:  # a URL quotes a path on some hosts, and has no need to on others
+            named += [(name, quote(a.replace("\\", "/"), "/:", errors="replace")) for name, a in named]
+        return {
+            text: f"{{{{{name}}}}}"
+            for name, alias in reversed(named)
+            for text in spellings(self._unmarked(alias), self.macos)
+        }
+
+    def _forms(self, path: str) -> list[tuple[str, str]]:
+        """Forms that are equal on some host share a name, or evidence would depend on the host."""
+        forms = mangled(self._unmarked(path))
+        if self.edition is Edition.EARLIER:
+            return [(form, forms[form]) for form in _EARLIER_FORMS]
+        same = {"quoted": "relative"}
+        if not (self._marks and self._marks.search(path)):
+            same |= {"word": "dashed", "slug": "dashed"}
+        return [(same.get(form, form), text) for form, text in forms.items()]
 
     @cached_property
     def _mangled(self) -> dict[str, str]:
@@ -72,7 +143,7 @@ class Places:
         for name, aliases in self.paths.items():
             # Windows tools write either separator, and a URL always has forward ones.
             spelled = dict.fromkeys(text for alias in aliases for text in (alias, alias.replace("\\", "/")))
-            for form, text in (pair for path in spelled for pair in mangled(path).items()):
+            for form, text in (pair for path in spelled for pair in self._forms(path)):
                 # Without its slashes, a short path is an ordinary word.
                 if len(text) >= 24:
                     found.setdefault(text, f"{{{{{name}:{form}}}}}")
@@ -98,10 +169,10 @@ class Places:
         return base, re.compile(f"(?i:{_BEFORE}){path}{_AFTER}")
 
     def tokenise(self, text: str) -> str:
-        text = self._anywhere.replace(self._at_boundaries.replace(text))
+        text = self._anywhere.replace(self._at_boundaries.replace(self._unmarked(text)))
         if self.guess_aliases and self._alias[0] in text:
             text = self._alias[1].sub(CWD, text)
-        while "/private" + CWD in text:
+        while self.macos and "/private" + CWD in text:
             text = text.replace("/private" + CWD, CWD)
         return text
 

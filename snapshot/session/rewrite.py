@@ -10,7 +10,7 @@ from itertools import accumulate, pairwise
 from typing import TypeAlias, TypeVar, cast
 
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
-from snapshot.session import chunks
+from snapshot.session import chunks, tokens
 from snapshot.session.chunks import Chunk
 from snapshot.session.log import REPLIES, Log
 
@@ -36,6 +36,11 @@ def recut(pieces: list[str], change: Callable[[str], str]) -> list[str | None]:
     ends = list(accumulate(map(len, pieces)))
     if target.replace("\\", "/") == source.replace("\\", "/"):
         return [target[start:end] for start, end in pairwise([0, *ends])]
+    # An escape stands for no varying value, so every cut can stay.
+    if moved := tokens.escaped_places(source, target, ends):
+        cut_again = [target[start:end] for start, end in pairwise([0, *moved])]
+        if list(map(bool, cut_again)) == list(map(bool, pieces)):
+            return list(cut_again)
     result: list[str | None] = [None] * len(pieces)
     done = 0
     for number, cut in [*_cuts(source, target, ends[:-1], change), (len(pieces) - 1, len(target))]:

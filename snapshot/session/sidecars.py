@@ -70,6 +70,11 @@ def prompt_comes_first(log: Log) -> bool:
     return log.version < 3 or next(kinds, "") != "request/header"
 
 
+def with_last_line_end(prompt: str) -> str:
+    """A sidecar ends in a line feed whether its prompt does or not, so the prompt's own is spelled out."""
+    return prompt[:-1] + "{{lf}}" if prompt.endswith("\n") else prompt
+
+
 def section(prompt: str) -> str:
     """A prompt as its sidecar holds it.
 

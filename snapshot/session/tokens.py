@@ -1,13 +1,48 @@
 """What tokens look like, so that no rule takes one apart, and how fixed texts become tokens."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
+from enum import Enum, auto
 
 ID_KINDS = ("session", "message", "approval", "workflow", "command", "rpc", "retry", "id")
 NUMBERED = re.compile(r"\{\{(" + "|".join(ID_KINDS) + r"):([1-9][0-9]{0,8})\}\}")
-TOKEN = re.compile(r"\{\{[a-zA-Z][a-zA-Z0-9]*(?::[\w.~-]+)?\}\}")
+_BODY = r"[a-zA-Z][a-zA-Z0-9]*(?::[\w.~-]+)?\}\}"
+TOKEN = re.compile(r"\{\{(?:literal:)*" + _BODY)
+MASKED = "{{masked}}"  # put into a request as it is read, and so not the agent's text
+LITERAL = "{{literal:"
+_LOOKALIKE = re.compile(rf"\{{\{{(?!masked\}}\}})(?=literal:|fromRequest:|{_BODY})")
 
 _LONGEST = 300  # a spill locator holds a file name
+
+
+class Edition(Enum):
+    """The rules by which text became tokens. Evidence is compared under those that wrote it."""
+
+    EARLIER = auto()  # of a scenario with no details file: nothing is escaped, and a token may take more
+    EXACT = auto()
+
+
+def escape(text: str, key: str = "") -> str:
+    """Live text, with whatever looks like a token marked as plain text."""
+    return _LOOKALIKE.sub(LITERAL, text) if "{{" in text else text
+
+
+def unescape(text: str, key: str = "") -> str:
+    return text.replace(LITERAL, "{{")
+
+
+def escaped_places(source: str, target: str, places: list[int]) -> list[int] | None:
+    """Where these places in `source` are in `target`, if that is `source` escaped or unescaped."""
+    grown = len(LITERAL) - 2
+    if LITERAL in target and escape(source) == target:
+        marks = [match.end() for match in _LOOKALIKE.finditer(source)]
+        return [place + grown * bisect_left(marks, place) for place in places]
+    if LITERAL in source and unescape(source) == target:
+        marks = [match.end() for match in re.finditer(re.escape(LITERAL), source)]
+        whole = all(bisect_right(marks, p) == bisect_left(marks, p + grown) for p in places)
+        return [place - grown * bisect_right(marks, place) for place in places] if whole else None
+    return None
 
 
 def around(text: str, place: int) -> str:

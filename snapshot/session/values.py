@@ -28,6 +28,12 @@ def forward_slashes(text: str, key: str = "") -> str:
     return text
 
 
+def backslashed(text: str, key: str = "") -> list[str]:
+    """The paths in `text` that `forward_slashes` would change."""
+    paths = [text] if key == "path" else [match[0] for span in _PATH_SPANS for match in span.finditer(text)]
+    return [path for path in paths if "\\" in path]
+
+
 def _constant(token: str) -> Callable[[str], str]:
     return lambda _: token
 
@@ -66,9 +72,10 @@ class Values:
 
     def originals(self, text: str) -> dict[str, str]:
         """For each spill or scrub token that `text` would gain, the last value behind it."""
-        text = self.places.tokenise(text)
+        places = self.places.exactly
+        text = places.tokenise(text)
         return {
-            token(text[start:end]): self.places.restore(text[start:end])
+            token(text[start:end]): places.restore(text[start:end])
             for pattern, token in self._spills + self._scrubs
             for start, end in _spans(pattern, text)
         }

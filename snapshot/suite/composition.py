@@ -68,11 +68,14 @@ class Composition(Struct, frozen=True, rename="camel"):
     log_version: int = 4  # the session format of that log, in which `new` writes
     upstream: Upstream | None = None
     reuse: bool = False
+    exit_grace_ms: int = 5000  # an idle machine ends the slowest agent seen in 2.1 s
+    may_outlive: tuple[str, ...] = ()  # globs of process names
     client_capabilities: JsonObject = field(default_factory=dict)
     route: Mapping[str, str] = field(default_factory=dict)  # sdk `provider` and `model`, until a log has them
     session_header: str = ""  # lower-case request header that names the calling session
     side_calls: tuple[SideCall, ...] = ()
     mask_request: tuple[str, ...] = ()  # dotted paths of request fields whose values the wire log hides
+    mask_headers: tuple[str, ...] = ()  # globs of header and query names whose values are not evidence
     pace_ms: int = 0
     ignore_paths: tuple[str, ...] = ()  # globs left out of workspace captures
     setups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # routine -> command, run in cwd

@@ -1,5 +1,6 @@
 """`suite.yml`: the keys of a composition, checked once its preset has been merged in."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from msgspec import convert
 
-from snapshot.base import patterns, yamlio
+from snapshot.base import files, patterns, yamledit, yamlio
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig, is_count
 from snapshot.base.yamlio import Document, KeyPath
@@ -115,6 +116,8 @@ _PATTERN_OR_FALSE = Shape(
 )
 _FILE_CONTENT = shapes.leaf(lambda v: v is not None, "must be text or a JSON value")
 
+_LONGEST_GRACE_MS = 50_000  # the pool gives a worker a minute to end its agent
+
 _INSTALL = {
     "pip": Field(
         shapes.matching(
@@ -207,6 +210,15 @@ FIELDS: dict[str, Field] = {
     "upstream": Field(record(_UPSTREAM), "Where record forwards model calls."),
     "sidecars": Field(choice(["text", "digest"]), "Whether prompts are committed as text or as hashes."),
     "reuse": Field(shapes.BOOLEAN, "Whether one agent process may serve several scenarios in turn."),
+    "exitGraceMs": Field(
+        shapes.count(1).where(
+            lambda v: v <= _LONGEST_GRACE_MS,
+            f"must be at most {_LONGEST_GRACE_MS}",
+            maximum=_LONGEST_GRACE_MS,
+        ),
+        "How long the agent may take to exit once its input ends, in milliseconds. Default: 5000.",
+    ),
+    "mayOutlive": Field(_WORDS, "Globs of the names of processes that may outlive the agent."),
     "clientCapabilities": Field(shapes.MAPPING, "What the client announces in ACP's `initialize`."),
     "route": Field(record(_ROUTE), "The provider and model of an sdk scenario with no fixture yet."),
     "sessionHeader": Field(_HEADER_NAME, "The request header that names the calling session."),
@@ -215,6 +227,7 @@ FIELDS: dict[str, Field] = {
         "Model calls outside the conversation, by name, and their answers.",
     ),
     "maskRequest": Field(_PATHS, "Request fields whose values the wire log hides."),
+    "maskHeaders": Field(_WORDS, "Globs of request headers and query fields whose values are not compared."),
     "paceMs": Field(shapes.count(0), "The delay before each streamed chunk, in milliseconds."),
     "ignorePaths": Field(_WORDS, "Globs left out of workspace captures."),
     "setups": Field(
@@ -306,13 +319,31 @@ def suite_shape(profiles: Profiles) -> Shape:
     )
     about = "The agents under test, by name. A manifest that names none uses `default`."
     version = Field(shapes.exactly(1, "must equal 1"), "The format of this file, which is 1.", True)
-    return record({"version": version, "compositions": Field(compositions, about, True)})
+    others = Field(_WORDS, "Globs of the names of other tools' files that have `.expected.` in them.")
+    return record(
+        {"version": version, "compositions": Field(compositions, about, True), "otherFiles": others}
+    )
 
 
 def parse_config(document: Document, profiles: Profiles) -> dict[str, Composition]:
     """The compositions by name. Raises InvalidFile with every fault."""
     shapes.refuse(shapes.located(document, "suite", suite_shape(profiles).check(document.value, ())))
     return {name: _composition(name, _resolved(own)) for name, own in document.value["compositions"].items()}
+
+
+def add_settings(root: Path, by_composition: JsonObject, profiles: Profiles) -> None:
+    """Write these into `suite.yml`. Raises FormatError, with the file as it was, if they will not go in."""
+    path, new = (root / SUITE_FILE).resolve(), {"compositions": by_composition}
+    data = files.read_bytes(path, SUITE_FILE)
+    old = files.decode(data, SUITE_FILE)
+    text = yamledit.merge(old, new)
+    document = yamlio.parse(text, SUITE_FILE)
+    if document.value != yamledit.merged(yamlio.parse(old, SUITE_FILE).value, new):
+        raise FormatError(f"{SUITE_FILE} shares that part through an anchor, so more would change")
+    parse_config(document, profiles)
+    encoding, mode = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8", path.stat().st_mode
+    files.write_whole(path, text.replace("\n", "\r\n" if b"\r\n" in data else "\n").encode(encoding))
+    path.chmod(mode)
 
 
 def _composition(name: str, value: JsonObject) -> Composition:

@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from snapshot.base import files, yamlio
 from snapshot.base.errors import Fault, FormatError, UsageError
+from snapshot.base.patterns import is_among
 from snapshot.suite import table
 from snapshot.suite.composition import Composition
 from snapshot.suite.config import SUITE_FILE, parse_config
@@ -29,8 +30,10 @@ def load_suite(root: Path, profiles: Profiles) -> Suite:
     _require_suite(root, shown)
     faults: list[Fault] = []
     compositions: dict[str, Composition] = {}
+    others: tuple[str, ...] = ()
     try:
-        compositions = parse_config(yamlio.read(root / SUITE_FILE, str(shown / SUITE_FILE)), profiles)
+        config = yamlio.read(root / SUITE_FILE, str(shown / SUITE_FILE))
+        compositions, others = parse_config(config, profiles), tuple(config.value.get("otherFiles", ()))
     except FormatError as error:
         faults += faults_of(error)
     folders = dict(sorted(_folders(root, shown, faults)))
@@ -46,12 +49,14 @@ def load_suite(root: Path, profiles: Profiles) -> Suite:
     faults += table.check_table(rows, complete=len(rows) == len(keys))
     if faults:
         raise UsageError(listed(faults))
-    orphans = (key for key, names in folders.items() if key not in rows and any(map(is_scenario_file, names)))
-    return Suite(root, compositions, table.resolve(root, rows, compositions), tuple(orphans))
+    unlisted = (key for key in folders if key not in rows)
+    orphans = (key for key in unlisted if any(is_scenario_file(name, others) for name in folders[key]))
+    return Suite(root, compositions, table.resolve(root, rows, compositions), tuple(orphans), others)
 
 
-def is_scenario_file(name: str) -> bool:
-    return _SCENARIO_FILE.fullmatch(name) is not None or is_expected_file(name)
+def is_scenario_file(name: str, others: Iterable[str]) -> bool:
+    """`others` is the suite's `otherFiles`."""
+    return bool(_SCENARIO_FILE.fullmatch(name)) or (is_expected_file(name) and not is_among(name, others))
 
 
 def is_expected_file(name: str) -> bool:

@@ -10,6 +10,7 @@ from msgspec import convert
 
 from snapshot.base.jsonio import Json, JsonObject, dig, objects
 from snapshot.base.yamlio import Document, KeyPath
+from snapshot.dsh import dialect
 from snapshot.suite import shapes
 from snapshot.suite.composition import PERMISSIONS
 from snapshot.suite.scenario import PLATFORMS, Manifest, Profiles
@@ -182,6 +183,10 @@ def manifest_shape(profiles: Profiles) -> Shape:
             "Input that the fixture cannot supply.",
         ),
         "session": Field(record(_SESSION), "Borrow a fixture instead of owning one."),
+        "allowToolErrors": Field(
+            listing(choice(list(dialect.REFUSED_CODES))),
+            "Tool errors that this scenario is about, and that would otherwise mean a broken run.",
+        ),
         "sessionFormat": Field(record(_SESSION_FORMAT), "Keep an old fixture generation on purpose."),
     }
     return record(fields, _owns_retained_fixtures, **{"not": {"required": ["session", "sessionFormat"]}})

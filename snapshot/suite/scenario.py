@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from msgspec import Struct, field
 
+from snapshot.dsh import dialect
 from snapshot.suite.composition import Composition
 
 PLATFORMS = ("posix", "pwsh")
@@ -75,6 +76,7 @@ class Manifest(Struct, frozen=True, rename="camel"):
     attachments: tuple[Attachment, ...] = ()
     session_source: str | None = None
     retained_version: int | None = None
+    allow_tool_errors: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,17 @@ class Scenario:
         return self.manifest.permission or self.composition.permission
 
     @property
+    def refused_codes(self) -> dict[str, str]:
+        """The tool errors that would mean a broken run, each with its hint."""
+        allowed = self.manifest.allow_tool_errors
+        return {
+            code: f"{hint} If this error is the scenario's subject, add `allowToolErrors: [{code}]` to its "
+            "snapshot.yml."
+            for code, hint in dialect.REFUSED_CODES.items()
+            if code not in allowed
+        }
+
+    @property
     def is_pin(self) -> bool:
         return self.pin.key == self.key
 
@@ -136,3 +149,4 @@ class Suite:
     compositions: Mapping[str, Composition]
     scenarios: Mapping[str, Scenario]  # by key, sorted
     orphans: tuple[str, ...] = ()  # folders with scenario files but no manifest
+    other_files: tuple[str, ...] = ()  # globs of names that look like evidence, but are another tool's

@@ -130,7 +130,7 @@ def test_the_printed_lines_are_narrow_and_settle_it(flaky):
     project.run("refresh", *only).passed()
     assert "note:" not in project.run("stress", "--runs", "2", "--seed", "7", *only).passed().output
     # Two refreshes, three runs and two more. The seed alone named the folder of each second run.
-    folders = (project.folder / "id.count").read_text().split()
+    folders = [path.split("/")[-2] for path in (project.folder / "id.count").read_text().split()]
     assert (len(folders), len(set(folders))) == (7, 6)
 
 

@@ -64,12 +64,18 @@ def holding(pattern):
 
 
 def test_every_process_of_a_scenario_starts_in_the_launcher():
-    before_any_scenario = ["agent/install.py", "planning/selection.py", "pool/spawning.py"]
+    before_any_scenario = [
+        "agent/install.py",
+        "commands/varying.py",
+        "planning/selection.py",
+        "pool/spawning.py",
+    ]
     starts = (
         r"subprocess_(exec|shell)\(|subprocess\.(Popen|run|call|check_\w+)\(|os\.(fork|system|spawn|exec)"
     )
 
-    assert holding(starts) == sorted(["agent/launcher.py", *before_any_scenario])
+    # The launcher starts `renamed.py`, which becomes the agent.
+    assert holding(starts) == sorted(["agent/launcher.py", "agent/renamed.py", *before_any_scenario])
 
 
 def test_only_the_tables_compare_a_profile_with_a_name():

@@ -17,9 +17,10 @@ def test_once_the_evidence_is_read_comparing_needs_no_file(project):
     second = made.run(child, reply="Bye", frames=made.FRAMES[:1], files=files)
     scenario = discover.load_suite(project.suite, PROFILES).scenarios["acp/pin"]
     expected = compare.read_expected(scenario, second, Tree(project.suite))
+    same = compare.read_expected(scenario, first, Tree(project.suite))
 
     shutil.rmtree(project.suite)
 
-    kinds = {failure.kind for failure in compare.differences(scenario, expected, second)}
+    kinds = {failure.kind for failure in compare.differences(scenario, expected)}
     assert kinds == {"prompt", "schemas", "log", "transcript", "workspace"}
-    assert compare.differences(scenario, expected, first) == []
+    assert compare.differences(scenario, same) == []

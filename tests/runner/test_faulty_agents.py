@@ -35,15 +35,17 @@ FAILURES = {
 OTHER_FAILURES = {
     "ignores-url": ("script", "fixture not fully consumed"),
     "calls-twice": ("script", "script exhausted — session requested model call #2 but its script has only 1"),
-    "prints-shapeless": ("transcript", "stdout.expected.jsonl mismatch"),
-    "late-update": ("transcript", "stdout.expected.jsonl mismatch"),
+    "prints-shapeless": ("protocol", "invalid ACP in "),
+    "late-update": ("protocol", "invalid ACP in late"),
     "removes-cwd": ("guard", "the workspace: cannot be read: No such file or directory"),
 }
+SLOW = "; if it is only slow, raise `exitGraceMs` in suite.yml"
+MEANT = "; if that is meant, list them under `mayOutlive` in suite.yml"
 PASSES = {
     "floods-stderr": [],
     "waits-for-an-orphan": [],
-    "ignores-eof": ["the agent was still running 5 s after the end of its input, and was ended"],
-    "leaves-brood": ["the agent left processes running, now ended: sh, sleep, sleep, sleep"],
+    "ignores-eof": ["the agent was still running 5 s after the end of its input, and was ended" + SLOW],
+    "leaves-brood": ["the agent left processes running, now ended: sh, sleep, sleep, sleep" + MEANT],
 }
 
 
@@ -68,7 +70,7 @@ def test_each_fault_has_one_clear_message(replay):
         assert replay.failure(name)["message"].startswith(message), name
         assert replay.failure(name)["kind"] == kind, name
     assert "nested deeper than the limit of 200 levels" in replay.failure("prints-deep")["hint"]
-    assert "late" in replay.failure("late-update")["diff"]
+    assert "late" in replay.scenario("late-update")["failures"][-1]["diff"]
 
     assert "ignoring the base URL" in replay.failure("ignores-url")["hint"]
     assert "without this run's key" in replay.failure("ignores-key")["hint"]

@@ -1,12 +1,11 @@
 """One-place regressions, each in its own copy of the test agent. One replay runs them all."""
 
-import shutil
 from typing import NamedTuple
 
 import pytest
-import yaml
 
-from tests.support.project import AGENT, TEST_AGENT, Project, call, prompt, say
+from tests.support.project import Project, call, prompt, say
+from tests.support.seeded import replay_copies
 
 
 class Regression(NamedTuple):
@@ -21,6 +20,7 @@ PROMPT, PINNED = "system prompt #1 diverged from", "request/header #1 diverged f
 LOG, FRAMES, FILES = "session.v4.jsonl mismatch", "stdout.expected.jsonl mismatch", "complete final workspace"
 TOOL_RESULT = '            history.append({"role": "tool", "tool_call_id": call["id"], "content": result})'
 ANNOUNCE = 'update(session, "tool_call", toolCallId=call["id"], title=name, rawInput=arguments)'
+FINISH = 'update(session, "tool_call_update"'
 USE = 'result = use(session, call["id"], name, arguments)'
 FINAL = '            return reply["content"]'
 LINK = '    tool("link", "Make a symbolic link.", "path", "target"),\n'
@@ -89,10 +89,10 @@ ACP = {
         FRAMES,
         "response #1: result.agentCapabilities.loadSession",
     ),
-    "dropped-frame": (ANNOUNCE, f'name == "link" or {ANNOUNCE}', "transcript", FRAMES, "tool_call #2"),
+    "dropped-frame": (FINISH, f'name == "link" or {FINISH}', "transcript", FRAMES, "tool_call_update #2"),
     "extra-frame": (
         USE,
-        f'{USE}; name == "link" and update(session, "plan")',
+        f'{USE}; name == "link" and update(session, "plan", entries=[])',
         "transcript",
         FRAMES,
         "plan #1",
@@ -169,22 +169,6 @@ HEADLESS = {
 REGRESSIONS = {name: Regression(*row) for name, row in (ACP | HEADLESS).items()}
 
 
-def seed(project, name, source):
-    """A copy of a refreshed scenario that runs its own agent, and shares the first one's sidecars."""
-    folder = project.suite / source.parent.name / name
-    shutil.copytree(source, folder, symlinks=True, ignore=shutil.ignore_patterns("system-*", "tool-schemas*"))
-    header = {
-        "class": "default",
-        "pin": True,
-        "systemPromptSource": "acp/work",
-        "toolSchemasSource": "acp/work",
-    }
-    manifest = yaml.safe_load((source / "snapshot.yml").read_text()) | {"composition": name, "header": header}
-    (folder / "snapshot.yml").write_text(yaml.safe_dump(manifest))
-    shutil.copy(AGENT, project.suite / f"{name}.py")
-    return {**TEST_AGENT, "command": [*TEST_AGENT["command"][:-1], f"{{{{suite}}}}/{name}.py"]}
-
-
 @pytest.fixture(scope="module")
 def replayed(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("regressions"))
@@ -199,12 +183,8 @@ def replayed(tmp_path_factory):
     work = project.add("work", replies, steps, answers=["allow_once"], workspace={"final": True})
     task = project.add("task", [say("Hi")], profile="headless", input={"task": "Greet"})
     project.run("refresh").passed()
-    compositions = {"default": TEST_AGENT, "control": seed(project, "control", work)}
-    for name, regression in REGRESSIONS.items():
-        compositions[name] = seed(project, name, work if name in ACP else task)
-        project.mutate(regression.old, regression.new, f"{name}.py")
-    (project.suite / "suite.yml").write_text(yaml.safe_dump({"version": 1, "compositions": compositions}))
-    return project.run("replay")
+    edits = {name: (work if name in ACP else task, row[:2]) for name, row in REGRESSIONS.items()}
+    return replay_copies(project, "acp/work", {"control": (work,), **edits})
 
 
 def test_only_the_regressions_fail(replayed):

@@ -23,9 +23,9 @@ heard = {}
 def during(session, text):
     heard[session] = text
     if FAULT == "state" and text == "b" and len(heard) > 1:
-        update(session, "plan")
+        update(session, "plan", entries=[])
     if text == "b" and FAULT == "differs":
-        update(session, "plan")
+        update(session, "plan", entries=[])
     if text == "b" and FAULT == "hang":
         time.sleep(600)
     if text == "b" and FAULT == "child":
@@ -41,7 +41,7 @@ def afterwards(exiting):
         open("left", "w").close()
     if session and session not in histories and FAULT in ("late", "stray"):
         heard[session] = ""
-        update(session, "plan") if FAULT == "late" else print("hello", flush=True)
+        update(session, "plan", entries=[]) if FAULT == "late" else print("hello", flush=True)
 
 
 def turn(session, text):

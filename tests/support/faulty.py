@@ -104,7 +104,7 @@ def describe():
         json.dump({"env": dict(os.environ), "cwd": os.getcwd()}, file)
 
 
-TICK = b'{"jsonrpc":"2.0","method":"tick"}\n'
+TICK = b'{"jsonrpc":"2.0","method":"_tick"}\n'
 # Fault -> when it shows (start, prompt, reply or exit), and what happens then. Each gets the session's id.
 FAULTS = {
     "dies-at-start": ("start", lambda _: die()),

@@ -7,6 +7,7 @@ from typing import Any
 
 from snapshot.base.jsonio import Json, dig, map_strings
 from snapshot.evidence.actual import Harvest
+from snapshot.evidence.kinds.details import RunDetails
 from snapshot.evidence.kinds.files import FinalWorkspace, JsonFile
 from snapshot.evidence.kinds.kind import Kind
 from snapshot.evidence.kinds.logs import Logs
@@ -66,4 +67,5 @@ KINDS: tuple[Kind[Any], ...] = (
     _of_sdk(names.RESULT, lambda *run: {"sessionId": SESSION_ID, "finalResponse": _result(*run)}),
     Pins(),
     FinalWorkspace(),
+    RunDetails(),
 )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 
+from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json
 from snapshot.evidence import excerpt, workspace
 from snapshot.evidence.actual import Actual, Harvest
@@ -18,6 +19,12 @@ from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards import workspace as on_disk
 from snapshot.suite.guards.folder import Family, Folder
 from snapshot.suite.scenario import Scenario
+
+_UNREPEATABLE = "holds this run's own path or key, so no other run can match it"
+_AS_TEXT = (
+    "If a reply means a token such as {{home}} as plain text, write {{literal:home}}. Otherwise list the "
+    "file under `ignorePaths` in suite.yml."
+)
 
 
 @dataclass
@@ -81,6 +88,12 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
 
     def capture(self, run: Capture, actual: Actual) -> None:
         actual.workspace = run.harvest.workspace if run.scenario.manifest.workspace_final else []
+        values = run.harvest.places.values
+        own = [values[token] for token in ("{{run}}", "{{modelKey}}") if token in values]
+        actual.unrepeatable = [e.path for e in actual.workspace if any(text in e.content for text in own)]
+
+    def as_stored(self, scenario: Scenario, actual: Actual, tree: Tree) -> Actual:
+        return actual  # it has no tokens
 
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> list[WorkspaceEntry] | None:
         path = f"{scenario.key}/{workspace.EXPECTED}"
@@ -94,6 +107,8 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
         file = f"{scenario.key}/{workspace.EXPECTED}/{next(iter(changed), '')}"
         message = f"{scenario.name}: complete final workspace"
         hint = f"Refresh never changes {workspace.EXPECTED}/. If the new files are right, accept this run."
+        if actual.unrepeatable:
+            hint = f"{actual.unrepeatable[0]} {_UNREPEATABLE}. {_AS_TEXT}"
         return [(END, f) for f in excerpt.failures(FailureKind.WORKSPACE, message, places, file, hint=hint)]
 
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
@@ -104,4 +119,6 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
         if wanted and (scenario.folder / workspace.EXPECTED).is_dir():
             old = self.read(scenario, actual, writing.tree) if writing.new_workspace else None
             wanted = old is not None and bool(workspace.differences(old, actual.workspace))
+        if wanted and actual.unrepeatable:
+            raise FormatError(f"{path}/{actual.unrepeatable[0]} {_UNREPEATABLE}", _AS_TEXT)
         return {path: workspace.as_stored(actual.workspace)} if wanted else {}

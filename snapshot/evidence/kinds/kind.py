@@ -11,11 +11,12 @@ from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, dig
-from snapshot.evidence import diff, workspace
+from snapshot.evidence import details, diff, workspace
 from snapshot.evidence.actual import Actual, Harvest
 from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.failure import Failure, Where
 from snapshot.session import frames
+from snapshot.session.facts import Facts
 from snapshot.session.log import Log
 from snapshot.session.normalise import Normaliser
 from snapshot.session.rules import Rules
@@ -28,8 +29,10 @@ Guard: TypeAlias = Callable[[Folder], None]
 Timed: TypeAlias = tuple[int, Failure]  # with its moment
 Files: TypeAlias = dict[str, bytes | list[workspace.WorkspaceEntry]]  # by path in the suite
 
+FIRST = -2
 BEFORE_ANY_TURN = -1
 END = 1 << 62
+IF_ALONE = END + 1  # for what most other differences bring with them, and so is said only without any
 _ENDINGS = ("tool/result", "turn/end")
 
 
@@ -39,6 +42,7 @@ class Form(Enum):
     VALUE = auto()
     TEXT = auto()
     WORKSPACE = auto()
+    DETAILS = auto()
 
 
 class Document(NamedTuple):
@@ -55,7 +59,7 @@ class Document(NamedTuple):
                 return diff.records(self.content, actual, diff.event_kind)
             case Form.FRAMES:
                 return diff.records(self.content, actual, diff.frame_kind)
-            case Form.VALUE:
+            case Form.VALUE | Form.DETAILS:
                 found = diff.leaves(self.content, actual, self.label)
                 return [one if one.where.path else one._replace(where=Where(file)) for one in found]
             case Form.TEXT:
@@ -69,6 +73,7 @@ class Capture(NamedTuple):
     present: Collection[str]  # the names in its folder, by which it opts in to some files
     harvest: Harvest
     normaliser: Normaliser
+    facts: Facts | None = None  # None in the earlier edition
 
 
 class Writing(NamedTuple):
@@ -78,7 +83,7 @@ class Writing(NamedTuple):
 
 
 class Kind(ABC, Generic[Expected]):
-    """Only `read` and `store` may look at the suite. Nothing here writes to it."""
+    """Only `as_stored`, `read` and `store` may look at the suite. Nothing here writes to it."""
 
     families: Sequence[Family] = ()  # its files, so that a stray or a missing one is a fault
     input_guards: Sequence[Guard] = ()  # must pass before new evidence is made
@@ -88,12 +93,20 @@ class Kind(ABC, Generic[Expected]):
     def capture(self, run: Capture, actual: Actual) -> None:
         """Add its part of the run to `actual`, normalised."""
 
+    def as_stored(self, scenario: Scenario, actual: Actual, tree: Tree) -> Actual:
+        """The run in the edition of the evidence that this kind compares it with."""
+        return actual.under(details.edition(tree, scenario.key))
+
     @abstractmethod
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> Expected | None:
         """What `actual` is to be compared with; None if this run has nothing of the kind."""
 
     @abstractmethod
     def compare(self, scenario: Scenario, expected: Expected, actual: Actual) -> list[Timed]: ...
+
+    def notes(self, expected: Expected, actual: Actual) -> list[str]:
+        """What could not be compared."""
+        return []
 
     @abstractmethod
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:

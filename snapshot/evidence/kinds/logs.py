@@ -3,7 +3,7 @@
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json
-from snapshot.evidence import diff, excerpt
+from snapshot.evidence import details, diff, excerpt
 from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.failure import Failure, FailureKind
@@ -53,8 +53,11 @@ class Logs(Kind[dict[str, Log]]):
     def capture(self, run: Capture, actual: Actual) -> None:
         actual.roles = [RoleEvidence(stored, [], []) for stored in run.normaliser.stored()]
 
+    def as_stored(self, scenario: Scenario, actual: Actual, tree: Tree) -> Actual:
+        return actual.under(details.edition(tree, scenario.fixture_owner))
+
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> dict[str, Log] | None:
-        if not actual.has_model_turn:
+        if not _is_evidence(actual):
             return None
         key = scenario.fixture_owner
         selected = fixtures.inventory(tree, key)
@@ -65,21 +68,22 @@ class Logs(Kind[dict[str, Log]]):
 
     def compare(self, scenario: Scenario, expected: dict[str, Log], actual: Actual) -> list[Timed]:
         borrowed = f"It borrows that fixture, so refresh {scenario.fixture_owner} with it." * scenario.borrows
-        for (path, old), new in zip(expected.items(), actual.logs, strict=False):
+        live = _logs(scenario, actual, list(expected.values()))
+        for (path, old), new in zip(expected.items(), live, strict=False):
             if old.version != new.version:
                 message = f"{path} is session format v{old.version}, but the agent writes v{new.version}"
                 hint = borrowed or "Run `snapshot refresh`: it adds the new generation beside the old one."
                 return [(kind.BEFORE_ANY_TURN, Failure(FailureKind.LOG, message, hint, file=path, line=1))]
         found: list[Timed] = []
-        differences = mismatches(list(expected.values()), actual.logs, scenario.composition.rules)
+        differences = mismatches(list(expected.values()), live, scenario.composition.rules)
         for role, ((path, old), places) in enumerate(zip(expected.items(), differences, strict=False)):
             message = scenario.profile.log_mismatch.format(path=path, name=path.rpartition("/")[2])
             lines, hint = [1, *old.lines], borrowed or excerpt.HINT
             for failure in excerpt.failures(
                 FailureKind.LOG, message, places, path, passages=actual.passages, lines=lines, hint=hint
             ):
-                found.append((kind.in_log(actual.logs, role, max(0, places[0].position - 1)), failure))
-        counts = list(diff.leaves(len(expected), len(actual.logs), "session logs"))
+                found.append((kind.in_log(live, role, max(0, places[0].position - 1)), failure))
+        counts = list(diff.leaves(len(expected), len(live), "session logs"))
         message = "this scenario must persist one log per session fixture"
         return found + [
             (kind.END, one) for one in excerpt.failures(FailureKind.LOG, message, counts, hint=_ROLES_HINT)
@@ -87,13 +91,26 @@ class Logs(Kind[dict[str, Log]]):
 
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
         files = [str(FixtureName(role, one.version)) for role, one in enumerate(actual.logs)]
-        records = normalise.comparable(actual.logs, rules) if actual.has_model_turn else []
+        records = normalise.comparable(actual.logs, rules) if _is_evidence(actual) else []
         logs = {file: Document(Form.EVENTS, events) for file, events in zip(files, records, strict=False)}
         return {"the list of session logs": Document(Form.VALUE, files, "logs"), **logs}
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         logs = _stored(scenario, actual, writing.tree, writing.mode)
         return {f"{scenario.key}/{name}": data for name, data in logs.items()}
+
+
+def _is_evidence(actual: Actual) -> bool:
+    """The earlier edition stored nothing of the log of a scenario with no prompt."""
+    return actual.has_model_turn or actual.details is not None
+
+
+def _logs(scenario: Scenario, actual: Actual, old: list[Log]) -> list[Log]:
+    """An agent that was never prompted may log nothing. A bare header stands for that."""
+    if actual.roles or actual.has_model_turn:
+        return actual.logs
+    version = max([scenario.composition.log_version, *(one.version for one in old[:1])])
+    return [Log({**_NO_SESSION, "version": version}, [])]
 
 
 def mismatches(expected: list[Log], live: list[Log], rules: Rules) -> list[list[Mismatch]]:
@@ -111,14 +128,14 @@ def _undated(one: Log) -> Json:
 
 def _stored(scenario: Scenario, actual: Actual, tree: Tree, mode: Mode) -> dict[str, bytes]:
     old = fixtures.read_fixtures(tree, scenario)
-    if not actual.has_model_turn:
+    if not _is_evidence(actual):
         return {} if old else {str(FixtureName(0, log.LATEST)): jsonio.lines([_NO_SESSION])}
-    if not actual.roles:
+    if not (live := _logs(scenario, actual, old)):
         raise FormatError(f"{mode} produced no session log to harvest", "Check `log` in suite.yml.")
-    if mode is Mode.RECORD and len(actual.roles) < len(old):
+    if mode is Mode.RECORD and len(live) < len(old):
         stale = f"{scenario.key}/{fixtures.inventory(tree, scenario.fixture_owner)[-1]}"
         raise FormatError(f"{stale} is a stale child fixture", "The new run has no such child. Delete it.")
-    if mode is not Mode.RECORD and old and len(actual.roles) != len(old):
+    if mode is not Mode.RECORD and old and len(live) != len(old):
         raise FormatError(
             f"expected {len(old)} session logs (parent + children)",
             f"The run left {len(actual.roles)}. {_ROLES_HINT}",
@@ -128,7 +145,7 @@ def _stored(scenario: Scenario, actual: Actual, tree: Tree, mode: Mode) -> dict[
     if scenario.retained:
         paths = [f"{scenario.key}/{names.writer(role)}" for role in range(len(old))]
         old = [log.parse(tree.text(path), path) for path in paths] if all(map(tree.exists, paths)) else []
-    new = normalise.stabilise(actual.logs, old, scenario.composition.rules)
+    new = normalise.stabilise(live, old, scenario.composition.rules)
     return {_log_name(scenario, role, one, old): jsonio.lines(one.records) for role, one in enumerate(new)}
 
 
@@ -139,6 +156,8 @@ def _log_name(scenario: Scenario, role: int, new: Log, old: list[Log]) -> str:
         raise FormatError(
             f"the agent writes session format v{new.version}, but {FixtureName(role, old[role].version)} "
             "is newer and would stay selected",
-            "Use the composition that wrote it, or move the scenario's script into the older generation.",
+            "Use the composition that wrote it, or move the scenario's script into the older generation."
+            if old[role].events
+            else "It holds no event, so delete it.",
         )
     return str(FixtureName(role, new.version))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject, map_strings
 from snapshot.dsh import dialect
-from snapshot.evidence import diff, excerpt
+from snapshot.evidence import details, diff, excerpt
 from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.failure import Failure, FailureKind, Where
@@ -41,6 +41,26 @@ class Pins(Kind[_Expected]):
     def capture(self, run: Capture, actual: Actual) -> None:
         for role, log in zip(actual.roles, run.harvest.logs, strict=True):
             role.prompts, role.schemas = run.normaliser.prompts(log), run.normaliser.schemas(log)
+
+    def as_stored(self, scenario: Scenario, actual: Actual, tree: Tree) -> Actual:
+        """The header, the prompt and the tools may each be another scenario's, and of another edition."""
+        if actual.earlier is None:
+            return actual
+        pin, manifest = scenario.pin, scenario.manifest
+
+        def role(number: int, key: str) -> RoleEvidence:
+            return actual.under(details.edition(tree, key)).roles[number]
+
+        header_owner = pin.key if tree.exists(f"{pin.key}/{names.writer(0)}") else pin.fixture_owner
+        roles = [
+            RoleEvidence(
+                role(n, header_owner).log,
+                role(n, scenario.key if n in manifest.child_system_prompts else pin.prompt_owner).prompts,
+                role(n, scenario.key if n in manifest.child_tool_schemas else pin.schemas_owner).schemas,
+            )
+            for n in range(len(actual.roles))
+        ]
+        return Actual(roles, passages=actual.earlier.passages | actual.passages)
 
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> _Expected | None:
         if not any(role.schemas or role.prompts for role in actual.roles):
@@ -103,7 +123,8 @@ class _RoleCheck:
         own = "list this child under `header.childSystemPrompts` or `header.childToolSchemas`"
         return (
             f"{self.scenario.pin.key} pins this header class. If it changed alike, accept or refresh the two "
-            f"together; if not, {own if self.number else 'give this scenario a class of its own'}."
+            f"together; if not, {own if self.number else 'give this scenario a class of its own'}. "
+            "If a value differs for each prompt, `snapshot stress --fix` writes the `scrub` line for it."
         )
 
     def _fail(

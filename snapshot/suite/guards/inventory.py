@@ -10,7 +10,6 @@ from functools import partial
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
-from snapshot.dsh import dialect
 from snapshot.session import identities, messages, names, sidecars
 from snapshot.session.log import Log, parse
 from snapshot.session.override import Override
@@ -175,7 +174,7 @@ def _numbered(log: Log) -> Iterator[tuple[int, JsonObject]]:
 
 
 def _refused_results(folder: Folder, path: str, log: Log) -> None:
-    for code, hint in dialect.REFUSED_CODES.items():
+    for code, hint in folder.scenario.refused_codes.items():
         if calls := messages.failed_calls(log, code):
             line = next(n for n, one in _numbered(log) if jsonio.dig(one, "data", "error", "code") == code)
             folder.report(f"{path} contains {code}: {', '.join(calls)}", hint, path, line)

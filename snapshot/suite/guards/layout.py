@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from snapshot.base.errors import Fault, FormatError
+from snapshot.base.patterns import is_among
 from snapshot.session import names
 from snapshot.suite.discover import is_expected_file, is_scenario_file
 from snapshot.suite.fixtures import Tree
@@ -16,6 +17,7 @@ from snapshot.suite.shapes import KEBAB, suggestion
 from snapshot.suite.steps import INPUT_FILE
 
 _SIDECAR = re.compile(r"system-prompt(\.[0-9]+)?\.expected\.md|tool-schemas(\.[0-9]+)?\.expected\.json")
+_OTHER_TOOL = "If it is another tool's file, list its name under `otherFiles` in suite.yml."
 _KEY = re.compile(f"{KEBAB}(/{KEBAB})+")
 
 
@@ -51,16 +53,19 @@ def nothing_unexpected(folder: Folder) -> None:
     for name in filter(is_expected_file, folder.names):
         family = next((one for one in folder.families if re.fullmatch(one.pattern, name)), None)
         if family is None:
-            guess = suggestion(name, (wanted for known in folder.families for wanted in known.wanted(folder)))
-            message = f"{folder.path(name)} is not compared with anything"
-            folder.report(
-                message, guess or "Delete it, or take `.expected` out of its name.", folder.path(name)
-            )
+            if not is_among(name, folder.suite.other_files):
+                _unknown(folder, name)
         elif _is_linked_sidecar(folder, name):
             _link_follows_source(folder, name)
         elif name not in family.wanted(folder):
             message = family.stray.format(key=folder.key, file=name)
             folder.report(message, f"Delete {name}, or {family.otherwise}.", folder.path(name))
+
+
+def _unknown(folder: Folder, name: str) -> None:
+    guess = suggestion(name, (wanted for known in folder.families for wanted in known.wanted(folder)))
+    hint = f"{guess or 'Delete it, or take `.expected` out of its name.'} {_OTHER_TOOL}"
+    folder.report(f"{folder.path(name)} is not compared with anything", hint, folder.path(name))
 
 
 def _is_linked_sidecar(folder: Folder, name: str) -> bool:
@@ -90,7 +95,7 @@ def nothing_missing(folder: Folder) -> None:
 
 def orphans(suite: Suite, tree: Tree) -> Iterator[Fault]:
     for key in suite.orphans:
-        found = [name for name in tree.names(key) if is_scenario_file(name)]
+        found = [name for name in tree.names(key) if is_scenario_file(name, suite.other_files)]
         misnamed = next((name for name in found if name.lower() in (MANIFEST_FILE, "snapshot.yaml")), None)
         hint = f"It holds {', '.join(found[:3])}, which nothing runs. Add the manifest, or delete the files."
         if misnamed:

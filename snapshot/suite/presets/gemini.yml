@@ -7,6 +7,7 @@ env:
   GOOGLE_GEMINI_BASE_URL: "{{modelUrl}}"
   GEMINI_CLI_NO_RELAUNCH: "true"
 upstream: {url: "https://generativelanguage.googleapis.com", keyEnv: GEMINI_API_KEY}
+exitGraceMs: 20000 # on a busy machine it can take longer than the default
 
 home:
   .gemini/settings.json:

@@ -1,0 +1,240 @@
+"""The details file. A scenario that lacks one was stored by an earlier release, and is not held to it."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from snapshot.base import jsonio
+from snapshot.base.jsonio import Json, JsonObject, map_strings
+from snapshot.evidence import details, diff, excerpt
+from snapshot.evidence.actual import Actual
+from snapshot.evidence.details import Details
+from snapshot.evidence.failure import Failure, FailureKind
+from snapshot.evidence.kinds.kind import (
+    END,
+    FIRST,
+    IF_ALONE,
+    Capture,
+    Document,
+    Files,
+    Form,
+    Kind,
+    Timed,
+    Writing,
+)
+from snapshot.evidence.requests import Requests
+from snapshot.session import names, relations, sidecars
+from snapshot.session.log import REPLIES
+from snapshot.session.normalise import Normaliser
+from snapshot.session.rules import Rules
+from snapshot.session.tokens import escape
+from snapshot.session.values import forward_slashes
+from snapshot.suite.fixtures import Tree
+from snapshot.suite.guards.folder import Family, Folder
+from snapshot.suite.scenario import Scenario
+
+
+class _Check(NamedTuple):
+    moment: int
+    kind: FailureKind
+    message: str
+    hint: str = ""
+
+
+_KNOWN = "Mend the agent. If you cannot, accept this run or refresh the scenario, to store it as known."
+_VARIES = "If a value varies, `snapshot stress --fix` finds the setting for it."
+_REQUESTS = _Check(END, FailureKind.REQUEST, "the model was called in another way", _VARIES)
+_SIDE_CALLS = _Check(END, FailureKind.REQUEST, "a side call asked for something else", _VARIES)
+_STRAYS = _Check(END, FailureKind.FILES, "other files were left beside the workspace", _VARIES)
+_MODES = _Check(END, FailureKind.FILES, "file modes differ")
+_IDS = _Check(
+    IF_ALONE,
+    FailureKind.TRANSCRIPT,
+    "ids are not related as they were",
+    "Each line names, in order, the id that the frames have at that place.",
+)
+_DATES = _Check(IF_ALONE, FailureKind.PROMPT, "a date is spelled in another way")
+_BACKSLASHES = _Check(IF_ALONE, FailureKind.LOG, "a path has other separators")
+
+
+def _present(folder: Folder) -> list[str]:
+    return [names.DETAILS] * (names.DETAILS in folder.names)
+
+
+def _parses(folder: Folder) -> None:
+    folder.attempt(folder.path(names.DETAILS), partial(details.read, folder.tree, folder.key))
+
+
+class RunDetails(Kind[Details]):
+    """It is captured last, since it describes what the other kinds have left out."""
+
+    families = (Family(re.escape(names.DETAILS), _present, "", ""),)
+    guards = (_parses,)
+
+    def capture(self, run: Capture, actual: Actual) -> None:
+        harvest, normaliser, facts = run.harvest, run.normaliser, run.facts
+        if facts is None:
+            return
+        plain, prose, windows = normaliser.plain(native=True), normaliser.prose(native=True), os.name == "nt"
+
+        def asked(text: str, key: str) -> str:
+            return forward_slashes(prose(facts(harvest.places.tokenise(escape(text))), key), key)
+
+        # Before any side call is read, since there may be none in the next run.
+        dates = {
+            tokens: {trait: ", ".join(sorted(seen)) for trait, seen in sorted(traits.items())}
+            for tokens, traits in sorted(facts.traits.items())
+            if _shows(tokens, actual)
+        }
+        requests = Requests(run.scenario.composition, normaliser, harvest.passed, asked)
+        actual.details = Details(
+            details.VERSION,
+            ids=_ids(run, actual),
+            requests=requests.of_conversation(harvest.requests),
+            side_calls=requests.side_calls(harvest.requests),
+            modes={} if windows else harvest.modes,
+            backslashes=[] if windows else _backslashes(actual, normaliser),
+            from_windows=windows,
+            stray_files=[plain(name, "") for name in harvest.strays],
+            key_shown_in=[plain(place, "") for place in harvest.key_shown_in],
+            known_violations=sorted({replace(one, rule=plain(one.rule, "")) for one in harvest.violations}),
+            dates=dates,
+            names_after={token: sorted(leads) for token, leads in sorted(facts.leads.items())},
+        )
+
+    def as_stored(self, scenario: Scenario, actual: Actual, tree: Tree) -> Actual:
+        return actual
+
+    def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> Details | None:
+        return details.read(tree, scenario.key) if actual.details else None
+
+    def compare(self, scenario: Scenario, expected: Details, actual: Actual) -> list[Timed]:
+        assert actual.details is not None
+        path = f"{scenario.key}/{names.DETAILS}"
+        found = [(FIRST, failure) for failure in new_faults(scenario, expected, actual.details)]
+        for check, label, old, new in _sides(expected, actual.details):
+            places, hint = list(diff.leaves(old, new, label)), f"{excerpt.HINT} {check.hint}".strip()
+            got = excerpt.failures(
+                check.kind, check.message, places, path, passages=actual.passages, hint=hint
+            )
+            found += [(check.moment, failure) for failure in got]
+        return found
+
+    def notes(self, expected: Details, actual: Actual) -> list[str]:
+        return [
+            f"The side call {name} was made in a scenario whose evidence has none, so it was not compared. "
+            "Run `snapshot refresh` to store it."
+            for name in (actual.details.side_calls if actual.details else ())
+            if not expected.side_calls.get(name)
+        ]
+
+    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
+        if actual.details is None:
+            return {}
+        steady = replace(actual.details, side_calls={}, dates={}, names_after={}).as_json()
+        return {names.DETAILS: Document(Form.DETAILS, {"strayFiles": [], **steady})} | {
+            f"side call {name} #{number}": Document(Form.DETAILS, call)
+            for name, calls in actual.details.side_calls.items()
+            for number, call in enumerate(calls, 1)
+        }
+
+    def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
+        if actual.details is None:  # an earlier release made this run
+            return {}
+        merged = _with_unseen(scenario, details.usable(writing.tree, scenario.key), actual.details)
+        return {f"{scenario.key}/{names.DETAILS}": merged.encode()}
+
+
+def _ids(run: Capture, actual: Actual) -> dict[str, str]:
+    related = relations.Relations(run.normaliser, actual.logs)
+    for name, plain in actual.outputs.items():
+        if not name.endswith(".jsonl"):
+            live = run.harvest.result
+            related.add(name, {"finalResponse": live} if name == names.RESULT else live, plain)
+        elif name != names.WINDOWS_STDOUT:
+            for frame, line in zip(run.harvest.frames, plain, strict=True):
+                related.add(diff.frame_kind(line), frame, line)
+    for number, (log, role) in enumerate(zip(run.harvest.logs, actual.roles, strict=True)):
+        label = f"system prompt of child {number}" if number else "system prompt"
+        related.add(label, "\n".join(sidecars.prompts(log)), actual.revealed("\n".join(role.prompts)))
+    return related.listed()
+
+
+def _shows(tokens: str, actual: Actual) -> bool:
+    """False for a date that a `scrub` pattern has taken whole."""
+    stored = [[role.prompts, role.schemas, role.log.events] for role in actual.roles]
+    return any(tokens in text for text in jsonio.strings([stored, actual.passages]))
+
+
+def _backslashes(actual: Actual, normaliser: Normaliser) -> list[str]:
+    """What the model said is the script, so it cannot differ."""
+    for event in (event for log in actual.logs for event in log.events):
+        if event["type"] not in (*REPLIES, "assistant/chunk") and b"\\\\" in jsonio.encode(event):
+            map_strings(event, normaliser.fold)
+    return sorted(normaliser.backslashes)
+
+
+def new_faults(scenario: Scenario, known: Details, found: Details) -> list[Failure]:
+    """A known fault need not show in every run, since it may depend on timing or on a kept process."""
+    kinds = [FailureKind.PROTOCOL] * len(found.known_violations) + [FailureKind.LEAK] * len(
+        found.key_shown_in
+    )
+    return [
+        Failure(kind, fault, _KNOWN, file=f"{scenario.key}/{names.DETAILS}")
+        for kind, fault in zip(kinds, found.faults, strict=True)
+        if fault not in known.faults
+    ]
+
+
+def _sides(old: Details, new: Details) -> Iterator[tuple[_Check, str, Json, Json]]:
+    """What must be equal, with the place where it stands in the file."""
+    yield _REQUESTS, "requests", old.requests, new.requests
+    for name, calls in new.side_calls.items():
+        known = old.side_calls.get(name)
+        if known and (call := next((one for one in calls if not _is_among(one, known)), None)):
+            unmade = [one for one in known if not _is_among(one, calls)] or known
+            distances = [len(list(diff.leaves(one, call))) for one in unmade]
+            yield _SIDE_CALLS, f"sideCalls.{name}", unmade[distances.index(min(distances))], call
+    yield _STRAYS, "strayFiles", old.stray_files, new.stray_files
+    yield _IDS, "ids", old.ids, new.ids
+    yield _DATES, "dates", _shared_traits(old, new), _shared_traits(new, old)
+    if not (old.from_windows or new.from_windows):
+        untouched = dict.fromkeys(old.modes | new.modes, "as it was, or as for any new file")
+        yield _MODES, "modes", untouched | old.modes, untouched | new.modes
+        yield _BACKSLASHES, "backslashes", old.backslashes, new.backslashes
+
+
+def _is_among(call: JsonObject, calls: list[JsonObject]) -> bool:
+    return any(jsonio.same(call, other) for other in calls)
+
+
+def _shared_traits(mine: Details, other: Details) -> Json:
+    """Those that show on both days."""
+    both = sorted(mine.dates.keys() & other.dates.keys())
+    return {date: {t: v for t, v in mine.dates[date].items() if t in other.dates[date]} for date in both}
+
+
+def _with_unseen(scenario: Scenario, old: Details, new: Details) -> Details:
+    """`new`, and what `old` has that this run, on this day and this host, had no chance to show."""
+    composition = scenario.composition
+    rules = {rule.name for rule in composition.side_calls}
+    still = {
+        name: known
+        for name, known in old.side_calls.items()
+        if name in rules and all(_is_among(call, known) for call in new.side_calls.get(name, ()))
+    }
+    omitted = [one for one in old.known_violations if one.frame in composition.rules.omit_updates]
+    dates = {date: old.dates.get(date, {}) | traits for date, traits in new.dates.items()}
+    merged = replace(
+        new,
+        side_calls=dict(sorted((new.side_calls | still).items())),
+        known_violations=sorted({*new.known_violations, *omitted}),
+        dates={date: dict(sorted(traits.items())) for date, traits in dates.items() if traits},
+    )
+    if new.from_windows and old != Details(details.VERSION):
+        return replace(merged, modes=old.modes, backslashes=old.backslashes, from_windows=old.from_windows)
+    return merged

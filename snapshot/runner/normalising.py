@@ -1,0 +1,89 @@
+"""From what a run left to what is compared and stored, in each edition that its evidence has."""
+
+import re
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from snapshot.base import jsonio
+from snapshot.base.jsonio import Json, map_strings
+from snapshot.evidence import details
+from snapshot.evidence.actual import Actual, Harvest
+from snapshot.evidence.kinds import KINDS
+from snapshot.evidence.kinds.kind import Capture
+from snapshot.runner.job import Job, ScenarioInput
+from snapshot.session import chunks, facts, frames, relations
+from snapshot.session.facts import Facts, Host
+from snapshot.session.normalise import Normaliser
+from snapshot.session.rewrite import Change, map_log
+from snapshot.session.tokens import Edition, escape
+from snapshot.session.values import Values
+from snapshot.suite.fixtures import Tree
+
+# In JSON: two braces in a string, or one at the end of a string, where a delta may have been cut.
+_BRACES = re.compile(rb'\{(?:\{|"[,\]}])')
+
+
+def normalise(job: Job, given: ScenarioInput, harvest: Harvest) -> Actual:
+    assert harvest.host is not None
+    scenario, tree, host, places = job.scenario, Tree(job.scenario.root), harvest.host, harvest.places
+    harvest = replace(harvest, frames=frames.kept(harvest.frames, scenario.composition.rules))
+    own = [*harvest.typed, *harvest.seeded, *_replies(given), *scenario.composition.filled_texts]
+    exact = Facts(host, own, _leads(job, tree), guessing=not job.compares)
+    # Paths come first, since one may hold the user's name.
+    actual = _captured(job, given, _escaped(harvest), lambda text, _: exact(places.tokenise(text)), exact)
+    if details.needs_earlier(tree, scenario):
+        loose = replace(harvest, places=places.under(Edition.EARLIER))
+        actual.earlier = _captured(job, given, loose, facts.earlier(host, harvest.typed), None)
+        actual.earlier.workspace = []  # it is the same, and may be large
+    return actual
+
+
+def settler(job: Job, values: Values, host: Callable[[], Host], edition: Edition) -> Change:
+    """What the evidence will make of a string, for a log that must not show what the evidence will not."""
+
+    def settle(text: str, key: str) -> str:
+        if edition is Edition.EARLIER and job.compares:
+            return values(facts.earlier(host(), ())(text, key))
+        return values(Facts(host())(values.places.tokenise(text)))
+
+    return settle
+
+
+def _leads(job: Job, tree: Tree) -> dict[str, list[str]]:
+    """A new scenario has none of its own, but shares its pin's prompt."""
+    found: dict[str, list[str]] = {}
+    for key in dict.fromkeys((job.scenario.key, job.scenario.pin.prompt_owner)):
+        for token, leads in details.usable(tree, key).names_after.items():
+            found.setdefault(token, []).extend(leads)
+    return found
+
+
+def _replies(given: ScenarioInput) -> list[str]:
+    entries = [entry for role in given.script.roles for entry in role.entries] if given.script else []
+    return list(jsonio.strings([list(chunks.blocks(entry.chunks).values()) for entry in entries]))
+
+
+def _escaped(harvest: Harvest) -> Harvest:
+    def has_braces(value: Json) -> bool:
+        return _BRACES.search(jsonio.encode(value)) is not None
+
+    return replace(
+        harvest,
+        logs=[map_log(log, escape) if any(map(has_braces, log.records)) else log for log in harvest.logs],
+        frames=[frames.map_frame(one, escape) if has_braces(one) else one for one in harvest.frames],
+        result=map_strings(harvest.result, escape),
+    )
+
+
+def _captured(job: Job, given: ScenarioInput, run: Harvest, of_host: Change, exact: Facts | None) -> Actual:
+    scenario = job.scenario
+    if not scenario.composition.keeps_own_log:
+        run = replace(run, logs=[facts.in_log(log, of_host) for log in run.logs])
+    normaliser = Normaliser(run.logs, run.places, scenario.composition.rules, run.sessions)
+    normaliser.announced.update(relations.announced(run.frames), (one.session for one in run.requests))
+    actual = Actual([], not given.steps or given.steps.has_model_turn, passages=normaliser.digester.passages)
+    capture = Capture(scenario, Tree(scenario.root).names(scenario.key), run, normaliser, exact)
+    for kind in KINDS:
+        kind.capture(capture, actual)
+    return actual
