@@ -1,5 +1,7 @@
 """`details.expected.json`: what a run did that its log, its frames and its workspace do not show."""
 
+from typing import Final, Literal
+
 import msgspec
 from msgspec import Struct, field
 
@@ -13,11 +15,11 @@ from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
 
-VERSION = 1
+VERSION: Final = 1
 
 
 class Details(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
-    version: int
+    version: Literal[1]
     ids: dict[str, str] = field(default_factory=dict)  # place -> the id that each frame has there
     requests: list[JsonObject] = field(default_factory=list)  # each way in which model calls were made
     side_calls: dict[str, list[JsonObject]] = field(default_factory=dict)  # by the name of their rule
