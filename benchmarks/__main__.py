@@ -8,13 +8,15 @@ from pathlib import Path
 from benchmarks.measures import Bench
 from snapshot.planning.options import usable_cores
 
-MEASURES = ("reuse", "single", "changed", "scale", "memory")
+MEASURES = ("reuse", "single", "changed", "details", "scale", "memory")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="nox -s bench --", description=__doc__)
     parser.add_argument("--only", action="append", choices=MEASURES, help="take only this measure; repeats")
-    parser.add_argument("--scenarios", type=int, default=150, help="the suite's size for reuse and changed")
+    parser.add_argument(
+        "--scenarios", type=int, default=150, help="the suite's size for reuse, changed and details"
+    )
     arguments = parser.parse_args()
     print(f"{usable_cores()} cores, Python {sys.version.split()[0]}, {sys.platform}", flush=True)
     missed = False

@@ -1,6 +1,7 @@
 """Each measure runs whole commands, as a user would, and gives ratios within this one run."""
 
 import contextlib
+import os
 import shutil
 import statistics
 import subprocess
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import suites
+from benchmarks import clocked, suites
 from snapshot.agent import family, install
 from snapshot.base import cache, jsonio
 from snapshot.planning.options import usable_cores
@@ -42,9 +43,9 @@ def _ratio(name: str, seconds: float, base: float, target: float, at_least: bool
     return Figure(name, seconds / base, "x", target, f"{seconds:.2f} s against {base:.2f} s", at_least)
 
 
-def _timed(command: list[str]) -> float:
+def _timed(command: list[str], **env: str) -> float:
     started = time.perf_counter()
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | env)
     if done.returncode:
         sys.exit(f"{' '.join(command)} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
     return time.perf_counter() - started
@@ -115,6 +116,22 @@ class Bench:
         if {status for _, status, _ in self._verdicts()} != {"cached"}:
             sys.exit("--changed ran scenarios although nothing had changed.")
         yield _ratio(f"--changed, {self._count} scenarios, against one floor run", cached, floor, 1)
+
+    def details(self) -> Iterator[Figure]:
+        site, log = self._root / "site", self._root / "clocks"
+        site.mkdir()
+        (site / "sitecustomize.py").write_text("from benchmarks import clocked\nclocked.install()\n")
+        path = os.pathsep.join(map(str, (site, Path(__file__).parents[1])))
+        command = self._command("replay", self._suite, "--jobs", "1")
+        _timed(command, PYTHONPATH=path, **{clocked.LOG_VARIABLE: str(log)})
+        calls = [line.split() for line in log.read_text().splitlines()]
+        if unseen := clocked.NAMES - {name for name, _ in calls}:
+            sys.exit(f"No clock saw a call of {', '.join(sorted(unseen))}.")
+        scenarios = jsonio.loads((self._out / "report.json").read_bytes())["scenarios"]
+        whole = statistics.mean(one["durationMs"] for one in scenarios if one["process"] == "kept")
+        added = 1000 * sum(float(seconds) for _, seconds in calls) / self._count
+        detail = f"{added:.1f} ms of {whole:.0f} ms"
+        yield Figure("What the details add to a kept scenario", 100 * added / (whole - added), "%", 5, detail)
 
     def scale(self) -> Iterator[Figure]:
         for name, make, sizes in (

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from snapshot.base import jsonio
-from snapshot.session import chunks
+from snapshot.session import chunks, names
 
 SNAPSHOT = [sys.executable, "-m", "snapshot"]
 
@@ -44,9 +44,8 @@ def template(root: Path) -> Path:
 def of_size(source: Path, count: int) -> Path:
     """The template's scenario `count` times, each with a word of its own."""
     suite = Path(shutil.copytree(source, source.with_name(f"suite-{count}")))
-    texts = {
-        name: (source / _WORD / name).read_text() for name in ("input.json", _LOG, "stdout.expected.jsonl")
-    }
+    own = ("input.json", _LOG, names.STDOUT, names.DETAILS)
+    texts = {name: (source / _WORD / name).read_text() for name in own}
     for number in range(1, count):
         folder = suite / f"item-{number:05}"
         folder.mkdir()

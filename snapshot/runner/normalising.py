@@ -76,12 +76,16 @@ def _escaped(harvest: Harvest) -> Harvest:
     )
 
 
+def _announced(run: Harvest) -> set[str]:
+    return {*relations.announced(run.frames), *(one.session for one in run.requests)}
+
+
 def _captured(job: Job, given: ScenarioInput, run: Harvest, of_host: Change, exact: Facts | None) -> Actual:
     scenario = job.scenario
     if not scenario.composition.keeps_own_log:
         run = replace(run, logs=[facts.in_log(log, of_host) for log in run.logs])
     normaliser = Normaliser(run.logs, run.places, scenario.composition.rules, run.sessions)
-    normaliser.announced.update(relations.announced(run.frames), (one.session for one in run.requests))
+    normaliser.announced = _announced(run)
     actual = Actual([], not given.steps or given.steps.has_model_turn, passages=normaliser.digester.passages)
     capture = Capture(scenario, Tree(scenario.root).names(scenario.key), run, normaliser, exact)
     for kind in KINDS:

@@ -1,0 +1,47 @@
+"""Clocks on the functions that make and compare a scenario's details, in every process of a command.
+
+Two whole runs differ by more through noise than these add, so their time is taken directly.
+"""
+
+import functools
+import os
+import time
+from collections.abc import Callable
+from pkgutil import resolve_name
+
+LOG_VARIABLE = "BENCH_CLOCK_LOG"
+CLOCKED = {
+    "snapshot.acp.conformance": ("violations",),
+    "snapshot.agent.folder:RunFolder": ("set_modes",),
+    "snapshot.agent.instance:AgentInstance": ("host", "strays"),
+    "snapshot.evidence.details": ("edition", "needs_earlier", "read", "usable"),
+    "snapshot.evidence.kinds.details:RunDetails": ("capture", "compare", "notes"),
+    "snapshot.evidence.secrets": ("places_of",),
+    "snapshot.evidence.workspace": ("modes", "set_modes"),
+    "snapshot.runner.normalising": ("_announced", "_escaped", "_replies"),
+}
+NAMES = {f"{owner}.{name}" for owner, names in CLOCKED.items() for name in names}
+
+
+def install() -> None:
+    """Each call adds a line to the log: the function's name, and its seconds unless it is inside another."""
+    log = os.open(os.environ[LOG_VARIABLE], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    depth = 0
+
+    def clocked(label: str, function: Callable[..., object]) -> Callable[..., object]:
+        @functools.wraps(function)
+        def call(*arguments: object) -> object:
+            nonlocal depth
+            depth, started = depth + 1, time.perf_counter()
+            try:
+                return function(*arguments)
+            finally:
+                depth -= 1
+                os.write(log, f"{label} {0 if depth else time.perf_counter() - started}\n".encode())
+
+        return call
+
+    for path, names in CLOCKED.items():
+        owner = resolve_name(path)
+        for name in names:
+            setattr(owner, name, clocked(f"{path}.{name}", getattr(owner, name)))
