@@ -13,6 +13,7 @@ from snapshot import api, transcript
 from snapshot.base import cache
 from snapshot.cli import command
 from snapshot.cli.tasks import TASKS
+from snapshot.evidence.details import Details
 from snapshot.profiles import PROFILES
 from snapshot.scaffold import replies
 from snapshot.session import log
@@ -60,6 +61,8 @@ def test_exit_statuses():
         ("Python API", api.__all__),
         ("Transcript package", dir(transcript)),
         ("suite.yml", config.FIELDS),
+        ("suite.yml, top level", config.suite_shape(PROFILES).schema["properties"]),
+        ("details.expected.json", Details.__struct_encode_fields__),
         ("snapshot.yml", manifest.manifest_shape(PROFILES).schema["properties"]),
         ("input.json", steps.OPS),
         ("Replies file", replies.FIELDS),
@@ -110,6 +113,15 @@ def test_the_first_releases_suite_replays_and_its_results_merge(tmp_path):
         report = json.loads((folder / out / "report.json").read_bytes())
         assert missing("report.json", report) == []
         assert (report["version"], report["counts"]["passed"]) == (1, 1)
+
+
+def test_a_stored_suite_with_details_replays_and_its_results_merge(tmp_path):
+    now = api.replay(suite=STORED / "details/scenarios", out=tmp_path / "now", strict=True)
+    merged = api.report(from_=[STORED / "details/results"], out=tmp_path / "merged")
+
+    assert (now.status, now.notes) == ("passed", [])
+    kinds = {failure.kind for verdict in merged.scenarios for failure in verdict.failures}
+    assert kinds >= {"protocol", "leak", "request", "files"}
 
 
 @pytest.mark.parametrize("form", ["text-differences", "structured-differences"])

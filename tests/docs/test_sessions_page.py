@@ -4,9 +4,11 @@ import re
 from pathlib import Path
 
 from snapshot.session import log, script
+from snapshot.session.facts import Facts
 from snapshot.session.override import Override
-from snapshot.session.places import mangled
-from tests.session.samples import deltas, places
+from snapshot.session.places import Places, mangled
+from tests.session.samples import deltas
+from tests.session.test_facts import host
 
 PAGE = (Path(__file__).parents[2] / "docs/sessions.md").read_text("utf-8")
 
@@ -30,9 +32,14 @@ def test_the_sample_log_gives_a_script_that_the_sample_override_patches():
 
 def test_the_sample_paths_are_stored_as_shown():
     texts, expected = zip(*rows("| Text | Stored as |"), strict=True)
-    assert tuple([places(guess=True).tokenise(text)] for (text,) in texts) == expected
+    assert tuple([Places.of_run({"cwd": ("/w/run",)}, {}).tokenise(text)] for (text,) in texts) == expected
 
 
 def test_every_mangled_form_is_shown():
-    shown = {t: text for row in rows("| Token | `/a/b c` as |") for t, text in zip(*row, strict=True)}
-    assert shown == {f"{{{{cwd:{form}}}}}": text for form, text in mangled("/a/b c").items()}
+    shown = {t: text for row in rows("| Token | `/a/b c_d` as |") for t, text in zip(*row, strict=True)}
+    assert shown == {f"{{{{cwd:{form}}}}}": text for form, text in mangled("/a/b c_d").items()}
+
+
+def test_the_sample_dates_and_names_are_stored_as_shown():
+    texts, expected = zip(*rows("| The agent writes | Stored as |"), strict=True)
+    assert tuple([Facts(host(hostname="runner"))(text)] for (text,) in texts) == expected

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from tests.dsh.shipped import copy_of
+from tests.support.project import call, say
 
 pytestmark = [pytest.mark.agent, pytest.mark.xdist_group("dsh-changes")]
 
@@ -66,3 +67,19 @@ def test_the_failure_leads_with_the_change(ran, name, kind, where, expected, act
 def test_a_missing_tool_is_named(ran):
     failure = next(f for f in ran.scenario("schemas")["failures"] if f["kind"] == "schemas")
     assert (failure["divergence"]["where"], failure["divergence"]["actual"]) == ("tools[todo_write]", None)
+
+
+def test_a_scenario_may_be_about_the_tool_error_that_it_names(tmp_path):
+    project = copy_of(tmp_path, "acp/text-turn")
+    folder = project.add(
+        "lacks", [call("no_such_tool"), say("Sorry")], allowToolErrors=["SANDBOX_UNAVAILABLE"]
+    )
+    assert (
+        "must not accept UNKNOWN_TOOL" in project.run("refresh", "--only=lacks").failure("lacks")["message"]
+    )
+    project.mutate("SANDBOX_UNAVAILABLE", "UNKNOWN_TOOL", "acp/lacks/snapshot.yml")
+
+    project.run("refresh", "--only=lacks").passed()
+
+    project.run("replay", "--strict", "--only=lacks").passed()
+    assert "UNKNOWN_TOOL" in (folder / "session.v4.jsonl").read_text()

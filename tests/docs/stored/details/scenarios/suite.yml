@@ -1,0 +1,16 @@
+compositions:
+  default:
+    command:
+    - '{{python}}'
+    - -I
+    - -S
+    - '{{suite}}/agent.py'
+    env:
+      OPENAI_API_KEY: '{{modelKey}}'
+      OPENAI_BASE_URL: '{{modelUrl}}/v1'
+    sideCalls:
+      title:
+        reply: A title
+        when:
+          tools: false
+version: 1
