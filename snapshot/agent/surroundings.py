@@ -47,6 +47,11 @@ class Surroundings:
         """It keeps the name UTC, so that only the clock differs. POSIX counts hours westwards."""
         return f"UTC{-self.hours:+d}" if self.hours else "UTC"
 
+    def unlike(self, other: "Surroundings") -> set[str]:
+        """What differs between the two, for a message."""
+        words = {"hours": "date", "temp": "temporary folder", "umask": "umask", "names": "user and host name"}
+        return {word for name, word in words.items() if getattr(self, name) != getattr(other, name)}
+
     def host(self, zone: str, started: datetime) -> Host:
         """What an agent with that `TZ` has been able to learn since it started."""
         period = Period(*(moment.astimezone(_zone(zone)) for moment in (started, datetime.now(UTC))))

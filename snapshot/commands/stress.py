@@ -92,7 +92,8 @@ class _Gatherer:
         try:
             if first is not job:
                 pair = (Output(one.out).read_actual(result.key) for one in (first, job))
-                self.tallies[result.key].compare((first.repeat, job.repeat), *pair)
+                unlike = job.surroundings.unlike(first.surroundings)
+                self.tallies[result.key].compare((first.repeat, job.repeat), unlike, *pair)
         except FormatError as error:
             result.failures = [diagnosis.failure(error)]
 

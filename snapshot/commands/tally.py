@@ -1,5 +1,6 @@
 """What the repeated runs of one scenario showed, and the verdict on them. Its size is bounded."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -50,6 +51,9 @@ class Tally:
         self.runs = 0
         self._ms = 0
         self._seen: dict[Spot, dict[int, Json]] = {}
+        # For each of the surroundings, and for None, how many runs with another have been compared.
+        self._compared: Counter[str | None] = Counter()
+        self._differed: dict[Spot, Counter[str | None]] = {}  # the same, of those that differed there
         self._endings: dict[FailureKind | None, tuple[Failure, list[int]]] = {}  # of the runs that failed
         self._warnings: dict[str, None] = {}
         self.count(1, first)
@@ -64,9 +68,12 @@ class Tally:
             _, runs = self._endings.setdefault(lead.kind if lead else None, (lead or result.failures[0], []))
             runs.append(number)
 
-    def compare(self, runs: tuple[int, int], first: Actual, second: Actual) -> None:
+    def compare(self, runs: tuple[int, int], unlike: set[str], first: Actual, second: Actual) -> None:
+        """`unlike` is what differed in the surroundings of the two."""
+        self._compared.update([None, *unlike])
         for spot, *pair in variation.between(first, second, self.scenario.composition.rules):
             if spot in self._seen or len(self._seen) < _SPOTS:
+                self._differed.setdefault(spot, Counter()).update([None, *unlike])
                 values = self._seen.setdefault(spot, {})
                 for run, value in zip(runs, map(_bounded, pair), strict=True):
                     if len(values) < _VALUES and _text(value) not in map(_text, values.values()):
@@ -108,7 +115,16 @@ class Tally:
                     for at in (spot.place, spot.where.general)
                 )
                 listing = _listing({f"run {n}": value for n, value in sorted(self._seen[spot].items())})
-                yield Failure(FailureKind.UNSTABLE, message, _hint(spot, found), listing, subject=subject)
+                hint = self._suspect(spot) + _hint(spot, found)
+                yield Failure(FailureKind.UNSTABLE, message, hint, listing, subject=subject)
+
+    def _suspect(self, spot: Spot) -> str:
+        """What differs in every run says nothing about the surroundings."""
+        differed, compared = self._differed[spot], self._compared
+        exact = sorted(one for one in differed if one and differed[None] == differed[one] == compared[one])
+        if not exact or differed[None] == compared[None]:
+            return ""
+        return f"It differed in just the runs with another {' or '.join(exact)}. "
 
     def _hashes(self) -> Iterator[Failure]:
         for spot, (values, found) in self._own_in_class().items():

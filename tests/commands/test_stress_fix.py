@@ -70,6 +70,17 @@ def test_a_tool_that_shows_the_surroundings_is_found_by_the_second_run(project):
     assert {failure["kind"] for s in ran.report["scenarios"] for failure in s["failures"]} == {"unstable"}
 
 
+def test_the_hint_names_the_surroundings_that_a_value_follows(project):
+    project.add("day", [call("shell", command="date +%A"), say("Hi")])
+    project.add("pid", [call("shell", command="echo job $$"), say("Hi")])
+    project.run("refresh").passed()
+
+    ran = project.run("stress", "--runs", "8")
+
+    assert ran.failure("day")["hint"].startswith("It differed in just the runs with another date. ")
+    assert "It differed" not in ran.failure("pid")["hint"]
+
+
 NEW = {
     "default": {
         "scrub": {"varying": ["^a (\\d+): #$"]},
