@@ -93,9 +93,9 @@ class Requests:
 
     def _value(self, name: str, value: str, one: Received) -> str:
         name = name.lower()
-        if _VOLATILE.fullmatch(name) or is_among(name, self._masks):
-            return MASKED
         text = self._text(value, one)
+        if _VOLATILE.fullmatch(name) or is_among(name, self._masks):
+            return MASKED + " with {{modelKey}}" * ("{{modelKey}}" in text)
         scheme = next(_SCHEME.finditer(text))[0]
         is_known = "{{modelKey}}" in text or text == scheme
         return scheme + "{{secret}}" if _SECRET.fullmatch(name) and not is_known else text

@@ -154,8 +154,10 @@ def capture(root: Path, skipped: Iterable[str] = ()) -> list[WorkspaceEntry]:
 
 
 def modes(root: Path, entries: Iterable[WorkspaceEntry]) -> dict[str, int]:
-    """The mode of each of these files, and of each folder above one."""
+    """The mode of each of these files, of each folder above one, and of the root."""
     found: dict[str, int] = {}
+    with contextlib.suppress(OSError):  # the capture of its files has failed for that
+        found["."] = os.lstat(root).st_mode
     for entry in entries:
         path = entry.path.rpartition("/")[0] if entry.kind == "symlink" else entry.path
         while path and path not in found:
