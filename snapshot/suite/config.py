@@ -336,9 +336,11 @@ def add_settings(root: Path, by_composition: JsonObject, profiles: Profiles) -> 
     path, new = (root / SUITE_FILE).resolve(), {"compositions": by_composition}
     data = files.read_bytes(path, SUITE_FILE)
     old = files.decode(data, SUITE_FILE)
+    before = yamlio.parse(old, SUITE_FILE)
+    parse_config(before, profiles)  # it may have been edited since the run began
     text = yamledit.merge(old, new)
     document = yamlio.parse(text, SUITE_FILE)
-    if document.value != yamledit.merged(yamlio.parse(old, SUITE_FILE).value, new):
+    if document.value != yamledit.merged(before.value, new):
         raise FormatError(f"{SUITE_FILE} shares that part through an anchor, so more would change")
     parse_config(document, profiles)
     encoding, mode = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8", path.stat().st_mode

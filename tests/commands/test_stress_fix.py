@@ -125,10 +125,19 @@ def test_settings_go_in_and_all_else_stays(tmp_path, own, start, end):
     assert written(tmp_path, after) == after
 
 
-def test_a_composition_that_an_anchor_shares_is_left_alone(tmp_path):
-    text = b"version: 1\ncompositions:\n  default: &both {command: [a]}\n  other: *both\n"
-
-    with pytest.raises(FormatError, match="through an anchor"):
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            b"version: 1\ncompositions:\n  default: &both {command: [a]}\n  other: *both\n",
+            "through an anchor",
+        ),
+        (b"version: 1\ncompositions: {", "invalid YAML"),
+        (b"", "must be a mapping"),
+    ],
+)
+def test_a_file_that_cannot_take_them_is_left_alone(tmp_path, text, message):
+    with pytest.raises(FormatError, match=message):
         written(tmp_path, text)
 
     assert (tmp_path / "suite.yml").read_bytes() == text
