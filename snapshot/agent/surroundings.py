@@ -56,7 +56,8 @@ class Surroundings:
         """What an agent with that `TZ` has been able to learn since it started."""
         period = Period(*(moment.astimezone(_zone(zone)) for moment in (started, datetime.now(UTC))))
         names = self.names or own_names()
-        return Host(period, names.hostname, names.user, platform.platform(), platform.release())
+        is_shifted = zone == self.zone != "UTC"
+        return Host(period, names.hostname, names.user, platform.platform(), platform.release(), is_shifted)
 
 
 def _zone(name: str) -> tzinfo:

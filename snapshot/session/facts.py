@@ -23,6 +23,8 @@ _IS = r"[ _-]?(?:name|version|release)?(?: is |[\"'*]*[ \t]*[:=>][ \t]*)[\"'`*]*
 _BESIDE = r"[^\w\n.;\"]{1,4}"  # within one clause
 _AFTER_A_DATE = rf"\{{\{{(?:date|time)[:\w]*\}}\}}{_BESIDE}\Z"
 _NOW = r"\b(?:current|today|now|it is|it's|date)\b[^.\n]{0,20}(?<!\d )\Z"
+# JavaScript has no name for such a zone.
+_NAMELESS_ZONE = re.compile(r"((?:00|\}\})\[|(?i:zone)(?: is)?\W{1,4})undefined\b")
 _MONTH = "{{date:monthName}} {{date:year}}"
 
 
@@ -52,6 +54,15 @@ class Host:
     user: str = ""
     os: str = ""
     release: str = ""
+    is_shifted: bool = False  # whether stress has moved the agent out of UTC, to give it another date
+
+    def as_utc(self, text: str, key: str = "") -> str:
+        """No other run leaves UTC, so a zone that shows is no fault of the agent's."""
+        if not self.is_shifted:
+            return text
+        offset = f"{self.period.end:%z}"
+        text = re.sub(rf"(:\d\d:\d\d(?:\.\d+)? ?)\{offset[:3]}(:?)00\b", r"\1+00\g<2>00", text)
+        return _NAMELESS_ZONE.sub(r"\1UTC", text)
 
     @property
     def words(self) -> dict[str, str]:
@@ -85,7 +96,7 @@ class Facts:
         self._host, self._words, self._given, self._guessing = host, host.words, given, guessing
 
     def __call__(self, text: str, key: str = "") -> str:
-        return self._named(self._dated(text))
+        return self._host.as_utc(self._named(self._dated(text)))
 
     def _dated(self, text: str) -> str:
         parts: list[str] = []

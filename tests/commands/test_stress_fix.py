@@ -107,7 +107,7 @@ def written(tmp_path, data):
         "\n      ignorePaths:\n        - '*.log'  # x\n      command: [北]\n      scrub:\n        own: x\n",
         "\n    command: [a]\n    scrub:\n      varying: '^a (\\d+): #$'  # one pattern\n",
         "\n    command: [a]\n    home:\n      rc: |\n        line\n\n        # text\n\n# The end.\n",
-        "\n    preset: dsh\n    ignorePaths: null  # none\n    scrub:\n",
+        "\n    preset: dsh\n    scrub:  # none\n",
     ],
 )
 @pytest.mark.parametrize(("start", "end"), [(b"", b"\n"), (b"\xef\xbb\xbf", b"\r\n")])

@@ -98,3 +98,14 @@ def test_earlier_evidence_keeps_quoted_prompts_and_ordinary_words():
     change = facts.earlier(machine, ["Plan 2031-03-05.", "2031"])
     text = "2031-03-05: Plan 2031-03-05. Linux-6.1.0-9-amd64-x86_64, kernel 6.1.0-9-amd64, a workstation"
     assert change(text, "") == "{{date}}: Plan 2031-03-05. {{os}}, kernel {{osRelease}}, a workstation"
+
+
+@pytest.mark.parametrize(("hours", "offset"), [(14, "+14:00"), (-12, "-12:00")])
+def test_the_zone_that_stress_gives_an_agent_reads_as_utc(hours, offset):
+    now = datetime(2031, 3, 5, 10, tzinfo=timezone(timedelta(hours=hours)))
+    text = f"At 09:00:00{offset}[undefined]. Timezone: undefined. x is undefined, 11:00{offset}."
+
+    assert Host(Period(now, now)).as_utc(text) == text
+    assert Host(Period(now, now), is_shifted=True).as_utc(text) == (
+        f"At 09:00:00+00:00[UTC]. Timezone: UTC. x is undefined, 11:00{offset}."
+    )
