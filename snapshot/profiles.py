@@ -22,7 +22,7 @@ class Profile(ProfileRules):
 
 PROFILES = (
     Profile("headless", headless.drive, headless.begin, check_output, takes_task=True),
-    Profile("sdk", sdk.drive, needs_own_log=True),
+    Profile("sdk", sdk.drive, takes_blocks=True, needs_own_log=True),
     Profile("acp", acp.drive, has_steps=True),
     Profile("web", web.drive, needs_own_log=True, log_mismatch="{path}: persisted replay mismatch"),
 )

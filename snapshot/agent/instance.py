@@ -4,10 +4,11 @@ import os
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
-from snapshot.agent import install
+from snapshot.agent import install, repository
 from snapshot.agent.folder import RunFolder, aliases
 from snapshot.agent.launcher import Launcher, base_environment, expand
 from snapshot.agent.process import AgentProcess, Exit, how_it_ended
@@ -21,6 +22,12 @@ from snapshot.model.server import ModelServer
 from snapshot.session.facts import Host
 from snapshot.session.places import Places
 from snapshot.suite.scenario import Scenario
+
+
+class Ran(NamedTuple):
+    status: int | None
+    stdout: str
+    stderr: str
 
 
 class AgentInstance:
@@ -59,6 +66,7 @@ class AgentInstance:
         composition, folder = self._composition, self.folder
         env = base_environment(os.environ, composition.pass_env, str(folder.home), str(folder.tmp))
         env["TZ"] = self._zone
+        env |= repository.ENVIRONMENT if self._scenario.has_repository else {}
         env |= self.expand(dict(composition.env)) | dict(self._scenario.manifest.environment)
         if composition.install:
             env["PATH"] = f"{install.commands(composition.install)}{os.pathsep}{env['PATH']}"
@@ -88,7 +96,8 @@ class AgentInstance:
     async def launch(self, task: str | None = None) -> AgentProcess:
         """The running agent, started now if it is not running yet. `task` is the headless profile's."""
         if self.process is None:
-            self._write_files()
+            if not self._scenario.manifest.workspace_setup:  # which may have changed them
+                self._write_files()
             composition = self._composition
             argv = [*composition.command, *composition.args.get(self._scenario.profile.name, ())]
             if task is not None and not any("{{task}}" in argument for argument in argv):
@@ -104,23 +113,33 @@ class AgentInstance:
         rows = dialect.patch_rows(self._composition.patch)
         self.folder.patch.write_bytes(jsonio.encode(self.expand(rows)))  # JSON is YAML too
 
-    async def set_up(self, routine: str) -> None:
-        """Run one of the composition's `setups` in the workspace."""
-        argv = self.expand(list(self._composition.setups[routine]))
-        try:
-            process = await AgentProcess.start(self.launcher, argv)
-        except AgentError:
-            raise AgentError(
-                f"workspace setup {routine} will not start: {argv[0]}", "Check `setups`."
-            ) from None
+    async def run(self, argv: list[str]) -> Ran:
+        """Run a command in the workspace, while the agent is not running."""
+        process = await AgentProcess.start(self.launcher, argv)
         try:
             process.close_stdin()
             await process.exited.wait()
         finally:
             await process.stop(0)
-        if process.status:
-            message = f"workspace setup {routine} {how_it_ended(process.status)}"
-            raise AgentError(message, process.take_stderr().strip()[-2000:])
+        return Ran(process.status, process.unread.decode(errors="replace"), process.take_stderr())
+
+    async def set_up(self, routine: str) -> None:
+        """Run one of the composition's `setups`, or the built-in one."""
+        self._write_files()
+        if self._scenario.has_repository:
+            await repository.make(self)
+            return
+        argv = self.expand(list(self._composition.setups[routine]))
+        try:
+            ran = await self.run(argv)
+        except AgentError:
+            raise AgentError(
+                f"workspace setup {routine} will not start: {argv[0]}", "Check `setups`."
+            ) from None
+        if ran.status:
+            raise AgentError(
+                f"workspace setup {routine} {how_it_ended(ran.status)}", ran.stderr.strip()[-2000:]
+            )
 
     @property
     def grace(self) -> float:

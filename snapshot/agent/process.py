@@ -20,6 +20,7 @@ from snapshot.agent.launcher import Launcher
 from snapshot.base import limits, waiting
 from snapshot.base.errors import AgentError, OutputError
 
+STDERR_CUT = "\n[... cut at the stderr limit ...]\n"
 _KILL_SECONDS = 5.0
 _SIGNAL_SECONDS = 1.0
 _FIRST_LINE = "Check its #! line: it must name an installed interpreter, and end in LF, not CRLF."
@@ -78,7 +79,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
             self._stderr += data
             if len(self._stderr) > limits.STDERR_BYTES:
                 quarter = limits.STDERR_BYTES // 4
-                self._stderr[quarter:-quarter] = b"\n[... cut at the stderr limit ...]\n"
+                self._stderr[quarter:-quarter] = STDERR_CUT.encode()
         elif not self._overflow:
             self._take(data)
             self._changed.set()

@@ -24,6 +24,22 @@ def compiled(pattern: str) -> regex.Pattern[str]:
         raise ValueError(str(error)) from None
 
 
+def _too_slow(pattern: str) -> FormatError:
+    return FormatError(
+        f"pattern {dumps(pattern)} ran past the pattern time limit of {limits.PATTERN_SECONDS:g} s",
+        "Avoid nested repetition such as (a+)+.",
+    )
+
+
+def search(pattern: str, text: str) -> tuple[int, int] | None:
+    """Where the first match lies."""
+    try:
+        match = compiled(pattern).search(text, timeout=limits.PATTERN_SECONDS)
+    except TimeoutError:
+        raise _too_slow(pattern) from None
+    return match.span() if match else None
+
+
 def spans(pattern: str, text: str) -> list[tuple[int, int]]:
     """Where each match lies: its first group, or the whole match if the pattern has none."""
     expression = compiled(pattern)
@@ -32,10 +48,7 @@ def spans(pattern: str, text: str) -> list[tuple[int, int]]:
         matches = expression.finditer(text, timeout=limits.PATTERN_SECONDS)
         return [match.span(group) for match in matches if match.start(group) >= 0]
     except TimeoutError:
-        raise FormatError(
-            f"pattern {dumps(pattern)} ran past the pattern time limit of {limits.PATTERN_SECONDS:g} s",
-            "Avoid nested repetition such as (a+)+.",
-        ) from None
+        raise _too_slow(pattern) from None
 
 
 def last(pattern: str, text: str) -> str | None:

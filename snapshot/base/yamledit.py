@@ -1,4 +1,4 @@
-"""Adding to a YAML file by inserting text, so that every other byte, and with it every comment, stays.
+"""Editing a YAML file as text, so that every other byte, and with it every comment, stays.
 
 Libraries that load and dump a file respell it, and put a new key between a comment and what it describes.
 """
@@ -34,6 +34,24 @@ def merge(text: str, new: Json) -> str:
     for edit in sorted(_edits(text, root, new), key=lambda one: one.start)[::-1]:
         text = text[: edit.start] + edit.text + text[edit.end :]
     return text
+
+
+def remove(text: str, place: tuple[str, ...]) -> str:
+    """`text` without the key at `place`, if it is there. Comments around it stay."""
+    node = yaml.compose(text, Loader=yaml.BaseLoader)
+    for name in place:
+        pairs = node.value if isinstance(node, yaml.MappingNode) else []
+        if not (found := [pair for pair in pairs if pair[0].value == name]):
+            return text
+        holder, (key, node) = node, found[0]
+    assert isinstance(holder, yaml.MappingNode)
+    assert node is not None
+    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
+        node = _last(node)
+    start, end = key.start_mark.index, len(text[: node.end_mark.index].rstrip())
+    if holder.flow_style:
+        return text[:start] + text[end:].lstrip().removeprefix(",").lstrip()
+    return text[: start - key.start_mark.column] + text[end:].partition("\n")[2]
 
 
 def _edits(text: str, node: yaml.Node, new: Json) -> Iterator[_Edit]:

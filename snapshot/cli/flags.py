@@ -52,6 +52,7 @@ NEW = (
     Flag("--prompt", "TEXT", "What the user asks. Repeats, for more turns.", True),
     Flag("--reply", "TEXT", "What the model answers. Give one for each --prompt.", True),
     Flag("--replies", "FILE", "A YAML list of replies, which may call tools."),
+    Flag("--script", "FILE", "The whole story, to keep as the scenario's script.yml."),
     SUITE,
     Flag("--profile", "PROFILE", "How the agent is driven: acp (the default), headless, sdk or web."),
     Flag("--composition", "NAME", "The agent's entry in suite.yml. Default: default."),

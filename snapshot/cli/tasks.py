@@ -1,6 +1,6 @@
 """The tasks. Each imports what it needs when it runs, so that `--help` and completion stay quick."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from snapshot.suite.scenario import Mode
 
 def _run(function: Callable[..., Report], given: dict[str, Any]) -> RunStatus:
     try:
-        with closing(Progress()) as progress:
+        with closing(Progress(stores=function in (api.record, api.refresh))) as progress:
             found = function(**given, observer=progress)
     except api.Interrupted as interrupted:
         found = interrupted.report
@@ -67,11 +67,13 @@ def init(suite: str = Options.suite, **given: Any) -> None:
 def new(name: str = "", suite: str = Options.suite, class_: str = "", **given: Any) -> None:
     """Add a scenario.
 
-    With --reply or --replies it is authored, and `snapshot refresh` writes its evidence with no key.
-    Without, it is live, and `snapshot record` asks a real model. A replies file reads:
+    With --script, --reply or --replies it is authored, and `snapshot refresh` writes its evidence with no
+    key. Without, it is live, and `snapshot record` asks a real model. A script reads:
 
+      - prompt: Write a note.
       - tool: write_file
         arguments: {path: notes.txt, content: Hello}
+        answer: allow_once
       - text: I wrote it.
       - prompt: Now delete it.
       - error: {code: AUTH, message: The key was revoked.}
@@ -80,6 +82,22 @@ def new(name: str = "", suite: str = Options.suite, class_: str = "", **given: A
 
     _require_utf8(name, suite, class_, given)
     _say(scenario.new(scenario.NewFlags(Path(suite), name, header_class=class_, **given)))
+
+
+@command(
+    flags.SUITE,
+    flags.ONLY,
+    Flag("--plain", "", "Write each reply in one piece, and not as it was streamed. Refresh afterwards."),
+)
+def script(suite: str = Options.suite, only: Sequence[str] = (), plain: bool = False) -> None:
+    """Convert authored scenarios to script.yml.
+
+    It takes the place of input.json and replay.override.json, and serves the same replies, so the evidence
+    still holds.
+    """
+    from snapshot.scaffold import converting
+
+    _say(converting.convert(Path(suite), only, plain, lambda text: _say([text])))
 
 
 @command(
@@ -109,7 +127,8 @@ def record(**given: Any) -> RunStatus:
 def refresh(**given: Any) -> RunStatus:
     """Run the agent against the recorded model, and rewrite the evidence.
 
-    Needs no key. An existing workspace.expected/ is compared, never rewritten; accept changes it.
+    Needs no key. An existing workspace.expected/ is compared, and rewritten only if the tool calls in
+    script.yml have been edited; accept changes it too.
     """
     return _run(api.refresh, given)
 
@@ -195,4 +214,4 @@ def completion(shell: str = "") -> None:
     console.write(completing.script(shell))
 
 
-TASKS = init, new, replay, record, refresh, stress, check, list_, accept, report, show, completion
+TASKS = init, new, script, replay, record, refresh, stress, check, list_, accept, report, show, completion

@@ -1,5 +1,6 @@
 """Taking the last run's actual output as the new evidence."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 from snapshot.base.errors import FormatError, UsageError
 from snapshot.commands import storing
 from snapshot.commands.running import opened
-from snapshot.evidence import guards
+from snapshot.evidence import compare, guards
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.planning import selection
 from snapshot.planning.options import Options
@@ -25,6 +26,7 @@ _WHY = {
     FailureKind.GUARD: "it failed a check",
     FailureKind.UNSTABLE: "it is unstable",
     FailureKind.WRITE: "a write failed",
+    FailureKind.EXPECTATION: "it does not meet its expect.yml",
 }
 
 
@@ -46,17 +48,56 @@ def _accept(suite: Suite, options: Options) -> Report:
     if not waiting:
         raise UsageError("nothing to accept: no selected scenario failed in the last run", _RUN_AGAIN)
     results = {key: _candidate(suite, suite.scenarios[key], result) for key, result in waiting.items()}
+    for result in (result for result in results.values() if result.status is Status.PASSED):
+        _add_doubts(result, output, last.strict)
     scenarios = [suite.scenarios[key] for key in results]
     plan = new_plan(suite, options, scenarios, scenarios)
     # Only a difference that the last report showed can be accepted, or refresh's rule would mean nothing.
     shown = {key for key in waiting if FailureKind.WORKSPACE in (f.kind for f in waiting[key].failures)}
     plan.notes += storing.store_all(suite, results, output, Mode.ACCEPT, shown)
+    plan.notes += _keep_passing(suite, output, last, results)
     for key in (key for key, result in results.items() if result.status is Status.PASSED):
         # The rest of that run can still be accepted, and this one is not offered twice.
         output.write_result(replace(waiting[key], accepted=True))
     return aggregate.of_run(
         plan, [aggregate.judge(r, options.out, output.actual(r.key)) for r in results.values()]
     )
+
+
+def _add_doubts(result: Result, output: Output, strict: bool) -> None:
+    with suppress(FormatError):  # storing says that it cannot be read
+        result.warnings = output.read_actual(result.key).doubts
+    if strict and result.warnings:
+        result.status, result.failures = Status.FAILED, list(map(Failure.of_warning, result.warnings))
+
+
+def _keep_passing(suite: Suite, output: Output, last: Plan, accepted: dict[str, Result]) -> list[str]:
+    """A scenario that passed may share context or a sidecar with a pin, and not have changed with it.
+
+    Nobody asked for that sharing, so the scenario gets its own copy from the run in which it passed.
+    """
+    changed = {key for key, result in accepted.items() if result.written and suite.scenarios[key].is_pin}
+    results, tree = {}, Tree(suite.root)
+    for scenario in (
+        suite.scenarios[key] for key in last.keys if key in suite.scenarios and key not in accepted
+    ):
+        if changed & {scenario.context_owner, *scenario.pin.same_as}:
+            result = _last_result(scenario, output, last)
+            if (
+                result
+                and result.status is Status.PASSED
+                and result.inputs == fingerprints.scenario_inputs(scenario)
+            ):
+                with suppress(FormatError):
+                    if compare.differences(
+                        scenario, compare.read_expected(scenario, output.read_actual(scenario.key), tree)
+                    ):
+                        results[scenario.key] = replace(result, written=[])
+    storing.store_all(suite, results, output, Mode.ACCEPT, ())
+    written = [path for result in results.values() for path in result.written]
+    return [
+        f"These did not change with their pin, so they now hold their own copy: {', '.join(written)}"
+    ] * bool(written)
 
 
 def _awaits_accept(result: Result) -> bool:

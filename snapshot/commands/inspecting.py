@@ -27,7 +27,7 @@ def check(options: Options, observer: Observer) -> Report:
         scenarios = selection.named(suite, options.only)
         plan, verdicts = new_plan(suite, options, scenarios, scenarios), []
         for scenario in scenarios:
-            failures = list(map(Failure.of_fault, guards.check_scenario(suite, scenario, tree)))
+            failures = list(map(Failure.of_fault, guards.audit_scenario(suite, scenario, tree)))
             verdicts.append(aggregate.judge(Result.of(scenario, plan.run_id, failures), options.out))
         plan.faults = guards.check_suite(suite, tree)
         plan.duration_ms = round((time.monotonic() - started) * 1000)

@@ -40,6 +40,7 @@ _NO_DETAILS = (
     f"Some scenarios have no {names.DETAILS}, so their ids, requests, side calls, file modes and ACP "
     "frames were not checked. Run `snapshot refresh` to add it."
 )
+_NO_CONVERSATION = f"Some scenarios have no {names.CONVERSATION} to review. Run `snapshot refresh` to add it."
 
 
 @contextlib.contextmanager
@@ -130,9 +131,11 @@ class Run:
         return not guards.check_inputs(self.suite, self.suite.scenarios[key], self.tree, Mode.REFRESH)
 
     def note_earlier_evidence(self, jobs: list[Job]) -> None:
-        keys = (job.scenario.key for job in jobs if job.has_evidence)
+        keys = [job.scenario.key for job in jobs if job.has_evidence]
         if any(details.edition(self.tree, key) is Edition.EARLIER for key in keys):
             self.plan.notes.append(_NO_DETAILS)
+        elif not all(self.tree.exists(f"{key}/{names.CONVERSATION}") for key in keys):
+            self.plan.notes.append(_NO_CONVERSATION)
 
     def settle(self, key: str, status: Status, **fields: Any) -> None:
         """Give a verdict that needs no worker."""

@@ -3,7 +3,9 @@
 A unit is a header class, with every class that shares its sidecars and every scenario that borrows from it.
 """
 
+import posixpath
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from snapshot.base import jsonio
@@ -16,7 +18,7 @@ from snapshot.evidence.kinds.kind import Files, Writing
 from snapshot.results.output import Output
 from snapshot.results.result import Result, Status
 from snapshot.runner import diagnosis
-from snapshot.session import names
+from snapshot.session import names, sidecars
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Pin, Scenario, Suite
@@ -53,7 +55,8 @@ class _Unit:
     def prepare(self) -> None:
         """Each run is read once to stage it and once to check it, so that only one is in memory."""
         for step in (self._stage, self._check):
-            for scenario in self.scenarios:
+            # A pin comes first, since the fixtures of its class cite its context.
+            for scenario in sorted(self.scenarios, key=lambda one: not one.is_pin):
                 try:
                     found = step(scenario, self.output.read_actual(scenario.key))
                 except FormatError as error:
@@ -62,6 +65,8 @@ class _Unit:
                     self.failures[scenario.key] = found
             if self.failures:
                 return
+            if step == self._stage:
+                self._share_sidecars()
         before = guards.check_suite(self.suite, Tree(self.suite.root))
         for fault in guards.check_suite(self.suite, self._staged()):
             if fault not in before:
@@ -72,7 +77,7 @@ class _Unit:
 
     def _stage(self, scenario: Scenario, actual: Actual) -> list[Failure]:
         tree, key = Tree(self.suite.root), scenario.key
-        writing = Writing(tree, self.mode, key in self.new_workspaces)
+        writing = Writing(tree, self.mode, key in self.new_workspaces, self.files)
         for path, data in [item for kind in KINDS for item in kind.store(scenario, actual, writing).items()]:
             if scenario.is_pin:  # only pins share files
                 first, known = self._shared.setdefault(path, (key, data))
@@ -85,6 +90,24 @@ class _Unit:
             ):
                 self.files[path] = data
         return []
+
+    def _share_sidecars(self) -> None:
+        """A pin whose prompt or tools equal another's names that pin, in place of a second copy."""
+        stored = Tree(self.suite.root)
+        for name in (names.prompt_sidecar(), names.schemas_sidecar()):
+            mine = [path for s in self.scenarios if (path := f"{s.key}/{name}") in self._shared and s.is_pin]
+            mine = [path for path in mine if _owns(self.suite, path)]
+            pins = (f"{s.key}/{name}" for s in self.suite.scenarios.values() if s.is_pin)
+            others = [path for path in pins if path not in mine and _owns(self.suite, path)] if mine else []
+            holders = {text: path for path in reversed(others) if (text := _own_text(stored, path))}
+            # The pin that holds the file today keeps it.
+            for path in sorted(mine, key=lambda path: not _own_text(stored, path)):
+                data = self._shared[path][1]
+                assert isinstance(data, bytes)
+                holder = holders.setdefault(data.decode(), path)
+                data = data if holder == path else sidecars.write_same_as(posixpath.dirname(holder)).encode()
+                self.files.pop(path, None)
+                self.files |= {} if _is_unchanged(stored, path, data) else {path: data}
 
     def _staged(self) -> Tree:
         staged: dict[str, bytes] = {}
@@ -102,6 +125,19 @@ class _Unit:
             return [Failure(FailureKind.GUARD, error.message, f"{pin.key} pins this class. Select it too.")]
         failures = compare.differences(scenario, compare.read_expected(scenario, actual, tree))
         return failures or [*map(Failure.of_fault, guards.check_scenario(self.suite, scenario, tree))]
+
+
+def _owns(suite: Suite, path: str) -> bool:
+    """Whether the manifest leaves this sidecar to the pin in whose folder it is."""
+    key, name = posixpath.split(path)
+    pin = suite.scenarios[key].pin
+    return key == (pin.prompt_owner if name == names.prompt_sidecar() else pin.schemas_owner)
+
+
+def _own_text(tree: Tree, path: str) -> str:
+    with suppress(FormatError):
+        return "" if sidecars.same_as(text := tree.text(path)) else text
+    return ""
 
 
 def _is_unchanged(tree: Tree, path: str, data: bytes) -> bool:

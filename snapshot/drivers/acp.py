@@ -5,7 +5,6 @@ function here and a row in `STEPS`.
 """
 
 import asyncio
-from collections import deque
 from collections.abc import Awaitable, Callable
 
 from snapshot.acp.conformance import VERSION, Sender
@@ -15,12 +14,14 @@ from snapshot.base import waiting
 from snapshot.base.errors import AgentError, OutputError
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps, objects
 from snapshot.base.text import clip
-from snapshot.drivers import waits
+from snapshot.drivers import answers, turns, waits
 from snapshot.drivers.conversation import Conversation, Phase
 from snapshot.drivers.rpc import Peer, result_of
 from snapshot.drivers.services import Refusal, Services
-from snapshot.session.frames import update_kind
-from snapshot.suite.steps import Op, Step
+from snapshot.evidence.details import Permission
+from snapshot.session import chunks, messages
+from snapshot.session.frames import said
+from snapshot.suite.steps import InputScript, Op, Step
 
 _CANCELLED = {"outcome": {"outcome": "cancelled"}}
 _TURN_ENDS: dict[str, JsonObject] = {
@@ -32,11 +33,12 @@ _CLOSED = "ACP test agent update stream closed before a matching session update 
 
 
 class Client:
-    def __init__(self, talk: Conversation, process: AgentProcess, answers: tuple[str, ...]) -> None:
+    def __init__(self, talk: Conversation, process: AgentProcess, script: InputScript) -> None:
         self.talk = talk
         self.peer = Peer(process, self._receive)
         talk.traffic = self.peer.traffic
-        self.answers = deque(answers)
+        self.answers = (answers.InOrder if script.calls is None else answers.ByCall)(script, talk.warnings)
+        self.prompted_at = 0  # how many frames had come by the last prompt
         self.problem: Exception | None = None  # raised once the current step has finished
         capabilities = talk.scenario.composition.client_capabilities
         self._services = Services(capabilities, talk.agent.launcher)
@@ -48,7 +50,10 @@ class Client:
 
     def prompt(self, blocks: list[JsonObject]) -> asyncio.Future[JsonObject]:
         """Send a prompt. The turn ends at its response, and nowhere else."""
-        self.talk.phase = Phase.PROMPTED
+        self.talk.phase, self.prompted_at = Phase.PROMPTED, len(self.talk.frames)
+        if self.talk.story:
+            blocks = turns.filled(self.talk, blocks, self.talk.sessions)
+        self.talk.prompting(blocks)
         self.talk.events.prompt(blocks)
         if self.talk.wire:
             self.talk.wire.start_turn(self.talk.sessions[-1], blocks)
@@ -62,6 +67,7 @@ class Client:
         response = future.result()
         self.talk.events.turn_end(response)
         stop = str(dig(response, "result", "stopReason"))
+        self.talk.stop_reasons.append(stop if "result" in response else "error")
         failed = {"kind": "error", "error": response.get("error")}
         if self.talk.wire:
             self.talk.wire.end_turn(_TURN_ENDS.get(stop, {"kind": stop}) if "result" in response else failed)
@@ -85,13 +91,16 @@ class Client:
     def _permission(self, params: Json) -> JsonObject:
         call = str(dig(params, "toolCall", "toolCallId") or "")
         options = objects(dig(params, "options"))
-        kind = self.answers.popleft() if self.answers else None
+        meant = answers.candidates(call, self.talk.player.pending if self.talk.player else [(0, call)])
+        kind, written_in = self.answers.take([known for _, known in meant])
+        role, known = meant[0] if len(meant) == 1 else (0, "")
+        self.talk.permissions.append(Permission(kind or "cancelled", known, role))
         option = next((option for option in options if kind and option.get("kind") == kind), None)
         if kind is None or option is None:
             if kind is not None:
                 offered = ", ".join(str(option.get("kind")) for option in options)
                 message = f"scripted permission answer {kind} not among the offered options [{offered}]"
-                self.problem = self.problem or AgentError(message, "Change permissionAnswers in input.json.")
+                self.problem = self.problem or AgentError(message, f"Change {written_in}.")
             self.talk.events.permission(call, "cancelled")
             return _CANCELLED
         self.talk.events.permission(call, kind.partition("_")[0], option.get("optionId"))
@@ -108,10 +117,6 @@ class Client:
         for task in self._serving:
             task.cancel()
         await self._services.close()
-
-
-def _text(step: Step) -> list[JsonObject]:
-    return [{"type": "text", "text": step.text}]
 
 
 def _workspace(client: Client) -> JsonObject:
@@ -158,11 +163,13 @@ async def set_config_option(client: Client, step: Step) -> None:
 
 
 async def prompt(client: Client, step: Step) -> None:
-    result_of("session/prompt", await client.prompt(_text(step) if step.content is None else step.content))
+    response = await client.prompt(step.blocks)
+    if not step.may_fail:
+        result_of("session/prompt", response)
 
 
 async def prompt_expect_error(client: Client, step: Step) -> None:
-    if "error" not in await client.prompt(_text(step)):
+    if "error" not in await client.prompt(step.blocks):
         raise AgentError("expected the prompt to fail but it succeeded")
 
 
@@ -174,8 +181,7 @@ async def prompt_and_wait(client: Client, step: Step) -> None:
 
 async def _agent_message(client: Client, step: Step, since: int) -> None:
     def arrived() -> bool:
-        chunks = (one for one in client.talk.frames[since:] if update_kind(one) == "agent_message_chunk")
-        return any(dig(one, "params", "update", "content", "text") == step.wait_for_text for one in chunks)
+        return step.wait_for_text in said(client.talk.frames[since:])
 
     ms = step.timeout_ms
     if not await waiting.until(arrived, ms / 1000):
@@ -187,7 +193,10 @@ async def _agent_message(client: Client, step: Step, since: int) -> None:
 
 async def prompt_and_cancel(client: Client, step: Step) -> None:
     since = len(client.talk.frames)
-    response = client.prompt(_text(step))
+    response = client.prompt(step.blocks)
+    if step.at_hang:
+        await _cancel_at_hang(client, response)
+        return
     if step.wait_for_text is not None:
         await _agent_message(client, step, since)
     elif not step.wait_for_file:
@@ -196,7 +205,40 @@ async def prompt_and_cancel(client: Client, step: Step) -> None:
     result_of("session/prompt", await response)
 
 
+async def _cancel_at_hang(client: Client, response: asyncio.Future[JsonObject] | None = None) -> None:
+    talk, player = client.talk, client.talk.player
+    assert player is not None
+    # Slow tools may come first, so only the scenario's own time limit bounds this.
+    await waiting.until(lambda: player.hanging or (response and response.done()), float("inf"))
+    hang, player.hanging = player.hanging, None
+    if hang:
+        # dsh passes text on only when it is final. What others send late would be a frame in some runs only.
+        if talk.wire and not hang.role:
+            await _passed_on(client, hang.entry.chunks)
+        await cancel(client, Step(Op.CANCEL))
+    if response:
+        result_of("session/prompt", await response)
+    if hang and not talk.wire:
+        await waits.wait(talk, Step(Op.WAIT_FOR_TURN_END))
+
+
+async def _passed_on(client: Client, stream: list[chunks.Chunk]) -> None:
+    blocks = list(chunks.blocks(stream).values())
+    text = "".join(messages.texts(blocks)).strip()
+    kind = "agent_message_chunk" if text else "agent_thought_chunk"
+    text = text or "".join(block["text"] for block in blocks if block["type"] == "reasoning").strip()
+    talk = client.talk
+    if not await waiting.until(lambda: text in "".join(said(talk.frames[client.prompted_at :], kind))):
+        talk.notes.append(
+            f"{talk.scenario.key} waited {waiting.BUDGET_SECONDS:g} s for the agent to pass on the text of "
+            "its hang. If the agent holds text back, give the hang none."
+        )
+
+
 async def cancel(client: Client, step: Step) -> None:
+    if step.at_hang:
+        await _cancel_at_hang(client)
+        return
     if file := step.wait_for_file:
         await waits.wait(client.talk, Step(Op.WAIT_FOR_FILE, path=file.path, timeout_ms=file.timeout_ms))
     sender = Sender.CLIENT if await client.talk.source.before_cancel() else Sender.CLIENT_PERHAPS_LATE
@@ -226,11 +268,12 @@ STEPS: dict[Op, Callable[[Client, Step], Awaitable[None]]] = {
 
 async def drive(talk: Conversation, process: AgentProcess) -> None:
     assert talk.input is not None
-    client = Client(talk, process, talk.input.permission_answers)
+    client = Client(talk, process, talk.input)
     async with client.peer.reading():
         try:
             for number, step in enumerate(talk.input.steps, 1):
-                talk.doing = f"step {number} ({step.op})"
+                place = f"{talk.input.file}:{step.line}" if step.line else f"step {number}"
+                talk.doing = f"{place} ({step.op})"
                 if_closed = "" if step.wait_for_text is None else _CLOSED
                 await client.peer.watch(STEPS[step.op](client, step), talk.doing, if_closed)
                 if client.problem:
@@ -241,8 +284,9 @@ async def drive(talk: Conversation, process: AgentProcess) -> None:
             await client.close()
     if client.problem:
         raise client.problem
-    if client.answers:
-        talk.warnings.append(f"permission answers were left unused: {', '.join(client.answers)}")
+    if talk.story:
+        await talk.source.finish()  # a call that was never served explains its unused answer
+    client.answers.finish()
 
 
 async def _end(client: Client) -> None:

@@ -10,13 +10,17 @@ from snapshot.agent.process import how_it_ended
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.drivers.events import EventWriter
+from snapshot.evidence.details import Permission
 from snapshot.evidence.failure import Failure
+from snapshot.session import messages
 from snapshot.session.log import Log
 from snapshot.suite.scenario import Scenario
 from snapshot.suite.steps import InputScript
+from snapshot.suite.story import Story
 
 if TYPE_CHECKING:  # every command loads the drivers, but only a worker needs the model server
     from snapshot.agent.instance import AgentInstance
+    from snapshot.model.player import Player
     from snapshot.model.router import Router, Source
     from snapshot.model.wirelog import WireLog
 
@@ -49,6 +53,8 @@ class Conversation:
     router: "Router"
     events: EventWriter
     sharing: Sharing
+    player: "Player | None" = None  # the source, unless that is a live model
+    story: Story | None = None
 
     phase: Phase = Phase.LAUNCHED
     doing: str = "starting the agent"  # only for messages
@@ -60,6 +66,10 @@ class Conversation:
     error: Exception | None = None  # what stopped it
     failures: list[Failure] = field(default_factory=list)  # found without stopping the run
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    permissions: list[Permission] = field(default_factory=list)
+    stop_reasons: list[str] = field(default_factory=list)  # of each ACP prompt
+    turns_ended: int = 0
 
     @property
     def cwd(self) -> str:
@@ -72,6 +82,11 @@ class Conversation:
     @property
     def wire(self) -> "WireLog | None":
         return self.router.log
+
+    def prompting(self, blocks: list[JsonObject]) -> None:
+        """Called just before each prompt is sent."""
+        if self.player:
+            self.player.prompts.append(messages.texts(blocks))
 
     def logs(self) -> list[Log]:
         return self.source.ordered_logs()

@@ -261,6 +261,8 @@ class _Reader:
         elif kind == "approval/decided":
             outcome, call_id = string(data.get("outcome")), self._approvals.get(string(data.get("id")), "")
             self._recorder.permission(call_id, _DECISIONS.get(outcome, outcome))
+        elif kind == "notice":
+            self._recorder.notice(string(data.get("text")))
         elif kind == "llm/retry":
             self._recorder.notice(f"model call retried: {string(dig(data, 'failure', 'message'))}")
         elif kind == "compaction/summary":

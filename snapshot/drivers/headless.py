@@ -3,12 +3,15 @@
 import asyncio
 
 from snapshot.agent.process import AgentProcess
+from snapshot.base.jsonio import dig
 from snapshot.drivers import turns
 from snapshot.drivers.conversation import Conversation, Phase
 from snapshot.session import messages
 
 
 def task(talk: Conversation) -> str:
+    if talk.story:
+        return str(turns.filled(talk, dig(next(iter(turns.turns(talk))).content, 0, "text"), []))
     events = talk.fixture.events if talk.fixture else []
     queued = [one for event in events for one in messages.inserted(event) if messages.is_typed(one)]
     for message in queued + messages.typed(events):
@@ -23,6 +26,7 @@ def task(talk: Conversation) -> str:
 def begin(talk: Conversation) -> str:
     """The task, which opens the one turn: the agent may call the model as soon as it is launched."""
     text = task(talk)
+    talk.prompting([{"type": "text", "text": text}])
     if talk.wire:
         talk.wire.start_turn("", [{"type": "text", "text": text}])
     return text

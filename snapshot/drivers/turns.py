@@ -1,15 +1,17 @@
-"""The input of the profiles that have no `input.json`: the turns of the parent fixture."""
+"""The input of the profiles that have no `input.json`: the turns of the script, or of the parent fixture."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from snapshot.base import waiting
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, objects
 from snapshot.drivers.conversation import Conversation, Phase
-from snapshot.session import messages
+from snapshot.session import messages, script
 from snapshot.session.log import Log
 from snapshot.session.tokens import NUMBERED, TOKEN, unescape
+from snapshot.suite.steps import Step
+from snapshot.suite.story import Story
 
 _HINT = "If the agent was meant to change, record the scenario again."
 
@@ -18,6 +20,7 @@ _HINT = "If the agent was meant to change, record the scenario again."
 class Turn:
     number: int
     content: list[JsonObject] | None  # None for a turn that the agent starts itself
+    replies: int = 0  # from `script.yml`: how many the parent is to have had before the next prompt
 
 
 def no_input(talk: Conversation) -> FormatError:
@@ -27,8 +30,17 @@ def no_input(talk: Conversation) -> FormatError:
     )
 
 
-def turns(talk: Conversation) -> list[Turn]:
-    """Each closed turn of the fixture, or one turn for `input.task`."""
+def _of_story(talk: Conversation, story: Story) -> Iterator[Turn]:
+    """Each is numbered when its time comes, since the agent may start turns of its own in between."""
+    entries = story.script.roles[0].entries
+    for count, step in enumerate((beat for beat in story.beats if isinstance(beat, Step)), 1):
+        yield Turn(talk.turns_ended + 1, step.blocks, sum(entry.prompts <= count for entry in entries))
+
+
+def turns(talk: Conversation) -> Iterable[Turn]:
+    """Each prompt of the script, each closed turn of the fixture, or one turn for `input.task`."""
+    if talk.story:
+        return _of_story(talk, talk.story)
     found: list[Turn] = []
     content = None
     for event in talk.fixture.events if talk.fixture else ():
@@ -69,9 +81,23 @@ async def await_turn(talk: Conversation, turn: Turn, events: Callable[[], list[J
     # A turn may run a slow tool; only the scenario's own time limit bounds it.
     await waiting.until(lambda: count("turn/end") >= turn.number, float("inf"))
 
+    def had_replies() -> bool:
+        logged = script.replies(Log({"version": talk.scenario.composition.log_version}, events()))
+        return len(logged) >= turn.replies
+
+    # The replies that are left are for turns which the agent starts itself, as when a child reports.
+    talk.turns_ended = turn.number
+    while turn.replies and (count("turn/start") > talk.turns_ended or not had_replies()):
+        if not await waiting.until(lambda: count("turn/start") > talk.turns_ended):
+            return  # the model server names what was left over
+        talk.turns_ended += 1
+        await waiting.until(lambda: count("turn/end") >= talk.turns_ended, float("inf"))
+
 
 async def await_trailing(talk: Conversation, events: Callable[[], list[JsonObject]]) -> None:
     """Wait for what the fixture has after its last turn, such as a late title."""
+    if talk.story and (titles := len(talk.story.script.titles)):
+        await waiting.until(lambda: sum(map(script.is_title, events())) >= titles)
     trailing = messages.after_last(talk.fixture, "turn/end") if talk.fixture else None
     wanted = [event["type"] for event in trailing or ()]
 

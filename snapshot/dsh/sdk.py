@@ -69,6 +69,7 @@ async def _turn(talk: Conversation, peer: Peer, turn: turns.Turn) -> None:
     since = len(talk.frames)
     if turn.content is not None:
         blocks = [sent_block(talk, block) for block in turns.filled(talk, turn.content, talk.sessions)]
+        talk.prompting(blocks)
         await peer.call("session/prompt", {"sessionId": ROOT, "contentBlocks": blocks})
     await turns.await_turn(talk, turn, lambda: _events(talk))
     if turn.content is not None:
@@ -85,7 +86,7 @@ async def _settle(talk: Conversation) -> None:
 
 
 def sent_block(talk: Conversation, block: JsonObject) -> JsonObject:
-    if block.get("type") != "image":
+    if block.get("type") != "image" or (talk.story and "data" in block):
         return block
     wanted = dig(block, "attachment", "attachmentId")
     for attachment in talk.scenario.manifest.attachments:

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import uuid
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from snapshot.agent.process import AgentProcess, how_it_ended
@@ -60,7 +61,7 @@ async def _address(process: AgentProcess) -> re.Match[bytes]:
     )
 
 
-async def _ask(talk: Conversation, process: AgentProcess, script: list[turns.Turn]) -> list[str]:
+async def _ask(talk: Conversation, process: AgentProcess, script: Iterable[turns.Turn]) -> list[str]:
     import httpx  # slow to import, and every command loads this module
 
     def events() -> list[JsonObject]:
@@ -81,6 +82,7 @@ async def _ask(talk: Conversation, process: AgentProcess, script: list[turns.Tur
             for turn in script:
                 if text := turns.filled(talk, _joined(turn.content), [log.id for log in talk.logs()]):
                     prompts.append(text)
+                    talk.prompting([{"type": "text", "text": text}])
                     request = {"requestId": str(uuid.uuid4()), "sessionId": talk.sessions[0], "mode": "queue"}
                     await _call(
                         client, "session/prompt", {**request, "content": [{"type": "text", "text": text}]}

@@ -5,7 +5,7 @@ from msgspec import Struct, field
 from snapshot.acp.conformance import Violation
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject
-from snapshot.evidence.details import Details
+from snapshot.evidence.details import Details, Permission
 from snapshot.evidence.requests import Received
 from snapshot.evidence.workspace import WorkspaceChange, WorkspaceEntry
 from snapshot.session import digests, sidecars
@@ -36,6 +36,8 @@ class Harvest(Struct, frozen=True):
     modes: dict[str, str] = field(default_factory=dict)
     strays: list[str] = field(default_factory=list)  # files beside the workspace
     key_shown_in: list[str] = field(default_factory=list)
+    permissions: list[Permission] = field(default_factory=list)
+    git: JsonObject = field(default_factory=dict)  # the state of a repository that the suite made
 
 
 class RoleEvidence(Struct):
@@ -59,6 +61,13 @@ class Actual(Struct, rename="camel"):
     details: Details | None = None  # None in the earlier edition
     earlier: "Actual | None" = None  # the same run in that edition, if any of its evidence is
     unrepeatable: list[str] = field(default_factory=list)  # workspace files that hold this run's path or key
+    # What may make the scenario test nothing. They are warnings when this run is stored.
+    astray: list[str] = field(default_factory=list)  # replies that a side call took
+    wrong_calls: list[str] = field(default_factory=list)
+
+    @property
+    def doubts(self) -> list[str]:
+        return self.astray + self.wrong_calls
 
     def under(self, edition: Edition) -> "Actual":
         return self.earlier if edition is Edition.EARLIER and self.earlier else self

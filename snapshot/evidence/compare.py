@@ -10,7 +10,7 @@ from snapshot.evidence.actual import Actual
 from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.evidence.kinds import KINDS
-from snapshot.evidence.kinds.kind import IF_ALONE, Document, Kind
+from snapshot.evidence.kinds.kind import END, Document, Kind
 from snapshot.session.rules import Rules
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
@@ -31,7 +31,8 @@ def read_expected(
 def differences(scenario: Scenario, expected: Expected) -> list[Failure]:
     """Every way in which the run differs, in the order of the run."""
     found = [timed for kind, evidence, run in expected for timed in kind.compare(scenario, evidence, run)]
-    found = [timed for timed in found if timed[0] != IF_ALONE] or found
+    latest = max(min((moment for moment, _ in found), default=END), END)
+    found = [timed for timed in found if timed[0] <= latest]
     return [failure for _, failure in sorted(found, key=lambda one: (one[0], one[1].kind not in _SENT))]
 
 

@@ -18,6 +18,12 @@ from snapshot.suite.scenario import Scenario
 VERSION: Final = 1
 
 
+class Permission(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    answer: str
+    call: str = ""  # the model's id for the call that was asked about, if that can be told
+    role: int = 0
+
+
 class Details(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
     version: Literal[1]
     ids: dict[str, str] = field(default_factory=dict)  # place -> the id that each frame has there
@@ -31,6 +37,11 @@ class Details(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_un
     known_violations: list[Violation] = field(default_factory=list)
     dates: dict[str, dict[str, str]] = field(default_factory=dict)  # a date's tokens -> its traits
     names_after: dict[str, list[str]] = field(default_factory=dict)  # guides tokens, and is not compared
+    git: JsonObject = field(default_factory=dict)
+    # For the conversation file, and compared there:
+    permissions: list[Permission] = field(default_factory=list)
+    changed_files: dict[str, str] = field(default_factory=dict)
+    script_calls: str = ""  # a digest of the calls and answers in `script.yml`; it tells refresh of an edit
 
     @property
     def faults(self) -> list[str]:

@@ -30,13 +30,15 @@ class FailureKind(StrEnum):
     FILES = auto()
     PROTOCOL = auto()
     LEAK = auto()
+    CONVERSATION = auto()
+    EXPECTATION = auto()
 
     @property
     def is_difference(self) -> bool:
         """Evidence differs. `snapshot accept` can take a run that failed only in such ways."""
         kind = FailureKind
         pinned = kind.HEADER, kind.PROMPT, kind.SCHEMAS
-        details = kind.REQUEST, kind.FILES, kind.PROTOCOL, kind.LEAK
+        details = kind.REQUEST, kind.FILES, kind.PROTOCOL, kind.LEAK, kind.CONVERSATION
         return self in (kind.TRANSCRIPT, kind.LOG, *pinned, kind.OUTPUT, kind.WORKSPACE, *details)
 
 
@@ -111,6 +113,10 @@ class Failure(Struct, frozen=True):
     @classmethod
     def of_fault(cls, fault: Fault) -> "Failure":
         return cls(FailureKind.GUARD, fault.message, fault.hint, file=fault.file, line=fault.line)
+
+    @classmethod
+    def of_warning(cls, warning: str) -> "Failure":
+        return cls(FailureKind.WARNING, warning, "Warnings fail under --strict.")
 
     @property
     def first(self) -> Difference | None:

@@ -6,19 +6,28 @@ from snapshot.base.errors import Fault
 from snapshot.evidence.kinds import KINDS
 from snapshot.evidence.kinds.kind import Guard
 from snapshot.suite.fixtures import Tree
-from snapshot.suite.guards import layout
+from snapshot.suite.guards import intent, layout
 from snapshot.suite.guards.folder import Folder
 from snapshot.suite.scenario import Mode, Scenario, Suite
 
 # No mode writes or deletes what these look at, so a run could not put it right.
 _ON_INPUT = (
     layout.name_matches_folder,
+    intent.spelled_right,
+    intent.script_stands_alone,
     layout.input_script,
+    intent.children_can_be_told,
+    intent.expectations_parse,
     layout.override_presence,
     layout.nothing_unexpected,
     *(guard for kind in KINDS for guard in kind.input_guards),
 )
-_ON_EVIDENCE = (layout.nothing_missing, *(guard for kind in KINDS for guard in kind.guards))
+_ON_EVIDENCE = (
+    layout.nothing_missing,
+    intent.expected_tools_exist,
+    *(guard for kind in KINDS for guard in kind.guards),
+)
+_AUDITS = [guard for kind in KINDS for guard in kind.audits]
 _FAMILIES = [family for kind in KINDS for family in kind.families]
 
 
@@ -30,6 +39,11 @@ def check_inputs(suite: Suite, scenario: Scenario, tree: Tree, mode: Mode) -> li
 def check_scenario(suite: Suite, scenario: Scenario, tree: Tree) -> list[Fault]:
     """Everything about one scenario, as committed or with new evidence staged."""
     return _run((*_ON_INPUT, *_ON_EVIDENCE), Folder(suite, scenario, tree, Mode.CHECK, _FAMILIES))
+
+
+def audit_scenario(suite: Suite, scenario: Scenario, tree: Tree) -> list[Fault]:
+    """That, and whether its files agree with one another. A replay shows a disagreement as a difference."""
+    return _run((*_ON_INPUT, *_ON_EVIDENCE, *_AUDITS), Folder(suite, scenario, tree, Mode.CHECK, _FAMILIES))
 
 
 def check_suite(suite: Suite, tree: Tree) -> list[Fault]:

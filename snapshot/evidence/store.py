@@ -9,12 +9,14 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeAlias
 
 from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import UsageError
 from snapshot.evidence import workspace
 
 STAGING = ".snapshot-staging"
+Content: TypeAlias = bytes | list[workspace.WorkspaceEntry]
 
 
 @contextmanager
@@ -34,8 +36,8 @@ def recover(root: Path, note: Callable[[str], None]) -> None:
             pass
 
 
-def commit(root: Path, new: Mapping[str, bytes | list[workspace.WorkspaceEntry]]) -> None:
-    """Put these files and folders in place. Call it inside `writing`.
+def commit(root: Path, new: Mapping[str, Content | None]) -> None:
+    """Put these files and folders in place, and remove those that are None. Call it inside `writing`.
 
     An OSError means that nothing has changed; a UsageError, that the next command must undo what has.
     """
@@ -43,20 +45,21 @@ def commit(root: Path, new: Mapping[str, bytes | list[workspace.WorkspaceEntry]]
         return
     try:
         _stage(root, new)
-        _move(root, list(new))
+        _move(root, new)
     finally:
         _roll_back(root)
 
 
-def _stage(root: Path, new: Mapping[str, bytes | list[workspace.WorkspaceEntry]]) -> None:
+def _stage(root: Path, new: Mapping[str, Content | None]) -> None:
     staging = root / STAGING
     with files.blamed_on(root):
         files.remove_tree(staging)
         staging.mkdir()
     for index, (path, content) in enumerate(new.items()):
         with files.blamed_on(root / path):
-            if isinstance(content, bytes):
-                _write_durably(staging / f"{index}.new", content)
+            # A removal is staged too, since a rollback takes an absent `.new` for one that was moved in.
+            if isinstance(content, bytes) or content is None:
+                _write_durably(staging / f"{index}.new", content or b"")
             else:
                 workspace.write(staging / f"{index}.new", content)
     with files.blamed_on(root):
@@ -64,13 +67,14 @@ def _stage(root: Path, new: Mapping[str, bytes | list[workspace.WorkspaceEntry]]
         (staging / "journal.new").rename(staging / "journal")
 
 
-def _move(root: Path, paths: list[str]) -> None:
+def _move(root: Path, new: Mapping[str, Content | None]) -> None:
     staging = root / STAGING
-    for index, path in enumerate(paths):
+    for index, (path, content) in enumerate(new.items()):
         with files.blamed_on(root / path):
             if os.path.lexists(root / path):
                 (root / path).rename(staging / f"{index}.old")
-            (staging / f"{index}.new").rename(root / path)
+            if content is not None:
+                (staging / f"{index}.new").rename(root / path)
     (staging / "journal").unlink()  # from here on, the new evidence stands
 
 

@@ -196,8 +196,15 @@ def read_expected(
 def as_stored(entries: list[WorkspaceEntry]) -> list[WorkspaceEntry]:
     """The entries of a `workspace.expected/` that stands for this capture."""
     for entry in entries:
+        if ".git" in (parts := entry.path.split("/")):
+            path = "/".join(parts[: parts.index(".git") + 1])
+            raise FormatError(
+                f"{EXPECTED}/ cannot hold {path}, since git cannot keep one repository inside another",
+                f"List {path} in `ignorePaths` in suite.yml. For a repository to start in, write "
+                "`setup: git` under `workspace` in snapshot.yml.",
+            )
         # Litter is passed over when it is read back, so nothing would fail once the agent stopped making it.
-        if entry.kind == "special" or {MARKER, ".git"} & set(entry.path.split("/")) or _is_litter(entry.path):
+        if entry.kind == "special" or MARKER in parts or _is_litter(entry.path):
             raise FormatError(
                 f"{EXPECTED}/ cannot hold {entry.path}", "List it in `ignorePaths` in suite.yml."
             )

@@ -108,37 +108,61 @@ def path_rule(path: str) -> str:
     return f"path: {_literal(path, whole=True)}"
 
 
-def odd_one_out(seen: list[ModelCall]) -> tuple[int, str] | None:
+def _unlike(request: Request, main: Request) -> str:
+    """A `when` condition that holds for `request` and not for `main`, if their headers give one."""
+    if request.model != main.model:
+        return f"model: {_literal(request.model, whole=True)}"
+    if words := _telling(request.system or "", main.system or ""):
+        return f"system: {_literal(words)}"
+    return "tools: false" if main.tools and not request.tools else ""
+
+
+def _odd_one_out(seen: list[ModelCall], typed: list[str]) -> tuple[int, str] | None:
     """The call that looks least like the conversation, and a `when` condition that picks it out."""
-    requests = [call.request for call in seen]
-    main = max(requests, key=lambda one: (len(one.tools), len(one.messages)))
-    for number, request in enumerate(requests, 1):
-        if request.model != main.model:
-            return number, f"model: {_literal(request.model, whole=True)}"
-        if words := _telling(request.system or "", main.system or ""):
-            return number, f"system: {_literal(words)}"
-        if main.tools and not request.tools:
-            return number, "tools: false"
+    main = max((call.request for call in seen), key=lambda one: (len(one.tools), len(one.messages)))
+    for number, call in enumerate(seen, 1):
+        # The model or the prompt may change in mid-conversation.
+        is_a_turn = call.request.tools and any(
+            t in one for one in strings(call.request.messages) for t in typed
+        )
+        if not is_a_turn and (when := _unlike(call.request, main)):
+            return number, when
     return None
 
 
-def by_last_message(call: ModelCall) -> str:
+def _opening(call: ModelCall) -> str:
     # The earlier messages are the conversation's, whose calls the rule must not answer.
-    earlier = "\n".join(strings(call.request.messages[:-1]))
-    words = _telling(call.last_message, earlier)
+    return _telling(call.last_message, "\n".join(strings(call.request.messages[:-1])))
+
+
+def by_last_message(call: ModelCall) -> str:
+    words = _opening(call)
     return f"lastMessage: {_literal(words or call.last_message, whole=not words)}"
 
 
-def why_one_more(composition: Composition, seen: list[ModelCall]) -> str:
-    """A hint for when the last of these calls found its script used up."""
+def rule_for(composition: Composition, call: ModelCall, main: ModelCall) -> str:
+    """The lines that answer `call`, and not the conversation that `main` belongs to."""
+    return suggestion(composition, _unlike(call.request, main.request) or by_last_message(call), _CANNED)
+
+
+def why_one_more(composition: Composition, seen: list[ModelCall], typed: list[str], is_first: bool) -> str:
+    """A hint for when the last of these calls found its script used up.
+
+    No rule is offered that would answer one of the `typed` prompts. `is_first` says that the call is the
+    first since a prompt.
+    """
     last = seen[-1]
     own = [call for call in seen if call.session == last.session]  # a child's calls are meant to differ
-    if odd := odd_one_out(own):
+    if odd := _odd_one_out(own, typed):
         return f"Call #{odd[0]} is unlike the others. {suggestion(composition, odd[1], _CANNED)}"
+    if is_first:
+        return "The call carries the user's prompt, so the script needs a reply to that."
     if any(call.request == last.request for call in own[:-1]):
         return (
             "The call repeats an earlier one. If it is a retry, the script needs an entry for each attempt."
         )
     if dig(last.request.messages, -1, "role") == "tool":
         return "The call carries a tool's result, so the script needs a reply after that tool call."
+    if any((_opening(last) or last.last_message) in text for text in typed):
+        return "The call ends with the user's prompt, so the script needs one more reply to that."
     return suggestion(composition, by_last_message(last), _CANNED)

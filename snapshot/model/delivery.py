@@ -63,9 +63,12 @@ def _failure(content: list[Chunk], failure: JsonObject, accepted: bool) -> Deliv
 async def deliver(reply: Delivery, call: ModelCall, pace_ms: int = 0) -> None:
     """A hang returns once its partial stream is written; the caller keeps the exchange open."""
     exchange, request, failure = call.exchange, call.request, reply.failure or {}
-    error = call.wire.write_error(_status(failure), str(failure.get("message", "")))
+    error = dig(failure, "response", "body")
+    if error is None:
+        error = call.wire.write_error(status_of(failure), str(failure.get("message", "")))
     if reply.ending == "status" or (reply.ending == "error" and not request.stream):
-        exchange.answer(_status(failure), error, _failure_headers(failure))
+        body = error.encode() if isinstance(error, str) else error
+        exchange.answer(status_of(failure), body, headers_of(failure))
         return
     if request.stream:
         frames = list(call.wire.write_stream(reply.chunks, request))
@@ -94,16 +97,17 @@ async def _stream(frames: list[bytes], exchange: Exchange, pace_ms: int) -> None
         await exchange.send(data)
 
 
-def _status(failure: JsonObject) -> int:
+def status_of(failure: JsonObject) -> int:
     if is_count(failure.get("status"), 400) and failure["status"] < 600:
         return int(failure["status"])
     return STATUS_OF_CODE.get(str(failure.get("code")), 400)
 
 
-def _failure_headers(failure: JsonObject) -> dict[str, str]:
+def headers_of(failure: JsonObject) -> dict[str, str]:
     headers = {}
     if is_count(delay := failure.get("providerRetryAfterMs")):
         headers["retry-after"] = f"{int(delay or 0) / 1000:g}"
     if re.fullmatch(r"[!-~]+", str(failure.get("requestId", ""))):
         headers["x-request-id"] = str(failure["requestId"])
-    return headers
+    own = dig(failure, "response", "headers")
+    return headers | (own if isinstance(own, dict) else {})

@@ -20,9 +20,9 @@ from snapshot.base.jsonio import dig
 from snapshot.base.text import clip
 from snapshot.evidence import secrets
 from snapshot.evidence.failure import Failure, FailureKind
+from snapshot.model.binding import LogView
 from snapshot.model.calls import ModelCall
 from snapshot.model.delivery import STATUS_OF_CODE
-from snapshot.model.player import LogView
 from snapshot.model.router import OnReply
 from snapshot.model.wires import chat, replies, sse
 from snapshot.model.wires.wire import Wire

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
 from snapshot.base.errors import ScriptError, SnapshotError
-from snapshot.base.jsonio import JsonObject
+from snapshot.base.jsonio import JsonObject, strings
 from snapshot.evidence.failure import Failure
 from snapshot.evidence.requests import Received
 from snapshot.model import calls, delivery
@@ -49,6 +49,7 @@ class Router:
         self.failed: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
         self.count = 0
         self.received: list[Received] = []
+        self.texts: dict[str, None] | None = None  # if set, it gets every string that a request holds
         self._composition = composition
         self.source = source
         self.log = log
@@ -70,6 +71,8 @@ class Router:
 
     async def _route(self, exchange: Exchange) -> None:
         call = calls.read(exchange, self._composition)
+        if call and self.texts is not None:
+            self.texts |= dict.fromkeys(strings(call.body))
         rule = next((r for r in self._composition.side_calls if calls.matches(r, exchange, call)), None)
         session = exchange.headers.get(self._composition.session_header, "")
         side = (rule.name, call and _asked(call)) if rule else ("", None)  # other calls are in the log

@@ -61,7 +61,7 @@ class Fingerprints:
             self._agents[composition.name] = self._agent(composition)
         if not self._agents[composition.name]:
             return ""
-        keys = scenario.key, scenario.fixture_owner, pin.fixture_owner, *pin.owners
+        keys = scenario.key, scenario.fixture_owner, scenario.context_owner, pin.fixture_owner, *pin.owners
         for key in keys:
             if key not in self._folders:
                 self._folders[key] = digest(contents(self._root / key, lambda _: False))

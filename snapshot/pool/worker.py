@@ -136,7 +136,7 @@ def main() -> None:
 
 
 def _result(job: Job, attempt: Attempt, process: Process) -> Result:
-    strict = [Failure(FailureKind.WARNING, one, "Warnings fail under --strict.") for one in attempt.warnings]
+    strict = list(map(Failure.of_warning, attempt.warnings))
     found = Result.of(job.scenario, job.run_id, attempt.failures + (strict if job.strict else []))
     found.warnings, found.process, found.timings = attempt.warnings, process, dict(attempt.timings)
     found.stderr, found.workspace_changes = attempt.harvest.stderr[-_STDERR_KEPT:], attempt.harvest.changes

@@ -11,11 +11,15 @@ from snapshot.base.errors import FormatError, UsageError
 from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.base.text import counted
 from snapshot.drivers import events_recorder
-from snapshot.profiles import PROFILES
-from snapshot.report import console
+from snapshot.profiles import PROFILES, named
+from snapshot.report import console, served
 from snapshot.report.console import Line, block, duration
-from snapshot.session import log, names
-from snapshot.suite.manifest import parse_manifest
+from snapshot.session import log, names, script
+from snapshot.session.override import Override
+from snapshot.suite import steps, story
+from snapshot.suite.fixtures import Tree
+from snapshot.suite.manifest import MANIFEST_FILE, parse_manifest
+from snapshot.suite.steps import Op, Step
 from snapshot.transcript import Call, Entry, Message, TurnEnd
 
 _DAY_MS = 86_400_000
@@ -97,32 +101,52 @@ def _plain(value: Json) -> str:
 def show(path: Path) -> None:
     if not path.exists():
         raise UsageError(f"{path}: no such file or folder", _WHAT)
-    sources = _sources(path) if path.is_dir() else [path]
+    if not path.is_dir() or (path / "events.jsonl").is_file():
+        shown = {"": _read(path / "events.jsonl" if path.is_dir() else path)}
+    else:
+        shown = {name: list(of_records(events_recorder.records(one))) for name, one in _played(path).items()}
     lines: list[Line] = []
-    for source in sources:
-        lines += [[(f"== {source.name}", "bold")], []] if len(sources) > 1 else []
-        lines += _lines(_read(source) or [Item("other", "nothing was said")])
+    for name, items in shown.items():
+        lines += [[(f"== {name}", "bold")], []] if len(shown) > 1 else []
+        lines += _lines(items or [Item("other", "nothing was said")])
     console.say(lines[:-1])
 
 
-def _sources(folder: Path) -> list[Path]:
-    """A run's transcript, else the folder's selected fixtures, else those that it borrows."""
-    if (folder / "events.jsonl").is_file():
-        return [folder / "events.jsonl"]
-    if own := _fixtures(folder):
-        return own
-    manifest = folder / "snapshot.yml"
-    if not manifest.is_file():
-        raise UsageError(f"{folder}: holds no session fixture and no events.jsonl", _WHAT)
-    source = parse_manifest(yamlio.read(manifest, str(manifest)), PROFILES).session_source
-    if source and (borrowed := _fixtures((folder / source).parent)):
-        return borrowed
-    raise UsageError(f"{folder}: has no session fixture", "Record the scenario, or correct `session.source`.")
+def _played(folder: Path) -> dict[str, list[JsonObject]]:
+    """The events of each role of a scenario. It needs no suite around it."""
+    path = folder / MANIFEST_FILE
+    manifest = parse_manifest(yamlio.read(path, str(path)), PROFILES) if path.is_file() else None
+    logs = _fixtures(folder)
+    if not logs and manifest and manifest.session_source:
+        logs = _fixtures((folder / manifest.session_source).parent)
+    if manifest and (path := folder / names.SCRIPT).exists():
+        told = story.parse(yamlio.read(path, str(path)), named(manifest.profile))
+        answers = {call.id: ", ".join(call.answers) for call in told.calls}
+        return {"": served.of_story(told.beats, answers, list(logs.values()))}
+    roles = [script.entries(one) for one in logs.values()] or [[]]
+    if manifest and manifest.override:
+        path = folder / names.OVERRIDE
+        roles[0] = Override(files.read_text(path), str(path)).apply(lambda: roles[0])
+    if logs:
+        return {name: served.of_fixture(logs[name], one) for name, one in zip(logs, roles, strict=True)}
+    if manifest and roles[0]:
+        given = (
+            steps.read_input(Tree(folder.parent), folder.name).steps
+            if named(manifest.profile).has_steps
+            else ()
+        )
+        return {"": served.of_override([*given] or [Step(Op.PROMPT, manifest.task or "")], roles[0])}
+    if manifest:
+        raise UsageError(
+            f"{folder}: has no session fixture", "Record the scenario, or correct `session.source`."
+        )
+    raise UsageError(f"{folder}: holds no session fixture and no events.jsonl", _WHAT)
 
 
-def _fixtures(folder: Path) -> list[Path]:
+def _fixtures(folder: Path) -> dict[str, log.Log]:
     found = [path.name for path in folder.glob("session*.jsonl")]
-    return [folder / str(name) for name in names.select(found)] if found else []
+    paths = [folder / str(name) for name in names.select(found)] if found else []
+    return {path.name: log.parse(files.read_text(path), str(path)) for path in paths}
 
 
 def _read(path: Path) -> list[Item]:

@@ -18,7 +18,9 @@ _SHOWN_RUNNING = 8
 
 
 class Progress(Observer):
-    def __init__(self) -> None:
+    def __init__(self, stores: bool = False) -> None:
+        # A run that went well has not passed until its class is stored, so it is only said to have run.
+        self._names = {Status.PASSED: "ran"} if stores else {}
         self._total = 0
         self._running: dict[str, float] = {}
         self._statuses: dict[str, Status] = {}
@@ -56,7 +58,10 @@ class Progress(Observer):
         quiet = (Status.SKIPPED, Status.CACHED, *[Status.PASSED] * bool(self._live))
         if result.status != earlier and (earlier is Status.FAILED or result.status not in quiet):
             count = f"[{len(self._statuses)}/{self._total}] "
-            status = result.status, console.STATUS_STYLES.get(result.status, "")
+            status = (
+                self._names.get(result.status, result.status),
+                console.STATUS_STYLES.get(result.status, ""),
+            )
             took = f" ({console.duration(result.duration_ms)})"
             self._say([[(count, "dim"), status, (f" {result.key}", ""), (took, "dim")]])
 
@@ -83,7 +88,11 @@ class Progress(Observer):
         view.append(full * filled, "red" if counts[Status.FAILED] else "green")
         view.append(empty * (_BAR_WIDTH - filled), "dim")
         view.append(f" {counts.total()}/{self._total}  ", "bold")
-        view.append(", ".join(f"{counts[status]} {status}" for status in Status if counts[status]))
+        view.append(
+            ", ".join(
+                f"{counts[status]} {self._names.get(status, status)}" for status in Status if counts[status]
+            )
+        )
         for key, since in list(running.items())[:_SHOWN_RUNNING]:
             view.append(f"\n  {console.encodable(printable(key))} {time.monotonic() - since:.0f} s", "dim")
         return view

@@ -12,7 +12,7 @@ from snapshot.drivers.rpc import START_HINT, unended_line
 from snapshot.evidence.actual import Actual, Harvest
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.runner.job import Job, ScenarioInput
-from snapshot.session import messages
+from snapshot.session import dialogue, messages
 
 _KINDS = {
     OutOfTimeError: FailureKind.TIMEOUT,
@@ -58,6 +58,7 @@ def of_run(
     for log, (code, hint) in product(actual.logs, job.scenario.refused_codes.items()):
         if calls := messages.failed_calls(log, code):
             message = f"session {log.id}: snapshot scenarios must not accept {code} ({', '.join(calls)})"
+            message += dialogue.tools_of(log, calls)
             found.append(Failure(FailureKind.AGENT, message, hint))
     error = talk.error
     found += [] if error else talk.failures

@@ -13,8 +13,10 @@ from snapshot.session.log import Log
 from snapshot.session.script import Script
 from snapshot.session.tokens import Edition
 from snapshot.suite.composition import Upstream
+from snapshot.suite.expectations import Expectation
 from snapshot.suite.scenario import Mode, Scenario
 from snapshot.suite.steps import InputScript
+from snapshot.suite.story import Story
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,12 @@ class ScenarioInput:
     script: Script | None  # None: the live model answers
     edition: Edition = Edition.EXACT  # of those fixtures
     umask: int = UMASK
+    story: Story | None = None  # `script.yml`, if the steps and the script are read from that
+    expected: list[Expectation] = field(default_factory=list)
+
+    @property
+    def roles(self) -> int:
+        return len(self.script.roles) if self.story and self.script else len(self.fixtures)
 
 
 class Timings(dict[str, int]):

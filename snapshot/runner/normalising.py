@@ -32,6 +32,8 @@ def normalise(job: Job, given: ScenarioInput, harvest: Harvest) -> Actual:
     exact = Facts(host, own, _leads(job, tree), guessing=not job.compares)
     # Paths come first, since one may hold the user's name.
     actual = _captured(job, given, _escaped(harvest), lambda text, _: exact(places.tokenise(text)), exact)
+    if given.story and actual.details:
+        actual.details = replace(actual.details, script_calls=given.story.digest_of_calls)
     if details.needs_earlier(tree, scenario):
         loose = replace(harvest, places=places.under(Edition.EARLIER))
         actual.earlier = _captured(job, given, loose, facts.earlier(host, harvest.typed), None)

@@ -32,7 +32,8 @@ _LEAKED = "Nothing was stored. Keep it out of the prompt, the workspace and tool
 async def record(job: Job, given: ScenarioInput, keeper: AgentKeeper) -> Attempt:
     """Only a proven attempt has an `actual`, so nothing else can reach the output folder."""
     from_task = job.scenario.manifest.task is not None
-    live = await keeper.fresh(job, ScenarioInput(given.steps, [] if from_task else given.fixtures, None))
+    given = ScenarioInput(given.steps, [] if from_task else given.fixtures, None, expected=given.expected)
+    live = await keeper.fresh(job, given)
     if live.failures and live.failures[0].kind is FailureKind.RECORD:
         # After a reply that went wrong, stderr may echo deltas that no log holds and no scan has seen.
         live.harvest = msgspec.structs.replace(live.harvest, stderr="")
@@ -42,7 +43,7 @@ async def record(job: Job, given: ScenarioInput, keeper: AgentKeeper) -> Attempt
     for stage in ("refreshing from it", "replaying it"):
         logs = actual.logs if (actual := runs[-1].actual) and actual.has_model_turn else []
         try:
-            derived = ScenarioInput(given.steps, logs, script.derive(logs))
+            derived = replace(given, fixtures=logs, script=script.derive(logs))
         except FormatError as error:
             failure = Failure(FailureKind.RECORD, f"the recording cannot be replayed: {error}", error.hint)
             return _failed(live, [failure], job.live_key)

@@ -24,7 +24,7 @@ from snapshot.evidence import secrets, workspace
 from snapshot.results.result import Process
 from snapshot.runner import diagnosis
 from snapshot.runner.job import Attempt, Job, ScenarioInput
-from snapshot.suite import fixtures, steps
+from snapshot.suite import expectations, fixtures, steps, story
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
 from snapshot.suite.steps import InputScript, Op
@@ -52,7 +52,11 @@ def is_reusable(scenario: Scenario, script: InputScript | None, roles: int) -> b
 
 def may_share(scenario: Scenario, tree: Tree) -> bool:
     with contextlib.suppress(FormatError):  # the worker reports it
-        if scenario.profile.has_steps:
+        if not (scenario.profile.has_steps and scenario.composition.reuse):
+            return False
+        if not any(one.needs_own_process for one in expectations.read(tree, scenario)):
+            if told := story.read(tree, scenario):
+                return is_reusable(scenario, told.input, len(told.script.roles))
             roles = len(fixtures.inventory(tree, scenario.key))
             return is_reusable(scenario, steps.read_input(tree, scenario.key), roles)
     return False
@@ -112,7 +116,7 @@ class AgentKeeper:
         await self.make_way(None)
         agent, attempt = await self._open(job), Attempt([])
         # It ends as it would on a kept process, or the two could give different evidence.
-        sharing = Sharing(closes=is_reusable(job.scenario, given.steps, len(given.fixtures)))
+        sharing = Sharing(closes=is_reusable(job.scenario, given.steps, given.roles))
         try:
             attempt = await self._stages(job, given, agent, sharing)
         finally:

@@ -18,12 +18,12 @@ from msgspec.structs import replace
 
 from snapshot import profiles
 from snapshot.acp import conformance
-from snapshot.agent import folder, surroundings
+from snapshot.agent import folder, repository, surroundings
 from snapshot.agent.instance import AgentInstance
 from snapshot.agent.process import AgentProcess
 from snapshot.base import files
 from snapshot.base.errors import AgentError, FormatError, SnapshotError
-from snapshot.base.jsonio import strings
+from snapshot.base.jsonio import JsonObject, strings
 from snapshot.drivers.conversation import Conversation, Sharing
 from snapshot.drivers.events import EventWriter
 from snapshot.dsh.logs import AgentLogs
@@ -37,14 +37,14 @@ from snapshot.evidence.workspace import WorkspaceEntry
 from snapshot.model.player import Player
 from snapshot.model.router import Router, Source
 from snapshot.model.wirelog import WireLog
-from snapshot.runner import diagnosis
+from snapshot.runner import diagnosis, expecting
 from snapshot.runner.job import Attempt, Job, ScenarioInput, Timings
 from snapshot.runner.normalising import normalise, settler
 from snapshot.session.log import Log
 from snapshot.session.normalise import tokenised
 from snapshot.session.tokens import Edition
 from snapshot.session.values import Values
-from snapshot.suite import fixtures, steps
+from snapshot.suite import expectations, fixtures, steps, story
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode
 
@@ -52,7 +52,7 @@ _PATIENCE_AFTER_FAILURE = 0.5  # seconds; enough for most agents to flush their 
 
 
 async def run(job: Job, given: ScenarioInput, agent: AgentInstance, sharing: Sharing) -> Attempt:
-    timings = Timings()
+    timings, deadline = Timings(), asyncio.get_running_loop().time() + job.timeout
     try:
         with surroundings.umask(given.umask):
             with timings.of("seed"):
@@ -66,10 +66,20 @@ async def run(job: Job, given: ScenarioInput, agent: AgentInstance, sharing: Sha
         harvested = harvest(driven)
         actual = normalise(job, given, harvested)
     failures, warnings = diagnosis.of_run(job, given, driven.talk, harvested, actual)
+    if player := driven.talk.player:
+        actual.astray, actual.wrong_calls = (
+            player.doubts.astray(job.scenario),
+            player.doubts.wrong_calls(job.scenario),
+        )
+    warnings += actual.doubts if job.mode.stores else []
     attempt = Attempt(failures, warnings, timings, harvested, actual, driven.reached_end)
     if job.compares:
         with timings.of("compare"):
             attempt.failures, attempt.notes = compare(job, actual, failures)
+    if given.expected and not driven.talk.error:
+        with timings.of("expect"), surroundings.umask(given.umask):
+            attempt.failures[:0] = await expecting.failures(given.expected, driven.talk, harvested, deadline)
+    attempt.notes += driven.talk.notes
     return attempt
 
 
@@ -88,12 +98,16 @@ async def open_agent(announce: Callable[[Path], None], job: Job) -> AgentInstanc
 
 def read(job: Job) -> ScenarioInput:
     scenario, tree = job.scenario, Tree(job.scenario.root)
+    expected = expectations.read(tree, scenario)
+    if told := story.read(tree, scenario):
+        inputs = told.input if scenario.profile.has_steps else None
+        return ScenarioInput(inputs, [], told.script, story=told, expected=expected)
     inputs = steps.read_input(tree, scenario.key) if scenario.profile.has_steps else None
     logs = tokenised(fixtures.read_fixtures(tree, scenario), scenario.composition.rules)
     script = None if job.mode is Mode.RECORD else fixtures.read_script(tree, scenario, logs)
     edition = details.edition(tree, scenario.fixture_owner)
     umask = _umask_of(logs) if edition is Edition.EARLIER and job.compares else surroundings.UMASK
-    return ScenarioInput(inputs, logs, script, edition, umask)
+    return ScenarioInput(inputs, logs, script, edition, umask, expected=expected)
 
 
 def _umask_of(earlier: list[Log]) -> int:
@@ -131,6 +145,7 @@ async def seed(job: Job, given: ScenarioInput, agent: AgentInstance) -> Seeded:
         left = deadline - loop.time()
     ready_files = given.script.ready_files if given.script else []
     ignored = [*scenario.composition.ignore_paths, *map(glob.escape, ready_files)]
+    ignored += [".git"] * scenario.has_repository
     entries = _capture(agent, ignored)
     texts = [text for entry in own for text in (entry.path, entry.content) if entry.kind == "text"]
     return Seeded(agent, ignored, entries, workspace.modes(agent.folder.cwd, entries), texts, left)
@@ -158,8 +173,9 @@ def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> I
     if not composition.keeps_own_log:
         wire = WireLog(str(agent.folder.cwd), settler(job, values, agent.host, given.edition))
     logs = wire.logs if wire else own_logs.logs
-    if given.script is not None:
-        source: Source = Player(given.script, composition, logs, values, agent.folder.cwd)
+    player = Player(given.script, composition, logs, values, agent.folder.cwd) if given.script else None
+    if player:
+        source: Source = player
     else:
         from snapshot.model.proxy import Proxy  # httpx is slow to import
 
@@ -167,12 +183,14 @@ def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> I
         source = Proxy(job.upstream, job.live_key, agent.server.key, logs)
     agent.folder.events.unlink(missing_ok=True)
     router, events = Router(composition, source, wire, job.seed), EventWriter(agent.folder.events)
+    router.texts = {} if expecting.reads_requests(given.expected) else None
     parent = next(iter(given.fixtures), None)
+    talk = Conversation(
+        job.scenario, given.steps, parent, agent, router, events, sharing, player, given.story
+    )
     agent.server.handler, agent.server.refused = router.handle, 0
     try:
-        yield Served(
-            seeded, Conversation(job.scenario, given.steps, parent, agent, router, events, sharing), own_logs
-        )
+        yield Served(seeded, talk, own_logs)
     finally:
         agent.server.handler = None
         events.close()
@@ -190,15 +208,19 @@ class Driven:
     reached_end: bool
     seeded: Seeded
     final: list[WorkspaceEntry] | None  # None after an error
+    git: JsonObject
 
 
 async def drive(served: Served, process: AgentProcess) -> Driven:
     talk, seeded, failed = served.talk, served.seeded, served.talk.router.failed
-    reached_end, final = False, None
+    reached_end, final, git = False, None, {}
     try:
         async with asyncio.timeout(seeded.seconds_left):
             reached_end = await _converse(talk, process)
             await talk.source.finish()
+            if reached_end and talk.scenario.has_repository:
+                talk.doing = "the reading of the git repository"
+                git = await repository.state(talk.agent, seeded.ignored)
         served.own_logs.logs()
         served.own_logs.require_whole()
         final = _capture(talk.agent, seeded.ignored)
@@ -210,7 +232,7 @@ async def drive(served: Served, process: AgentProcess) -> Driven:
     if not talk.scenario.profile.has_steps and (logs := _logs(talk)):  # its driver sees no ACP updates
         talk.events.session_id = logs[0].id
         talk.events.log(logs[0].events)
-    return Driven(talk, reached_end, seeded, final)
+    return Driven(talk, reached_end, seeded, final, git)
 
 
 async def _converse(talk: Conversation, process: AgentProcess) -> bool:
@@ -264,6 +286,8 @@ def harvest(driven: Driven) -> Harvest:
         modes=workspace.set_modes(seeded.modes, workspace.modes(agent.folder.cwd, final), new_files),
         strays=[] if driven.final is None else agent.strays(),
         key_shown_in=secrets.places_of(agent.server.key, {"stderr": stderr, **written}),
+        permissions=talk.permissions,
+        git=driven.git,
     )
 
 

@@ -10,7 +10,7 @@ from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.base.yamlio import KeyPath
 from snapshot.session import chunks
 from snapshot.session.chunks import Chunk
-from snapshot.suite import shapes
+from snapshot.suite import script_file, shapes
 from snapshot.suite.shapes import TEXT, Field, Problem, filled, listing, record
 
 
@@ -30,9 +30,7 @@ _CALL = {
 }
 _ERROR = {
     "code": Field(
-        shapes.matching(
-            "[A-Z][A-Z_]*", "must be an uppercase code", "Use AUTH, RATE_LIMIT, SERVER or the like."
-        ),
+        script_file.CODE,
         "AUTH, RATE_LIMIT, SERVER, TRANSPORT, STREAM_CLOSED or a code of your own.",
         True,
     ),
@@ -60,8 +58,7 @@ FIELDS = {
     "calls": Field(listing(record(_CALL), "must be a non-empty list", empty=False), "Several calls."),
     "error": Field(record(_ERROR), "How the provider fails."),
 }
-_MAPPED = record(FIELDS, _fits_together)
-_ENTRY = shapes.Shape(lambda v, at: (_MAPPED if isinstance(v, dict) else TEXT).check(v, at), {})
+_ENTRY = shapes.either(TEXT, mapping=record(FIELDS, _fits_together))
 _REPLIES = listing(
     _ENTRY, "must be a non-empty list", empty=False, hint="Begin each reply with `-`, as in `- text: Hi`."
 )
@@ -91,25 +88,16 @@ def read(path: Path, prompt: str | None) -> list[Turn]:
         if _is_prompt(entry):
             turns.append(Turn(entry["prompt"]))
         else:
-            turns[-1].replies.append(_reply(entry if isinstance(entry, dict) else {"text": entry}, numbers))
+            turns[-1].replies.append(
+                script_file.stream(entry if isinstance(entry, dict) else {"text": entry}, numbers)
+            )
     return turns
 
 
 def paired(prompts: Sequence[str], texts: Sequence[str]) -> list[Turn]:
-    return [Turn(p, [_reply({"text": text}, count())]) for p, text in zip(prompts, texts, strict=True)]
-
-
-def _reply(entry: JsonObject, numbers: Iterator[int]) -> list[Chunk]:
-    blocks = [{"type": kind, "text": entry[kind]} for kind in ("reasoning", "text") if kind in entry]
-    for call in [entry] if "tool" in entry else entry.get("calls", ()):
-        arguments = jsonio.dumps(call.get("arguments", {}))
-        blocks.append(
-            {"type": "tool-call", "id": f"call_{next(numbers)}", "name": call["tool"], "arguments": arguments}
-        )
-    stream = chunks.reply(blocks)
-    if "error" in entry:
-        stream[-1] = {"type": "finish", "reason": {"kind": "error", "failure": entry["error"]}}
-    return stream
+    return [
+        Turn(p, [script_file.stream({"text": text}, count())]) for p, text in zip(prompts, texts, strict=True)
+    ]
 
 
 def skeleton(turns: list[Turn], version: int) -> bytes:

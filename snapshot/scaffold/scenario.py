@@ -4,21 +4,22 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from snapshot import profiles
-from snapshot.base import files, jsonio
+from snapshot.base import files, jsonio, limits, yamlio
 from snapshot.base.errors import UsageError
 from snapshot.evidence import guards, workspace
 from snapshot.scaffold import replies, writing
 from snapshot.scaffold.replies import Turn
-from snapshot.scaffold.suite import SCHEMAS, command
+from snapshot.scaffold.suite import command, schema_comment, schema_path
 from snapshot.session import log, names
-from snapshot.suite import discover, steps
+from snapshot.suite import discover, steps, story
 from snapshot.suite.composition import PERMISSIONS, Composition
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.manifest import MANIFEST_FILE
-from snapshot.suite.scenario import PLATFORMS, Mode, Scenario, Suite
+from snapshot.suite.scenario import GIT, PLATFORMS, Mode, Scenario, Suite
 from snapshot.suite.shapes import NAME, Shape, choice, filled, listed
 
 _NOT_SEEDED = (".git", "*/.git")  # git would store a checkout inside a checkout as a link to it
@@ -33,6 +34,7 @@ class NewFlags:
     prompt: Sequence[str] = ()
     reply: Sequence[str] = ()
     replies: str = ""
+    script: str = ""
     profile: str = profiles.DEFAULT
     composition: str = "default"
     header_class: str = ""
@@ -50,12 +52,16 @@ class NewFlags:
 
     @property
     def authored(self) -> bool:
-        return bool(self.reply or self.replies)
+        return bool(self.reply or self.replies or self.script)
 
     @property
     def mode(self) -> Mode:
         """The one that writes its first evidence."""
         return Mode.REFRESH if self.authored else Mode.RECORD
+
+    @property
+    def in_repository(self) -> bool:
+        return bool(self.workspace) and os.path.lexists(Path(self.workspace, ".git"))
 
     @property
     def rules(self) -> profiles.Profile:
@@ -66,7 +72,7 @@ def new(request: NewFlags) -> list[str]:
     """Returns what to tell the user. On any error the suite is as it was."""
     suite = discover.load_suite(request.root, profiles.PROFILES)
     _check_flags(request, suite)
-    turns, folder = _turns(request), request.root / request.key
+    turns, folder = [] if request.script else _turns(request), request.root / request.key
     contents = dict(_contents(request, suite, turns))
     if os.path.lexists(folder):
         raise UsageError(f"{folder} already exists, and new never overwrites", "Choose another name.")
@@ -77,7 +83,8 @@ def new(request: NewFlags) -> list[str]:
             creation.file(folder / name, data)
         scenario = _loaded(request)
     wrote = [f"wrote {folder / name}" for name in contents]
-    return [*wrote, *notes, *_pin_note(scenario, suite), f"next: {_next_command(request, scenario, suite)}"]
+    notes += _repository_note(request, scenario)
+    return [*wrote, *notes, *_pin_note(scenario), f"next: {_next_command(request, scenario, suite)}"]
 
 
 def _check_flags(request: NewFlags, suite: Suite) -> None:
@@ -95,6 +102,10 @@ def _check_flags(request: NewFlags, suite: Suite) -> None:
         for value in values:
             for problem in shape.check(value, ()):
                 raise UsageError(f"{label} {problem.demand}, not {value!r}", problem.hint)
+    if request.script and (request.prompt or request.reply or request.replies or request.answer):
+        raise UsageError(
+            "--script takes no --prompt, --reply, --replies or --answer", "Put them in the file."
+        )
     if request.answer and not request.rules.has_steps:
         raise UsageError("--answer needs --profile acp", "Only an ACP agent asks its client for permission.")
 
@@ -124,18 +135,17 @@ def _turns(request: NewFlags) -> list[Turn]:
 
 
 def _contents(request: NewFlags, suite: Suite, turns: list[Turn]) -> Iterator[tuple[str, bytes]]:
-    def schema(name: str) -> str:
-        path = f"{SCHEMAS}/{name}.schema.json"
-        return f"../../{path}" if (suite.root / path).exists() else ""
-
+    schema = partial(schema_path, suite.root, request.key)
     composition = suite.compositions[request.composition]
     peers = [s for s in suite.scenarios.values() if s.composition.name == composition.name]
     header_class = request.header_class or _usual_class(request.profile, composition, peers)
-    if request.rules.has_steps:
+    if request.script:
+        yield names.SCRIPT, _script(request, suite)
+    elif request.rules.has_steps:
         prompts = ({"op": "promptExpectError" if t.fails else "prompt", "text": t.prompt} for t in turns)
         script = [{"op": "initialize"}, {"op": "newSession"}, *prompts]
         yield steps.INPUT_FILE, _input(script, request.answer, schema("input"))
-    if request.authored:
+    if request.authored and not request.script:
         version = composition.log_version if composition.keeps_own_log else log.LATEST
         yield str(names.FixtureName(0, version)), replies.skeleton(turns, version)
     # Last, so that the folder is a scenario only once it is whole.
@@ -145,9 +155,18 @@ def _contents(request: NewFlags, suite: Suite, turns: list[Turn]) -> Iterator[tu
         schema=schema("snapshot"),
         header_class=header_class,
         pin=all(peer.manifest.header_class != header_class for peer in peers),
+        workspace=["final: true"] * request.final + [f"setup: {GIT}"] * request.in_repository,
         task="" if request.authored or request.rules.has_steps else turns[0].prompt,
     )
     yield MANIFEST_FILE, manifest
+
+
+def _script(request: NewFlags, suite: Suite) -> bytes:
+    """The author's own text, with its comments."""
+    text = files.read_text(Path(request.script), request.script, limits.CONFIG_BYTES)
+    story.parse(yamlio.parse(text, request.script), request.rules)
+    comment = "" if "yaml-language-server" in text else schema_comment(suite.root, request.key, "script")
+    return (comment + text).encode()
 
 
 def _usual_class(profile: str, composition: Composition, peers: list[Scenario]) -> str:
@@ -204,13 +223,22 @@ def _loaded(request: NewFlags) -> Scenario:
     return scenario
 
 
-def _pin_note(scenario: Scenario, before: Suite) -> list[str]:
-    if not scenario.is_pin:
+def _repository_note(request: NewFlags, scenario: Scenario) -> list[str]:
+    if not request.in_repository:
         return []
-    note = f"note: it pins the header class {scenario.manifest.header_class}"
-    if before.scenarios and scenario.key in (scenario.pin.prompt_owner, scenario.pin.schemas_owner):
-        note += "; if its prompt or tools equal another pin's, its first run says how to share them"
-    return [note]
+    makes = (
+        "makes a new one, with these files as its one commit"
+        if scenario.has_repository
+        else "runs your setup"
+    )
+    return [
+        f"note: {request.workspace} is a git repository. Its history is left out; "
+        f"`workspace.setup: git` {makes}"
+    ]
+
+
+def _pin_note(scenario: Scenario) -> list[str]:
+    return [f"note: it pins the header class {scenario.manifest.header_class}"] * scenario.is_pin
 
 
 def _next_command(request: NewFlags, scenario: Scenario, suite: Suite) -> str:

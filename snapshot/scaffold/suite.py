@@ -61,6 +61,17 @@ def _files(request: InitFlags) -> Iterator[tuple[Path, bytes]]:
         yield _repository() / WORKFLOW, workflow(_from(_repository(), root), request.source)
 
 
+def schema_path(root: Path, key: str, name: str) -> str:
+    """From that scenario's folder; empty if `init` has not written the schema."""
+    path = f"{SCHEMAS}/{name}.schema.json"
+    return "../" * len(key.split("/")) + path if (root / path).exists() else ""
+
+
+def schema_comment(root: Path, key: str, name: str) -> str:
+    path = schema_path(root, key, name)
+    return f"# yaml-language-server: $schema={path}\n" if path else ""
+
+
 def workflow(suite: str, source: str) -> bytes:
     return writing.render("workflow.yml", suite=suite, source=source)
 

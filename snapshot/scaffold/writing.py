@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from snapshot.base import files
+from snapshot.base.jsonio import Json
 
 TEMPLATES = Path(__file__).with_name("templates")
 
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_./-]*")
+_SENTENCE = re.compile(r"[A-Za-z](?:[\w ,.!?'\"()/+-]*[\w.!?'\")])?")
+_WIDTH = 90
 # Editors follow YAML 1.1, in which these are not text.
 _WORDS = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
 
@@ -21,6 +24,44 @@ def scalar(text: str) -> str:
         return text
     quoted = json.dumps(text, ensure_ascii=False)
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in quoted)
+
+
+def entries(values: list[Json], indent: str = "") -> str:
+    """A YAML list as people write one: an entry's keys on lines of their own, and short values inline."""
+    return "".join(f"{indent}- {_node(value, indent + '  ', is_entry=True).lstrip(' ')}" for value in values)
+
+
+def _node(value: Json, indent: str, is_entry: bool = False) -> str:
+    """What follows a `-` or a key's colon, up to and with its last line end."""
+    inline = _inline(value)
+    if isinstance(value, str):
+        body = value.removesuffix("\n")
+        lines = body.split("\n")
+        if (
+            len(lines) > 1
+            and all(ln.isprintable() and ln == ln.rstrip() for ln in lines)
+            and lines[0][:1].strip()
+            and lines[-1]
+        ):
+            return f" |{'-' * (body == value)}\n" + "".join(f"{indent}{ln}".rstrip() + "\n" for ln in lines)
+        return f" {value if _SENTENCE.fullmatch(value) and value.lower() not in _WORDS else inline}\n"
+    if isinstance(value, dict) and value and (is_entry or len(inline) > _WIDTH):
+        text = "".join(f"{indent}{scalar(key)}:{_node(one, indent + '  ')}" for key, one in value.items())
+        return text if is_entry else f"\n{text}"
+    is_long = isinstance(value, list) and (
+        len(inline) > _WIDTH or any(isinstance(one, dict) for one in value)
+    )
+    return f"\n{entries(value, indent)}" if is_long and not is_entry else f" {inline}\n"
+
+
+def _inline(value: Json) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{scalar(key)}: {_inline(one)}" for key, one in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_inline, value))}]"
+    if isinstance(value, str) and '"' in value and value.isprintable():
+        return "'" + value.replace("'", "''") + "'"
+    return scalar(value) if isinstance(value, str) else json.dumps(value)
 
 
 def render(template: str, **values: Any) -> bytes:

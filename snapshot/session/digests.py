@@ -15,7 +15,7 @@ _PARAGRAPH_END = re.compile(r"(?<=\n\n)(?=[^\n])")
 # Shorter context is a label or a fact, such as the working folder, and reads better as it is.
 LONG_PASSAGE = 100
 
-_CONTEXT = {
+CONTEXT = {
     "user/message": ["data"],
     "developer/message": ["data", "message"],
     "agent/inbox/spliced": ["data", "inserted", "*"],
@@ -48,8 +48,8 @@ class Digester:
 
     def event(self, event: JsonObject, fields: Mapping[str, tuple[str, ...]], in_child: bool) -> JsonObject:
         """Hash the long passages of context messages, and of the composition's `promptFields`."""
-        if event["type"] in _CONTEXT:
-            event = replace_at(event, _CONTEXT[event["type"]], lambda m: self._message(m, in_child))
+        if event["type"] in CONTEXT:
+            event = replace_at(event, CONTEXT[event["type"]], lambda m: self._message(m, in_child))
         for path in fields.get(event["type"], ()):
             event = replace_at(event, path.split("."), self._long)
         return event

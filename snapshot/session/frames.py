@@ -16,6 +16,22 @@ def update_kind(frame: Json) -> Json:
     return dig(frame, "params", "update", "sessionUpdate")
 
 
+def said(frames: list[JsonObject], kind: str = "agent_message_chunk") -> list[str]:
+    """The text of each update of that kind."""
+    texts = (dig(frame, *_TEXT) for frame in frames if update_kind(frame) == kind)
+    return [text for text in texts if isinstance(text, str)]
+
+
+def speeches(frames: list[JsonObject]) -> list[str]:
+    """What the agent said, with its chunks joined as far as the next tool call or response."""
+    texts = [""]
+    for frame in frames:
+        texts[-1] += "".join(said([frame]))
+        if texts[-1] and (update_kind(frame) == "tool_call" or "method" not in frame):
+            texts.append("")
+    return [text for text in texts if text]
+
+
 def kept(frames: list[JsonObject], rules: Rules) -> list[JsonObject]:
     """The frames that a transcript has one line for."""
     frames = [frame for frame in frames if update_kind(frame) not in rules.omit_updates]

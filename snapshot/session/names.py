@@ -14,6 +14,10 @@ OUTPUT = "output.expected.json"
 RESULT = "result.expected.json"
 DETAILS = "details.expected.json"
 OVERRIDE = "replay.override.json"
+SCRIPT = "script.yml"
+EXPECT = "expect.yml"
+CONTEXT = "context.expected.md"
+CONVERSATION = "conversation.expected.txt"
 
 
 class FixtureName(NamedTuple):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from snapshot.base import patterns
 from snapshot.base.errors import ScriptError
-from snapshot.base.jsonio import Json, JsonObject, dig, dumps, strings
+from snapshot.base.jsonio import Json, JsonObject, dig, dumps, loads, strings
 from snapshot.session import chunks
 from snapshot.session.log import REPLIES, Log
 from snapshot.session.rewrite import Change, map_chunks
@@ -18,6 +18,7 @@ FROM_REQUEST = "{{fromRequest:"
 # It ends at the first `}}`, stretched over further braces so that a pattern may end in `\d{3}`. A session
 # token inside it is part of the pattern.
 _FROM_REQUEST = re.compile(r"\{\{fromRequest:(?:\{\{session:\d+\}\}|.)*?\}\}+", re.DOTALL)
+_IN_ONE_STRING = re.compile(r'\{\{fromRequest:(?:\{\{session:\d+\}\}|\\.|[^"\\])*?\}\}+')
 _ARGUMENTS = ("arguments", "argumentsDelta")
 
 
@@ -32,6 +33,11 @@ def find(entry: ScriptEntry) -> list[str]:
     tokens = [token for text in texts for token in TOKEN.findall(text) if not token.startswith(FROM_REQUEST)]
     tokens += [LITERAL] * any(LITERAL in text for text in texts)
     return list(dict.fromkeys(tokens + [found for text in texts for found in _FROM_REQUEST.findall(text)]))
+
+
+def with_plain_patterns(arguments: str) -> str:
+    """JSON text, without the escapes that writing it added to its `fromRequest` patterns."""
+    return _IN_ONE_STRING.sub(lambda match: loads(f'"{match[0]}"'), arguments)
 
 
 def from_request(placeholder: str, request_text: str, known: Mapping[str, str]) -> str:

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import JsonObject, dig, objects, strings
 from snapshot.session import chunks, messages
-from snapshot.session.chunks import Chunk
+from snapshot.session.chunks import Block, Chunk
 from snapshot.session.log import REPLIES, Log
 
 
@@ -62,6 +62,21 @@ class ScriptEntry:
     ready_file: str = ""  # hang
     place: str = ""  # `<turn>/<step>` of a derived entry
     after: Milestone = _ANYTIME  # held until the parent has got this far
+    # Of an entry of `script.yml`:
+    line: int = 0
+    prompts: int = 0  # above it
+    follows: tuple[tuple[int, int], ...] = ()  # each other role, and how many of its replies come first
+    cancels: bool = False  # a hang at which the client cancels
+
+    @property
+    def calls(self) -> list[Block]:
+        return [block for block in chunks.blocks(self.chunks).values() if block["type"] == "tool-call"]
+
+    @property
+    def ends_turn(self) -> bool:
+        """As far as the reply itself shows: an agent may retry after an error, and goes on after a call."""
+        failed = self.kind == "throw" or dig(self.chunks, -1, "reason", "kind") == "error"
+        return not (failed or self.calls)
 
     @property
     def unfinished(self) -> bool:
@@ -80,6 +95,14 @@ class Script:
     roles: list[RoleScript]  # the parent, then its children
     titles: list[ScriptEntry] = field(default_factory=list)
     fixtures: list[Log] = field(default_factory=list)  # tokenised; they show where each id comes from
+    file: str = ""  # the `script.yml` that it is read from, if any
+    authored: bool = False  # if so, recording again is no remedy
+
+    @property
+    def remedy(self) -> str:
+        if self.file:
+            return f"edit {self.file}"
+        return "edit the scenario's replies" if self.authored else "record the scenario again"
 
     @property
     def ready_files(self) -> list[str]:
@@ -93,6 +116,11 @@ def entries(log: Log, children: list[str] | None = None) -> list[ScriptEntry]:
         for before, event, stream in _calls(log, children or [])
         if stream
     ]
+
+
+def replies(log: Log) -> list[tuple[JsonObject, list[Chunk]]]:
+    """The stream of each of those entries, and the event at which it begins."""
+    return [(event, stream) for _, event, stream in _calls(log, []) if stream]
 
 
 def require_finished(script: list[ScriptEntry]) -> list[ScriptEntry]:
@@ -151,6 +179,11 @@ def _child(log: Log, parent: Log, children: list[str]) -> RoleScript:
     return RoleScript(held, messages.first_prompt(log), messages.label(log))
 
 
+def is_title(event: JsonObject) -> bool:
+    """Whether it logs a title that the model wrote."""
+    return bool(event["type"] == "session/title" and dig(event, "data", "source", "kind") == "provider")
+
+
 def _titles(parent: Log) -> list[ScriptEntry]:
     # A title that once beat the first answer did so by chance; after the turn it has one place.
     return [
@@ -160,7 +193,7 @@ def _titles(parent: Log) -> list[ScriptEntry]:
             after=Milestone(turns=max(before.turns, 1)),
         )
         for before, event in walk(parent.events, [])
-        if event["type"] == "session/title" and dig(event, "data", "source", "kind") == "provider"
+        if is_title(event)
     ]
 
 

@@ -100,6 +100,20 @@ def read_prompts(text: str) -> list[str]:
     return _MARKER.split(text)
 
 
+def write_same_as(key: str) -> str:
+    """A sidecar of either kind that stands for that pin's. No prompt can: its braces are escaped."""
+    return jsonio.dumps({"{{sameAs}}": key}) + "\n"
+
+
+def same_as(text: str) -> str:
+    """The key that such a sidecar names; empty for any other."""
+    try:
+        key = jsonio.loads(text)["{{sameAs}}"] if '"{{sameAs}}"' in text[:30] else ""
+    except (ValueError, TypeError, KeyError):
+        return ""
+    return key if isinstance(key, str) else ""
+
+
 def write_schemas(sets: list[Json]) -> str:
     return jsonio.pretty({"initial": sets[0], "changes": sets[1:]})
 

@@ -9,25 +9,18 @@ from pathlib import Path
 
 from msgspec import convert
 
-from snapshot.base import files, patterns, yamledit, yamlio
+from snapshot.base import files, yamledit, yamlio
 from snapshot.base.errors import FormatError
-from snapshot.base.jsonio import Json, JsonObject, dig, is_count
+from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.base.yamlio import Document, KeyPath
 from snapshot.session.tokens import ID_KINDS
 from snapshot.suite import shapes
 from snapshot.suite.composition import PERMISSIONS, PLACEHOLDERS, Composition, is_base_url
 from snapshot.suite.scenario import Profiles
-from snapshot.suite.shapes import TEXT, Field, Problem, Shape, choice, filled, listing, record, table
+from snapshot.suite.shapes import PATTERN, TEXT, Field, Problem, Shape, choice, filled, listing, record, table
 
 SUITE_FILE = "suite.yml"
 PRESETS = Path(__file__).with_name("presets")
-
-
-def _compiles(pattern: str, place: KeyPath) -> Iterator[Problem]:
-    try:
-        patterns.compiled(pattern)
-    except ValueError as error:
-        yield Problem(place, f"is not a valid pattern: {error}", "Put `\\` before a literal ( [ * + or ?.")
 
 
 def _exactly_one(*names: str) -> shapes.Check:
@@ -90,29 +83,14 @@ def _texts(value: Json, place: KeyPath) -> Iterator[tuple[KeyPath, str]]:
             yield from _texts(member, (*place, step))
 
 
-_ARGUMENT = TEXT.where(lambda v: "\0" not in v, "must not contain NUL")
-_COMMAND = listing(
-    _ARGUMENT,
-    "must be a non-empty list of strings",
-    empty=False,
-    hint="No shell splits it, so list each argument: [python3, agent.py].",
-).where(lambda v: v[0].strip(), "must start with a program")
 _VARIABLE = shapes.matching("[A-Za-z_][A-Za-z0-9_]*", "must be an environment variable name")
-_HEADER_NAME = shapes.matching("[A-Za-z0-9_.-]+", "must be an HTTP header name")
 _WORDS = listing(filled())
 _PATHS = listing(
     shapes.matching(r"[^.\s]+(\.[^.\s]+)*", "must be a dotted path", "Write it like data.items.*.time.")
 )
-_PATTERN = shapes.leaf(
-    lambda v: isinstance(v, str) and v, "must be a pattern", type="string", minLength=1
-).also(_compiles)
-_PATTERNS = listing(_PATTERN)
-_PATTERN_OR_LIST = Shape(
-    lambda v, at: (_PATTERNS if isinstance(v, list) else _PATTERN).check(v, at),
-    {"anyOf": [_PATTERN.schema, _PATTERNS.schema]},
-)
+_PATTERNS = listing(PATTERN)
 _PATTERN_OR_FALSE = Shape(
-    lambda v, at: () if v is False else _PATTERN.check(v, at), {"anyOf": [_PATTERN.schema, {"const": False}]}
+    lambda v, at: () if v is False else PATTERN.check(v, at), {"anyOf": [PATTERN.schema, {"const": False}]}
 )
 _FILE_CONTENT = shapes.leaf(lambda v: v is not None, "must be text or a JSON value")
 
@@ -149,13 +127,13 @@ _UPSTREAM = {
     "drop": Field(_WORDS, "Top-level request fields to leave out when forwarding."),
 }
 _WHEN = {
-    "path": Field(_PATTERN, "A pattern found in the request's path."),
-    "model": Field(_PATTERN, "A pattern found in the model's name."),
-    "system": Field(_PATTERN, "A pattern found in the system prompt."),
-    "lastMessage": Field(_PATTERN, "A pattern found in the last message."),
+    "path": Field(PATTERN, "A pattern found in the request's path."),
+    "model": Field(PATTERN, "A pattern found in the model's name."),
+    "system": Field(PATTERN, "A pattern found in the system prompt."),
+    "lastMessage": Field(PATTERN, "A pattern found in the last message."),
     "tools": Field(shapes.BOOLEAN, "Whether the request offers tools."),
     "headers": Field(
-        shapes.table(_HEADER_NAME, _PATTERN_OR_FALSE),
+        shapes.table(shapes.HEADER_NAME, _PATTERN_OR_FALSE),
         "A pattern for each header, or false if it must be absent.",
     ),
 }
@@ -172,13 +150,7 @@ _SIDE_CALL = {
     ),
     "reply": Field(TEXT, "Answer with this text."),
     "status": Field(
-        shapes.leaf(
-            lambda v: is_count(v, 400) and v <= 599,
-            "must be an HTTP status from 400 to 599",
-            type="integer",
-            minimum=400,
-            maximum=599,
-        ),
+        shapes.ERROR_STATUS,
         "Answer with this HTTP error.",
     ),
     "replay": Field(choice(["title"]), "Answer with the fixture's next model-written title."),
@@ -189,13 +161,14 @@ _ROUTE = {
 }
 FIELDS: dict[str, Field] = {
     "preset": Field(TEXT, "A built-in composition to start from. Other keys override it."),
+    "extends": Field(shapes.NAME, "Another composition of this file to start from, as from a preset."),
     "install": Field(
         record(_INSTALL, _exactly_one(*_INSTALL), minProperties=1, maxProperties=1),
         "A pinned package, installed once into the user's cache at {{install}}.",
     ),
-    "command": Field(_COMMAND, "The program and its arguments; a `preset` supplies one.", True),
+    "command": Field(shapes.COMMAND, "The program and its arguments; a `preset` supplies one.", True),
     "args": Field(shapes.MAPPING, "Arguments added for each profile."),
-    "env": Field(shapes.table(_VARIABLE, _ARGUMENT), "Variables added to the agent's environment."),
+    "env": Field(shapes.table(_VARIABLE, shapes.ARGUMENT), "Variables added to the agent's environment."),
     "passEnv": Field(listing(_VARIABLE), "Host variables that the agent may see."),
     "home": Field(
         shapes.table(shapes.RELATIVE_PATH, _FILE_CONTENT),
@@ -221,7 +194,7 @@ FIELDS: dict[str, Field] = {
     "mayOutlive": Field(_WORDS, "Globs of the names of processes that may outlive the agent."),
     "clientCapabilities": Field(shapes.MAPPING, "What the client announces in ACP's `initialize`."),
     "route": Field(record(_ROUTE), "The provider and model of an sdk scenario with no fixture yet."),
-    "sessionHeader": Field(_HEADER_NAME, "The request header that names the calling session."),
+    "sessionHeader": Field(shapes.HEADER_NAME, "The request header that names the calling session."),
     "sideCalls": Field(
         shapes.table(filled(), record(_SIDE_CALL, _exactly_one("reply", "status", "replay"))),
         "Model calls outside the conversation, by name, and their answers.",
@@ -231,7 +204,7 @@ FIELDS: dict[str, Field] = {
     "paceMs": Field(shapes.count(0), "The delay before each streamed chunk, in milliseconds."),
     "ignorePaths": Field(_WORDS, "Globs left out of workspace captures."),
     "setups": Field(
-        shapes.table(shapes.NAME, _COMMAND), "Commands, by name, that `workspace.setup` may run."
+        shapes.table(shapes.NAME, shapes.COMMAND), "Commands, by name, that `workspace.setup` may run."
     ),
     "watch": Field(_WORDS, "Globs of the agent's own files, from the suite root, for --changed."),
     "idKeys": Field(
@@ -243,7 +216,8 @@ FIELDS: dict[str, Field] = {
     ),
     "scrub": Field(
         shapes.table(
-            shapes.matching("[a-z][A-Za-z0-9]*", "must be a camelCase token name"), _PATTERN_OR_LIST
+            shapes.matching("[a-z][A-Za-z0-9]*", "must be a camelCase token name"),
+            shapes.either(PATTERN, list=_PATTERNS),
         ),
         "Patterns, by token name, of varying text to replace with that token.",
     ),
@@ -255,7 +229,9 @@ FIELDS: dict[str, Field] = {
 
 @cache
 def composition_shape(profiles: Profiles) -> Shape:
-    args = replace(FIELDS["args"], shape=shapes.table(choice([p.name for p in profiles]), listing(_ARGUMENT)))
+    args = replace(
+        FIELDS["args"], shape=shapes.table(choice([p.name for p in profiles]), listing(shapes.ARGUMENT))
+    )
     return record({**FIELDS, "args": args}, partial(_known_placeholders, profiles), _keeps_the_run_sealed)
 
 
@@ -288,33 +264,74 @@ def _merged(base: JsonObject, own: JsonObject) -> JsonObject:
     return merged
 
 
-def _resolved(own: Json) -> Json:
-    """A user's composition laid over its preset."""
-    if dig(own, "preset") is None:
-        return own
-    base = _preset(own["preset"])
-    if "command" in own:  # their own build of the agent, of which the preset can promise less
-        own = {key: None for key in ("install", "reuse") if key in base} | own
-    return _overlay(base, own)
+def _resolved(name: str, compositions: JsonObject) -> Json:
+    """A user's composition laid over its preset, or over the one that it extends."""
+    *heirs, own = (compositions[one] for one in _lineage(name, compositions))
+    if dig(own, "preset") is not None:
+        heirs, own = [*heirs, own], _preset(own["preset"])
+    for heir in reversed(heirs):
+        if "command" in heir:  # their own build of the agent, of which the base can promise less
+            heir = {key: None for key in ("install", "reuse") if key in own} | heir
+        own = _overlay(own, heir)
+    return own
 
 
-def _check_composition(profiles: Profiles, own: Json, place: KeyPath) -> Iterator[Problem]:
-    if isinstance(own, dict) and "preset" in own and own["preset"] not in (names := preset_names()):
-        yield Problem(
-            (*place, "preset"), f"must be {shapes.one_of(names)}", shapes.suggestion(own["preset"], names)
-        )
+def _lineage(name: str, compositions: JsonObject) -> list[str]:
+    """It and those that it extends, as far as they exist and do not repeat."""
+    found = [name]
+    while isinstance(base := dig(compositions, found[-1], "extends"), str) and base not in found:
+        if not isinstance(compositions.get(base), dict):
+            break
+        found.append(base)
+    return found
+
+
+def _check_origin(name: str, compositions: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    own, presets = compositions[name], preset_names()
+    if not isinstance(own, dict):
         return
-    for problem in composition_shape(profiles).check(_resolved(own), place):
-        inside = problem.place[len(place) :]
-        holder = dig(own, *inside[:-1])
-        if inside and isinstance(holder, dict) and holder.get(inside[-1], "") is None:
-            problem = replace(problem, hint="Give it a value. A null only removes an optional preset entry.")
-        yield problem
+    if "preset" in own and "extends" in own:
+        hint = "Keep one. A composition has the preset of the one that it extends."
+        yield Problem(place, "must not have both `preset` and `extends`", hint, "extends")
+    elif "preset" in own and own["preset"] not in presets:
+        hint = shapes.suggestion(own["preset"], presets)
+        yield Problem((*place, "preset"), f"must be {shapes.one_of(presets)}", hint)
+    elif "extends" in own and own["extends"] not in list(compositions):
+        hint = shapes.suggestion(own["extends"], compositions) or "For a built-in one, write `preset`."
+        yield Problem((*place, "extends"), "must name another composition of this file", hint)
+    elif dig(compositions, (lineage := _lineage(name, compositions))[-1], "extends") == name:
+        circle = " -> ".join([*lineage, name])
+        yield Problem((*place, "extends"), f"leads back to itself: {circle}", "Remove one of these.")
+
+
+def _check_compositions(profiles: Profiles, compositions: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    """A fault is reported where it is written, and not again in each composition that extends that one."""
+    found: dict[str, list[Problem]] = {}
+    for name in sorted(compositions, key=lambda name: len(_lineage(name, compositions))):
+        at, bases = (*place, name), _lineage(name, compositions)[1:]
+        found[name] = list(_check_origin(name, compositions, at))
+        if not found[name] and not any(found.get(base, True) for base in bases):
+            problems = composition_shape(profiles).check(_resolved(name, compositions), at)
+            found[name] = [_about_null(one, compositions[name], len(at)) for one in problems]
+    yield from (problem for name in compositions for problem in found[name])
+
+
+def _about_null(problem: Problem, own: Json, depth: int) -> Problem:
+    inside = problem.place[depth:]
+    holder = dig(own, *inside[:-1])
+    if inside and isinstance(holder, dict) and holder.get(inside[-1], "") is None:
+        return replace(problem, hint="Give it a value. A null only removes an optional preset entry.")
+    return problem
 
 
 def suite_shape(profiles: Profiles) -> Shape:
-    composition = Shape(partial(_check_composition, profiles), {"$ref": "#/definitions/composition"})
-    compositions = table(shapes.NAME, composition).where(
+    named = table(shapes.NAME, Shape(lambda *_: (), {"$ref": "#/definitions/composition"}))
+
+    def check(value: Json, place: KeyPath) -> Iterator[Problem]:
+        yield from named.check(value, place)
+        yield from _check_compositions(profiles, value, place) if isinstance(value, dict) else ()
+
+    compositions = Shape(check, named.schema).where(
         bool, "must not be empty", "Add one, as in `default: {preset: dsh}`.", minProperties=1
     )
     about = "The agents under test, by name. A manifest that names none uses `default`."
@@ -328,7 +345,8 @@ def suite_shape(profiles: Profiles) -> Shape:
 def parse_config(document: Document, profiles: Profiles) -> dict[str, Composition]:
     """The compositions by name. Raises InvalidFile with every fault."""
     shapes.refuse(shapes.located(document, "suite", suite_shape(profiles).check(document.value, ())))
-    return {name: _composition(name, _resolved(own)) for name, own in document.value["compositions"].items()}
+    compositions = document.value["compositions"]
+    return {name: _composition(name, _resolved(name, compositions)) for name in compositions}
 
 
 def add_settings(root: Path, by_composition: JsonObject, profiles: Profiles) -> None:

@@ -1,19 +1,23 @@
 """Reading a scenario's committed evidence. Every function raises FormatError for a faulty file."""
 
 import os
+import posixpath
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from snapshot.base import files, jsonio, limits
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject
-from snapshot.session import log, names, script, sidecars
+from snapshot.session import context, log, names, script, sidecars
 from snapshot.session.log import Log
 from snapshot.session.names import FixtureName
 from snapshot.session.override import Override
 from snapshot.session.script import Script
 from snapshot.suite.scenario import Pin, Scenario
+
+_SAME_AS_BYTES = 8192
 
 
 class Tree:
@@ -80,10 +84,10 @@ def read_script(tree: Tree, scenario: Scenario, fixtures: list[Log]) -> Script:
     override = read_override(tree, scenario)
     children = [child.id for child in fixtures[1:]]
     try:
-        if override is None:
-            return script.derive(fixtures)
-        parent = override.apply(lambda: script.entries(fixtures[0], children) if fixtures else [])
-        return script.derive(fixtures, parent)
+        parent = None
+        if override:
+            parent = override.apply(lambda: script.entries(fixtures[0], children) if fixtures else [])
+        return replace(script.derive(fixtures, parent), authored=scenario.manifest.recording == "authored")
     except FormatError as error:
         raise FormatError(f"{scenario.key}: {error.message}", error.hint) from None
 
@@ -107,6 +111,35 @@ def read_json(tree: Tree, path: str) -> Json:
         raise FormatError(f"{path}: invalid JSON: {error}", "Run `snapshot refresh` to write it.") from None
 
 
+def same_as(tree: Tree, path: str) -> list[str]:
+    """The keys by way of which a sidecar leads to its content; none if it holds that itself."""
+    keys: list[str] = []
+    with suppress(FormatError):  # a sidecar that is long, or cannot be read, leads nowhere
+        while (key := sidecars.same_as(tree.text(path, _SAME_AS_BYTES))) and key not in keys:
+            path = f"{key}/{posixpath.basename(path)}"
+            if not files.is_plain_relative(key) or not files.is_inside(tree.root / key, tree.root):
+                break
+            keys.append(key)
+    return keys
+
+
+def sidecar(tree: Tree, path: str) -> str:
+    """Its content, which refresh may have left to another pin that has the same."""
+    if not (named := sidecars.same_as(text := tree.text(path))):
+        return text
+    target = f"{[named, *same_as(tree, path)][-1]}/{posixpath.basename(path)}"
+    if not same_as(tree, path) or not tree.exists(target) or sidecars.same_as(text := tree.text(target)):
+        hint = f"Run `snapshot refresh --only {posixpath.dirname(path)}` to write it again."
+        raise FormatError(f"{path} stands for {target}, which is gone", hint)
+    return text
+
+
+def read_context(tree: Tree, key: str) -> list[str]:
+    """The passages of injected context that this pin holds."""
+    path = f"{key}/{names.CONTEXT}"
+    return context.read(tree.text(path)) if tree.exists(path) else []
+
+
 @dataclass(frozen=True)
 class Pinned:
     """What every run of a header class must match."""
@@ -114,6 +147,7 @@ class Pinned:
     headers: list[JsonObject]  # the first and each changed one, with `tools` still a token
     prompts: list[str]
     schemas: list[Json]
+    context: list[str]
 
 
 def read_pinned(tree: Tree, pin: Pin) -> Pinned:
@@ -132,15 +166,15 @@ def read_pinned(tree: Tree, pin: Pin) -> Pinned:
         raise FormatError(f"{pin.key}: pinned request header must be an object", hint)
     if not sidecars.keeps_tool_names(parent) and any(h.get("tools") != sidecars.TOOLS for h in headers):
         raise FormatError(f"{pin.key}: pinned request header tools must equal {sidecars.TOOLS}", hint)
-    prompts = sidecars.read_prompts(tree.text(f"{pin.prompt_owner}/{names.prompt_sidecar()}"))
+    prompts = sidecars.read_prompts(sidecar(tree, f"{pin.prompt_owner}/{names.prompt_sidecar()}"))
     if len(prompts) != 1 + (pin.prompt_changes if parent.version >= 3 else pin.changes):
         raise FormatError(
             f"the prompt source ({pin.prompt_owner}) has an unexpected system prompt change count", hint
         )
     path = f"{pin.schemas_owner}/{names.schemas_sidecar()}"
-    schemas = sidecars.read_schemas(tree.text(path), path)
+    schemas = sidecars.read_schemas(sidecar(tree, path), path)
     if len(schemas) != len(headers):
         raise FormatError(
             f"the schema source ({pin.schemas_owner}) has an unexpected tool-schema count", hint
         )
-    return Pinned(headers, prompts, schemas)
+    return Pinned(headers, prompts, schemas, read_context(tree, pin.key))

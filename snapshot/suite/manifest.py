@@ -95,7 +95,7 @@ _WORKSPACE = {
     "parent": Field(
         choice(["outside-temp"], "must equal outside-temp"), "Run outside the system's temporary folder."
     ),
-    "setup": Field(shapes.NAME, "A routine from the composition's `setups`, run before the agent starts."),
+    "setup": Field(shapes.NAME, "`git`, or a routine from `setups`, run before the agent starts."),
 }
 _ATTACHMENT = {
     "id": Field(
@@ -187,6 +187,11 @@ def manifest_shape(profiles: Profiles) -> Shape:
             listing(choice(list(dialect.REFUSED_CODES))),
             "Tool errors that this scenario is about, and that would otherwise mean a broken run.",
         ),
+        "allowCalls": Field(
+            listing(filled()),
+            "Tools that the model is meant to call though not offered, or in the wrong form.",
+        ),
+        "allowSideCalls": Field(_FLAG, "A call that looks like a side call is meant to take a reply."),
         "sessionFormat": Field(record(_SESSION_FORMAT), "Keep an old fixture generation on purpose."),
     }
     return record(fields, _owns_retained_fixtures, **{"not": {"required": ["session", "sessionFormat"]}})

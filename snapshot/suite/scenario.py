@@ -12,6 +12,7 @@ from snapshot.dsh import dialect
 from snapshot.suite.composition import Composition
 
 PLATFORMS = ("posix", "pwsh")
+GIT = "git"  # the built-in workspace setup
 
 
 class Mode(StrEnum):
@@ -37,6 +38,7 @@ class ProfileRules:
     _: KW_ONLY
     has_steps: bool = False  # its input is `input.json`; otherwise the fixture's turns, or `input.task`
     takes_task: bool = False  # it has one prompt, which is an argument of the agent's command
+    takes_blocks: bool = False  # though it has no steps, a prompt may be more than text
     needs_own_log: bool = False  # it is driven through the agent's log, so `log: wire` will not do
     log_mismatch: str = "{name} mismatch"  # the message for a log that differs; may also use {path}
 
@@ -77,11 +79,13 @@ class Manifest(Struct, frozen=True, rename="camel"):
     session_source: str | None = None
     retained_version: int | None = None
     allow_tool_errors: tuple[str, ...] = ()
+    allow_calls: tuple[str, ...] = ()
+    allow_side_calls: bool = False
 
 
 @dataclass(frozen=True)
 class Pin:
-    """Where a header class keeps its content. The three names are scenario keys."""
+    """Where a header class keeps its content. The names are scenario keys."""
 
     key: str
     prompt_owner: str
@@ -89,10 +93,11 @@ class Pin:
     fixture_owner: str  # the pin itself, unless it borrows its fixture
     changes: int = 0
     prompt_changes: int = 0
+    same_as: tuple[str, ...] = ()  # the pins that refresh has found to hold the same sidecars
 
     @property
-    def owners(self) -> tuple[str, str, str]:
-        return self.key, self.prompt_owner, self.schemas_owner
+    def owners(self) -> tuple[str, ...]:
+        return self.key, self.prompt_owner, self.schemas_owner, *self.same_as
 
 
 @dataclass(frozen=True)
@@ -106,6 +111,7 @@ class Scenario:
     composition: Composition
     pin: Pin
     fixture_owner: str  # the key of the folder that holds its session fixtures
+    context_owner: str  # that folder's pin, whose context those fixtures cite
 
     @property
     def name(self) -> str:
@@ -129,6 +135,10 @@ class Scenario:
             for code, hint in dialect.REFUSED_CODES.items()
             if code not in allowed
         }
+
+    @property
+    def has_repository(self) -> bool:
+        return self.manifest.workspace_setup == GIT and GIT not in self.composition.setups
 
     @property
     def is_pin(self) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from snapshot.base import patterns
 from snapshot.base.errors import Fault, FormatError
 from snapshot.base.files import is_plain_relative
 from snapshot.base.jsonio import SAFE_INTEGER, Json, JsonObject, is_count
@@ -171,6 +172,22 @@ def table(key: Shape, member: Shape) -> Shape:
     return MAPPING.also(check, propertyNames=key.schema, additionalProperties=member.schema)
 
 
+def either(usual: Shape, **others: Shape) -> Shape:
+    """`usual`, unless the value is a `string`, `number`, `list` or `mapping` that has a shape of its own."""
+    forms = {str: "string", int: "number", list: "list", dict: "mapping"}
+    return Shape(
+        lambda value, at: others.get(forms.get(type(value), ""), usual).check(value, at),
+        {"anyOf": [shape.schema for shape in (usual, *others.values())]},
+    )
+
+
+def _compiles(pattern: str, place: KeyPath) -> Iterator[Problem]:
+    try:
+        patterns.compiled(pattern)
+    except ValueError as error:
+        yield Problem(place, f"is not a valid pattern: {error}", "Put `\\` before a literal ( [ * + or ?.")
+
+
 def record(fields: Mapping[str, Field], *whole: Check, **schema: Json) -> Shape:
     """A closed mapping. Unknown keys come first, then `fields` in order, then the checks on the `whole`."""
 
@@ -200,6 +217,24 @@ BOOLEAN = leaf(lambda v: isinstance(v, bool), "must be true or false", type="boo
 NAME = matching(
     KEBAB, "must be a lower-kebab-case name", "Use a-z, digits and single hyphens, as in my-name."
 )
+PATTERN = leaf(lambda v: isinstance(v, str) and v, "must be a pattern", type="string", minLength=1).also(
+    _compiles
+)
+HEADER_NAME = matching("[A-Za-z0-9_.-]+", "must be an HTTP header name")
+ERROR_STATUS = leaf(
+    lambda v: is_count(v, 400) and v <= 599,
+    "must be an HTTP status from 400 to 599",
+    type="integer",
+    minimum=400,
+    maximum=599,
+)
+ARGUMENT = TEXT.where(lambda v: "\0" not in v, "must not contain NUL")
+COMMAND = listing(
+    ARGUMENT,
+    "must be a non-empty list of strings",
+    empty=False,
+    hint="No shell splits it, so list each argument: [python3, agent.py].",
+).where(lambda v: v[0].strip(), "must start with a program")
 RELATIVE_PATH = filled().where(
     is_plain_relative,
     "must be a plain relative path",

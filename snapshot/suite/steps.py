@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from msgspec import Struct, convert
 
@@ -23,7 +24,7 @@ _TEXT = Field(TEXT, "The prompt's text.", True)
 _TIMEOUT = Field(count(0), "How long to wait, in milliseconds. Default: 10000.")
 _PATH = Field(shapes.RELATIVE_PATH, "A path in the workspace.", True)
 _FILE = Field(record({"path": _PATH, "timeoutMs": _TIMEOUT}), "A workspace file to wait for first.")
-_TYPED = shapes.MAPPING.where(
+BLOCK = shapes.MAPPING.where(
     lambda v: type(v.get("type")) is str, "must have a string type", required=["type"]
 )
 _VALUE = shapes.leaf(
@@ -35,7 +36,7 @@ _OPTION = {
     "configId": Field(filled(), "The option's id.", True),
     "value": Field(_VALUE, "Its new value.", True),
 }
-_CONTENT = Field(listing(_TYPED), "ACP content blocks, sent unchanged.", True)
+_CONTENT = Field(listing(BLOCK), "ACP content blocks, sent unchanged.", True)
 _CHUNK = Field(TEXT, "The whole text of a message chunk to wait for first.")
 _CANCELLED = {"text": _TEXT, "waitForFile": _FILE, "waitForText": _CHUNK}
 _TURN = {"minimumTurn": Field(count(1), "The lowest turn number that counts."), **_TIMED}
@@ -86,8 +87,8 @@ class Op(StrEnum):
 
 
 OPS = tuple(op.value for op in Op)
-_PROMPTS = (Op.PROMPT, Op.PROMPT_CONTENT, Op.PROMPT_AND_WAIT, Op.PROMPT_EXPECT_ERROR, Op.PROMPT_AND_CANCEL)
-_NEED_NO_SESSION = (Op.INITIALIZE, Op.NEW_SESSION_EXPECT_ERROR, Op.WAIT_FOR_CHILD, Op.WAIT_FOR_FILE)
+PROMPTS = (Op.PROMPT, Op.PROMPT_CONTENT, Op.PROMPT_AND_WAIT, Op.PROMPT_EXPECT_ERROR, Op.PROMPT_AND_CANCEL)
+NEED_NO_SESSION = (Op.INITIALIZE, Op.NEW_SESSION_EXPECT_ERROR, Op.WAIT_FOR_CHILD, Op.WAIT_FOR_FILE)
 
 
 class FileWait(Struct, frozen=True, rename="camel"):
@@ -113,16 +114,33 @@ class Step(Struct, frozen=True, rename="camel"):
     type: str = "session/title"  # of the event to wait for
     path: str = ""
     timeout_ms: int = _WAIT_MS
+    # Of a step of `script.yml`:
+    line: int = 0
+    may_fail: bool = False  # the model fails last, which some agents answer with an error and some do not
+    at_hang: bool = False  # it cancels once the next hang has arrived
+
+    @property
+    def blocks(self) -> list[JsonObject]:
+        return [{"type": "text", "text": self.text}] if self.content is None else self.content
+
+
+class ScriptedCall(NamedTuple):
+    id: str
+    tool: str
+    line: int
+    answers: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class InputScript:
     steps: tuple[Step, ...]
     permission_answers: tuple[str, ...] = ()
+    calls: tuple[ScriptedCall, ...] | None = None  # from `script.yml`, which ties each answer to its call
+    file: str = ""  # that script
 
     @property
     def has_model_turn(self) -> bool:
-        return any(step.op in _PROMPTS for step in self.steps)
+        return any(step.op in PROMPTS for step in self.steps)
 
 
 def _check_step(step: Json, place: KeyPath) -> Iterator[Problem]:
@@ -142,18 +160,18 @@ def _check_order(script: JsonObject, place: KeyPath) -> Iterator[Problem]:
         name = dig(step, "op")
         if name == Op.NEW_SESSION:
             return
-        if name in OPS and name not in _NEED_NO_SESSION:
+        if name in OPS and name not in NEED_NO_SESSION:
             hint = 'Put {"op": "newSession"} before this step.'
             yield Problem((*place, "steps", index), f": {name} before newSession", hint)
 
 
-_STEP = Shape(_check_step, {"oneOf": [op.shape.schema for op in Op]})
+STEP = Shape(_check_step, {"oneOf": [op.shape.schema for op in Op]})
 _ANSWER = record({"kind": Field(choice(ANSWER_KINDS), "The kind of option to pick.", True)})
 INPUT = record(
     {
         "$schema": Field(TEXT, "The schema that an editor should use. The suite ignores it."),
         "steps": Field(
-            listing(_STEP, "must be a non-empty list", empty=False, hint='Start with {"op": "initialize"}.'),
+            listing(STEP, "must be a non-empty list", empty=False, hint='Start with {"op": "initialize"}.'),
             "What the client does, in order.",
             True,
         ),

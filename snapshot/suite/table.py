@@ -12,8 +12,11 @@ from typing import cast
 from snapshot.base.errors import Fault
 from snapshot.base.jsonio import dig
 from snapshot.base.yamlio import Document, KeyPath
+from snapshot.session import names
+from snapshot.suite import fixtures
 from snapshot.suite.composition import Composition
-from snapshot.suite.scenario import Manifest, Pin, ProfileRules, Scenario
+from snapshot.suite.fixtures import Tree
+from snapshot.suite.scenario import GIT, Manifest, Pin, ProfileRules, Scenario
 from snapshot.suite.shapes import fault_at, suggestion
 
 
@@ -108,6 +111,7 @@ def _pin_only_fields(row: Row, sidecar: _Sidecar) -> Iterator[Fault]:
     ):
         if value is not None:
             message = f"{row.name}.{label} is only valid on a header-pinning scenario"
+            message += f" (`header.{field}`)" * (label != field)
             hint = f"Remove `header.{field}`, or make this scenario the pin of a class of its own."
             yield row.fault(("header", field), message, hint)
 
@@ -128,7 +132,7 @@ def _shared_source(pin: Row, sidecar: _Sidecar, rows: Mapping[str, Row]) -> Iter
         hint = f"Name the pin whose folder holds the file, which has no `{sidecar.source_field}` itself."
     elif (sidecar.count(pin) or 0) != (sidecar.count(owner) or 0):
         counts = f"{sidecar.count_label} counts for shared {sidecar.label}"
-        message = f"{pin.name} and {source} declare different {counts}"
+        message = f"{pin.name} and {source} declare different {counts} (`header.{sidecar.count_field}`)"
         hint = f"Give both the same `header.{sidecar.count_field}`, or remove `{sidecar.source_field}`."
     else:
         return
@@ -143,8 +147,8 @@ def check_composition(row: Row, compositions: Mapping[str, Composition]) -> Iter
         hint = suggestion(name, compositions) or f"suite.yml defines {', '.join(compositions)}."
         yield row.fault(("composition",), f"{row.name}: unknown composition {name}", hint)
         return
-    if setup is not None and setup not in composition.setups:
-        hint = suggestion(setup, composition.setups) or f"Add it to compositions.{name}.setups in suite.yml."
+    if setup is not None and setup not in (setups := [*composition.setups, GIT]):
+        hint = suggestion(setup, setups) or f"Add it to compositions.{name}.setups in suite.yml."
         yield row.fault(("workspace", "setup"), f"{row.name}: unknown workspace setup {setup}", hint)
     if row.profile.needs_own_log and not composition.keeps_own_log:
         message = f"{row.name}: profile {profile} needs the agent's own log, but {name} has `log: wire`"
@@ -163,18 +167,29 @@ def _fixture_owner(row: Row, rows: Mapping[str, Row]) -> str:
     return owner.key if owner and owner.manifest.session_source is None else row.key
 
 
-def _pin(row: Row, rows: Mapping[str, Row]) -> Pin:
+def _pin(row: Row, rows: Mapping[str, Row], tree: Tree) -> Pin:
     counts = row.manifest.changes or 0, row.manifest.prompt_changes or 0
-    return Pin(row.key, _PROMPT.owner(row), _SCHEMAS.owner(row), _fixture_owner(row, rows), *counts)
+    prompt, schemas = _PROMPT.owner(row), _SCHEMAS.owner(row)
+    paths = f"{prompt}/{names.prompt_sidecar()}", f"{schemas}/{names.schemas_sidecar()}"
+    same_as = tuple(key for path in paths for key in fixtures.same_as(tree, path) if key in rows)
+    return Pin(row.key, prompt, schemas, _fixture_owner(row, rows), *counts, same_as)
 
 
 def resolve(root: Path, rows: Mapping[str, Row], known: Mapping[str, Composition]) -> dict[str, Scenario]:
     """The scenarios of a table that has passed its checks."""
-    pins = {row.class_key: _pin(row, rows) for row in rows.values() if row.manifest.pin}
+    pins = {row.class_key: _pin(row, rows, Tree(root)) for row in rows.values() if row.manifest.pin}
     owners = {key: _fixture_owner(row, rows) for key, row in rows.items()}
+    contexts = {key: pins[rows[owner].class_key].key for key, owner in owners.items()}
     return {
         key: Scenario(
-            root, key, r.manifest, r.profile, known[r.manifest.composition], pins[r.class_key], owners[key]
+            root,
+            key,
+            r.manifest,
+            r.profile,
+            known[r.manifest.composition],
+            pins[r.class_key],
+            owners[key],
+            contexts[key],
         )
         for key, r in rows.items()
     }

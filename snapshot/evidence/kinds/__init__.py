@@ -7,6 +7,7 @@ from typing import Any
 
 from snapshot.base.jsonio import Json, dig, map_strings
 from snapshot.evidence.actual import Harvest
+from snapshot.evidence.kinds.conversation import Conversation
 from snapshot.evidence.kinds.details import RunDetails
 from snapshot.evidence.kinds.files import FinalWorkspace, JsonFile
 from snapshot.evidence.kinds.kind import Kind
@@ -68,4 +69,5 @@ KINDS: tuple[Kind[Any], ...] = (
     Pins(),
     FinalWorkspace(),
     RunDetails(),
+    Conversation(),
 )

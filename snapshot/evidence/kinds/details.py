@@ -51,6 +51,7 @@ _REQUESTS = _Check(END, FailureKind.REQUEST, "the model was called in another wa
 _SIDE_CALLS = _Check(END, FailureKind.REQUEST, "a side call asked for something else", _VARIES)
 _STRAYS = _Check(END, FailureKind.FILES, "other files were left beside the workspace", _VARIES)
 _MODES = _Check(END, FailureKind.FILES, "file modes differ")
+_GIT = _Check(END, FailureKind.FILES, "the git repository differs")
 _IDS = _Check(
     IF_ALONE,
     FailureKind.TRANSCRIPT,
@@ -62,7 +63,7 @@ _BACKSLASHES = _Check(IF_ALONE, FailureKind.LOG, "a path has other separators")
 
 
 def _present(folder: Folder) -> list[str]:
-    return [names.DETAILS] * (names.DETAILS in folder.names)
+    return [names.DETAILS] * (folder.scenario.has_repository or names.DETAILS in folder.names)
 
 
 def _parses(folder: Folder) -> None:
@@ -72,7 +73,7 @@ def _parses(folder: Folder) -> None:
 class RunDetails(Kind[Details]):
     """It is captured last, since it describes what the other kinds have left out."""
 
-    families = (Family(re.escape(names.DETAILS), _present, "", ""),)
+    families = (Family(re.escape(names.DETAILS), _present, "", "", "{key}/{file} is missing"),)
     guards = (_parses,)
 
     def capture(self, run: Capture, actual: Actual) -> None:
@@ -104,6 +105,14 @@ class RunDetails(Kind[Details]):
             known_violations=sorted({replace(one, rule=plain(one.rule, "")) for one in harvest.violations}),
             dates=dates,
             names_after={token: sorted(leads) for token, leads in sorted(facts.leads.items())},
+            git=map_strings(harvest.git, plain),
+            permissions=[
+                replace(one, call=normaliser.numbered(one.call, ""))
+                for one in sorted(harvest.permissions, key=lambda one: one.role)
+            ],
+            changed_files={
+                c.path: c.change for c in harvest.changes if run.scenario.manifest.workspace_final
+            },
         )
 
     def as_stored(self, scenario: Scenario, actual: Actual, tree: Tree) -> Actual:
@@ -200,6 +209,7 @@ def _sides(old: Details, new: Details) -> Iterator[tuple[_Check, str, Json, Json
             distances = [len(list(diff.leaves(one, call))) for one in unmade]
             yield _SIDE_CALLS, f"sideCalls.{name}", unmade[distances.index(min(distances))], call
     yield _STRAYS, "strayFiles", old.stray_files, new.stray_files
+    yield _GIT, "git", old.git, new.git
     yield _IDS, "ids", old.ids, new.ids
     yield _DATES, "dates", _shared_traits(old, new), _shared_traits(new, old)
     if not (old.from_windows or new.from_windows):

@@ -7,7 +7,7 @@ from functools import partial
 
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json
-from snapshot.evidence import excerpt, workspace
+from snapshot.evidence import details, excerpt, workspace
 from snapshot.evidence.actual import Actual, Harvest
 from snapshot.evidence.failure import FailureKind
 from snapshot.evidence.kinds.kind import END, Capture, Document, Files, Form, Kind, Timed, Writing, in_frames
@@ -18,7 +18,7 @@ from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards import workspace as on_disk
 from snapshot.suite.guards.folder import Family, Folder
-from snapshot.suite.scenario import Scenario
+from snapshot.suite.scenario import Mode, Scenario
 
 _UNREPEATABLE = "holds this run's own path or key, so no other run can match it"
 _AS_TEXT = (
@@ -117,8 +117,16 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         path, wanted = f"{scenario.key}/{workspace.EXPECTED}", scenario.manifest.workspace_final
         if wanted and (scenario.folder / workspace.EXPECTED).is_dir():
-            old = self.read(scenario, actual, writing.tree) if writing.new_workspace else None
+            may_replace = writing.new_workspace or _has_new_calls(scenario, actual, writing)
+            old = self.read(scenario, actual, writing.tree) if may_replace else None
             wanted = old is not None and bool(workspace.differences(old, actual.workspace))
         if wanted and actual.unrepeatable:
             raise FormatError(f"{path}/{actual.unrepeatable[0]} {_UNREPEATABLE}", _AS_TEXT)
         return {path: workspace.as_stored(actual.workspace)} if wanted else {}
+
+
+def _has_new_calls(scenario: Scenario, actual: Actual, writing: Writing) -> bool:
+    """Whether the author has changed what the model does, as a new recording would."""
+    old = details.usable(writing.tree, scenario.key).script_calls
+    new = actual.details.script_calls if actual.details else ""
+    return writing.mode is Mode.REFRESH and bool(old and new) and old != new

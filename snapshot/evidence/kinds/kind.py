@@ -33,6 +33,7 @@ FIRST = -2
 BEFORE_ANY_TURN = -1
 END = 1 << 62
 IF_ALONE = END + 1  # for what most other differences bring with them, and so is said only without any
+LAST_RESORT = END + 2  # for what only repeats other evidence
 _ENDINGS = ("tool/result", "turn/end")
 
 
@@ -80,6 +81,7 @@ class Writing(NamedTuple):
     tree: Tree
     mode: Mode
     new_workspace: bool  # whether a `workspace.expected/` that exists may be replaced
+    staged: Files  # of the scenarios that are stored with this one, and have been staged already
 
 
 class Kind(ABC, Generic[Expected]):
@@ -88,6 +90,7 @@ class Kind(ABC, Generic[Expected]):
     families: Sequence[Family] = ()  # its files, so that a stray or a missing one is a fault
     input_guards: Sequence[Guard] = ()  # must pass before new evidence is made
     guards: Sequence[Guard] = ()  # must pass on the evidence itself
+    audits: Sequence[Guard] = ()  # for `check` alone: they find without a run what a replay finds with one
 
     @abstractmethod
     def capture(self, run: Capture, actual: Actual) -> None:

@@ -1,5 +1,8 @@
 """The session logs: one fixture for each role, which is the expectation and also the model's script."""
 
+import re
+from contextlib import suppress
+
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json
@@ -9,13 +12,13 @@ from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.evidence.kinds import kind
 from snapshot.evidence.kinds.kind import Capture, Document, Files, Form, Kind, Timed, Writing
-from snapshot.session import log, names, normalise
+from snapshot.session import context, log, names, normalise
 from snapshot.session.log import Log
 from snapshot.session.names import FixtureName
 from snapshot.session.rules import Rules
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
-from snapshot.suite.guards import inventory
+from snapshot.suite.guards import copies, inventory
 from snapshot.suite.guards.folder import Family, Folder
 from snapshot.suite.scenario import Mode, Scenario
 
@@ -40,8 +43,16 @@ _WRITERS = Family(
 )
 
 
+_CONTEXT = Family(
+    re.escape(names.CONTEXT),
+    lambda folder: [names.CONTEXT] * (folder.scenario.is_pin and names.CONTEXT in folder.names),
+    "{key}/{file} belongs only to a pin",
+    "move it to the pin of this class",
+)
+
+
 class Logs(Kind[dict[str, Log]]):
-    families = (_WRITERS,)
+    families = (_WRITERS, _CONTEXT)
     input_guards = (
         inventory.borrowed_source,
         inventory.has_fixture,
@@ -49,6 +60,7 @@ class Logs(Kind[dict[str, Log]]):
         inventory.script_derives,
     )
     guards = (inventory.older_generations, inventory.stored_form)
+    audits = (copies.replies_agree, inventory.citations_resolve)
 
     def capture(self, run: Capture, actual: Actual) -> None:
         actual.roles = [RoleEvidence(stored, [], []) for stored in run.normaliser.stored()]
@@ -61,10 +73,13 @@ class Logs(Kind[dict[str, Log]]):
             return None
         key = scenario.fixture_owner
         selected = fixtures.inventory(tree, key)
-        if not scenario.retained:
-            return {f"{key}/{name}": fixtures.read_log(tree, key, name) for name in selected}
-        paths = [f"{key}/{names.writer(name.role)}" for name in selected]
-        return {path: log.parse(tree.text(path), path) for path in paths}
+        if scenario.retained:
+            paths = [f"{key}/{names.writer(name.role)}" for name in selected]
+            logs = {path: log.parse(tree.text(path), path) for path in paths}
+        else:
+            logs = {f"{key}/{name}": fixtures.read_log(tree, key, name) for name in selected}
+        pinned = fixtures.read_context(tree, scenario.context_owner)
+        return {path: context.written_out(one, pinned) for path, one in logs.items()}
 
     def compare(self, scenario: Scenario, expected: dict[str, Log], actual: Actual) -> list[Timed]:
         borrowed = f"It borrows that fixture, so refresh {scenario.fixture_owner} with it." * scenario.borrows
@@ -96,8 +111,16 @@ class Logs(Kind[dict[str, Log]]):
         return {"the list of session logs": Document(Form.VALUE, files, "logs"), **logs}
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
-        logs = _stored(scenario, actual, writing.tree, writing.mode)
-        return {f"{scenario.key}/{name}": data for name, data in logs.items()}
+        path, sidecar = f"{scenario.pin.key}/{names.CONTEXT}", {}
+        if scenario.is_pin and actual.details and actual.roles:
+            pinned = context.passages(actual.logs[0])
+            sidecar = {path: context.write(pinned).encode()} if pinned or writing.tree.exists(path) else {}
+        else:
+            staged = writing.staged.get(path)
+            as_staged = Tree(writing.tree.root, {path: staged}) if isinstance(staged, bytes) else writing.tree
+            pinned = fixtures.read_context(as_staged, scenario.pin.key) if actual.details else []
+        logs = _stored(scenario, actual, writing.tree, writing.mode, pinned)
+        return {**{f"{scenario.key}/{name}": data for name, data in logs.items()}, **sidecar}
 
 
 def _is_evidence(actual: Actual) -> bool:
@@ -126,16 +149,20 @@ def _undated(one: Log) -> Json:
     return [{**one.header, "createdAt": 0}, one.events]
 
 
-def _stored(scenario: Scenario, actual: Actual, tree: Tree, mode: Mode) -> dict[str, bytes]:
-    old = fixtures.read_fixtures(tree, scenario)
+def _stored(
+    scenario: Scenario, actual: Actual, tree: Tree, mode: Mode, pinned: list[str]
+) -> dict[str, bytes]:
+    is_scripted = tree.exists(f"{scenario.key}/{names.SCRIPT}")
+    old = _old_fixtures(tree, scenario, is_scripted)
     if not _is_evidence(actual):
         return {} if old else {str(FixtureName(0, log.LATEST)): jsonio.lines([_NO_SESSION])}
     if not (live := _logs(scenario, actual, old)):
         raise FormatError(f"{mode} produced no session log to harvest", "Check `log` in suite.yml.")
-    if mode is Mode.RECORD and len(live) < len(old):
+    is_retold = mode is Mode.RECORD or is_scripted
+    if is_retold and len(live) < len(old):
         stale = f"{scenario.key}/{fixtures.inventory(tree, scenario.fixture_owner)[-1]}"
         raise FormatError(f"{stale} is a stale child fixture", "The new run has no such child. Delete it.")
-    if mode is not Mode.RECORD and old and len(live) != len(old):
+    if not is_retold and old and len(live) != len(old):
         raise FormatError(
             f"expected {len(old)} session logs (parent + children)",
             f"The run left {len(actual.roles)}. {_ROLES_HINT}",
@@ -145,8 +172,25 @@ def _stored(scenario: Scenario, actual: Actual, tree: Tree, mode: Mode) -> dict[
     if scenario.retained:
         paths = [f"{scenario.key}/{names.writer(role)}" for role in range(len(old))]
         old = [log.parse(tree.text(path), path) for path in paths] if all(map(tree.exists, paths)) else []
-    new = normalise.stabilise(live, old, scenario.composition.rules)
+    before = _old_context(tree, scenario)
+    new = normalise.stabilise(
+        live, [context.written_out(one, before) for one in old], scenario.composition.rules
+    )
+    new = [context.cited(one, pinned) for one in new]
     return {_log_name(scenario, role, one, old): jsonio.lines(one.records) for role, one in enumerate(new)}
+
+
+def _old_fixtures(tree: Tree, scenario: Scenario, is_scripted: bool) -> list[Log]:
+    """Beside a script they are only evidence, so one that a merge has broken is simply written again."""
+    with suppress(*[FormatError] * is_scripted):
+        return fixtures.read_fixtures(tree, scenario)
+    return []
+
+
+def _old_context(tree: Tree, scenario: Scenario) -> list[str]:
+    with suppress(FormatError):
+        return fixtures.read_context(tree, scenario.context_owner)
+    return []
 
 
 def _log_name(scenario: Scenario, role: int, new: Log, old: list[Log]) -> str:

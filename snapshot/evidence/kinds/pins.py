@@ -60,7 +60,7 @@ class Pins(Kind[_Expected]):
             )
             for n in range(len(actual.roles))
         ]
-        return Actual(roles, passages=actual.earlier.passages | actual.passages)
+        return Actual(roles, passages=actual.earlier.passages | actual.passages, astray=actual.astray)
 
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> _Expected | None:
         if not any(role.schemas or role.prompts for role in actual.roles):
@@ -72,7 +72,9 @@ class Pins(Kind[_Expected]):
             f"{scenario.pin.schemas_owner}/{names.schemas_sidecar()}",
             *(f"{scenario.key}/{n}" for n in own),
         ]
-        return _Expected(fixtures.read_pinned(tree, scenario.pin), {path: tree.text(path) for path in paths})
+        return _Expected(
+            fixtures.read_pinned(tree, scenario.pin), {path: fixtures.sidecar(tree, path) for path in paths}
+        )
 
     def compare(self, scenario: Scenario, expected: _Expected, actual: Actual) -> list[Timed]:
         """For each role, the first way in which its prompts differ, and the first in which its headers do."""
@@ -130,7 +132,9 @@ class _RoleCheck:
     def _fail(
         self, kind: FailureKind, message: str, places: list[Mismatch], file: str = "", hint: str = ""
     ) -> list[Failure]:
-        hint = hint or (excerpt.HINT if self._is_pin or self._owns(file) else self._pin_hint)
+        hint = next(iter(self.actual.astray), hint) or (
+            excerpt.HINT if self._is_pin or self._owns(file) else self._pin_hint
+        )
         lines = [places[0].position + 1] if places and file.endswith(".md") else []
         message = f"session {self.role.log.id}: {message}"
         return excerpt.failures(
@@ -224,6 +228,11 @@ def _child_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str,
     return {f"{scenario.key}/{name}": text for name, text in texts.items()}
 
 
+def _if_meant(actual: Actual, fix: str) -> str:
+    """A side call brings its own prompt and tools, and declaring those as changes would only hide it."""
+    return actual.astray[0] if actual.astray else f"If that is meant, {fix}."
+
+
 def _class_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str, str]:
     """A pin's two sidecars, by their paths in the suite, whoever owns them."""
     pin = scenario.pin
@@ -236,13 +245,15 @@ def _class_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str,
     prompts, sets = parent.prompts, parent.schema_sets
     if len(prompts) != 1 + (pin.prompt_changes if parent.log.version >= 3 else pin.changes):
         raise FormatError(
-            f"{mode} produced a system prompt count that differs from 1 + expectedPromptChanges",
-            f"If that is meant, set `header.promptChanges: {len(prompts) - 1}` in {pin.key}/snapshot.yml.",
+            f"{mode} produced a system prompt count that differs from 1 + expectedPromptChanges "
+            "(`header.promptChanges`)",
+            _if_meant(actual, f"set `header.promptChanges: {len(prompts) - 1}` in {pin.key}/snapshot.yml"),
         )
     if len(sets) != 1 + pin.changes:
         raise FormatError(
-            f"{mode} produced a tool-schema count that differs from 1 + expectedHeaderChanges",
-            f"If that is meant, set `header.changes: {len(sets) - 1}` in {pin.key}/snapshot.yml.",
+            f"{mode} produced a tool-schema count that differs from 1 + expectedHeaderChanges "
+            "(`header.changes`)",
+            _if_meant(actual, f"set `header.changes: {len(sets) - 1}` in {pin.key}/snapshot.yml"),
         )
     return {
         f"{pin.prompt_owner}/{names.prompt_sidecar()}": sidecars.write_prompts(prompts, parent.log.version),

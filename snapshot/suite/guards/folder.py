@@ -9,11 +9,13 @@ from snapshot.base.errors import Fault, FormatError
 from snapshot.session import log, names
 from snapshot.session.log import Log
 from snapshot.session.names import FixtureName
-from snapshot.suite import fixtures
+from snapshot.suite import expectations, fixtures, story
+from snapshot.suite.expectations import Expectation
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Scenario, Suite
 from snapshot.suite.shapes import faults_of
 from snapshot.suite.steps import INPUT_FILE, InputScript, read_input
+from snapshot.suite.story import Story
 
 T = TypeVar("T")
 
@@ -66,8 +68,24 @@ class Folder:
         """None for a missing file too, which is for the presence guards to report."""
         return self.attempt(path, partial(self.tree.text, path)) if self.tree.exists(path) else None
 
+    @property
+    def is_scripted(self) -> bool:
+        return names.SCRIPT in self.names
+
+    @cached_property
+    def story(self) -> Story | None:
+        return self.attempt(self.path(names.SCRIPT), partial(story.read, self.tree, self.scenario))
+
+    @cached_property
+    def expectations(self) -> list[Expectation]:
+        return (
+            self.attempt(self.path(names.EXPECT), partial(expectations.read, self.tree, self.scenario)) or []
+        )
+
     @cached_property
     def input(self) -> InputScript | None:
+        if self.is_scripted:
+            return self.story.input if self.story else None
         if INPUT_FILE not in self.names:
             return None
         return self.attempt(self.path(INPUT_FILE), partial(read_input, self.tree, self.key))

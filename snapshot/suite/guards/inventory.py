@@ -10,11 +10,11 @@ from functools import partial
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
-from snapshot.session import identities, messages, names, sidecars
+from snapshot.session import context, dialogue, identities, messages, names, sidecars
 from snapshot.session.log import Log, parse
 from snapshot.session.override import Override
 from snapshot.suite import fixtures
-from snapshot.suite.guards.folder import Folder, whole
+from snapshot.suite.guards.folder import REFRESH, Folder, whole
 from snapshot.suite.scenario import Mode
 from snapshot.suite.table import source_path
 
@@ -54,6 +54,8 @@ def _source_objection(folder: Folder, path: str) -> tuple[str, str] | None:
 
 def _reads_fixture(folder: Folder) -> bool:
     """Whether the run takes its script or its input from the fixture, and does not simply replace it."""
+    if folder.is_scripted:
+        return folder.mode is Mode.CHECK
     if folder.scenario.retained or folder.scenario.borrows or folder.mode not in (Mode.RECORD, Mode.ACCEPT):
         return True
     return folder.mode is Mode.RECORD and not _has_own_input(folder)
@@ -78,12 +80,14 @@ def has_fixture(folder: Folder) -> None:
         return
     if not _reads_fixture(folder) or _can_refresh_from_nothing(folder):
         return
-    if not _has_own_input(folder):
+    if folder.is_scripted:
+        hint = REFRESH
+    elif not _has_own_input(folder):
         hint = "Give the task as `input: {task: ...}` in snapshot.yml, then record the scenario."
     elif folder.manifest.recording == "live":
         hint = f"fixture not found: {folder.key}/session.jsonl — run `snapshot record` first"
     else:
-        hint = f"Run `snapshot refresh`. A prompt needs its replies in {names.OVERRIDE}, as a whole script."
+        hint = f"Run `snapshot refresh`. A prompt needs its replies, in {names.SCRIPT} or {names.OVERRIDE}."
     folder.report(f"{folder.key}: owner Session fixture: missing parent session fixture", hint)
 
 
@@ -100,6 +104,8 @@ def retained_generation(folder: Folder) -> None:
 
 
 def script_derives(folder: Folder) -> None:
+    if folder.is_scripted:
+        return
     logs = whole(folder.logs) if _reads_fixture(folder) else []
     overridden = folder.manifest.override
     if overridden and names.OVERRIDE not in folder.names:
@@ -116,6 +122,16 @@ def _override(folder: Folder) -> Override | None:
         return None
     read = partial(fixtures.read_override, folder.tree, folder.scenario)
     return folder.attempt(folder.path(names.OVERRIDE), read)
+
+
+def citations_resolve(folder: Folder) -> None:
+    owner = folder.scenario.context_owner
+    sidecar = f"{owner}/{names.CONTEXT}"
+    pinned = folder.attempt(sidecar, partial(fixtures.read_context, folder.tree, owner))
+    for path, log in (folder.logs | folder.writer_logs).items():
+        if log and pinned is not None and context.dangles(log, pinned):
+            hint = f"Restore that file, or refresh {owner} and this scenario."
+            folder.report(f"{path} cites context that {sidecar} does not hold", hint, path)
 
 
 def older_generations(folder: Folder) -> None:
@@ -177,7 +193,9 @@ def _refused_results(folder: Folder, path: str, log: Log) -> None:
     for code, hint in folder.scenario.refused_codes.items():
         if calls := messages.failed_calls(log, code):
             line = next(n for n, one in _numbered(log) if jsonio.dig(one, "data", "error", "code") == code)
-            folder.report(f"{path} contains {code}: {', '.join(calls)}", hint, path, line)
+            folder.report(
+                f"{path} contains {code}: {', '.join(calls)}{dialogue.tools_of(log, calls)}", hint, path, line
+            )
 
 
 def _records(folder: Folder, path: str, log: Log) -> None:

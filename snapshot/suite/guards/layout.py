@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from snapshot.base.errors import Fault, FormatError
 from snapshot.base.patterns import is_among
-from snapshot.session import names
+from snapshot.session import names, sidecars
 from snapshot.suite.discover import is_expected_file, is_scenario_file
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import REFRESH, Folder
@@ -30,19 +30,23 @@ def name_matches_folder(folder: Folder) -> None:
 
 def input_script(folder: Folder) -> None:
     path, present = folder.path(INPUT_FILE), INPUT_FILE in folder.names
-    if not folder.scenario.profile.has_steps:
+    if folder.is_scripted:
+        folder.story  # noqa: B018
+    elif not folder.scenario.profile.has_steps:
         if present:
             hint = f"Delete {INPUT_FILE}: this profile takes its input from the fixture or `input.task`."
             folder.report(f"{folder.key}: executable input metadata is ACP-only", hint, path)
     elif folder.input is None and not present:
-        hint = 'Write the steps, as in {"steps": [{"op": "initialize"}, {"op": "newSession"}]}.'
+        hint = (
+            'Write script.yml, or the steps, as in {"steps": [{"op": "initialize"}, {"op": "newSession"}]}.'
+        )
         folder.report(f"{path} is missing", hint, path)
 
 
 def override_presence(folder: Folder) -> None:
-    if (names.OVERRIDE in folder.names) == folder.manifest.override:
+    if folder.is_scripted or (names.OVERRIDE in folder.names) == folder.manifest.override:
         return
-    rule = f"{folder.scenario.name}/{names.OVERRIDE} presence must match `overridden`"
+    rule = f"{folder.scenario.name}/{names.OVERRIDE} presence must match `overridden` (`replay.override`)"
     hint = "Add `replay: {override: true}` to snapshot.yml, or delete the file."
     if folder.manifest.override:
         hint = "Write the file, or remove `replay` from snapshot.yml."
@@ -124,7 +128,8 @@ def _equal_pairs(tree: Tree, name: str, owners: set[str]) -> Iterator[tuple[str,
     # The one to keep is already committed, and has a key that any manifest can name.
     for key in sorted(owners, key=lambda key: (f"{key}/{name}" in tree.staged, not _KEY.fullmatch(key), key)):
         try:
-            first = firsts.setdefault(tree.text(f"{key}/{name}"), key)
+            text = tree.text(f"{key}/{name}")
+            first = key if sidecars.same_as(text) else firsts.setdefault(text, key)
         except FormatError:
             continue  # missing or unreadable, which the owner's own guards report
         if first != key:
@@ -137,4 +142,7 @@ def _sharing_hint(first: str, second: str, field: str, name: str) -> str:
         source = first
         if not _KEY.fullmatch(first):
             return f"Move {first} beside {second}, under a lower-kebab-case name that `{field}` can give."
-    return f"Add `{field}: {source}` under `header` in {second}/{MANIFEST_FILE}, and delete its {name}."
+    return (
+        f"Add `{field}: {source}` under `header` in {second}/{MANIFEST_FILE}, and delete its {name}. "
+        "Or refresh that scenario, which shares the file for you."
+    )

@@ -6,6 +6,7 @@ from functools import partial
 from snapshot.base.jsonio import Json
 from snapshot.session import names, sidecars
 from snapshot.session.log import Log
+from snapshot.suite import fixtures
 from snapshot.suite.guards.folder import REFRESH, Family, Folder
 
 _NEWLINE = "Add the final newline that an editor removed."
@@ -18,16 +19,22 @@ FAMILIES = (
     Family(
         r"system-prompt\.[0-9]+\.expected\.md",
         lambda f: [names.prompt_sidecar(role) for role in f.manifest.child_system_prompts],
-        "{key}: child system-prompt sidecars must match `pinsChildSystemPrompts`",
+        "{key}: child system-prompt sidecars must match `pinsChildSystemPrompts` "
+        "(`header.childSystemPrompts`)",
         "list that child under `header.childSystemPrompts`",
     ),
     Family(
         r"tool-schemas\.[0-9]+\.expected\.json",
         lambda f: [names.schemas_sidecar(role) for role in f.manifest.child_tool_schemas],
-        "{key}: child tool-schema sidecars must match `pinsChildToolSchemas`",
+        "{key}: child tool-schema sidecars must match `pinsChildToolSchemas` (`header.childToolSchemas`)",
         "list that child under `header.childToolSchemas`",
     ),
 )
+
+
+def _sidecar(folder: Folder, path: str) -> str | None:
+    read = partial(fixtures.sidecar, folder.tree, path)
+    return folder.attempt(path, read) if folder.tree.exists(path) else None
 
 
 def _pinning_log(folder: Folder) -> tuple[str, Log | None]:
@@ -84,7 +91,7 @@ def class_sidecars(folder: Folder) -> None:
 def _class_prompts(folder: Folder) -> None:
     pin, (_, log) = folder.scenario.pin, _pinning_log(folder)
     path = f"{pin.prompt_owner}/{names.prompt_sidecar()}"
-    text = folder.text(path)
+    text = _sidecar(folder, path)
     if text is None:
         return
     if pin.prompt_owner == pin.key and not text:
@@ -97,6 +104,7 @@ def _class_prompts(folder: Folder) -> None:
     )
     if (found := len(sidecars.read_prompts(text)) - 1) != declared:
         message = f"prompt change count must match {folder.scenario.name}'s expectedPromptChanges"
+        message += f" (`header.{field}`)"
         folder.report(f"{pin.prompt_owner}: {message}", _recount(field, found), path)
 
 
@@ -110,7 +118,7 @@ def _class_schemas(folder: Folder) -> None:
 
 
 def _schema_sets(folder: Folder, path: str, *, owned: bool = True) -> list[Json] | None:
-    text = folder.text(path)
+    text = _sidecar(folder, path)
     sets = None if text is None else folder.attempt(path, partial(sidecars.read_schemas, text, path))
     if owned and sets and text != (canonical := sidecars.write_schemas(sets)):
         hint = (
@@ -148,7 +156,7 @@ def _child_prompt(folder: Folder, role: int) -> None:
     text = folder.text(path)
     if text is None:
         return
-    pinned = folder.text(f"{folder.scenario.pin.prompt_owner}/{names.prompt_sidecar()}")
+    pinned = _sidecar(folder, f"{folder.scenario.pin.prompt_owner}/{names.prompt_sidecar()}")
     if not text.strip():
         folder.report(f"{path} must pin a non-empty prompt", _undeclare(role, "childSystemPrompts"), path)
     elif not text.endswith("\n"):

@@ -6,8 +6,10 @@ A schema accepts every valid file. It cannot know what depends on other files or
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
 from snapshot.suite.config import composition_shape, preset_names, suite_shape
+from snapshot.suite.expectations import EXPECT
 from snapshot.suite.manifest import manifest_shape
 from snapshot.suite.scenario import Profiles
+from snapshot.suite.script_file import SCRIPT
 from snapshot.suite.steps import INPUT
 
 _DRAFT = "http://json-schema.org/draft-07/schema#"  # the one that editors support best
@@ -24,6 +26,8 @@ def generated(profiles: Profiles) -> dict[str, str]:
             "definitions": {"composition": _composition(composition_shape(profiles).schema)},
         },
         "input": {"title": "input.json: the steps of an acp scenario", **INPUT.schema},
+        "script": {"title": "script.yml: a scenario's prompts and replies", **SCRIPT.schema},
+        "expect": {"title": "expect.yml: what a scenario must show", **EXPECT.schema},
     }
     return {f"{name}.schema.json": jsonio.pretty({"$schema": _DRAFT, **s}) for name, s in schemas.items()}
 
@@ -32,7 +36,7 @@ def _composition(whole: JsonObject) -> JsonObject:
     overlay = _overlay(whole)
     described = whole["properties"]["preset"]["description"]
     overlay["properties"]["preset"] = {"description": described, "enum": preset_names()}
-    return overlay | {"if": {"required": ["preset"]}, "else": whole}
+    return overlay | {"if": {"anyOf": [{"required": ["preset"]}, {"required": ["extends"]}]}, "else": whole}
 
 
 def _overlay(schema: JsonObject) -> JsonObject:

@@ -1,0 +1,158 @@
+"""The conversation file: what the fixtures and the details say happened, for a reviewer to read.
+
+It is compared with what they give, so its layout is part of the stored format. Every line of the agent's or
+the model's is indented, so that none can pass for a heading.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from snapshot.base import jsonio
+from snapshot.base.jsonio import Json
+from snapshot.base.text import counted, printable
+from snapshot.evidence import details, diff, excerpt
+from snapshot.evidence.actual import Actual
+from snapshot.evidence.details import Details, Permission
+from snapshot.evidence.failure import FailureKind
+from snapshot.evidence.kinds.kind import LAST_RESORT, Capture, Document, Files, Kind, Timed, Writing
+from snapshot.session import dialogue, names
+from snapshot.session.dialogue import Breakdown, Prompt, ToolUse, Words
+from snapshot.session.log import Log
+from snapshot.session.rules import Rules
+from snapshot.session.tokens import Edition
+from snapshot.session.values import forward_slashes
+from snapshot.suite.fixtures import Tree
+from snapshot.suite.guards.folder import REFRESH, Family, Folder, whole
+from snapshot.suite.scenario import Scenario
+
+_TITLE = "# What happens in this scenario. `snapshot refresh` writes this file from the evidence."
+_RESULT_LINES, _RESULT_WIDTH = 12, 200
+_WORD = re.compile(r"[\w.:/-]+")
+
+
+def render(logs: list[Log], known: Details) -> str:
+    sections = [[_TITLE]]
+    for role, log in enumerate(logs):
+        asked = [one for one in known.permissions if one.role == role]
+        sections += [[f"== child {role}"]] * bool(role)
+        sections += [list(_part(part, asked)) for part in dialogue.read(log)]
+        sections += [[f"permission: {_word(one.answer)}"] for one in asked]
+    if known.changed_files:
+        sections.append(["files", *(f"  {how} {_word(path)}" for path, how in known.changed_files.items())])
+    if known.git:
+        sections.append(["git", *(line for pair in known.git.items() for line in _field(*pair))])
+    return "\n\n".join("\n".join(printable(line).rstrip() for line in lines) for lines in sections) + "\n"
+
+
+def _part(part: dialogue.Part, asked: list[Permission]) -> Iterator[str]:
+    """A call takes its own permissions out of `asked`."""
+    if isinstance(part, Prompt):
+        yield from ("user", *_indented(forward_slashes(part.text)))
+    elif isinstance(part, Words):
+        yield from ("thought" if part.is_thought else "assistant", *_indented(forward_slashes(part.text)))
+    elif isinstance(part, ToolUse):
+        remarks = [f"permission: {_word(one.answer)}" for one in asked if one.call == part.id]
+        asked[:] = [one for one in asked if one.call != part.id]
+        remarks += ["no result"] if part.result is None else ["failed"] * bool(part.failed)
+        yield f"tool: {_word(part.name)}" + (f" ({', '.join(remarks)})" if remarks else "")
+        yield from _arguments(part.arguments)
+        yield from () if part.result is None else _result(forward_slashes(part.result))
+    elif isinstance(part, Breakdown) and part.failure is not None:
+        yield f"model error: {_word(str(part.failure.get('code', part.failure.get('status'))))}"
+        yield from _indented(str(part.failure["message"])) if "message" in part.failure else ()
+    else:
+        yield "model hangs" if isinstance(part, Breakdown) else f"turn end: {_word(part.kind)}"
+
+
+def _word(text: str) -> str:
+    return text if _WORD.fullmatch(text) else jsonio.dumps(text)
+
+
+def _indented(text: str, indent: str = "  ") -> list[str]:
+    return [indent + line for line in text.removesuffix("\n").split("\n")]
+
+
+def _arguments(written: str) -> list[str]:
+    """Never cut short: they are what a replay runs on the reviewer's machine."""
+    try:
+        value = jsonio.loads(written)
+    except ValueError:
+        value = None
+    pairs = value.items() if isinstance(value, dict) else [("input", written)]
+    return [line for pair in pairs for line in _field(*pair)]
+
+
+def _field(key: str, value: Json) -> list[str]:
+    value = jsonio.map_strings(value, forward_slashes, key)
+    if isinstance(value, str) and "\n" in value:
+        return [f"  {_word(key)}:", *_indented(value, "    ")]
+    is_plain = isinstance(value, str) and value == value.strip() != ""
+    return [f"  {_word(key)}: {value if is_plain else jsonio.dumps(value)}"]
+
+
+def _result(text: str) -> list[str]:
+    lines = _indented(text, "  | ")
+    shown = [line[:_RESULT_WIDTH] for line in lines[:_RESULT_LINES]]
+    if shown == lines:
+        return lines
+    # With the hash, a change in what is left out still shows in a diff.
+    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+    return [*shown, f"  (cut from {counted(len(lines), 'line')}, sha256 {digest})"]
+
+
+def _differences(stored: str, logs: list[Log], known: Details) -> list[diff.Mismatch]:
+    return diff.text(stored.rstrip("\n") + "\n", render(logs, known), "conversation")
+
+
+def _present(folder: Folder) -> list[str]:
+    return [names.CONVERSATION] * (names.CONVERSATION in folder.names)
+
+
+def _is_text(folder: Folder) -> None:
+    folder.text(folder.path(names.CONVERSATION))
+
+
+def _in_step(folder: Folder) -> None:
+    path, scenario = folder.path(names.CONVERSATION), folder.scenario
+    stored, logs = folder.text(path), whole(folder.writer_logs or folder.logs)
+    known = folder.attempt(folder.path(names.DETAILS), partial(details.read, folder.tree, folder.key))
+    is_exact = details.edition(folder.tree, scenario.fixture_owner) is Edition.EXACT
+    if stored is not None and logs and known and is_exact and (places := _differences(stored, logs, known)):
+        line = places[0].position + 1
+        folder.report(f"{path}:{line} does not say what the fixture does", REFRESH, path, line)
+
+
+class Conversation(Kind[str]):
+    families = (Family(re.escape(names.CONVERSATION), _present, "", ""),)
+    guards = (_is_text,)
+    audits = (_in_step,)
+
+    def capture(self, run: Capture, actual: Actual) -> None:
+        """It holds nothing that the logs and the details do not."""
+
+    def as_stored(self, scenario: Scenario, actual: Actual, tree: Tree) -> Actual:
+        return actual
+
+    def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> str | None:
+        path = f"{scenario.key}/{names.CONVERSATION}"
+        return tree.text(path) if actual.details and tree.exists(path) else None
+
+    def compare(self, scenario: Scenario, expected: str, actual: Actual) -> list[Timed]:
+        assert actual.details is not None
+        places, path = (
+            _differences(expected, actual.logs, actual.details),
+            f"{scenario.key}/{names.CONVERSATION}",
+        )
+        message, lines = f"{names.CONVERSATION} mismatch", [place.position + 1 for place in places[:1]]
+        found = excerpt.failures(FailureKind.CONVERSATION, message, places, path, lines=lines)
+        return [(LAST_RESORT, failure) for failure in found]
+
+    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
+        return {}
+
+    def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
+        if actual.details is None:  # an earlier release made this run
+            return {}
+        return {f"{scenario.key}/{names.CONVERSATION}": render(actual.logs, actual.details).encode()}

@@ -1,0 +1,196 @@
+"""`expect.yml`: what a person means a scenario to show. Nothing that could never fail is accepted."""
+
+from collections.abc import Collection, Iterator, Mapping
+from enum import StrEnum
+
+from msgspec import Struct, convert
+
+from snapshot.base import jsonio, limits, patterns, yamlio
+from snapshot.base.errors import Fault, FormatError
+from snapshot.base.jsonio import Json, JsonObject
+from snapshot.base.text import clip, printable
+from snapshot.base.yamlio import KeyPath
+from snapshot.session import names
+from snapshot.suite import shapes
+from snapshot.suite.fixtures import Tree
+from snapshot.suite.scenario import Scenario
+from snapshot.suite.shapes import Field, Problem, Shape, choice, count, either, filled, listing, record
+
+HOME, CWD = "{{home}}/", "{{cwd}}/"
+STOP_REASONS = ("end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled", "error")
+_ANY_TEXT = ("", "x", "7 é\n\t?")
+
+
+def _can_miss(pattern: str, place: KeyPath) -> Iterator[Problem]:
+    try:
+        if all(patterns.search(pattern, text) for text in _ANY_TEXT):
+            yield Problem(
+                place, "is found in every text", "Write words that must be there, without `*` or `?`."
+            )
+    except FormatError as error:
+        yield Problem(place, f": {error.message}", error.hint)
+
+
+def _file_makes_sense(file: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    if file.get("absent") and file.keys() & {"matches", "never", "executable"}:
+        yield Problem(place, "is `absent`, so nothing else can hold of it", "Keep one of the two.")
+
+
+_PATTERN = shapes.PATTERN.also(_can_miss)
+_PATH = filled().also(lambda v, at: shapes.RELATIVE_PATH.check(v.removeprefix(HOME).removeprefix(CWD), at))
+_PATH = _PATH.where(
+    lambda v: "{{" not in v.removeprefix(HOME).removeprefix(CWD) and not set(v) & set("*?\\"),
+    "must name one file",
+    "Write it from the workspace, or from {{home}}/, with forward slashes and no wildcard.",
+)
+_TEXT = {
+    "matches": Field(_PATTERN, "A pattern that must be found in it."),
+    "never": Field(_PATTERN, "A pattern that must not be."),
+}
+_TIMES = {"times": Field(count(0), "Exactly how often. Default: at least once.")}
+_FILE = {
+    "path": Field(_PATH, "From the workspace, or from {{home}}/.", True),
+    **_TEXT,
+    "absent": Field(shapes.BOOLEAN, "Nothing is at that path."),
+    "executable": Field(shapes.BOOLEAN, "Whether its owner may run it."),
+}
+_RESULT = {
+    "tool": Field(filled(), "The tool's name, as the model calls it."),
+    "matches": _TEXT["matches"],
+    "isError": Field(shapes.BOOLEAN, "Whether the agent reports the call as failed."),
+    **_TIMES,
+}
+_MCP_CALL = {"server": Field(filled(), "The server.", True), "tool": Field(filled(), "Its tool."), **_TIMES}
+_SIDE_CALL = {"name": Field(filled(), "A rule under `sideCalls` in suite.yml.", True), **_TIMES}
+_REASON = choice(STOP_REASONS)
+
+
+def _some(fields: Mapping[str, Field]) -> Shape:
+    hint = f"Give it {shapes.one_of([f'`{name}`' for name in fields])}."
+    return record(fields).where(bool, "must not be empty", hint, minProperties=1)
+
+
+_WORDS = either(_PATTERN, mapping=_some(_TEXT))
+
+
+class Subject(StrEnum):
+    """What an expectation is about: its key, its shape, and the field that a bare value stands for."""
+
+    field: Field
+    bare: str
+
+    def __new__(cls, name: str, shape: Shape = shapes.MAPPING, about: str = "", bare: str = "") -> "Subject":
+        subject = str.__new__(cls, name)
+        subject._value_, subject.field, subject.bare = name, Field(shape, about), bare
+        return subject
+
+    FILE = "file", either(record(_FILE, _file_makes_sense), string=_PATH), "A file at the end.", "path"
+    RESULT = "result", _some(_RESULT), "The result of a tool call."
+    PERMISSION = "permission", _some({"tool": _RESULT["tool"], **_TIMES}), "The agent asks for permission."
+    MODEL_SAW = "modelSaw", _PATTERN, "A pattern in some request to the model.", "matches"
+    MODEL_NEVER_SAW = "modelNeverSaw", _PATTERN, "A pattern in no request to the model.", "never"
+    SAID = "said", _WORDS, "What the agent said to the user.", "matches"
+    STOP_REASON = (
+        "stopReason",
+        either(_REASON, list=listing(_REASON, "must be a non-empty list", empty=False)),
+        "How the last prompt ended, or in a list, how each did.",
+        "reasons",
+    )
+    STDERR = "stderr", _WORDS, "What the agent wrote to stderr.", "matches"
+    SIDE_CALL = "sideCall", either(record(_SIDE_CALL), string=filled()), "A side call is made.", "name"
+    MCP_CALL = "mcpCall", record(_MCP_CALL), "A call to an MCP server."
+    RUN = "run", shapes.COMMAND, "A command that must exit 0 in the final workspace.", "command"
+
+
+FIELDS = {subject.value: subject.field for subject in Subject}
+EXPECT = listing(
+    record(FIELDS).where(
+        lambda entry: len(entry) == 1,
+        "must hold exactly one expectation",
+        "Begin each with a `-` of its own, as in `- said: Done`.",
+        minProperties=1,
+        maxProperties=1,
+    ),
+    "must be a non-empty list",
+    empty=False,
+    hint="Begin each expectation with `-`, as in `- said: Done`. With none, delete the file.",
+)
+
+
+class Expectation(Struct, frozen=True, rename="camel"):
+    """`Subject` says which fields each takes. The others keep their defaults."""
+
+    subject: Subject
+    file: str
+    line: int
+    written: str  # the entry, for messages
+    matches: str = ""
+    never: str = ""
+    path: str = ""
+    absent: bool = False
+    executable: bool | None = None
+    tool: str = ""
+    is_error: bool | None = None
+    times: int | None = None
+    reasons: str | tuple[str, ...] = ()
+    name: str = ""
+    server: str = ""
+    command: tuple[str, ...] = ()
+
+    @property
+    def needs_own_process(self) -> bool:
+        """A kept agent has another scenario's files in its home, and has not said all that it will."""
+        late = Subject.STDERR, Subject.SIDE_CALL, Subject.MODEL_NEVER_SAW, Subject.RUN
+        return self.subject in late or self.path.startswith(HOME)
+
+    def fault(self, problem: str, hint: str) -> Fault:
+        return Fault(printable(f"{self.file}:{self.line}: {problem}"), hint, file=self.file, line=self.line)
+
+
+def read(tree: Tree, scenario: Scenario) -> list[Expectation]:
+    """Empty for a scenario without the file. Raises FormatError, which lists every fault."""
+    path = f"{scenario.key}/{names.EXPECT}"
+    if not tree.exists(path):
+        return []
+    document = yamlio.parse(tree.text(path, limits.CONFIG_BYTES), path)
+    shapes.refuse(shapes.located(document, "expect", EXPECT.check(document.value, ())))
+    found = [_expectation(entry, path, document.line((n,))) for n, entry in enumerate(document.value)]
+    shapes.refuse([fault for one in found for fault in _out_of_place(one, scenario)])
+    return found
+
+
+def _expectation(entry: JsonObject, file: str, line: int) -> Expectation:
+    [(key, value)] = entry.items()
+    fields = value if isinstance(value, dict) else {Subject(key).bare: value}
+    written = clip(f"{key}: {_flow(value)}", 200)
+    return convert({**fields, "subject": key, "file": file, "line": line, "written": written}, Expectation)
+
+
+def _flow(value: Json) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_flow(member)}" for key, member in value.items()) + "}"
+    return value if isinstance(value, str) else jsonio.dumps(value)
+
+
+def _out_of_place(one: Expectation, scenario: Scenario) -> Iterator[Fault]:
+    composition = scenario.composition
+    rules = [rule.name for rule in composition.side_calls]
+    if one.subject is Subject.SIDE_CALL and one.name not in rules:
+        hint = shapes.suggestion(one.name, rules) or f"Add it to compositions.{composition.name}.sideCalls."
+        yield one.fault(f"suite.yml has no side call {clip(one.name, 80)}", hint)
+    elif one.subject is Subject.MCP_CALL:
+        hint = "No composition hands servers to its agent. Use `result` with the tool's name."
+        yield one.fault(f"suite.yml has no MCP server {clip(one.server, 80)}", hint)
+    elif one.subject is Subject.PERMISSION and not scenario.profile.has_steps:
+        yield one.fault(
+            "only an ACP agent asks its client for permission", "Remove it, or use `profile: acp`."
+        )
+
+
+def unknown_tools(expected: list[Expectation], tools: Collection[str]) -> Iterator[Fault]:
+    """`tools` are those that the agent offers, and those that the model calls."""
+    for one in (one for one in expected if one.tool and one.tool not in tools):
+        known = f"Its tools are {clip(', '.join(sorted(tools)), 400)}." if tools else "It offers none."
+        yield one.fault(
+            f"the agent has no tool {clip(one.tool, 80)}", shapes.suggestion(one.tool, tools) or known
+        )

@@ -1,0 +1,76 @@
+"""The two files that only a person writes: `script.yml` and `expect.yml`."""
+
+import re
+from contextlib import suppress
+
+from snapshot.base.errors import FormatError
+from snapshot.base.jsonio import dig, objects
+from snapshot.base.patterns import is_among
+from snapshot.session import dialogue, names, sidecars
+from snapshot.suite import expectations, fixtures
+from snapshot.suite.guards.folder import Folder, whole
+from snapshot.suite.manifest import MANIFEST_FILE
+from snapshot.suite.steps import INPUT_FILE
+from snapshot.suite.story import Reply
+
+_MISNAMED = re.compile(r"(script|expect)\.ya?ml(\.txt)?", re.IGNORECASE)
+
+
+def spelled_right(folder: Folder) -> None:
+    """One that nothing reads would let its scenario pass unchecked."""
+    for name in folder.names:
+        match = _MISNAMED.fullmatch(name)
+        if (
+            match
+            and name != (meant := f"{match[1].lower()}.yml")
+            and not is_among(name, folder.suite.other_files)
+        ):
+            folder.report(f"{folder.path(name)} is not read", f"Rename it to {meant}.", folder.path(name))
+
+
+def script_stands_alone(folder: Folder) -> None:
+    if not folder.is_scripted:
+        return
+    manifest, path = folder.manifest, folder.path(names.SCRIPT)
+    if rivals := [name for name in (INPUT_FILE, names.OVERRIDE) if name in folder.names]:
+        hint = f"Keep one form. To convert the older, delete {names.SCRIPT} and run `snapshot script`."
+        folder.report(f"{folder.key} has both {names.SCRIPT} and {' and '.join(rivals)}", hint, path)
+    for clashes, field in (
+        (manifest.recording == "live", "recording: live"),
+        (manifest.override and not rivals, "replay"),
+        (manifest.task is not None, "input.task"),
+        (folder.scenario.borrows, "session"),
+        (folder.scenario.retained, "sessionFormat"),
+    ):
+        if clashes:
+            message = f"{path} gives the prompts and the replies, so {MANIFEST_FILE} cannot have `{field}`"
+            folder.report(message, f"Remove that, or delete {names.SCRIPT}.")
+
+
+def children_can_be_told(folder: Folder) -> None:
+    composition = folder.scenario.composition
+    beats = folder.story.beats if folder.story and not composition.session_header else ()
+    if line := next((beat.entry.line for beat in beats if isinstance(beat, Reply) and beat.role), 0):
+        path = folder.path(names.SCRIPT)
+        hint = "Set `sessionHeader` in suite.yml. If the agent sends none, list the replies as the parent's."
+        folder.report(f"{path}:{line}: nothing tells a child's calls from its parent's", hint, path, line)
+
+
+def expectations_parse(folder: Folder) -> None:
+    folder.expectations  # noqa: B018
+
+
+def expected_tools_exist(folder: Folder) -> None:
+    """A run checks this too, against the tools of today's agent."""
+    logs = whole(folder.logs)
+    if not (logs and any(one.tool for one in folder.expectations)):
+        return
+    tools = {part.name for log in logs for part in dialogue.read(log) if isinstance(part, dialogue.ToolUse)}
+    paths = [f"{folder.scenario.pin.schemas_owner}/{names.schemas_sidecar()}"]
+    paths += [folder.path(names.schemas_sidecar(role)) for role in folder.manifest.child_tool_schemas]
+    with suppress(FormatError):  # the sidecars have guards of their own
+        for path in paths:
+            sets = sidecars.read_schemas(fixtures.sidecar(folder.tree, path), path)
+            tools |= {str(dig(tool, "name")) for one in sets for tool in objects(one)}
+        for fault in expectations.unknown_tools(folder.expectations, tools):
+            folder.report(fault.message, fault.hint, fault.file, fault.line)

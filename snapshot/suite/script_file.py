@@ -1,0 +1,218 @@
+"""The shape of `script.yml`, and the model's stream for one of its replies."""
+
+from collections.abc import Iterator
+from typing import cast
+
+from snapshot.base import jsonio
+from snapshot.base.jsonio import Json, JsonObject
+from snapshot.base.yamlio import KeyPath
+from snapshot.session import chunks, placeholders
+from snapshot.session.chunks import Block, Chunk
+from snapshot.suite import shapes, steps
+from snapshot.suite.shapes import TEXT, Field, Problem, Shape, choice, count, either, filled, listing, record
+
+NO_ANSWER = "cancelled"
+_TRUE = shapes.exactly(True, "must equal true", "To turn it off, remove the line.")
+_SOME = "must be a non-empty list"
+_PIECES = either(TEXT, list=listing(TEXT, _SOME, empty=False))
+_KIND = choice([*steps.ANSWER_KINDS, NO_ANSWER])
+_CALL = {
+    "tool": Field(filled(), "The tool that the model calls.", True),
+    "arguments": Field(
+        either(shapes.MAPPING, string=TEXT, list=listing(TEXT, _SOME, empty=False)),
+        "Its arguments: a mapping, or the very text that the model writes.",
+    ),
+    "input": Field(_PIECES, "The text for a free-form tool."),
+    "namespace": Field(filled(), "The namespace that the request offers the tool in."),
+    "id": Field(filled(), "The call's id. Default: call_1, call_2 and so on."),
+    "answer": Field(
+        either(_KIND, list=listing(_KIND, _SOME, empty=False)),
+        "The answer to this call's permission request, which must come.",
+    ),
+}
+CODE = shapes.matching(
+    "[A-Z][A-Z_]*", "must be an uppercase code", "Use AUTH, RATE_LIMIT, SERVER or the like."
+)
+_HEADER = shapes.HEADER_NAME.where(
+    lambda v: v.lower() not in ("content-length", "transfer-encoding"), "is the server's to set", "Remove it."
+)
+_HEADER_VALUE = either(
+    shapes.matching("([!-~]([ -~]*[!-~])?)?", "must be one line of ASCII"), number=count(0)
+)
+_ERROR = {
+    "code": Field(CODE, "AUTH, RATE_LIMIT, SERVER, TRANSPORT, STREAM_CLOSED or a code of your own."),
+    "message": Field(filled(), "What the provider says."),
+    "status": Field(shapes.ERROR_STATUS, "The HTTP status. Default: that of the code."),
+    "headers": Field(shapes.table(_HEADER, _HEADER_VALUE), "More response headers."),
+    "body": Field(shapes.leaf(lambda v: v is not None, "must be text or a JSON value"), "The whole body."),
+}
+_USAGE = {
+    "inputTokens": Field(count(0), "Tokens read, without those from the cache.", True),
+    "outputTokens": Field(count(0), "Tokens written, with those of reasoning.", True),
+    "cacheReadTokens": Field(count(0), "Tokens read from the cache."),
+    "cacheWriteTokens": Field(count(0), "Tokens written to the cache."),
+    "reasoningTokens": Field(count(0), "Tokens of reasoning."),
+}
+
+
+def _one_form(call: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    if "arguments" in call and "input" in call:
+        hint = "A function takes `arguments`, and a free-form tool `input`."
+        yield Problem(place, "must not have both `arguments` and `input`", hint)
+
+
+def _says_how(error: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    if not error.keys() & {"code", "status"}:
+        yield Problem(place, "needs `code` or `status`", "Write it like {code: AUTH, message: No key.}.")
+    elif not error.keys() & {"message", "body"}:
+        yield Problem(place, "needs `message` or `body`", "Add what the provider says.")
+    elif error.get("code") in ("TRANSPORT", "STREAM_CLOSED") and error.keys() & {"headers", "body"}:
+        yield Problem(place, "cuts the connection, so it sends no `headers` or `body`", "Use another code.")
+
+
+def _can_be_served(chunk: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    try:
+        chunks.check(chunk)
+    except ValueError as error:
+        yield Problem(place, f"cannot be served: {error}", "Most replies need only `text` or `tool`.")
+
+
+_REPLY = {
+    "reasoning": Field(_PIECES, "What the model thinks first. A list is streamed piece by piece."),
+    "text": Field(_PIECES, "What the model says. A list is streamed piece by piece."),
+    **{name: Field(field.shape, field.description) for name, field in _CALL.items()},
+    "calls": Field(listing(record(_CALL, _one_form), _SOME, empty=False), "Several calls."),
+    "usage": Field(record(_USAGE), "The token counts that the provider reports."),
+    "finish": Field(choice(["stop", "tool-calls", "max-tokens"]), "Why the reply ends."),
+    "error": Field(record(_ERROR, _says_how), "How the provider fails."),
+    "hang": Field(_TRUE, "The stream stays open, and the client cancels once this has arrived."),
+    "cancel": Field(shapes.BOOLEAN, "Beside `hang`, false leaves the cancel to a step or to the agent."),
+    "chunks": Field(
+        listing(shapes.MAPPING.also(_can_be_served)), "The whole stream, where no other key can say it."
+    ),
+}
+_CONTENT = {"reasoning", "text", "tool", "calls"}
+# A key, those that it needs one of, and the fix.
+_NEEDS = (
+    *((name, ("tool",), "Name the tool beside it.") for name in _CALL if name not in ("tool", "answer")),
+    ("answer", ("tool", "chunks"), "Put it beside the `tool` whose request it answers."),
+    ("cancel", ("hang",), "Add `hang: true`, or write `- step: cancel` as an entry of its own."),
+)
+_EXCLUDES = (
+    ("tool", ("calls",), "List every call under `calls`."),
+    ("hang", ("error", "finish"), "A reply ends in one way."),
+    ("error", ("finish",), "A reply ends in one way."),
+    ("chunks", (*sorted(_CONTENT), "usage", "finish", "error"), "`chunks` is the whole stream."),
+)
+
+
+def _fits_together(entry: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    alone = next((name for name in ("prompt", "step", "title", "child") if name in entry), "")
+    if not entry:
+        yield Problem(place, "must not be empty", "Give it `text`, `tool`, `error` or `prompt`.")
+    elif alone and entry.keys() - {alone, "role" * (alone == "child")}:
+        yield Problem(place, f"must hold `{alone}` alone", "Begin what follows it with a `-` of its own.")
+    elif "role" in entry and not alone:
+        yield Problem(place, "has `role` but no `child`", "Only a child has a role.", "role")
+    elif not alone:
+        yield from _reply_problems(entry, place)
+
+
+def _reply_problems(entry: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    for name, needed, hint in _NEEDS:
+        if name in entry and not entry.keys() & set(needed):
+            yield Problem(place, f"has `{name}` but no `{needed[0]}`", hint, name)
+    for name, others, hint in _EXCLUDES:
+        for other in (other for other in others if name in entry and other in entry):
+            yield Problem(place, f"must not have both `{name}` and `{other}`", hint, other)
+    yield from _one_form(entry, place)
+    error = entry.get("error")
+    if isinstance(error, dict) and error.keys() & {"status", "headers"} and entry.keys() & _CONTENT:
+        hint = "They are sent before any text. Remove them, and the error comes inside the stream."
+        yield Problem(place, "streams something, so its error can have no `status` or `headers`", hint)
+
+
+def _entries(fields: dict[str, Field]) -> Shape:
+    entry = either(TEXT, mapping=record(fields, _fits_together))
+    return listing(entry, _SOME, empty=False, hint="Begin each entry with `-`, as in `- prompt: Hi`.")
+
+
+def _named_step(name: str, place: KeyPath) -> Iterator[Problem]:
+    yield from steps.STEP.check({"op": name}, place)
+
+
+FIELDS = {
+    "prompt": Field(
+        either(filled(), list=listing(steps.BLOCK, _SOME, empty=False)),
+        "The user's next prompt: text, or ACP content blocks.",
+    ),
+    **_REPLY,
+    "step": Field(
+        either(steps.STEP, string=TEXT.also(_named_step, enum=list(steps.OPS))),
+        "Any step of input.json, or the name of one that needs no field.",
+    ),
+    "title": Field(filled(), "The reply to a side call that has `replay: title`."),
+    "child": Field(
+        _entries({"prompt": Field(filled(), "What the child was asked, by which it is known."), **_REPLY}),
+        "The replies that a child gets at this point.",
+    ),
+    "role": Field(count(1), "Beside `child`: its number, to go on with an earlier one."),
+}
+SCRIPT = _entries(FIELDS)
+
+
+def calls_of(entry: JsonObject) -> list[JsonObject]:
+    return [entry] if "tool" in entry else list(entry.get("calls", ()))
+
+
+def as_list(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else [value]
+
+
+def stream(entry: JsonObject, numbers: Iterator[int]) -> list[Chunk]:
+    """The chunks of a valid reply. Each call takes one of `numbers` for its id."""
+    if "chunks" in entry:
+        return cast(list[Chunk], entry["chunks"])
+    parts = [({"type": kind}, as_list(entry[kind])) for kind in ("reasoning", "text") if kind in entry]
+    parts += [_call(call, next(numbers)) for call in calls_of(entry)]
+    found = [chunk for index, part in enumerate(parts) for chunk in _block(index, *part)]
+    if "hang" in entry:
+        found = found if calls_of(entry) else found[:-1]  # it stops in the middle of its last text
+    found += [Chunk(type="usage", usage=entry["usage"])] if "usage" in entry else []
+    return found if "hang" in entry else [*found, Chunk(type="finish", reason=_reason(entry))]
+
+
+def as_json_text(arguments: JsonObject) -> str:
+    return placeholders.with_plain_patterns(jsonio.dumps(arguments))
+
+
+def _call(call: JsonObject, number: int) -> tuple[Block, list[str]]:
+    written = call.get("input", call.get("arguments", {}))
+    if isinstance(written, dict):
+        written = as_json_text(written)
+    block = {
+        "type": "tool-call",
+        "id": call.get("id", f"call_{number}"),
+        "name": call["tool"],
+        "arguments": "",
+    }
+    block |= {"namespace": call["namespace"]} if "namespace" in call else {}
+    return block | ({"custom": True} if "input" in call else {}), as_list(written)
+
+
+def _block(index: int, block: Block, pieces: list[str]) -> list[Chunk]:
+    block = {**block, chunks.block_field(block): "".join(pieces)}
+    deltas = [chunks.delta(index, block, piece) for piece in pieces if piece or block["type"] == "tool-call"]
+    start = Chunk(type="block-start", index=index, blockType=block["type"])
+    return [start, *deltas, Chunk(type="block-end", index=index, block=block)]
+
+
+def _reason(entry: JsonObject) -> JsonObject:
+    if "error" not in entry:
+        return {"kind": entry.get("finish", "tool-calls" if calls_of(entry) else "stop")}
+    error = entry["error"]
+    own = {"body": error["body"]} if "body" in error else {}
+    if "headers" in error:
+        own["headers"] = {name.lower(): str(value) for name, value in error["headers"].items()}
+    failure = {key: value for key, value in error.items() if key not in own}
+    return {"kind": "error", "failure": failure | ({"response": own} if own else {})}
