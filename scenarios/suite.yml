@@ -12,22 +12,19 @@ compositions:
 
   # Titles written by the model, and logs compressed as dsh ships them.
   titled:
-    preset: dsh
-    sidecars: digest
+    extends: default
     patch:
       session-title-llm: {disabled: false}
       session-persistence-jsonl: {config: {compression: null}}
 
   # The default model refuses images.
   vision:
-    preset: dsh
-    sidecars: digest
+    extends: default
     patch:
       acp: {config: {provider: deepseek-official, model: deepseek-flash}}
 
   pwsh:
-    preset: dsh
-    sidecars: digest
+    extends: default
     passEnv: [DOTNET_ROOT]
     env: {POWERSHELL_TELEMETRY_OPTOUT: "1", POWERSHELL_UPDATECHECK: "Off"}
     patch:

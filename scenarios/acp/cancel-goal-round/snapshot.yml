@@ -1,4 +1,3 @@
 version: 1
 profile: acp
 recording: authored
-replay: {override: true}

@@ -1,0 +1,1 @@
+- result: {tool: exec, matches: '\b42\b'}

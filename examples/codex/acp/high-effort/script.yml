@@ -1,0 +1,3 @@
+- step: {op: setConfigOption, configId: reasoning_effort, value: high}
+- prompt: Say hello.
+- Hello.

@@ -1,0 +1,3 @@
+- permission: {times: 1}
+- file: {path: notes.txt, matches: 'Buy milk\.'}
+- said: Done

@@ -1,0 +1,2 @@
+- permission: {times: 0}
+- file: notes.txt

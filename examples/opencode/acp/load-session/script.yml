@@ -1,0 +1,5 @@
+- prompt: My name is Ada.
+- Hello, Ada.
+- step: loadSession
+- prompt: What is my name?
+- Your name is Ada.

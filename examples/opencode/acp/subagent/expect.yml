@@ -1,0 +1,1 @@
+- result: {tool: task, matches: '\b4\b', isError: false}

@@ -1,0 +1,5 @@
+- prompt: Write "Buy milk." to notes.txt.
+- tool: write
+  arguments: {filePath: notes.txt, content: "Buy milk.\n"}
+  answer: allow_once
+- Done.

@@ -1,0 +1,1 @@
+- stopReason: error

@@ -1,0 +1,2 @@
+- prompt: Say hello.
+- text: ["Hello ", "there."]

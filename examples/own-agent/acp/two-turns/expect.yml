@@ -1,0 +1,2 @@
+- stopReason: [end_turn, end_turn]
+- stderr: {never: Traceback}

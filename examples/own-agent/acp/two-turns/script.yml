@@ -1,0 +1,4 @@
+- prompt: My name is Ada.
+- Noted.
+- prompt: What is my name?
+- Your name is Ada.

@@ -1,0 +1,3 @@
+- permission: {times: 1}
+- result: {tool: write_file, matches: refused, isError: true}
+- file: {path: notes.txt, absent: true}

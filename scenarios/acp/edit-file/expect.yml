@@ -1,0 +1,1 @@
+- file: {path: config.ini, matches: '9090', never: '8080'}

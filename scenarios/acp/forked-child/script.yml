@@ -1,0 +1,12 @@
+- prompt: The code word is lantern.
+- Noted.
+- prompt: Have a fork repeat the code word.
+- tool: subagent_fork
+  arguments: {description: recall, prompt: "Repeat the code word."}
+- The fork is running.
+- child:
+    - prompt: Repeat the code word.
+    - Lantern.
+- The fork said lantern.
+- step: {op: waitForSubagentTurnEnd, minimumTurn: 2}
+- step: waitForTurnEnd

@@ -1,0 +1,6 @@
+version: 1
+profile: acp
+recording: authored
+platform: posix
+permission: danger-full-access
+workspace: {final: true, setup: git}

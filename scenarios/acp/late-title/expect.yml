@@ -1,0 +1,1 @@
+- sideCall: {name: title, times: 1}

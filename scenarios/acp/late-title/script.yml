@@ -1,0 +1,4 @@
+- prompt: Explain tides in one sentence.
+- The Moon pulls the sea toward it.
+- step: waitForTitleAfterTurnEnd
+- title: How tides work

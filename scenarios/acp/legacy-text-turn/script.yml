@@ -1,0 +1,3 @@
+- prompt: Name a prime number.
+- reasoning: Two is the smallest.
+  text: Two.

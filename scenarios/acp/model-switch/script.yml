@@ -1,0 +1,5 @@
+- prompt: Who is answering?
+- The fast model.
+- step: {op: setConfigOption, configId: model, value: '["deepseek-official","deepseek-v4-pro"]'}
+- prompt: And now?
+- The careful model.

@@ -1,0 +1,11 @@
+- prompt: Ask a helper for a colour.
+- tool: subagent
+  arguments: {description: colour, prompt: "Name one colour."}
+- "I started {{session:2}}."
+- child:
+    - prompt: Name one colour.
+    - Teal.
+- The helper chose teal.
+- step: waitForSubagentTurnEnd
+- step: {op: waitForInboxMessage, text: "Its closing message"}
+- step: waitForTurnEnd

@@ -1,0 +1,2 @@
+- permission: {tool: write, times: 1}
+- file: {path: granted.txt, matches: allowed}

@@ -1,0 +1,2 @@
+- step: {op: promptExpectError, text: Say hello.}
+- error: {code: AUTH, message: the key was revoked}

@@ -1,0 +1,1 @@
+- step: {op: newSessionExpectError, additionalDirectories: ["/elsewhere"]}

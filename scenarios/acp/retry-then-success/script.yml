@@ -1,0 +1,4 @@
+- prompt: Say hello.
+- error: {code: RATE_LIMIT, message: "slow down", status: 429}
+- error: {code: TRANSPORT, message: "DeepSeek Messages transport failed"}
+- Hello.

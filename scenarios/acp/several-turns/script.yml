@@ -1,0 +1,6 @@
+- prompt: Remember the number 41.
+- "Noted: 41."
+- prompt: Add one to it.
+- "42."
+- prompt: Is the result even?
+- Yes, it is even.

@@ -1,0 +1,1 @@
+- result: {tool: bash, matches: '^{{cwd}}\nready', isError: false}

@@ -1,0 +1,3 @@
+- prompt: "--help me name a planet"
+- reasoning: Any planet will do.
+  text: Mars.

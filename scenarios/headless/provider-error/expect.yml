@@ -1,0 +1,2 @@
+- stopReason: error
+- stderr: the key was revoked

@@ -1,0 +1,3 @@
+- said: Written
+- stopReason: end_turn
+- file: {path: hello.txt, matches: hello}

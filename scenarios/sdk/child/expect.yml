@@ -1,0 +1,1 @@
+- said: The helper chose teal

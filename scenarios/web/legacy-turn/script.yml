@@ -1,0 +1,2 @@
+- prompt: Name a prime number.
+- Two.

@@ -1,0 +1,2 @@
+- prompt: Say hello.
+- error: {code: AUTH, message: "the key was revoked", status: 401}
