@@ -15,6 +15,7 @@ from snapshot.session.identities import UUID, Replacer
 from snapshot.session.normalise import SESSION_ID, Normaliser
 from snapshot.session.relations import ID_KEY
 from snapshot.session.rewrite import Change
+from snapshot.session.sidecars import SYSTEM, TOOLS
 from snapshot.session.tokens import MASKED, escape
 from snapshot.suite.composition import Composition
 
@@ -32,6 +33,7 @@ _GENERATED = re.compile(
     rf"{UUID.pattern}|\d{{4}}-\d\d-\d\dT[\d:.]+|(?<=boundary=).+"
     r"|(?<![A-Za-z0-9])(?:[0-9a-f]{16,}|1\d{9}(?:\d{3}|\.\d+)?)(?![A-Za-z0-9])"
 )
+_CITED = re.compile(r"\{\{(?:system|injected:[0-9]+)\}\}")
 _SHORTEST = 4  # a shorter value would be found in any text
 
 
@@ -47,12 +49,33 @@ class Received:
     asked: Json = None  # of a side call to a model: `{model, settings, system, messages, tools}`
 
 
+@dataclass(frozen=True)
+class Logged:
+    """What the conversation's own requests held. A side call that repeats it is not a second copy of it."""
+
+    prompts: list[str]
+    tools: list[Json]
+    context: list[str]
+
+    def cited_in(self, asked: JsonObject) -> JsonObject:
+        tokens = {text: f"{{{{injected:{number}}}}}" for number, text in enumerate(self.context, 1)}
+        found = {**asked, "messages": map_strings(asked["messages"], lambda text, _: tokens.get(text, text))}
+        found |= {"system": SYSTEM} if asked["system"] and asked["system"] in self.prompts else {}
+        return found | ({"tools": TOOLS} if asked["tools"] and asked["tools"] in self.tools else {})
+
+
 class Requests:
     """`passed` holds the host's variables that the agent was given. `prose` normalises text for the model."""
 
     def __init__(
-        self, composition: Composition, normaliser: Normaliser, passed: Mapping[str, str], prose: Change
+        self,
+        composition: Composition,
+        normaliser: Normaliser,
+        passed: Mapping[str, str],
+        prose: Change,
+        logged: Logged,
     ) -> None:
+        self._logged = logged
         self._composition, self._normaliser, self._prose = composition, normaliser, prose
         table = normaliser.identities.table
         self._sessions = {session: table.get(session, SESSION_ID) for session in normaliser.sessions}
@@ -121,6 +144,7 @@ class Requests:
 
         asked = map_strings({**one.asked, "settings": None}, said)
         asked["settings"] = map_strings(one.asked["settings"], lambda text, _: self._text(text, one))
+        asked = self._logged.cited_in(asked)
         if self._composition.rules.digest:
             asked = map_strings(asked, self._hashed)
         return {key: value for key, value in asked.items() if value}
@@ -128,6 +152,7 @@ class Requests:
     def _hashed(self, text: str, key: str) -> str:
         """However short, a side call's prompt and messages are mostly the agent's own words."""
         is_prose = key in ("system", "text", "description") or len(text) >= LONG_PASSAGE
+        is_prose = is_prose and not _CITED.fullmatch(text)
         return self._normaliser.digester.prose(text) if is_prose else text
 
 

@@ -17,14 +17,6 @@ from snapshot.session.script import ScriptEntry
 from snapshot.suite.scenario import Scenario
 from snapshot.suite.shapes import suggestion
 
-_TYPES: dict[str, tuple[type, ...]] = {
-    "string": (str,),
-    "integer": (int, float),
-    "number": (int, float),
-    "boolean": (bool,),
-    "array": (list,),
-    "object": (dict,),
-}
 _DEFAULT_NAMESPACE = "functions"  # Responses takes a call with none to be in this one
 _LISTED = 12
 
@@ -51,7 +43,7 @@ def offered(tools: list[JsonObject]) -> dict[str, JsonObject]:
 
 class Doubts:
     def __init__(self) -> None:
-        self._calls: list[tuple[str, str]] = []  # the tool, and what is wrong
+        self._calls: list[tuple[str, str, str]] = []  # the place, the tool, and what is wrong
         self._taken: dict[int, dict[object, _Taken]] = {}  # by role
 
     def note(self, place: str, role: int, call: ModelCall, entry: ScriptEntry) -> None:
@@ -59,31 +51,35 @@ class Doubts:
         tools = offered(call.request.tools)
         for block in entry.calls if not entry.unfinished and entry.kind == "chunks" else ():
             if objection := _objection(block, tools):
-                self._calls.append((block["name"], f"{place} calls {clip(block['name'], 80)}, {objection}"))
+                self._calls.append((place, block["name"], objection))
         taken = self._taken.setdefault(role, {})
         if len(taken) < 20:  # a prompt that changes with each call would keep every request alive
             taken.setdefault((*tools, call.request.system), _Taken(place, call, entry))
 
     def wrong_calls(self, scenario: Scenario) -> list[str]:
-        """Without those that the scenario says it means."""
+        """Without those that the scenario says it means, or that only went to the wrong request."""
         manifest, file = scenario.manifest, f"{scenario.key}/snapshot.yml"
         on_purpose = "UNKNOWN_TOOL" in manifest.allow_tool_errors
+        explained = {one.place for one, _ in self._astray(scenario)}
         return [
-            f"{text} If that is meant, add `allowCalls: [{clip(tool, 80)}]` to {file}."
-            for tool, text in self._calls
-            if tool not in manifest.allow_calls and not on_purpose
+            f"{place} calls {clip(tool, 80)}, {objection} If that is meant, add "
+            f"`allowCalls: [{clip(tool, 80)}]` to {file}."
+            for place, tool, objection in self._calls
+            if not (tool in manifest.allow_calls or on_purpose or place in explained)
         ]
 
     def astray(self, scenario: Scenario) -> list[str]:
-        manifest, file = scenario.manifest, f"{scenario.key}/snapshot.yml"
         return [
-            f"{one.place} went to what looks like a side call, and not to the conversation. If that is "
-            f"meant, add `allowSideCalls: true` to {file}. "
-            + calls.rule_for(scenario.composition, one.call, main.call)
-            for taken in self._taken.values()
-            for one, main in _side_calls(list(taken.values()))
-            if not manifest.allow_side_calls
+            f"{one.place} went to what looks like a side call, and not to the conversation. "
+            f"{calls.rule_for(scenario.composition, one.call, main.call)}\n"
+            f"Only if the reply is meant for that call, add `allowSideCalls: true` to "
+            f"{scenario.key}/snapshot.yml."
+            for one, main in self._astray(scenario)
         ]
+
+    def _astray(self, scenario: Scenario) -> list[tuple[_Taken, _Taken]]:
+        roles = () if scenario.manifest.allow_side_calls else self._taken.values()
+        return [pair for taken in roles for pair in _side_calls(list(taken.values()))]
 
 
 def _side_calls(taken: list[_Taken]) -> Iterator[tuple[_Taken, _Taken]]:
@@ -142,7 +138,7 @@ def _misfit(written: str, schema: Json) -> str:
     for name in unknown if dig(schema, "additionalProperties") is False else ():
         return f"with the unknown argument `{clip(name, 80)}`. {suggestion(name, known)}".strip()
     for name, value in arguments.items():
-        wanted = str(dig(known, name, "type")).lower()
-        if value is not None and type(value) not in _TYPES.get(wanted, (type(value),)):
-            return f"but its argument `{name}` must be of type {wanted}."
+        # What YAML makes of an unquoted 8080 or true.
+        if isinstance(value, int | float) and str(dig(known, name, "type")).lower() == "string":
+            return f"but its argument `{name}` must be a string. Put it in quotes."
     return ""

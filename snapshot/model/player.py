@@ -15,6 +15,7 @@ from snapshot.model.binding import Binding, LogView
 from snapshot.model.calls import ModelCall
 from snapshot.model.doubts import Doubts
 from snapshot.model.router import OnReply
+from snapshot.session.chunks import Block
 from snapshot.session.log import Log
 from snapshot.session.script import Milestone, Script, ScriptEntry, reached
 from snapshot.session.values import Values
@@ -38,7 +39,7 @@ class Player:
         self._served = [0] * len(script.roles)
         self._sent = [0] * len(script.roles)  # a reply that is held counts as served, but not as sent
         self._titles = 0
-        self._last_sent: dict[int, ScriptEntry] = {}
+        self._last_calls: dict[int, list[Block]] = {}
         self._answered = 0  # how many prompts there were at the parent's last call
         self.prompts: list[list[str]] = []  # the texts of each, as the driver sends it
         self.hanging: Hang | None = None  # one that is on the wire, and waits for the client's cancel
@@ -49,9 +50,9 @@ class Player:
 
     @property
     def pending(self) -> list[tuple[int, str]]:
-        """The role and id of each call in the last reply to each session. Children come first."""
-        last = sorted(self._last_sent.items(), reverse=True)
-        return [(role, block["id"]) for role, entry in last for block in entry.calls]
+        """The role and id of each session's latest calls. Children come first."""
+        last = sorted(self._last_calls.items(), key=lambda one: -one[0])
+        return [(role, block["id"]) for role, blocks in last for block in blocks]
 
     def ordered_logs(self) -> list[Log]:
         return self._binding.ordered()
@@ -122,7 +123,7 @@ class Player:
         filled = await self._binding.filled(entry, role, call)
         if place:
             self.doubts.note(place, role, call, filled)
-            self._last_sent[role] = filled
+            self._last_calls[role] = filled.calls or self._last_calls.get(role, [])
             self._sent[role] += 1
         reply = delivery.plan(filled)
         on_reply(reply.logged)

@@ -104,12 +104,18 @@ def show(path: Path) -> None:
     if not path.is_dir() or (path / "events.jsonl").is_file():
         shown = {"": _read(path / "events.jsonl" if path.is_dir() else path)}
     else:
-        shown = {name: list(of_records(events_recorder.records(one))) for name, one in _played(path).items()}
+        shown = {name: list(_noted(events_recorder.records(one))) for name, one in _played(path).items()}
     lines: list[Line] = []
     for name, items in shown.items():
         lines += [[(f"== {name}", "bold")], []] if len(shown) > 1 else []
         lines += _lines(items or [Item("other", "nothing was said")])
     console.say(lines[:-1])
+
+
+def _noted(records: list[JsonObject]) -> Iterator[Item]:
+    for item in of_records(records):
+        is_remark = (item.role, item.title) == ("other", "notice") and "\n" not in item.text
+        yield Item("note", item.text.removeprefix("text: ")) if is_remark else item
 
 
 def _played(folder: Path) -> dict[str, list[JsonObject]]:

@@ -124,7 +124,7 @@ class _Old:
         return [_tidy(entry) for entry in _with_children_joined(found, self.script)]
 
     def _steps(self) -> list[JsonObject]:
-        """Without the opening that a script implies. A script fills tokens in prompts, so they are escaped."""
+        """Without the opening that a script implies. It fills tokens in prompts, so they are escaped."""
         if not self.scenario.profile.has_steps:
             return self._prompts()
         taken = objects(fixtures.read_json(self.tree, f"{self.scenario.key}/{steps.INPUT_FILE}")["steps"])

@@ -72,6 +72,11 @@ def suggestion(word: Json, known: Iterable[str]) -> str:
     return f"Did you mean `{spellings[close[0]]}`?" if close else ""
 
 
+def spelled(name: str, field: str) -> str:
+    """Opens the hint of a message whose wording is fixed, and names what no manifest has."""
+    return f"In snapshot.yml, {name} is `{field}`. "
+
+
 def one_of(options: Sequence[str]) -> str:
     return " or ".join(options) if len(options) < 3 else f"{', '.join(options[:-1])}, or {options[-1]}"
 

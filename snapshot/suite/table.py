@@ -17,7 +17,7 @@ from snapshot.suite import fixtures
 from snapshot.suite.composition import Composition
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import GIT, Manifest, Pin, ProfileRules, Scenario
-from snapshot.suite.shapes import fault_at, suggestion
+from snapshot.suite.shapes import fault_at, spelled, suggestion
 
 
 @dataclass(frozen=True)
@@ -111,8 +111,8 @@ def _pin_only_fields(row: Row, sidecar: _Sidecar) -> Iterator[Fault]:
     ):
         if value is not None:
             message = f"{row.name}.{label} is only valid on a header-pinning scenario"
-            message += f" (`header.{field}`)" * (label != field)
             hint = f"Remove `header.{field}`, or make this scenario the pin of a class of its own."
+            hint = spelled(label, f"header.{field}") * (label != field) + hint
             yield row.fault(("header", field), message, hint)
 
 
@@ -132,8 +132,9 @@ def _shared_source(pin: Row, sidecar: _Sidecar, rows: Mapping[str, Row]) -> Iter
         hint = f"Name the pin whose folder holds the file, which has no `{sidecar.source_field}` itself."
     elif (sidecar.count(pin) or 0) != (sidecar.count(owner) or 0):
         counts = f"{sidecar.count_label} counts for shared {sidecar.label}"
-        message = f"{pin.name} and {source} declare different {counts} (`header.{sidecar.count_field}`)"
-        hint = f"Give both the same `header.{sidecar.count_field}`, or remove `{sidecar.source_field}`."
+        message = f"{pin.name} and {source} declare different {counts}"
+        hint = spelled(sidecar.count_label, f"header.{sidecar.count_field}")
+        hint += f"Give both the same `header.{sidecar.count_field}`, or remove `{sidecar.source_field}`."
     else:
         return
     yield pin.fault(("header", sidecar.source_field), message, hint)

@@ -87,8 +87,10 @@ def test_pins_that_share_a_sidecar_must_agree(suite):
     assert "acp/sharing" in store(suite, pin=run(**NEW_PROMPT))[1][0]
 
 
-def test_two_owners_may_not_come_to_hold_the_same_bytes(suite):
-    assert "identical prompt snapshots appear in" in refusal(suite, "apart", apart=run(tools=([],))).message
+def test_two_owners_do_not_come_to_hold_the_same_bytes(suite):
+    store(suite, apart=run(tools=([],)))
+
+    assert suite.files()["acp/apart/system-prompt.expected.md"] == b'{"{{sameAs}}":"acp/pin"}\n'
 
 
 def no_logs():

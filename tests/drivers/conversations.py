@@ -26,6 +26,7 @@ def run_of(*logs, fixture=None, cwd=None, route=None, **manifest):
         scenario=SimpleNamespace(name="demo", manifest=Manifest("sdk", **manifest), composition=composition),
         fixture=fixture,
         wire=None,
+        story=None,
         sessions=["live"],
         logs=lambda: list(logs),
         source=SimpleNamespace(log_of=lambda role: next(iter(logs[role:]), None)),

@@ -12,13 +12,17 @@ from snapshot.pool.spawning import spawn
 from snapshot.profiles import PROFILES
 from snapshot.runner import reuse
 from snapshot.runner.job import Job
-from snapshot.suite import discover, fixtures, steps
+from snapshot.suite import discover, steps, story
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode
 from tests.dsh.shipped import SHIPPED, copy_of
 
 SUITE, TREE = discover.load_suite(SHIPPED, PROFILES), Tree(SHIPPED)
-INPUTS = {key: steps.read_input(TREE, key) for key, s in SUITE.scenarios.items() if s.profile.has_steps}
+INPUTS = {
+    key: told.input if (told := story.read(TREE, s)) else steps.read_input(TREE, key)
+    for key, s in SUITE.scenarios.items()
+    if s.profile.has_steps
+}
 
 
 def test_every_step_that_dsh_has_is_shipped():
@@ -36,9 +40,8 @@ def test_dsh_prompts_are_stored_only_as_digests():
 def test_a_kept_process_gives_the_evidence_that_fresh_ones_wrote_in_any_order(tmp_path, seed):
     reusable = [
         scenario
-        for key, scenario in SUITE.scenarios.items()
-        if reuse.is_reusable(scenario, INPUTS.get(key), len(fixtures.inventory(TREE, scenario.fixture_owner)))
-        and not selection.skip_reason(scenario, Mode.REPLAY)
+        for scenario in SUITE.scenarios.values()
+        if reuse.may_share(scenario, TREE) and not selection.skip_reason(scenario, Mode.REPLAY)
     ]
     for pinned in {scenario.composition.install for scenario in reusable}:
         install.ensure(pinned, print)

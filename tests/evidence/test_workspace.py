@@ -75,7 +75,7 @@ def test_litter_is_neither_seeded_nor_expected_but_an_agents_own_shows(made):
     "entry", [text("a~"), text("a/.empty"), text(".git/HEAD"), WorkspaceEntry("pipe", "special")]
 )
 def test_what_could_not_be_read_back_is_not_stored(entry):
-    with pytest.raises(FormatError, match=f"cannot hold {entry.path}"):
+    with pytest.raises(FormatError, match=f"cannot hold {entry.path.removesuffix('/HEAD')}"):
         workspace.as_stored([entry])
 
 

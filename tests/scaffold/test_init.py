@@ -119,7 +119,7 @@ def test_what_exists_is_kept_and_what_is_missing_is_added(cli):
     )
     assert "already exists" in cli.refused("init", "--preset", "dsh")
     shutil.rmtree("scenarios/.schemas")
-    assert cli.ok("init").count("wrote") == 3
+    assert cli.ok("init").count("wrote") == 5
 
 
 def test_the_workflow_goes_to_the_top_of_the_checkout(cli, monkeypatch):

@@ -26,8 +26,8 @@ from snapshot.evidence.kinds.kind import (
     Timed,
     Writing,
 )
-from snapshot.evidence.requests import Requests
-from snapshot.session import names, relations, sidecars
+from snapshot.evidence.requests import Logged, Requests
+from snapshot.session import context, names, relations, sidecars
 from snapshot.session.log import REPLIES
 from snapshot.session.normalise import Normaliser
 from snapshot.session.rules import Rules
@@ -91,7 +91,7 @@ class RunDetails(Kind[Details]):
             for tokens, traits in sorted(facts.traits.items())
             if _shows(tokens, actual)
         }
-        requests = Requests(run.scenario.composition, normaliser, harvest.passed, asked)
+        requests = Requests(run.scenario.composition, normaliser, harvest.passed, asked, _logged(run, actual))
         actual.details = Details(
             details.VERSION,
             ids=_ids(run, actual),
@@ -156,6 +156,16 @@ class RunDetails(Kind[Details]):
             return {}
         merged = _with_unseen(scenario, details.usable(writing.tree, scenario.key), actual.details)
         return {f"{scenario.key}/{names.DETAILS}": merged.encode()}
+
+
+def _logged(run: Capture, actual: Actual) -> Logged:
+    """As the parent's first request had it, with the text behind any digest."""
+    if not (actual.roles and any(one.asked for one in run.harvest.requests)):
+        return Logged([], [], [])
+    parent = actual.roles[0]
+    prompts = [actual.revealed(prompt).replace("{{lf}}", "\n") for prompt in parent.prompts[:1]]
+    tools = map_strings(parent.schemas[:1], lambda text, _: actual.passages.get(text, text))
+    return Logged(prompts, tools, list(map(actual.revealed, context.passages(parent.log))))
 
 
 def _ids(run: Capture, actual: Actual) -> dict[str, str]:

@@ -24,6 +24,7 @@ from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards import pins
 from snapshot.suite.scenario import Mode, Scenario
+from snapshot.suite.shapes import spelled
 
 _PROMPT, _HEADER, _SCHEMAS = FailureKind.PROMPT, FailureKind.HEADER, FailureKind.SCHEMAS
 _CLASS_SIDECARS = (names.prompt_sidecar(), names.schemas_sidecar())
@@ -228,9 +229,10 @@ def _child_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str,
     return {f"{scenario.key}/{name}": text for name, text in texts.items()}
 
 
-def _if_meant(actual: Actual, fix: str) -> str:
+def _if_meant(actual: Actual, key: str, name: str, field: str, found: int) -> str:
     """A side call brings its own prompt and tools, and declaring those as changes would only hide it."""
-    return actual.astray[0] if actual.astray else f"If that is meant, {fix}."
+    fix = f"If that is meant, set `header.{field}: {found}` in {key}/snapshot.yml."
+    return actual.astray[0] if actual.astray else spelled(name, f"header.{field}") + fix
 
 
 def _class_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str, str]:
@@ -245,15 +247,13 @@ def _class_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str,
     prompts, sets = parent.prompts, parent.schema_sets
     if len(prompts) != 1 + (pin.prompt_changes if parent.log.version >= 3 else pin.changes):
         raise FormatError(
-            f"{mode} produced a system prompt count that differs from 1 + expectedPromptChanges "
-            "(`header.promptChanges`)",
-            _if_meant(actual, f"set `header.promptChanges: {len(prompts) - 1}` in {pin.key}/snapshot.yml"),
+            f"{mode} produced a system prompt count that differs from 1 + expectedPromptChanges",
+            _if_meant(actual, pin.key, "expectedPromptChanges", "promptChanges", len(prompts) - 1),
         )
     if len(sets) != 1 + pin.changes:
         raise FormatError(
-            f"{mode} produced a tool-schema count that differs from 1 + expectedHeaderChanges "
-            "(`header.changes`)",
-            _if_meant(actual, f"set `header.changes: {len(sets) - 1}` in {pin.key}/snapshot.yml"),
+            f"{mode} produced a tool-schema count that differs from 1 + expectedHeaderChanges",
+            _if_meant(actual, pin.key, "expectedHeaderChanges", "changes", len(sets) - 1),
         )
     return {
         f"{pin.prompt_owner}/{names.prompt_sidecar()}": sidecars.write_prompts(prompts, parent.log.version),

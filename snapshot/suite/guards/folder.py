@@ -31,6 +31,7 @@ class Family:
     stray: str  # the message for one that is not wanted; may use {key} and {file}
     otherwise: str  # the fix for that, besides deleting it
     missing: str = ""  # the message for one that is absent, if not `stray`
+    aside: str = ""  # what opens either hint
 
 
 class Folder:

@@ -13,7 +13,7 @@ from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import REFRESH, Folder
 from snapshot.suite.manifest import MANIFEST_FILE
 from snapshot.suite.scenario import Suite
-from snapshot.suite.shapes import KEBAB, suggestion
+from snapshot.suite.shapes import KEBAB, spelled, suggestion
 from snapshot.suite.steps import INPUT_FILE
 
 _SIDECAR = re.compile(r"system-prompt(\.[0-9]+)?\.expected\.md|tool-schemas(\.[0-9]+)?\.expected\.json")
@@ -46,11 +46,13 @@ def input_script(folder: Folder) -> None:
 def override_presence(folder: Folder) -> None:
     if folder.is_scripted or (names.OVERRIDE in folder.names) == folder.manifest.override:
         return
-    rule = f"{folder.scenario.name}/{names.OVERRIDE} presence must match `overridden` (`replay.override`)"
+    rule = f"{folder.scenario.name}/{names.OVERRIDE} presence must match `overridden`"
     hint = "Add `replay: {override: true}` to snapshot.yml, or delete the file."
     if folder.manifest.override:
         hint = "Write the file, or remove `replay` from snapshot.yml."
-    folder.report(f"{folder.key}: replay override presence: {rule}", hint)
+    folder.report(
+        f"{folder.key}: replay override presence: {rule}", spelled("`overridden`", "replay.override") + hint
+    )
 
 
 def nothing_unexpected(folder: Folder) -> None:
@@ -63,7 +65,7 @@ def nothing_unexpected(folder: Folder) -> None:
             _link_follows_source(folder, name)
         elif name not in family.wanted(folder):
             message = family.stray.format(key=folder.key, file=name)
-            folder.report(message, f"Delete {name}, or {family.otherwise}.", folder.path(name))
+            folder.report(message, f"{family.aside}Delete {name}, or {family.otherwise}.", folder.path(name))
 
 
 def _unknown(folder: Folder, name: str) -> None:
@@ -93,7 +95,9 @@ def nothing_missing(folder: Folder) -> None:
         for name in (name for name in family.wanted(folder) if name not in folder.names):
             message = (family.missing or family.stray).format(key=folder.key, file=name)
             folder.report(
-                message, REFRESH if family.missing else f"{name} is missing. {REFRESH}", folder.path(name)
+                message,
+                REFRESH if family.missing else f"{family.aside}{name} is missing. {REFRESH}",
+                folder.path(name),
             )
 
 

@@ -8,6 +8,7 @@ from snapshot.session import names, sidecars
 from snapshot.session.log import Log
 from snapshot.suite import fixtures
 from snapshot.suite.guards.folder import REFRESH, Family, Folder
+from snapshot.suite.shapes import spelled
 
 _NEWLINE = "Add the final newline that an editor removed."
 _OWNED = "{key}/{file} presence must match snapshot-source ownership"
@@ -19,15 +20,16 @@ FAMILIES = (
     Family(
         r"system-prompt\.[0-9]+\.expected\.md",
         lambda f: [names.prompt_sidecar(role) for role in f.manifest.child_system_prompts],
-        "{key}: child system-prompt sidecars must match `pinsChildSystemPrompts` "
-        "(`header.childSystemPrompts`)",
+        "{key}: child system-prompt sidecars must match `pinsChildSystemPrompts`",
         "list that child under `header.childSystemPrompts`",
+        aside=spelled("`pinsChildSystemPrompts`", "header.childSystemPrompts"),
     ),
     Family(
         r"tool-schemas\.[0-9]+\.expected\.json",
         lambda f: [names.schemas_sidecar(role) for role in f.manifest.child_tool_schemas],
-        "{key}: child tool-schema sidecars must match `pinsChildToolSchemas` (`header.childToolSchemas`)",
+        "{key}: child tool-schema sidecars must match `pinsChildToolSchemas`",
         "list that child under `header.childToolSchemas`",
+        aside=spelled("`pinsChildToolSchemas`", "header.childToolSchemas"),
     ),
 )
 
@@ -104,8 +106,8 @@ def _class_prompts(folder: Folder) -> None:
     )
     if (found := len(sidecars.read_prompts(text)) - 1) != declared:
         message = f"prompt change count must match {folder.scenario.name}'s expectedPromptChanges"
-        message += f" (`header.{field}`)"
-        folder.report(f"{pin.prompt_owner}: {message}", _recount(field, found), path)
+        hint = spelled("expectedPromptChanges", f"header.{field}") + _recount(field, found)
+        folder.report(f"{pin.prompt_owner}: {message}", hint, path)
 
 
 def _class_schemas(folder: Folder) -> None:
