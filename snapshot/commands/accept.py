@@ -54,8 +54,11 @@ def _accept(suite: Suite, options: Options) -> Report:
     plan = new_plan(suite, options, scenarios, scenarios)
     # Only a difference that the last report showed can be accepted, or refresh's rule would mean nothing.
     shown = {key for key in waiting if FailureKind.WORKSPACE in (f.kind for f in waiting[key].failures)}
-    plan.notes += storing.store_all(suite, results, output, Mode.ACCEPT, shown)
-    plan.notes += _keep_passing(suite, output, last, results)
+    stale = storing.store_units(suite, results, output, Mode.ACCEPT, shown)
+    kept = _keep_passing(suite, output, last, results)
+    plan.notes += storing.notes(suite, results, {key: stale[key] for key in stale if key not in kept})
+    if written := ", ".join(path for paths in kept.values() for path in paths):
+        plan.notes.append(f"These did not change with their pin, so they now hold their own copy: {written}")
     for key in (key for key, result in results.items() if result.status is Status.PASSED):
         # The rest of that run can still be accepted, and this one is not offered twice.
         output.write_result(replace(waiting[key], accepted=True))
@@ -71,33 +74,31 @@ def _add_doubts(result: Result, output: Output, strict: bool) -> None:
         result.status, result.failures = Status.FAILED, list(map(Failure.of_warning, result.warnings))
 
 
-def _keep_passing(suite: Suite, output: Output, last: Plan, accepted: dict[str, Result]) -> list[str]:
+def _keep_passing(
+    suite: Suite, output: Output, last: Plan, accepted: dict[str, Result]
+) -> dict[str, list[str]]:
     """A scenario that passed may share context or a sidecar with a pin, and not have changed with it.
 
-    Nobody asked for that sharing, so the scenario gets its own copy from the run in which it passed.
+    Nobody asked for that sharing, so the scenario gets its own copy from the run in which it passed. Returns
+    the files that each such scenario got.
     """
     changed = {key for key, result in accepted.items() if result.written and suite.scenarios[key].is_pin}
-    results, tree = {}, Tree(suite.root)
-    for scenario in (
-        suite.scenarios[key] for key in last.keys if key in suite.scenarios and key not in accepted
-    ):
-        if changed & {scenario.context_owner, *scenario.pin.same_as}:
-            result = _last_result(scenario, output, last)
-            if (
-                result
-                and result.status is Status.PASSED
-                and result.inputs == fingerprints.scenario_inputs(scenario)
-            ):
-                with suppress(FormatError):
-                    if compare.differences(
-                        scenario, compare.read_expected(scenario, output.read_actual(scenario.key), tree)
-                    ):
-                        results[scenario.key] = replace(result, written=[])
-    storing.store_all(suite, results, output, Mode.ACCEPT, ())
-    written = [path for result in results.values() for path in result.written]
-    return [
-        f"These did not change with their pin, so they now hold their own copy: {', '.join(written)}"
-    ] * bool(written)
+    others = (suite.scenarios[key] for key in last.keys if key in suite.scenarios and key not in accepted)
+    results = {}
+    for scenario in (one for one in others if changed & {one.context_owner, *one.pin.same_as}):
+        result = _last_result(scenario, output, last)
+        if result and result.status is Status.PASSED and _would_now_fail(scenario, result, output):
+            results[scenario.key] = replace(result, written=[])
+    storing.store_units(suite, results, output, Mode.ACCEPT, ())
+    return {key: result.written for key, result in results.items() if result.written}
+
+
+def _would_now_fail(scenario: Scenario, result: Result, output: Output) -> bool:
+    if result.inputs == fingerprints.scenario_inputs(scenario):
+        with suppress(FormatError):
+            expected = compare.read_expected(scenario, output.read_actual(scenario.key), Tree(scenario.root))
+            return bool(compare.differences(scenario, expected))
+    return False
 
 
 def _awaits_accept(result: Result) -> bool:

@@ -7,6 +7,7 @@ import posixpath
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError, os_problem
@@ -22,6 +23,8 @@ from snapshot.session import names, sidecars
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Pin, Scenario, Suite
+
+Stale: TypeAlias = dict[str, str]  # a scenario that was left behind, and what changed under it
 
 
 def units(suite: Suite, keys: Iterable[str]) -> list[list[Scenario]]:
@@ -154,11 +157,18 @@ def _is_unchanged(tree: Tree, path: str, data: bytes) -> bool:
 def store_all(
     suite: Suite, results: Mapping[str, Result], output: Output, mode: Mode, new_workspaces: Collection[str]
 ) -> list[str]:
-    """Store every unit in which all is well, and amend `results`. Returns notes for the report.
+    """Returns notes for the report."""
+    return notes(suite, results, store_units(suite, results, output, mode, new_workspaces))
+
+
+def store_units(
+    suite: Suite, results: Mapping[str, Result], output: Output, mode: Mode, new_workspaces: Collection[str]
+) -> Stale:
+    """Store every unit in which all is well, and amend `results`.
 
     `new_workspaces` are the keys whose `workspace.expected/` may be replaced.
     """
-    notes: list[str] = []
+    stale: Stale = {}
     for scenarios in units(suite, results):
         unit = _Unit(suite, scenarios, output, mode, new_workspaces)
         if all(results[scenario.key].status is Status.PASSED for scenario in scenarios):
@@ -167,9 +177,18 @@ def store_all(
             unit.prepare()
             if not unit.failures and _commit(unit, results):
                 changed = {pin for pin, old in before.items() if old != _pinned(suite, pin)}
-                notes += _stale(suite, changed, unit, results)
+                stale |= _stale(suite, changed, unit, results)
         _amend(unit, results)
-    return notes + _known_faults(suite, [key for key in results if results[key].status is Status.PASSED])
+    return stale
+
+
+def notes(suite: Suite, results: Mapping[str, Result], stale: Stale) -> list[str]:
+    lines = [
+        f"{what} changed, so these scenarios are now stale; refresh them: "
+        + ", ".join(key for key in stale if stale[key] == what)
+        for what in dict.fromkeys(stale.values())
+    ]
+    return lines + _known_faults(suite, [key for key in results if results[key].status is Status.PASSED])
 
 
 def _known_faults(suite: Suite, keys: list[str]) -> list[str]:
@@ -205,14 +224,14 @@ def _commit(unit: _Unit, results: Mapping[str, Result]) -> bool:
     return True
 
 
-def _stale(suite: Suite, changed: set[Pin], unit: _Unit, results: Mapping[str, Result]) -> list[str]:
+def _stale(suite: Suite, changed: set[Pin], unit: _Unit, results: Mapping[str, Result]) -> Stale:
     rewritten = {folder for folder, _, name in (p.rpartition("/") for p in unit.files) if names.parse(name)}
     others = [scenario for scenario in suite.scenarios.values() if scenario.key not in results]
-    by_pin = [s.key for s in others if s.pin in changed]
-    by_fixture = [s.key for s in others if s.pin not in changed and s.fixture_owner in rewritten]
-    stale = (("A pin", by_pin), ("A borrowed fixture", by_fixture))
-    advice = "changed, so these scenarios are now stale; refresh them"
-    return [f"{what} {advice}: {', '.join(keys)}" for what, keys in stale if keys]
+    return {
+        one.key: "A pin" if one.pin in changed else "A borrowed fixture"
+        for one in others
+        if one.pin in changed or one.fixture_owner in rewritten
+    }
 
 
 def _amend(unit: _Unit, results: Mapping[str, Result]) -> None:

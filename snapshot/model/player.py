@@ -120,7 +120,12 @@ class Player:
         self._hang_coming |= hangs and role == 0
         # When time is up the reply goes out anyway, so that a changed agent gives a diff and not a hang.
         await waiting.until(lambda: call.exchange.gone.is_set() or self._is_due(entry))
-        filled = await self._binding.filled(entry, role, call)
+        try:
+            filled = await self._binding.filled(entry, role, call)
+        except ScriptError as error:
+            if entry.line:
+                raise ScriptError(f"{self._script.file}:{entry.line}: {error.message}", error.hint) from None
+            raise
         if place:
             self.doubts.note(place, role, call, filled)
             self._last_calls[role] = filled.calls or self._last_calls.get(role, [])

@@ -189,21 +189,18 @@ class _Old:
         parent, child = self.logs[0], self.logs[role]
         replies = {id(event) for event, _ in script.replies(parent)}
         task = messages.first_prompt(child)
+        asked = jsonio.dumps(task)[1:-1] if task else ""  # as a call's arguments spell it
         seen = 0
         for before, event in script.walk(parent.events, [log.id for log in self.logs[1:]]):
+            is_reply = id(event) in replies
             if any(entry.after):
                 if before.covers(entry.after) and script.senders(event, [child.id]):
-                    break
+                    return seen
             elif any(child.id in text for text in jsonio.strings(event)):
-                break
-            seen += id(event) in replies
-            if (
-                not any(entry.after)
-                and task
-                and id(event) in replies
-                and jsonio.dumps(task)[1:-1] in "".join(jsonio.strings(event))
-            ):
-                break
+                return seen
+            elif is_reply and asked and asked in "".join(jsonio.strings(event)):
+                return seen + 1
+            seen += is_reply
         return seen
 
     def _spelled(self, entry: ScriptEntry) -> JsonObject:

@@ -156,3 +156,35 @@ def test_a_preset_loop_is_refused(presets):
     (presets / "loop.yml").write_text("preset: loop")
     with pytest.raises(FormatError, match="preset loop starts from itself"):
         only("{preset: loop}")
+
+
+def test_a_composition_extends_another_as_it_would_a_preset(presets):
+    found = config_of(
+        "version: 1\ncompositions:\n"
+        "  last: {extends: middle, env: {KEPT: '3'}}\n"
+        "  middle: {extends: default, env: {DROPPED: null}, patch: {row: {config: {y: 5}}}}\n"
+        "  default: {preset: base, paceMs: 7}\n"
+        "  own: {extends: default, command: [mine]}\n"
+    )
+
+    assert (found["last"].env, found["last"].pace_ms) == ({"KEPT": "3"}, 7)
+    assert found["last"].patch == {"row": {"config": {"x": 1, "y": 5}}}
+    assert found["default"].env == {"KEPT": "1", "DROPPED": "2"}
+    assert (found["own"].install, found["own"].reuse) == (None, False)
+
+
+@pytest.mark.parametrize(
+    ("other", "words"),
+    [
+        ("{extends: defualt}", "Did you mean `default`?"),
+        ("{extends: other}", "leads back to itself: other -> other"),
+        ("{extends: default, preset: dsh}", "both `preset` and `extends`"),
+        ("{extends: default, paceMs: soon}", "other.paceMs"),
+    ],
+)
+def test_a_faulty_extends_is_refused_on_its_line(other, words):
+    with pytest.raises(FormatError) as caught:
+        config_of(f"version: 1\ncompositions:\n  default: {{command: [agent]}}\n  other: {other}\n")
+
+    assert "suite.yml:4" in caught.value.message
+    assert words in caught.value.message + caught.value.hint

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -93,7 +94,7 @@ class Project:
         overridden = {} if override is None else {"replay": {"override": True}}
         manifest = {"version": 1, "profile": "acp", **pin, **overridden, **manifest}
         contents = {"snapshot.yml": yaml.safe_dump(manifest), **(files or {})}
-        if manifest["profile"] == "acp":
+        if manifest["profile"] == "acp" and "script.yml" not in contents:
             script = {"steps": START + ([prompt("Go")] if steps is None else steps)}
             contents.setdefault(
                 "input.json", json.dumps({**script, "permissionAnswers": [{"kind": k} for k in answers]})
@@ -107,6 +108,12 @@ class Project:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(content if isinstance(content, bytes) else content.encode())
         return folder
+
+    def tell(self, name, script, expect=None, *, files=None, **manifest):
+        """A scenario in `script.yml`. Both texts may be indented."""
+        texts = {"script.yml": script, "expect.yml": expect}
+        told = {path: textwrap.dedent(text).lstrip("\n") for path, text in texts.items() if text is not None}
+        return self.add(name, files={**told, **(files or {})}, **manifest)
 
     def mutate(self, old, new, path="agent.py"):
         """Change one place in the agent, or in another file of the suite."""
