@@ -17,7 +17,7 @@ from snapshot.evidence.details import Details
 from snapshot.profiles import PROFILES
 from snapshot.scaffold import replies
 from snapshot.session import log
-from snapshot.suite import composition, config, manifest, steps
+from snapshot.suite import composition, config, expectations, manifest, script_file, steps
 from tests.support.project import ROOT
 from tests.support.shell import output_of
 
@@ -65,6 +65,8 @@ def test_exit_statuses():
         ("details.expected.json", Details.__struct_encode_fields__),
         ("snapshot.yml", manifest.manifest_shape(PROFILES).schema["properties"]),
         ("input.json", steps.OPS),
+        ("script.yml", script_file.FIELDS),
+        ("expect.yml", expectations.FIELDS),
         ("Replies file", replies.FIELDS),
         ("events.jsonl", transcript.RECORD_TYPES),
     ],
@@ -119,9 +121,25 @@ def test_a_stored_suite_with_details_replays_and_its_results_merge(tmp_path):
     now = api.replay(suite=STORED / "details/scenarios", out=tmp_path / "now", strict=True)
     merged = api.report(from_=[STORED / "details/results"], out=tmp_path / "merged")
 
-    assert (now.status, now.notes) == ("passed", [])
+    assert now.status == "passed"
+    assert ["conversation.expected.txt" in note for note in now.notes] == [True]
     kinds = {failure.kind for verdict in merged.scenarios for failure in verdict.failures}
     assert kinds >= {"protocol", "leak", "request", "files"}
+
+
+def test_a_stored_suite_with_scripts_passes_and_its_results_merge(tmp_path):
+    suite = STORED / "scripts/scenarios"
+
+    now = api.replay(suite=suite, out=tmp_path / "now", strict=True)
+    merged = api.report(from_=[STORED / "scripts/results"], out=tmp_path / "merged")
+
+    assert (now.status, now.notes, api.check(suite=suite, out=tmp_path / "now").status) == (
+        "passed",
+        [],
+        "passed",
+    )
+    kinds = {failure.kind for verdict in merged.scenarios for failure in verdict.failures}
+    assert kinds == {"expectation", "conversation"}
 
 
 @pytest.mark.parametrize("form", ["text-differences", "structured-differences"])

@@ -10,6 +10,7 @@ import yaml
 from snapshot.suite.composition import PLACEHOLDERS
 from snapshot.suite.config import FIELDS, preset_names
 from tests.model.bench import composition
+from tests.suite.builder import config_of
 
 DOCS = Path(__file__).parents[2] / "docs"
 REFERENCE, GUIDE = ((DOCS / name).read_text(encoding="utf-8") for name in ("suite.md", "own-agent.md"))
@@ -36,5 +37,5 @@ def test_every_example_is_a_valid_composition():
     assert remedies
     for text in blocks + remedies:
         value = yaml.safe_load(textwrap.dedent(text))
-        for keys in value["compositions"].values() if "version" in value else [value]:
-            assert composition(**keys).command
+        found = config_of(text).values() if "version" in value else [composition(**value)]
+        assert all(one.command for one in found)

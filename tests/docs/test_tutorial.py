@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from snapshot.scaffold import replies
 from tests.support.project import ROOT
 from tests.support.shell import call
 
@@ -31,12 +30,3 @@ def test_the_commands_give_the_output_shown(title, tmp_path):
             assert status == text.endswith("# fails\n"), output
         else:
             assert [line for line in text.splitlines() if line not in output.split("\n")] == [], output
-
-
-def test_the_sample_replies_file_is_valid(tmp_path):
-    [(_, text)] = blocks("The replies file")
-    (tmp_path / "replies.yml").write_text(text)
-
-    turns = replies.read(tmp_path / "replies.yml", "Go")
-
-    assert [(len(turn.replies), turn.fails) for turn in turns] == [(2, False), (1, True)]

@@ -1,0 +1,10 @@
+- file: {path: note.txt, matches: milk}
+- result: {tool: shell, isError: false}
+- permission: {tool: write, times: 1}
+- modelSaw: Rule 8
+- modelNeverSaw: Rule 9
+- said: Done
+- stopReason: [end_turn, error, cancelled]
+- stderr: {never: Traceback}
+- sideCall: {name: title, times: 3}
+- run: [git, diff, --quiet, HEAD]

@@ -1,0 +1,6 @@
+composition: other
+header:
+  class: other
+  pin: true
+profile: acp
+version: 1

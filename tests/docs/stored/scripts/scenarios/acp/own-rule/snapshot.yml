@@ -1,0 +1,4 @@
+environment:
+  FOURTH: My rule
+profile: acp
+version: 1

@@ -1,0 +1,19 @@
+compositions:
+  default:
+    command:
+    - '{{python}}'
+    - -I
+    - -S
+    - '{{suite}}/agent.py'
+    env:
+      OPENAI_API_KEY: '{{modelKey}}'
+      OPENAI_BASE_URL: '{{modelUrl}}/v1'
+    sideCalls:
+      title:
+        reply: A title
+        when:
+          model: small
+  other:
+    extends: default
+    paceMs: 1
+version: 1

@@ -1,0 +1,35 @@
+"""docs/scripts.md names every key, and its examples can be read."""
+
+import re
+
+import pytest
+
+from snapshot.suite import expectations, script_file
+from tests.support.project import ROOT
+
+PAGE = (ROOT / "docs/scripts.md").read_text(encoding="utf-8")
+SCRIPTS, _, EXPECTATIONS = PAGE.partition("\n## `expect.yml`\n")
+
+
+def examples(section):
+    return re.findall(r"```yaml\n(.*?)```", section, re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("section", "keys"),
+    [(SCRIPTS, script_file.FIELDS), (EXPECTATIONS, expectations.FIELDS)],
+    ids=["script", "expect"],
+)
+def test_every_key_has_a_row(section, keys):
+    named = re.findall(r"`(\w+)", " ".join(re.findall(r"^\| (.*?) \|", section, re.MULTILINE)))
+
+    assert [key for key in keys if key not in named] == []
+
+
+@pytest.mark.parametrize("script", examples(SCRIPTS), ids=lambda text: text.split("\n")[0])
+def test_the_examples_are_valid(project, cli, script):
+    project.configure(sessionHeader="x-session")
+    folder = project.tell("it", script, *examples(EXPECTATIONS))
+
+    assert script.split("\n")[0].removeprefix("- prompt: ") in cli.ok("show", folder)
+    assert re.findall(r"(?:script|expect)\.yml.*", cli.run("check")[1]) == []
