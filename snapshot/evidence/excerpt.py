@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, zip_longest
+from unicodedata import normalize
 
 from snapshot.base import jsonio
 from snapshot.base.text import clip
@@ -10,6 +11,7 @@ from snapshot.evidence.failure import Difference, Differences, Failure, FailureK
 from snapshot.session.digests import reveal
 
 HINT = "If the agent was meant to change, accept this run or refresh the scenario."
+_LOOK_ALIKE = "The texts look alike, but one spells an accent as a character of its own (Unicode NFD)."
 
 _PLACES_SHOWN = 12
 _LINES_SHOWN = 40  # for one place
@@ -31,6 +33,9 @@ def failures(
     if not places:
         return []
     line = lines[min(places[0].position, len(lines) - 1)] if lines else 0
+    old, new = places[0].expected, places[0].actual
+    if isinstance(old, str) and isinstance(new, str) and normalize("NFC", old) == normalize("NFC", new):
+        hint = f"{_LOOK_ALIKE} {hint}"
     return [Failure(kind, message, hint, describe(places, passages), file, line)]
 
 

@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from unicodedata import normalize
 
 import regex
 
@@ -71,10 +72,10 @@ class _Run:
         return {name for tools in sets for name in offered(objects(tools))} | {use.name for use in self.uses}
 
     def find(self, pattern: str, text: str) -> tuple[int, int] | None:
-        """A path's token in the pattern stands for this run's path."""
+        """A path's token in the pattern stands for this run's path. An accent matches in either spelling."""
         values = self.harvest.places.values
         filled = TOKEN.sub(lambda m: regex.escape(values.get(m[0]) or unescape(m[0])), pattern)
-        return patterns.search(filled, text)
+        return patterns.search(normalize("NFC", filled), normalize("NFC", text))
 
     def quoted(self, text: str, start: int = 0) -> str:
         cut = max(start - _SHOWN // 4, 0)

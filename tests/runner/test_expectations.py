@@ -165,3 +165,14 @@ def test_a_kept_agent_gives_each_scenario_only_its_own_requests(project):
     (second / "expect.yml").write_text("- modelSaw: Apples\n")
 
     assert project.run("replay", "--jobs", 1).failure("second")["kind"] == "expectation"
+
+
+def test_an_accent_is_found_in_either_spelling(project):
+    project.tell("accent", "- prompt: Hi\n- caf\u00e9\n", "- said: cafe\u0301\n")
+    project.run("refresh").passed()
+
+    project.mutate("caf\u00e9", "cafe\u0301", "acp/accent/script.yml")
+    assert "The texts look alike" in project.run("replay").failure("accent")["hint"]
+
+    project.mutate("said: cafe\u0301", "said: {never: caf\u00e9}", "acp/accent/expect.yml")
+    assert project.run("refresh").failure("accent")["kind"] == "expectation"
