@@ -10,7 +10,10 @@ from snapshot.evidence.diff import ABSENT, Mismatch, align, shared
 from snapshot.evidence.failure import Difference, Differences, Failure, FailureKind, Row, Sign
 from snapshot.session.digests import reveal
 
-HINT = "If the agent was meant to change, accept this run or refresh the scenario."
+HINT = (
+    "If the agent was meant to change, accept this run or refresh the scenario. "
+    "If a value varies, `snapshot stress --fix` finds the setting for it."
+)
 _LOOK_ALIKE = "The texts look alike, but one spells an accent as a character of its own (Unicode NFD)."
 
 _PLACES_SHOWN = 12

@@ -60,7 +60,7 @@ def of_run(
             message = f"session {log.id}: snapshot scenarios must not accept {code} ({', '.join(calls)})"
             message += dialogue.tools_of(log, calls)
             found.append(Failure(FailureKind.AGENT, message, hint))
-    error = talk.error
+    error, doubts = talk.error, list(actual.doubts)
     found += [] if error else talk.failures
     if isinstance(error, TimeoutError):
         doing = talk.doing + (unended_line(talk.agent.process) if talk.agent.process else "")
@@ -71,9 +71,15 @@ def of_run(
         found.append(failure(error, harvest.stderr))
         if _may_have_missed_the_model(error, given, talk):
             found[-1] = replace(found[-1], hint=f"{_never_called(talk)}\n{found[-1].hint}".strip())
+        elif doubts and isinstance(error, AgentError):
+            # The error's own hint would have the scenario expect less, until it passes and tests nothing.
+            found[-1] = replace(
+                found[-1], hint=f"Mend this first, since it may be the cause: {doubts.pop(0)}"
+            )
     unseen = bool(harvest.changes) and not job.scenario.manifest.workspace_final
     warnings = [f"{job.scenario.name}: a changed workspace requires workspace.final"] * unseen
-    return [*map(talk.source.blame, found[:1]), *found[1:]], warnings + talk.warnings
+    warnings += talk.warnings + (doubts if job.mode.stores else [])
+    return [*map(talk.source.blame, found[:1]), *found[1:]], warnings
 
 
 def _may_have_missed_the_model(error: Exception, given: ScenarioInput, talk: Conversation) -> bool:

@@ -65,13 +65,10 @@ async def run(job: Job, given: ScenarioInput, agent: AgentInstance, sharing: Sha
     with timings.of("normalise"):
         harvested = harvest(driven)
         actual = normalise(job, given, harvested)
-    failures, warnings = diagnosis.of_run(job, given, driven.talk, harvested, actual)
     if player := driven.talk.player:
-        actual.astray, actual.wrong_calls = (
-            player.doubts.astray(job.scenario),
-            player.doubts.wrong_calls(job.scenario),
-        )
-    warnings += actual.doubts if job.mode.stores else []
+        actual.astray = player.doubts.astray(job.scenario)
+        actual.wrong_calls = player.doubts.wrong_calls(job.scenario)
+    failures, warnings = diagnosis.of_run(job, given, driven.talk, harvested, actual)
     attempt = Attempt(failures, warnings, timings, harvested, actual, driven.reached_end)
     if job.compares:
         with timings.of("compare"):

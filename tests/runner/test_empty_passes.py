@@ -42,6 +42,19 @@ def test_a_reply_that_a_side_call_takes(project):
     assert b"session/request_permission" in project.files()["acp/write/stdout.expected.jsonl"]
 
 
+@pytest.mark.parametrize("mode", ["refresh", "replay"])
+def test_no_hint_offers_to_drop_an_answer_whose_call_went_astray(project, mode):
+    project.tell("write", calling("{tool: write, arguments: {path: a, content: A}, answer: reject_once}"))
+    project.run("refresh").passed()
+    project.mutate("def turn(session, text):\n", TITLE_FIRST)
+
+    ran = project.run(mode)
+
+    assert "did not ask for permission" in ran.failure("write")["message"]
+    assert "script.yml:2 went to what looks like a side call" in ran.failure("write")["hint"]
+    assert ("remove `answer`" in ran.output, ran.output.count("looks like a side call")) == (False, 1)
+
+
 def test_a_scenario_can_mean_a_reply_for_a_side_call(project):
     project.mutate("def turn(session, text):\n", TITLE_FIRST)
     header = {"class": "default", "pin": True, "promptChanges": 1, "changes": 1}

@@ -46,10 +46,9 @@ class _Check(NamedTuple):
 
 
 _KNOWN = "Mend the agent. If you cannot, accept this run or refresh the scenario, to store it as known."
-_VARIES = "If a value varies, `snapshot stress --fix` finds the setting for it."
-_REQUESTS = _Check(END, FailureKind.REQUEST, "the model was called in another way", _VARIES)
-_SIDE_CALLS = _Check(END, FailureKind.REQUEST, "a side call asked for something else", _VARIES)
-_STRAYS = _Check(END, FailureKind.FILES, "other files were left beside the workspace", _VARIES)
+_REQUESTS = _Check(END, FailureKind.REQUEST, "the model was called in another way")
+_SIDE_CALLS = _Check(END, FailureKind.REQUEST, "a side call asked for something else")
+_STRAYS = _Check(END, FailureKind.FILES, "other files were left beside the workspace")
 _MODES = _Check(END, FailureKind.FILES, "file modes differ")
 _GIT = _Check(END, FailureKind.FILES, "the git repository differs")
 _IDS = _Check(
