@@ -17,5 +17,10 @@ def clip(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
+def lines_of(text: str) -> list[str]:
+    """Each with its line feed. Unlike `splitlines`, no other character ends one."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" + ("" if count == 1 else "s")

@@ -4,7 +4,7 @@ A unit is a header class, with every class that shares its sidecars and every sc
 """
 
 import posixpath
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -57,19 +57,13 @@ class _Unit:
 
     def prepare(self) -> None:
         """Each run is read once to stage it and once to check it, so that only one is in memory."""
-        for step in (self._stage, self._check):
-            # A pin comes first, since the fixtures of its class cite its context.
-            for scenario in sorted(self.scenarios, key=lambda one: not one.is_pin):
-                try:
-                    found = step(scenario, self.output.read_actual(scenario.key))
-                except FormatError as error:
-                    found = [diagnosis.failure(error)]
-                if found:
-                    self.failures[scenario.key] = found
-            if self.failures:
-                return
-            if step == self._stage:
-                self._share_sidecars()
+        self._each(self._stage)
+        if self.failures:
+            return
+        self._share_sidecars()
+        self._each(self._check)
+        if self.failures:
+            return
         before = guards.check_suite(self.suite, Tree(self.suite.root))
         for fault in guards.check_suite(self.suite, self._staged()):
             if fault not in before:
@@ -77,6 +71,16 @@ class _Unit:
                 self.failures.setdefault(fault.key if mine else self.scenarios[0].key, []).append(
                     Failure.of_fault(fault)
                 )
+
+    def _each(self, step: Callable[[Scenario, Actual], list[Failure]]) -> None:
+        # A pin comes first, since the fixtures of its class cite its context.
+        for scenario in sorted(self.scenarios, key=lambda one: not one.is_pin):
+            try:
+                found = step(scenario, self.output.read_actual(scenario.key))
+            except FormatError as error:
+                found = [diagnosis.failure(error)]
+            if found:
+                self.failures[scenario.key] = found
 
     def _stage(self, scenario: Scenario, actual: Actual) -> list[Failure]:
         tree, key = Tree(self.suite.root), scenario.key
@@ -98,10 +102,10 @@ class _Unit:
         """A pin whose prompt or tools equal another's names that pin, in place of a second copy."""
         stored = Tree(self.suite.root)
         for name in (names.prompt_sidecar(), names.schemas_sidecar()):
-            mine = [path for s in self.scenarios if (path := f"{s.key}/{name}") in self._shared and s.is_pin]
-            mine = [path for path in mine if _owns(self.suite, path)]
-            pins = (f"{s.key}/{name}" for s in self.suite.scenarios.values() if s.is_pin)
-            others = [path for path in pins if path not in mine and _owns(self.suite, path)] if mine else []
+            mine = [path for path in _owned(self.scenarios, name) if path in self._shared]
+            if not mine:
+                continue
+            others = [path for path in _owned(self.suite.scenarios.values(), name) if path not in mine]
             holders = {text: path for path in reversed(others) if (text := _own_text(stored, path))}
             # The pin that holds the file today keeps it.
             for path in sorted(mine, key=lambda path: not _own_text(stored, path)):
@@ -130,11 +134,14 @@ class _Unit:
         return failures or [*map(Failure.of_fault, guards.check_scenario(self.suite, scenario, tree))]
 
 
-def _owns(suite: Suite, path: str) -> bool:
-    """Whether the manifest leaves this sidecar to the pin in whose folder it is."""
-    key, name = posixpath.split(path)
-    pin = suite.scenarios[key].pin
-    return key == (pin.prompt_owner if name == names.prompt_sidecar() else pin.schemas_owner)
+def _owned(scenarios: Iterable[Scenario], name: str) -> list[str]:
+    """That sidecar of each pin whose manifest names no source for it."""
+    is_prompt = name == names.prompt_sidecar()
+    return [
+        f"{one.key}/{name}"
+        for one in scenarios
+        if one.is_pin and one.key == (one.pin.prompt_owner if is_prompt else one.pin.schemas_owner)
+    ]
 
 
 def _own_text(tree: Tree, path: str) -> str:

@@ -24,7 +24,7 @@ from snapshot.session.frames import said
 from snapshot.suite.steps import InputScript, Op, Step
 
 _CANCELLED = {"outcome": {"outcome": "cancelled"}}
-_TURN_ENDS: dict[str, JsonObject] = {
+TURN_ENDS: dict[str, JsonObject] = {
     "end_turn": {"kind": "completed"},
     "cancelled": {"kind": "aborted", "reason": {"kind": "user"}},
     "max_tokens": {"kind": "max-tokens"},
@@ -70,7 +70,7 @@ class Client:
         self.talk.stop_reasons.append(stop if "result" in response else "error")
         failed = {"kind": "error", "error": response.get("error")}
         if self.talk.wire:
-            self.talk.wire.end_turn(_TURN_ENDS.get(stop, {"kind": stop}) if "result" in response else failed)
+            self.talk.wire.end_turn(TURN_ENDS.get(stop, {"kind": stop}) if "result" in response else failed)
 
     def _receive(self, frame: JsonObject) -> None:
         method, params = frame.get("method"), frame.get("params")

@@ -13,8 +13,7 @@ def task(talk: Conversation) -> str:
     if talk.story:
         return str(turns.filled(talk, dig(next(iter(turns.turns(talk))).content, 0, "text"), []))
     events = talk.fixture.events if talk.fixture else []
-    queued = [one for event in events for one in messages.inserted(event) if messages.is_typed(one)]
-    for message in queued + messages.typed(events):
+    for message in messages.queued(events) + messages.typed(events):
         texts = messages.texts(message.get("content"))
         if len(texts) == 1 == len(message["content"]):
             return str(turns.filled(talk, texts[0], []))

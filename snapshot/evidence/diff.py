@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, dig
+from snapshot.base.text import lines_of
 from snapshot.evidence.failure import Where
 from snapshot.session.digests import DIGEST
 from snapshot.session.frames import update_kind
@@ -195,7 +196,7 @@ def ordinals(kinds: list[str]) -> list[Where]:
 def text(expected: str, actual: str, where: str) -> list[Mismatch]:
     """The runs of lines that differ. Under `digest` a line is a paragraph."""
     unit = "paragraph" if DIGEST.match(actual) else "line"
-    old, new = (re.findall(r"[^\n]*\n|[^\n]+", side) for side in (expected, actual))
+    old, new = lines_of(expected), lines_of(actual)
     return [
         Mismatch(Where(f"{where}: {unit} {a.start + 1}"), _joined(old, a), _joined(new, b), a.start)
         for a, b, equal in align(old, new)

@@ -15,8 +15,9 @@ import regex
 from snapshot.agent.process import STDERR_CUT, how_it_ended
 from snapshot.base import files, patterns
 from snapshot.base.errors import AgentError, FormatError
-from snapshot.base.jsonio import dig, dumps, objects, strings
+from snapshot.base.jsonio import JsonObject, dig, dumps, objects, strings
 from snapshot.base.text import clip, counted, printable
+from snapshot.drivers.acp import TURN_ENDS
 from snapshot.drivers.conversation import Conversation
 from snapshot.evidence.actual import Harvest
 from snapshot.evidence.failure import Failure, FailureKind
@@ -28,7 +29,7 @@ from snapshot.suite import expectations
 from snapshot.suite.expectations import CWD, HOME, Expectation, Subject
 
 _HINT = "Mend the agent or the scenario. Neither accept nor refresh changes this file."
-_REASONS = {"completed": "end_turn", "aborted": "cancelled", "max-tokens": "max_tokens"}
+_REASONS = {end["kind"]: reason for reason, end in TURN_ENDS.items()}
 _SHOWN = 600  # characters of each text that was found
 _LISTED = 5
 
@@ -43,17 +44,23 @@ class _Run:
         return [dialogue.read(log) for log in self.harvest.logs]
 
     @cached_property
+    def logged(self) -> list[tuple[int, ToolUse]]:
+        """Each call as its role's log has it."""
+        roles = enumerate(self.parts)
+        return [(role, one) for role, parts in roles for one in parts if isinstance(one, ToolUse)]
+
+    @cached_property
     def uses(self) -> list[ToolUse]:
-        return [self._completed(one) for parts in self.parts for one in parts if isinstance(one, ToolUse)]
+        return [self._completed(use) for _, use in self.logged]
+
+    @cached_property
+    def _ends(self) -> list[JsonObject]:
+        updates = (dig(frame, "params", "update") for frame in self.harvest.frames)
+        return [update for update in updates if dig(update, "status") in ("completed", "failed")]
 
     def _completed(self, use: ToolUse) -> ToolUse:
         """With what only the frames say: most wires mark no failure, and a turn may end before the result."""
-        ends = [
-            update
-            for update in (dig(frame, "params", "update") for frame in self.harvest.frames)
-            if dig(update, "status") in ("completed", "failed")
-            and dialogue.is_about(str(update.get("toolCallId")), use.id)
-        ]
+        ends = [update for update in self._ends if dialogue.is_about(str(update.get("toolCallId")), use.id)]
         statuses = {update["status"] for update in ends}
         failed = "failed" in statuses if len(statuses) == 1 and not use.failed else use.failed
         if failed is None and (not self.talk.wire or self._wire in ("messages", "gemini")):
@@ -69,7 +76,8 @@ class _Run:
     @property
     def tools(self) -> set[str]:
         sets = (dig(one, "header", "tools") for log in self.harvest.logs for one in sidecars.requests(log))
-        return {name for tools in sets for name in offered(objects(tools))} | {use.name for use in self.uses}
+        called = {use.name for _, use in self.logged}
+        return {name for tools in sets for name in offered(objects(tools))} | called
 
     def find(self, pattern: str, text: str) -> tuple[int, int] | None:
         """A path's token in the pattern stands for this run's path. An accent matches in either spelling."""
@@ -142,8 +150,7 @@ def _result(run: _Run, one: Expectation) -> str:
 
 
 def _permission(run: _Run, one: Expectation) -> str:
-    uses = [(role, use) for role, parts in enumerate(run.parts) for use in parts if isinstance(use, ToolUse)]
-    names = {(role, use.id): use.name for role, use in uses}
+    names = {(role, use.id): use.name for role, use in run.logged}
     tools = [names.get((asked.role, asked.call), "") for asked in run.harvest.permissions]
     if one.tool and "" in tools:
         return "a request that names none of the model's calls, so leave out `tool`"

@@ -36,7 +36,6 @@ def convert(root: Path, only: Sequence[str], plain: bool, note: Callable[[str], 
     """Returns what to tell the user. On any error the suite is as it was."""
     if not only:
         raise UsageError("script needs --only KEY", "To convert every authored scenario, pass --only '*'.")
-    discover.load_suite(root, profiles.PROFILES)
     with store.writing(root.absolute(), note):
         suite = discover.load_suite(root, profiles.PROFILES)
         changes: dict[str, bytes | None] = {}
@@ -156,9 +155,7 @@ class _Old:
                 f"Give it a composition with `route: {jsonio.dumps(route)}`, since a script names no model."
             )
             raise UsageError("its fixture chooses another model than its composition", hint)
-        typed = messages.typed(events)
-        queued = [one for event in events for one in messages.inserted(event) if messages.is_typed(one)]
-        contents = [objects(one.get("content")) for one in queued or typed]
+        contents = [objects(one.get("content")) for one in messages.queued(events) or messages.typed(events)]
         contents = contents or [[{"type": "text", "text": self.scenario.manifest.task}]]
         return [
             {"op": Op.PROMPT.value, "text": blocks[0]["text"]}
@@ -263,7 +260,7 @@ def _prompts_before(log: Log) -> list[int]:
     replies = {id(event) for event, _ in script.replies(log)}
     found, queued, shown = [], 0, 0
     for event in log.events:
-        queued += sum(map(messages.is_typed, messages.inserted(event)))
+        queued += len(messages.queued([event]))
         shown += len(messages.typed([event]))
         found += [queued or shown] * (id(event) in replies)
     return found

@@ -11,17 +11,17 @@ from difflib import SequenceMatcher
 from functools import cache
 
 from snapshot.base.jsonio import Json, JsonObject, map_strings, replace_at
+from snapshot.base.text import lines_of
 from snapshot.session import dialogue, messages
 from snapshot.session.digests import CONTEXT, DIGEST, LONG_PASSAGE
 from snapshot.session.log import REPLIES, Log
+from snapshot.session.sidecars import SPELLED
 from snapshot.session.tokens import NUMBERED
 
 _TITLE = "Context that the agent injects. The fixtures of this class cite it. `snapshot refresh` writes it.\n"
 _CITATION = re.compile(r"\{\{context:([1-9][0-9]{0,5})(?:\.([1-9][0-9]{0,8})-([1-9][0-9]{0,8}))?\}\}")
 _HEADING = re.compile(r"\n\{\{context:[0-9]+\}\}\n")
 _JOIN = "{{join}}\n"
-# A checkout or an editor would change these.
-_SPELLED = {"\r": "{{cr}}", "\ufeff": "{{bom}}", "\0": "{{nul}}"}
 _WIDTH = 300
 _MOST_PAIRS = 1_000_000  # of lines to set beside each other; matching is quadratic
 
@@ -32,7 +32,7 @@ def _is_worth_citing(text: str) -> bool:
 
 def _lines(text: str) -> list[str]:
     """A long line is cut by its words and not by its length, so that a changed word moves no other cut."""
-    return [piece for line in re.findall(r"[^\n]*\n|[^\n]+", text) for piece in _wrapped(line)]
+    return [piece for line in lines_of(text) for piece in _wrapped(line)]
 
 
 def _wrapped(line: str) -> Iterator[str]:
@@ -81,14 +81,14 @@ def write(pinned: list[str]) -> str:
     def lines(passage: str) -> str:
         *others, last = _lines(passage)
         text = "".join(line if line.endswith("\n") else line + _JOIN for line in others) + last
-        return text.translate(str.maketrans(_SPELLED))
+        return text.translate(str.maketrans(SPELLED))
 
     return _TITLE + "".join(f"\n{{{{context:{n}}}}}\n{lines(one)}\n" for n, one in enumerate(pinned, 1))
 
 
 def read(text: str) -> list[str]:
     text = text.replace(_JOIN, "")
-    for character, token in _SPELLED.items():
+    for character, token in SPELLED.items():
         text = text.replace(token, character)
     return [passage.removesuffix("\n") for passage in _HEADING.split(text)[1:]]
 

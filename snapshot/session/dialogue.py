@@ -103,7 +103,7 @@ def _prompts(event: JsonObject, queued: set[str], in_child: bool) -> Iterator[Pr
         # What follows a child's task is the agent's own.
         return text_of(objects(message.get("content"))[: 1 if in_child else None])
 
-    for message in filter(messages.is_typed, messages.inserted(event)):
+    for message in messages.queued([event]):
         queued.add(text(message))
         yield Prompt(text(message))
     if not queued and not isinstance(event.get("surfaceOp"), dict):

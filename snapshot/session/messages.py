@@ -26,11 +26,17 @@ def inserted(event: JsonObject) -> list[JsonObject]:
     return objects(dig(event, "data", "inserted")) if event["type"] == "agent/inbox/spliced" else []
 
 
+def queued(events: Iterable[JsonObject]) -> list[JsonObject]:
+    """What a person put in the inbox."""
+    return [message for event in events for message in inserted(event) if is_typed(message)]
+
+
 def first_prompt(log: Log) -> str | None:
     """What this session was first asked."""
     events = log.own_events
-    queued = [message for event in events for message in inserted(event) if is_typed(message)]
-    return next((text for message in queued + typed(events) for text in texts(message.get("content"))), None)
+    return next(
+        (text for message in queued(events) + typed(events) for text in texts(message.get("content"))), None
+    )
 
 
 def label(log: Log) -> str | None:

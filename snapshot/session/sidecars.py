@@ -9,6 +9,8 @@ from snapshot.session.log import Log
 
 SYSTEM = "{{system}}"
 TOOLS = "{{tools}}"
+# A checkout or an editor would change these.
+SPELLED = {"\r": "{{cr}}", "\ufeff": "{{bom}}", "\0": "{{nul}}"}
 _MARKER_LINE = r"<!-- (?:system/message|request/header) change [0-9]+ -->"
 _MARKER = re.compile(rf"\n{_MARKER_LINE}\n\n")
 _LIKE_A_MARKER = re.compile(rf"^{_MARKER_LINE}$", re.MULTILINE)
@@ -81,7 +83,7 @@ def section(prompt: str) -> str:
     A checkout may convert line ends and an editor may add a byte-order mark, so the prompt's own are spelled
     out. Otherwise a prompt that has them could never match its file.
     """
-    text = prompt.replace("\r", "{{cr}}").replace("\ufeff", "{{bom}}").replace("\0", "{{nul}}")
+    text = prompt.translate(str.maketrans(SPELLED))
     text = _LIKE_A_MARKER.sub(lambda match: match[0].replace("<", "{{lt}}"), text)
     text = text.encode("utf-8", "backslashreplace").decode()
     return text if text.endswith("\n") else text + "\n"

@@ -92,7 +92,6 @@ _PATTERNS = listing(PATTERN)
 _PATTERN_OR_FALSE = Shape(
     lambda v, at: () if v is False else PATTERN.check(v, at), {"anyOf": [PATTERN.schema, {"const": False}]}
 )
-_FILE_CONTENT = shapes.leaf(lambda v: v is not None, "must be text or a JSON value")
 
 _LONGEST_GRACE_MS = 50_000  # the pool gives a worker a minute to end its agent
 
@@ -171,7 +170,7 @@ FIELDS: dict[str, Field] = {
     "env": Field(shapes.table(_VARIABLE, shapes.ARGUMENT), "Variables added to the agent's environment."),
     "passEnv": Field(listing(_VARIABLE), "Host variables that the agent may see."),
     "home": Field(
-        shapes.table(shapes.RELATIVE_PATH, _FILE_CONTENT),
+        shapes.table(shapes.RELATIVE_PATH, shapes.CONTENT),
         "Files under the run's home: text, or a JSON value.",
     ),
     "patch": Field(shapes.table(filled(), shapes.MAPPING), "Rows, by id, of the file at {{patch}}."),

@@ -127,8 +127,9 @@ def sidecar(tree: Tree, path: str) -> str:
     """Its content, which refresh may have left to another pin that has the same."""
     if not (named := sidecars.same_as(text := tree.text(path))):
         return text
-    target = f"{[named, *same_as(tree, path)][-1]}/{posixpath.basename(path)}"
-    if not same_as(tree, path) or not tree.exists(target) or sidecars.same_as(text := tree.text(target)):
+    keys = same_as(tree, path)
+    target = f"{keys[-1] if keys else named}/{posixpath.basename(path)}"
+    if not keys or not tree.exists(target) or sidecars.same_as(text := tree.text(target)):
         hint = f"Run `snapshot refresh --only {posixpath.dirname(path)}` to write it again."
         raise FormatError(f"{path} stands for {target}, which is gone", hint)
     return text

@@ -44,7 +44,7 @@ _ERROR = {
     "message": Field(filled(), "What the provider says."),
     "status": Field(shapes.ERROR_STATUS, "The HTTP status. Default: that of the code."),
     "headers": Field(shapes.table(_HEADER, _HEADER_VALUE), "More response headers."),
-    "body": Field(shapes.leaf(lambda v: v is not None, "must be text or a JSON value"), "The whole body."),
+    "body": Field(shapes.CONTENT, "The whole body."),
 }
 _USAGE = {
     "inputTokens": Field(count(0), "Tokens read, without those from the cache.", True),

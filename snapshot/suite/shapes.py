@@ -225,6 +225,7 @@ NAME = matching(
 PATTERN = leaf(lambda v: isinstance(v, str) and v, "must be a pattern", type="string", minLength=1).also(
     _compiles
 )
+CONTENT = leaf(lambda v: v is not None, "must be text or a JSON value")
 HEADER_NAME = matching("[A-Za-z0-9_.-]+", "must be an HTTP header name")
 ERROR_STATUS = leaf(
     lambda v: is_count(v, 400) and v <= 599,

@@ -115,10 +115,12 @@ class Logs(Kind[dict[str, Log]]):
         if scenario.is_pin and actual.details and actual.roles:
             pinned = context.passages(actual.logs[0])
             sidecar = {path: context.write(pinned).encode()} if pinned or writing.tree.exists(path) else {}
+        elif not actual.details:
+            pinned = []
+        elif isinstance(staged := writing.staged.get(path), bytes):
+            pinned = context.read(staged.decode())
         else:
-            staged = writing.staged.get(path)
-            as_staged = Tree(writing.tree.root, {path: staged}) if isinstance(staged, bytes) else writing.tree
-            pinned = fixtures.read_context(as_staged, scenario.pin.key) if actual.details else []
+            pinned = fixtures.read_context(writing.tree, scenario.pin.key)
         logs = _stored(scenario, actual, writing.tree, writing.mode, pinned)
         return {**{f"{scenario.key}/{name}": data for name, data in logs.items()}, **sidecar}
 
@@ -182,9 +184,12 @@ def _stored(
 
 def _old_fixtures(tree: Tree, scenario: Scenario, is_scripted: bool) -> list[Log]:
     """Beside a script they are only evidence, so one that a merge has broken is simply written again."""
-    with suppress(*[FormatError] * is_scripted):
+    try:
         return fixtures.read_fixtures(tree, scenario)
-    return []
+    except FormatError:
+        if is_scripted:
+            return []
+        raise
 
 
 def _old_context(tree: Tree, scenario: Scenario) -> list[str]:
