@@ -150,7 +150,8 @@ def _actual_files(attempt: Attempt) -> dict[str, bytes]:
     if attempt.actual:
         found |= {output.ACTUAL: output.encode(attempt.actual), **_readable(attempt.actual)}
     if any(failure.kind is FailureKind.WORKSPACE for failure in attempt.failures):
-        found |= {f"workspace/{e.path}": e.data for e in harvest.workspace if e.kind in ("text", "binary")}
+        kept = (entry for entry in harvest.workspace if entry.kind in ("text", "binary"))
+        found |= {f"workspace/{output.portable(entry.path)}": entry.data for entry in kept}
     return found
 
 

@@ -10,7 +10,7 @@ from snapshot.report import aggregate, console, terminal
 from snapshot.report.model import Cause, Report
 from snapshot.results.result import Status
 
-_ANNOTATIONS = 50  # GitHub keeps no more for a job
+_ANNOTATIONS = 10  # GitHub keeps no more errors for a step
 _TEXT_WIDTH = 3000
 _LISTED = 50
 _SUMMARY_BYTES = 900_000  # GitHub drops a summary of more than 1 MiB

@@ -6,6 +6,8 @@ wrote is brought up to date as it is read.
 
 import contextlib
 import errno
+import hashlib
+import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -23,6 +25,8 @@ from snapshot.results.result import Plan, Result
 VERSION = 1
 ACTUAL = "actual.json"
 REPORTS = ("report.json", "report.html", "junit.xml")
+_UNPORTABLE = re.compile(r'[:"<>|*?\r\n]|%(?=[0-9A-F]{2})')  # the last keeps two names apart
+_NAME_BYTES = 255
 _WRITTEN = ".written"
 _PLACE = re.compile(r"@@ (?:and (\d+) more places?|(?:(\S+) #(\d+)(?:: |$))?(.*))")
 
@@ -114,6 +118,17 @@ class Output:
     def result_in(self, plan: Plan, key: str) -> Result:
         """The plan holds a failure whose own file could not be written."""
         return plan.unwritten.get(key) or self.read_result(key)
+
+
+def portable(path: str) -> str:
+    """A path of the agent's choosing, such that GitHub takes the folder as an artifact."""
+
+    def name(part: str) -> str:
+        escaped = _UNPORTABLE.sub(lambda found: f"%{ord(found[0]):02X}", part)
+        fits = escaped == part or len(os.fsencode(escaped)) <= _NAME_BYTES
+        return escaped if fits else hashlib.sha256(os.fsencode(part)).hexdigest()
+
+    return "/".join(map(name, path.split("/")))
 
 
 def encode(value: object) -> bytes:

@@ -138,3 +138,11 @@ def test_the_page_shares_equal_diffs_and_stops_at_its_budget(tmp_path, monkeypat
     assert first["conversation"][-1]["title"].endswith("more items in events.jsonl")
     assert "conversation" not in second
     assert second["leftOut"].endswith("b")
+
+
+def test_there_are_no_more_annotations_than_github_keeps(capsys):
+    many = [failed(f"acp/a{n}", change(actual="same", file=f"acp/a{n}/log")) for n in range(30)]
+    github.publish(report(*many, failed("acp/z", change(actual="rare", file="acp/z/log"))))
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) == 10
+    assert "acp/z/log" in lines[1]

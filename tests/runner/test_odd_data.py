@@ -49,3 +49,21 @@ def test_odd_file_names_are_stored_and_named(ground):
     assert [failure["kind"] for failure in ran.scenario("names")["failures"]] == ["workspace"]
     assert "caf\\udce9" in ran.output
     assert (ground.out / "actual/acp/names/workspace" / ("n" * 255)).read_text() == "c"
+
+
+def test_the_output_folder_holds_no_name_that_an_artifact_refuses(ground):
+    made = (
+        "mkdir 'a|b'; echo 1 > 'a|b/run-12:00.log'; echo 2 > 'a|b/run-12%3A00.log'; echo 3 > " + "\\?" * 200
+    )
+    folder = ground.add("names", [call("shell", command=made), say("Done")], workspace={"final": True})
+    (folder / "workspace.expected").mkdir()
+    (folder / "workspace.expected/.empty").touch()
+
+    ground.run("refresh")
+
+    copied = ground.out / "actual/acp/names/workspace"
+    found = {
+        path.read_text(): path.relative_to(copied).as_posix() for path in copied.rglob("*") if path.is_file()
+    }
+    assert (found["1\n"], found["2\n"]) == ("a%7Cb/run-12%3A00.log", "a%7Cb/run-12%253A00.log")
+    assert found["3\n"].isalnum()
