@@ -56,10 +56,10 @@ def test_the_output_folder_holds_no_name_that_an_artifact_refuses(ground):
         "mkdir 'a|b'; echo 1 > 'a|b/run-12:00.log'; echo 2 > 'a|b/run-12%3A00.log'; echo 3 > " + "\\?" * 200
     )
     folder = ground.add("names", [call("shell", command=made), say("Done")], workspace={"final": True})
-    (folder / "workspace.expected").mkdir()
-    (folder / "workspace.expected/.empty").touch()
+    ground.run("refresh").passed()
+    (folder / "workspace.expected/more").touch()
 
-    ground.run("refresh")
+    ground.run("replay")
 
     copied = ground.out / "actual/acp/names/workspace"
     found = {
