@@ -4,13 +4,17 @@ Only `read_expected` looks at the suite. The comparisons themselves touch no fil
 """
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
+from snapshot.evidence import excerpt
 from snapshot.evidence.actual import Actual
+from snapshot.evidence.changes.calls import Account, Calls
+from snapshot.evidence.changes.grouping import Finding, with_changes
 from snapshot.evidence.diff import Mismatch
-from snapshot.evidence.failure import Failure, FailureKind
+from snapshot.evidence.failure import Failure, FailureKind, Nature
 from snapshot.evidence.kinds import KINDS
-from snapshot.evidence.kinds.kind import END, Document, Kind
+from snapshot.evidence.kinds.kind import IF_ALONE, LAST_RESORT, Document, Kind
 from snapshot.session.rules import Rules
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
@@ -28,12 +32,40 @@ def read_expected(
     return [(kind, found, run) for kind, run in runs if (found := kind.read(scenario, run, tree)) is not None]
 
 
-def differences(scenario: Scenario, expected: Expected) -> list[Failure]:
-    """Every way in which the run differs, in the order of the run."""
-    found = [timed for kind, evidence, run in expected for timed in kind.compare(scenario, evidence, run)]
-    latest = max(min((moment for moment, _ in found), default=END), END)
-    found = [timed for timed in found if timed[0] <= latest]
-    return [failure for _, failure in sorted(found, key=lambda one: (one[0], one[1].kind not in _SENT))]
+def differences(
+    scenario: Scenario, expected: Expected, *, retold: bool = False, whole: bool = False
+) -> list[Failure]:
+    """Every way in which the run differs, in the order of the run.
+
+    `retold` is for a run in which the model was asked again. With `whole`, no change is cut to an excerpt.
+    """
+    found = [
+        finding
+        for kind, evidence, run in expected
+        for finding in (kind.compare_retold if retold else kind.compare)(scenario, evidence, run)
+    ]
+    if not found:
+        return []
+    found = sorted(_unexplained(found), key=lambda one: (one.moment, one.failure.kind not in _SENT))
+    old, new = Account(), Account()
+    passages: dict[str, str] = {}
+    for kind, evidence, run in expected:
+        kind.account(evidence, run, old, new)
+        passages |= run.passages
+    return with_changes(found, Calls(old, new), partial(excerpt.describe, passages=passages, whole=whole))
+
+
+def _unexplained(found: list[Finding]) -> list[Finding]:
+    """Without what only follows from the rest. Wording explains nothing, so that it can hide nothing."""
+    behaviour = [
+        seen.place
+        for finding in found
+        for seen in finding.seen
+        if finding.moment < LAST_RESORT and seen.meaning.topic.nature is Nature.BEHAVIOUR
+    ]
+    is_reshaped = any(one.records and not one.keys for one in behaviour)
+    dropped = [LAST_RESORT] * bool(behaviour) + [IF_ALONE] * is_reshaped
+    return [finding for finding in found if finding.moment not in dropped]
 
 
 def notes(expected: Expected) -> list[str]:

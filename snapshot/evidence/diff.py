@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
@@ -34,11 +34,22 @@ class _Absent:
 ABSENT = _Absent()
 
 
+Key: TypeAlias = str | int
+
+
 class Mismatch(NamedTuple):
     where: Where
     expected: Json
     actual: Json
     position: int = 0  # of the expected record or line
+    keys: tuple[Key, ...] = ()  # the way to it within its record or value; a tool goes by its name
+    records: tuple[Json, ...] = ()  # those that it lies in, the expected one first
+    is_order: bool = False  # the same things stand in another order
+    is_lines: bool = False  # the sides are some lines of a longer text
+
+    @property
+    def field(self) -> str:
+        return next((key for key in reversed(self.keys) if isinstance(key, str)), "")
 
 
 def align(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[tuple[range, range, bool]]:
@@ -79,25 +90,40 @@ def _pair(
                 yield from ((None, b[j], False) for j in y)
 
 
-def leaves(expected: Json, actual: Json, path: str = "") -> Iterator[Mismatch]:
+def leaves(expected: Json, actual: Json, path: str = "", way: tuple[Key, ...] = ()) -> Iterator[Mismatch]:
     """Each smallest part that differs."""
     if isinstance(expected, dict) and isinstance(actual, dict):
         for key in {**actual, **expected}:
             inner = f"{path}.{key}" if path else key
-            yield from leaves(expected.get(key, ABSENT), actual.get(key, ABSENT), inner)
+            yield from leaves(expected.get(key, ABSENT), actual.get(key, ABSENT), inner, (*way, key))
     elif isinstance(expected, list) and isinstance(actual, list):
         names = [name(member) for member in expected], [name(member) for member in actual]
         keys = [jsonio.canonical(m) for m in expected], [jsonio.canonical(m) for m in actual]
         if keys[0] != keys[1] and sorted(keys[0]) == sorted(keys[1]):
             named = all(names[0]) and names[0] != names[1]
-            yield Mismatch(Where(f"{path}: order"), *(names if named else (expected, actual)))
+            old, new = names if named else (expected, actual)
+            yield Mismatch(Where(f"{path}: order"), old, new, keys=way, is_order=True)
             return
         for i, j, equal in _pair(*keys, names):
             if not equal:
-                step = (names[1][j] or j) if j is not None else (names[0][i or 0] or i)
-                yield from leaves(_at(expected, i), _at(actual, j), f"{path}[{step}]")
+                step = (names[1][j] or j) if j is not None else (names[0][i or 0] or i or 0)
+                yield from leaves(_at(expected, i), _at(actual, j), f"{path}[{step}]", (*way, step))
     elif expected is ABSENT or actual is ABSENT or not jsonio.same(expected, actual):
-        yield Mismatch(Where(path), expected, actual)
+        yield Mismatch(Where(path), expected, actual, keys=way)
+
+
+def key_orders(expected: Json, actual: Json, path: str, way: tuple[Key, ...] = ()) -> Iterator[Mismatch]:
+    """Objects whose shared keys stand in another order, which `leaves` does not see."""
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        old, new = [key for key in expected if key in actual], [key for key in actual if key in expected]
+        if old != new:
+            yield Mismatch(Where(f"{path}: order of keys"), old, new, keys=way, is_order=True)
+        for key in old:
+            yield from key_orders(expected[key], actual[key], f"{path}.{key}", (*way, key))
+    elif isinstance(expected, list) and isinstance(actual, list):
+        was, now = ({name(one) or n: one for n, one in enumerate(side)} for side in (expected, actual))
+        for step in filter(now.__contains__, was):
+            yield from key_orders(was[step], now[step], f"{path}[{step}]", (*way, step))
 
 
 def name(member: Json) -> str:
@@ -142,14 +168,24 @@ def records(expected: list[Json], actual: list[Json], kind: Callable[[Json], str
         if (i, j) in moves:
             if move := moves[i, j]:
                 old, new = (_rank(side, at) for side, at in zip(labels, move, strict=True))
-                places.append(Mismatch(replace(labels[0][move[0]], path="order"), old, new, index))
+                where, moved = replace(labels[0][move[0]], path="order"), (expected[move[0]],)
+                places.append(Mismatch(where, old, new, index, records=moved, is_order=True))
         elif i is None or j is None:
-            places.append(Mismatch(label, _at(expected, i), _at(actual, j), index))
+            sides = _at(expected, i), _at(actual, j)
+            places.append(Mismatch(label, *sides, index, records=sides))
         elif exact[0][i] != exact[1][j] and not (equal and shifted):
             found = list(leaves(expected[i], actual[j]))
             real = [p for p in found if not _is_numbering(p)] if shifted else found
-            places += (Mismatch(replace(label, path=p.where.path), *p[1:3], i) for p in real or found)
-        shifted = shifted or (not equal and bool(places))
+            places += (
+                p._replace(
+                    where=replace(label, path=p.where.path), position=i, records=(expected[i], actual[j])
+                )
+                for p in real or found
+            )
+        if not (shifted or equal):  # a change of words alone renumbers nothing, and must hide nothing
+            shifted = (
+                i is None or j is None or _NUMBERING.findall(exact[0][i]) != _NUMBERING.findall(exact[1][j])
+            )
         index += i is not None
     return places
 
@@ -198,7 +234,9 @@ def text(expected: str, actual: str, where: str) -> list[Mismatch]:
     unit = "paragraph" if DIGEST.match(actual) else "line"
     old, new = lines_of(expected), lines_of(actual)
     return [
-        Mismatch(Where(f"{where}: {unit} {a.start + 1}"), _joined(old, a), _joined(new, b), a.start)
+        Mismatch(
+            Where(f"{where}: {unit} {a.start + 1}"), _joined(old, a), _joined(new, b), a.start, is_lines=True
+        )
         for a, b, equal in align(old, new)
         if not equal
     ]

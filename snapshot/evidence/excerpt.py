@@ -35,18 +35,35 @@ def failures(
     """One failure, or none if nothing differs. `lines` gives the file's line for each expected record."""
     if not places:
         return []
-    line = lines[min(places[0].position, len(lines) - 1)] if lines else 0
     old, new = places[0].expected, places[0].actual
     if isinstance(old, str) and isinstance(new, str) and normalize("NFC", old) == normalize("NFC", new):
         hint = f"{_LOOK_ALIKE} {hint}"
-    return [Failure(kind, message, hint, describe(places, passages), file, line)]
+    return [Failure(kind, message, hint, describe(places, passages), file, line(places[0], lines))]
 
 
-def describe(places: list[Mismatch], passages: Mapping[str, str] | None = None) -> Differences:
-    """`passages` holds the live text behind digests."""
+def line(place: Mismatch, lines: Sequence[int]) -> int:
+    return lines[min(place.position, len(lines) - 1)] if lines else 0
+
+
+def describe(
+    places: list[Mismatch], passages: Mapping[str, str] | None = None, whole: bool = False
+) -> Differences:
+    """`passages` holds the live text behind digests. With `whole`, nothing is cut."""
+    if whole:
+        return Differences(tuple(_uncut(place, passages or {}) for place in places))
     sides = [(place.where, *_sides(place, passages or {})) for place in places[:_PLACES_SHOWN]]
     shown = tuple(Difference(where, *_window(old, new), _changes(old, new)) for where, old, new in sides)
     return Differences(shown, len(places) - len(shown))
+
+
+def _uncut(place: Mismatch, passages: Mapping[str, str]) -> Difference:
+    old, new = _sides(place, passages)
+    left, right = ([] if side is None else side.split("\n") for side in (old, new))
+    rows: list[Row] = []
+    for a, b, equal in align(left, right):
+        rows += [Row(Sign.SAME if equal else Sign.EXPECTED, left[i]) for i in a]
+        rows += [] if equal else [Row(Sign.ACTUAL, right[j]) for j in b]
+    return Difference(place.where, old, new, tuple(rows))
 
 
 def _sides(place: Mismatch, passages: Mapping[str, str]) -> tuple[str | None, str | None]:

@@ -101,6 +101,63 @@ class Divergence(Struct, frozen=True):
     actual: str | None
 
 
+class Nature(StrEnum):
+    BEHAVIOUR = auto()
+    WORDING = auto()  # prose that the agent sends to the model on its own account, and version strings
+
+
+class Topic(StrEnum):
+    """What a change is about, in the order in which reports tell of them."""
+
+    OUTCOME = auto()  # a call ends in another way
+    PERMISSION = auto()
+    FILE = auto()
+    STOP = auto()
+    RESULT = auto()
+    CALL = auto()
+    TOOL = auto()  # what the model is offered
+    OTHER = auto()
+    PROMPT = auto()  # this and all that follow are wording
+    DESCRIPTION = auto()
+    CONTEXT = auto()
+    SIDE_CALL = auto()
+    VERSION = auto()
+
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+    @property
+    def nature(self) -> Nature:
+        return Nature.WORDING if self.rank >= Topic.PROMPT.rank else Nature.BEHAVIOUR
+
+
+_RANKS = {topic: rank for rank, topic in enumerate(Topic)}
+
+
+class Mark(NamedTuple):
+    """Stands for one edit at one place. Accepting a change approves its marks, and no others."""
+
+    file: str
+    digest: str
+
+
+class Change(Struct, frozen=True):
+    """One thing that changed, as far as it shows in one failure."""
+
+    id: str  # the same in every file and scenario that shows the same change
+    topic: Topic
+    title: str
+    differences: Differences
+    owner: str  # the scenario whose evidence would have to change; empty if a manifest would
+    marks: tuple[Mark, ...] = ()
+    line: int = 0
+
+    @property
+    def nature(self) -> Nature:
+        return self.topic.nature
+
+
 class Failure(Struct, frozen=True):
     kind: FailureKind
     message: str
@@ -109,6 +166,7 @@ class Failure(Struct, frozen=True):
     file: str = ""  # the evidence that differs, relative to the suite root
     line: int = 0
     subject: str = ""  # what makes it the same cause as another, where the message would say too much
+    changes: tuple[Change, ...] = ()  # every difference is in one, unless an earlier release found it
 
     @classmethod
     def of_fault(cls, fault: Fault) -> "Failure":

@@ -304,4 +304,4 @@ def compare(job: Job, actual: Actual, failures: list[Failure]) -> tuple[list[Fai
         return failures or found, notes(expected)
     # A call too many or too few has a cause, and it is usually where the log first differs.
     first, *rest = failures
-    return [replace(found[0], kind=first.kind, message=first.message, hint=first.hint), *rest], []
+    return [replace(found[0], kind=first.kind, message=first.message, hint=first.hint, changes=()), *rest], []

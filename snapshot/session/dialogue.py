@@ -50,6 +50,17 @@ def is_about(reported: str, call: str) -> bool:
     return bool(call) and re.search(rf"(?<![^\W_]){re.escape(call)}(?![^\W_])", reported) is not None
 
 
+def call_of(data: Json) -> str:
+    """The id of the call that a `tool/call` or `tool/result` event is about."""
+    message = dig(data, "message")
+    ids = (
+        dig(message, "content", 0, "toolCallId"),
+        dig(message, "toolCallId"),
+        dig(message, "source", "callId"),
+    )
+    return str(next(filter(None, (dig(data, "callId"), *ids)), ""))
+
+
 def text_of(content: Json) -> str:
     """Text blocks as they are, and the type of any other."""
     shown = (messages.texts([block]) or [f"({block.get('type')})"] for block in objects(content))

@@ -14,9 +14,12 @@ from snapshot.base.jsonio import Json
 from snapshot.base.text import counted, printable
 from snapshot.evidence import details, diff, excerpt
 from snapshot.evidence.actual import Actual
+from snapshot.evidence.changes import meaning
+from snapshot.evidence.changes.calls import Account
+from snapshot.evidence.changes.grouping import Finding
 from snapshot.evidence.details import Details, Permission
-from snapshot.evidence.failure import FailureKind
-from snapshot.evidence.kinds.kind import LAST_RESORT, Capture, Document, Files, Kind, Timed, Writing
+from snapshot.evidence.failure import FailureKind, Topic
+from snapshot.evidence.kinds.kind import LAST_RESORT, Capture, Document, Files, Kind, Writing, findings
 from snapshot.session import dialogue, names
 from snapshot.session.dialogue import Breakdown, Prompt, ToolUse, Words
 from snapshot.session.log import Log
@@ -139,7 +142,7 @@ class Conversation(Kind[str]):
         path = f"{scenario.key}/{names.CONVERSATION}"
         return tree.text(path) if actual.details and tree.exists(path) else None
 
-    def compare(self, scenario: Scenario, expected: str, actual: Actual) -> list[Timed]:
+    def compare(self, scenario: Scenario, expected: str, actual: Actual) -> list[Finding]:
         assert actual.details is not None
         places, path = (
             _differences(expected, actual.logs, actual.details),
@@ -147,7 +150,11 @@ class Conversation(Kind[str]):
         )
         message, lines = f"{names.CONVERSATION} mismatch", [place.position + 1 for place in places[:1]]
         found = excerpt.failures(FailureKind.CONVERSATION, message, places, path, lines=lines)
-        return [(LAST_RESORT, failure) for failure in found]
+        means = meaning.Meaning(Topic.OTHER, "The conversation")
+        return findings(LAST_RESORT, found, places, lambda _: means, scenario.key, lines)
+
+    def account(self, expected: str, actual: Actual, old: Account, new: Account) -> None:
+        old.knows_permissions = new.knows_permissions = True  # they have been stored for as long as this file
 
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
         return {}

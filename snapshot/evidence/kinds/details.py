@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -12,8 +12,12 @@ from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, map_strings
 from snapshot.evidence import details, diff, excerpt
 from snapshot.evidence.actual import Actual
+from snapshot.evidence.changes import meaning
+from snapshot.evidence.changes.calls import Account
+from snapshot.evidence.changes.grouping import Finding, Seen
 from snapshot.evidence.details import Details
-from snapshot.evidence.failure import Failure, FailureKind
+from snapshot.evidence.diff import ABSENT, Mismatch
+from snapshot.evidence.failure import Failure, FailureKind, Topic, Where
 from snapshot.evidence.kinds.kind import (
     END,
     FIRST,
@@ -23,8 +27,8 @@ from snapshot.evidence.kinds.kind import (
     Files,
     Form,
     Kind,
-    Timed,
     Writing,
+    findings,
 )
 from snapshot.evidence.requests import Logged, Requests
 from snapshot.session import context, names, relations, sidecars
@@ -42,23 +46,48 @@ class _Check(NamedTuple):
     moment: int
     kind: FailureKind
     message: str
+    means: Callable[[Mismatch], meaning.Meaning]
     hint: str = ""
 
 
+def _in(holder: str) -> Callable[[Mismatch], meaning.Meaning]:
+    return partial(meaning.of_value, holder=holder)
+
+
+def _about(topic: Topic, subject: str) -> Callable[[Mismatch], meaning.Meaning]:
+    return lambda place: meaning.Meaning(topic, subject.format(place.field))
+
+
 _KNOWN = "Mend the agent. If you cannot, accept this run or refresh the scenario, to store it as known."
-_REQUESTS = _Check(END, FailureKind.REQUEST, "the model was called in another way")
-_SIDE_CALLS = _Check(END, FailureKind.REQUEST, "a side call asked for something else")
-_STRAYS = _Check(END, FailureKind.FILES, "other files were left beside the workspace")
-_MODES = _Check(END, FailureKind.FILES, "file modes differ")
-_GIT = _Check(END, FailureKind.FILES, "the git repository differs")
+_REQUESTS = _Check(
+    END, FailureKind.REQUEST, "the model was called in another way", _in("the request to the model")
+)
+_STRAYS = _Check(
+    END,
+    FailureKind.FILES,
+    "other files were left beside the workspace",
+    _about(Topic.FILE, "The list of files beside the workspace"),
+)
+_MODES = _Check(END, FailureKind.FILES, "file modes differ", _about(Topic.FILE, "The mode of {}"))
+_GIT = _Check(
+    END, FailureKind.FILES, "the git repository differs", _about(Topic.FILE, "The git repository ({})")
+)
 _IDS = _Check(
     IF_ALONE,
     FailureKind.TRANSCRIPT,
     "ids are not related as they were",
+    lambda _: meaning.told(Topic.OTHER, "Ids are not related as they were"),
     "Each line names, in order, the id that the frames have at that place.",
 )
-_DATES = _Check(IF_ALONE, FailureKind.PROMPT, "a date is spelled in another way")
-_BACKSLASHES = _Check(IF_ALONE, FailureKind.LOG, "a path has other separators")
+_DATES = _Check(
+    END, FailureKind.PROMPT, "a date is spelled in another way", _about(Topic.OTHER, "A date's {}")
+)
+_BACKSLASHES = _Check(
+    END,
+    FailureKind.LOG,
+    "a path has other separators",
+    _about(Topic.OTHER, "The list of paths with backslashes"),
+)
 
 
 def _present(folder: Folder) -> list[str]:
@@ -120,17 +149,27 @@ class RunDetails(Kind[Details]):
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> Details | None:
         return details.read(tree, scenario.key) if actual.details else None
 
-    def compare(self, scenario: Scenario, expected: Details, actual: Actual) -> list[Timed]:
+    def compare(self, scenario: Scenario, expected: Details, actual: Actual) -> list[Finding]:
         assert actual.details is not None
         path = f"{scenario.key}/{names.DETAILS}"
-        found = [(FIRST, failure) for failure in new_faults(scenario, expected, actual.details)]
+        found = []
+        for fault in new_faults(scenario, expected, actual.details):
+            place, means = (
+                Mismatch(Where("faults"), ABSENT, fault.message),
+                meaning.told(Topic.OTHER, fault.message),
+            )
+            found.append(Finding(FIRST, fault, [Seen(place, means, scenario.key, (path,))]))
         for check, label, old, new in _sides(expected, actual.details):
             places, hint = list(diff.leaves(old, new, label)), f"{excerpt.HINT} {check.hint}".strip()
             got = excerpt.failures(
                 check.kind, check.message, places, path, passages=actual.passages, hint=hint
             )
-            found += [(check.moment, failure) for failure in got]
+            found += findings(check.moment, got, places, check.means, scenario.key)
         return found
+
+    def account(self, expected: Details, actual: Actual, old: Account, new: Account) -> None:
+        assert actual.details is not None
+        old.permissions, new.permissions = expected.permissions, actual.details.permissions
 
     def notes(self, expected: Details, actual: Actual) -> list[str]:
         return [
@@ -212,11 +251,13 @@ def _sides(old: Details, new: Details) -> Iterator[tuple[_Check, str, Json, Json
     """What must be equal, with the place where it stands in the file."""
     yield _REQUESTS, "requests", old.requests, new.requests
     for name, calls in new.side_calls.items():
-        known = old.side_calls.get(name)
-        if known and (call := next((one for one in calls if not _is_among(one, known)), None)):
+        known = old.side_calls.get(name, [])
+        means = partial(meaning.of_side_call, name)
+        check = _Check(END, FailureKind.REQUEST, "a side call asked for something else", means)
+        for call in (one for one in calls if known and not _is_among(one, known)):
             unmade = [one for one in known if not _is_among(one, calls)] or known
             distances = [len(list(diff.leaves(one, call))) for one in unmade]
-            yield _SIDE_CALLS, f"sideCalls.{name}", unmade[distances.index(min(distances))], call
+            yield check, f"sideCalls.{name}", unmade[distances.index(min(distances))], call
     yield _STRAYS, "strayFiles", old.stray_files, new.stray_files
     yield _GIT, "git", old.git, new.git
     yield _IDS, "ids", old.ids, new.ids

@@ -9,9 +9,23 @@ from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json
 from snapshot.evidence import details, excerpt, workspace
 from snapshot.evidence.actual import Actual, Harvest
+from snapshot.evidence.changes import meaning
+from snapshot.evidence.changes.calls import Account
+from snapshot.evidence.changes.grouping import Finding, Seen
 from snapshot.evidence.failure import FailureKind
-from snapshot.evidence.kinds.kind import END, Capture, Document, Files, Form, Kind, Timed, Writing, in_frames
+from snapshot.evidence.kinds.kind import (
+    END,
+    Capture,
+    Document,
+    Files,
+    Form,
+    Kind,
+    Writing,
+    findings,
+    in_frames,
+)
 from snapshot.evidence.workspace import WorkspaceEntry
+from snapshot.session import names
 from snapshot.session.normalise import Normaliser
 from snapshot.session.rules import Rules
 from snapshot.suite import fixtures
@@ -65,12 +79,18 @@ class JsonFile(Kind[tuple[list[int], Json]]):
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> tuple[list[int], Json] | None:
         return self._read(tree, f"{scenario.key}/{self.name}") if self.name in actual.outputs else None
 
-    def compare(self, scenario: Scenario, expected: tuple[list[int], Json], actual: Actual) -> list[Timed]:
+    def compare(self, scenario: Scenario, expected: tuple[list[int], Json], actual: Actual) -> list[Finding]:
         (lines, content), name, framed = expected, self.name, self._form is Form.FRAMES
         places = Document(self._form, content).mismatches(actual.outputs[name], name)
         kind, path = FailureKind.TRANSCRIPT if framed else FailureKind.OUTPUT, f"{scenario.key}/{name}"
         got = excerpt.failures(kind, f"{name} mismatch", places, path, passages=actual.passages, lines=lines)
-        return [(in_frames(content, places[0].position) if framed else END, failure) for failure in got]
+        moment = in_frames(content, places[0].position) if framed and places else END
+        means = meaning.of_frame if framed else partial(meaning.of_value, holder="the agent's answer")
+        return findings(moment, got, places, means, scenario.key, lines)
+
+    def account(self, expected: tuple[list[int], Json], actual: Actual, old: Account, new: Account) -> None:
+        if self.name == names.STDOUT:
+            old.frames, new.frames = expected[1], actual.outputs[self.name]
 
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
         return {n: Document(self._form, value) for n, value in actual.outputs.items() if n == self.name}
@@ -101,7 +121,7 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
             return None  # a staged one is being written from this very run
         return workspace.read_expected(tree.root / path, actual.workspace, scenario.composition.ignore_paths)
 
-    def compare(self, scenario: Scenario, expected: list[WorkspaceEntry], actual: Actual) -> list[Timed]:
+    def compare(self, scenario: Scenario, expected: list[WorkspaceEntry], actual: Actual) -> list[Finding]:
         changed = workspace.differences(expected, actual.workspace)
         places = [place for found in changed.values() for place in found]
         file = f"{scenario.key}/{workspace.EXPECTED}/{next(iter(changed), '')}"
@@ -109,7 +129,16 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
         hint = f"Refresh never changes {workspace.EXPECTED}/. If the new files are right, accept this run."
         if actual.unrepeatable:
             hint = f"{actual.unrepeatable[0]} {_UNREPEATABLE}. {_AS_TEXT}"
-        return [(END, f) for f in excerpt.failures(FailureKind.WORKSPACE, message, places, file, hint=hint)]
+        meanings = meaning.of_files(changed)
+        seen = [
+            Seen(place, meanings[path], scenario.key, (f"{scenario.key}/{workspace.EXPECTED}/{path}",))
+            for path, found in changed.items()
+            for place in found
+        ]
+        failures = excerpt.failures(FailureKind.WORKSPACE, message, places, file, hint=hint)
+        return [Finding(END, failure, seen) for failure in failures]
+
+    compare_retold = compare
 
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
         return {workspace.EXPECTED: Document(Form.WORKSPACE, actual.workspace)}

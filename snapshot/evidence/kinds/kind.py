@@ -11,8 +11,11 @@ from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, dig
-from snapshot.evidence import details, diff, workspace
+from snapshot.evidence import details, diff, excerpt, workspace
 from snapshot.evidence.actual import Actual, Harvest
+from snapshot.evidence.changes.calls import Account
+from snapshot.evidence.changes.grouping import Finding, Seen
+from snapshot.evidence.changes.meaning import Meaning
 from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.failure import Failure, Where
 from snapshot.session import frames
@@ -26,13 +29,12 @@ from snapshot.suite.scenario import Mode, Scenario
 
 Expected = TypeVar("Expected")
 Guard: TypeAlias = Callable[[Folder], None]
-Timed: TypeAlias = tuple[int, Failure]  # with its moment
 Files: TypeAlias = dict[str, bytes | list[workspace.WorkspaceEntry]]  # by path in the suite
 
 FIRST = -2
 BEFORE_ANY_TURN = -1
 END = 1 << 62
-IF_ALONE = END + 1  # for what most other differences bring with them, and so is said only without any
+IF_ALONE = END + 1  # for what a new or missing record brings with it, and so is said only without one
 LAST_RESORT = END + 2  # for what only repeats other evidence
 _ENDINGS = ("tool/result", "turn/end")
 
@@ -105,7 +107,14 @@ class Kind(ABC, Generic[Expected]):
         """What `actual` is to be compared with; None if this run has nothing of the kind."""
 
     @abstractmethod
-    def compare(self, scenario: Scenario, expected: Expected, actual: Actual) -> list[Timed]: ...
+    def compare(self, scenario: Scenario, expected: Expected, actual: Actual) -> list[Finding]: ...
+
+    def compare_retold(self, scenario: Scenario, expected: Expected, actual: Actual) -> list[Finding]:
+        """What is still worth comparing when the model has been asked again."""
+        return []
+
+    def account(self, expected: Expected, actual: Actual, old: Account, new: Account) -> None:
+        """Add what each side says of tool calls."""
 
     def notes(self, expected: Expected, actual: Actual) -> list[str]:
         """What could not be compared."""
@@ -118,6 +127,25 @@ class Kind(ABC, Generic[Expected]):
     @abstractmethod
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         """The evidence that this run gives. Raises FormatError if it cannot give any."""
+
+
+def findings(
+    moment: int,
+    failures: list[Failure],
+    places: list[Mismatch],
+    meaning: Callable[[Mismatch], Meaning],
+    owner: str,
+    lines: Sequence[int] = (),
+) -> list[Finding]:
+    """For the places of one file. `failures` is what `excerpt.failures` made of them."""
+    return [
+        Finding(
+            moment,
+            failure,
+            [Seen(p, meaning(p), owner, (failure.file,), excerpt.line(p, lines)) for p in places],
+        )
+        for failure in failures
+    ]
 
 
 def in_log(logs: list[Log], role: int, position: int) -> int:

@@ -6,12 +6,16 @@ from contextlib import suppress
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json
+from snapshot.base.text import counted
 from snapshot.evidence import details, diff, excerpt
 from snapshot.evidence.actual import Actual, RoleEvidence
+from snapshot.evidence.changes import meaning, outline
+from snapshot.evidence.changes.calls import Account
+from snapshot.evidence.changes.grouping import Finding, Seen
 from snapshot.evidence.diff import Mismatch
-from snapshot.evidence.failure import Failure, FailureKind
+from snapshot.evidence.failure import Failure, FailureKind, Topic, Where
 from snapshot.evidence.kinds import kind
-from snapshot.evidence.kinds.kind import Capture, Document, Files, Form, Kind, Timed, Writing
+from snapshot.evidence.kinds.kind import Capture, Document, Files, Form, Kind, Writing
 from snapshot.session import context, log, names, normalise
 from snapshot.session.log import Log
 from snapshot.session.names import FixtureName
@@ -81,28 +85,49 @@ class Logs(Kind[dict[str, Log]]):
         pinned = fixtures.read_context(tree, scenario.context_owner)
         return {path: context.written_out(one, pinned) for path, one in logs.items()}
 
-    def compare(self, scenario: Scenario, expected: dict[str, Log], actual: Actual) -> list[Timed]:
+    def compare(self, scenario: Scenario, expected: dict[str, Log], actual: Actual) -> list[Finding]:
         borrowed = f"It borrows that fixture, so refresh {scenario.fixture_owner} with it." * scenario.borrows
         live = _logs(scenario, actual, list(expected.values()))
         for (path, old), new in zip(expected.items(), live, strict=False):
             if old.version != new.version:
                 message = f"{path} is session format v{old.version}, but the agent writes v{new.version}"
                 hint = borrowed or "Run `snapshot refresh`: it adds the new generation beside the old one."
-                return [(kind.BEFORE_ANY_TURN, Failure(FailureKind.LOG, message, hint, file=path, line=1))]
-        found: list[Timed] = []
-        differences = mismatches(list(expected.values()), live, scenario.composition.rules)
+                title = f"The session log has format v{new.version}, and had v{old.version}"
+                place = Mismatch(Where("session format"), old.version, new.version)
+                seen = [_of_all(scenario, live, place, title), *_outlined(scenario, expected, live, True)]
+                failure = Failure(FailureKind.LOG, message, hint, file=path, line=1)
+                return [Finding(kind.BEFORE_ANY_TURN, failure, seen)]
+        found: list[Finding] = []
+        rules = scenario.composition.rules
+        differences = mismatches(list(expected.values()), live, rules)
         for role, ((path, old), places) in enumerate(zip(expected.items(), differences, strict=False)):
+            if not places:
+                continue
             message = scenario.profile.log_mismatch.format(path=path, name=path.rpartition("/")[2])
             lines, hint = [1, *old.lines], borrowed or excerpt.HINT
-            for failure in excerpt.failures(
+            failures = excerpt.failures(
                 FailureKind.LOG, message, places, path, passages=actual.passages, lines=lines, hint=hint
-            ):
-                found.append((kind.in_log(live, role, max(0, places[0].position - 1)), failure))
+            )
+            moment = kind.in_log(live, role, max(0, places[0].position - 1))
+            means = meaning.Events(role, old, live[role], rules.prompt_fields, actual.revealed)
+            found += kind.findings(moment, failures, places, means, scenario.fixture_owner, lines)
         counts = list(diff.leaves(len(expected), len(live), "session logs"))
         message = "this scenario must persist one log per session fixture"
         return found + [
-            (kind.END, one) for one in excerpt.failures(FailureKind.LOG, message, counts, hint=_ROLES_HINT)
+            Finding(kind.END, failure, _counted(scenario, expected, live))
+            for failure in excerpt.failures(FailureKind.LOG, message, counts, hint=_ROLES_HINT)
         ]
+
+    def compare_retold(self, scenario: Scenario, expected: dict[str, Log], actual: Actual) -> list[Finding]:
+        live = _logs(scenario, actual, list(expected.values()))
+        seen = _outlined(scenario, expected, live, False) if expected else []
+        failure = Failure(
+            FailureKind.LOG, "the new recording goes another way", file=next(iter(expected), "")
+        )
+        return [Finding(kind.BEFORE_ANY_TURN, failure, seen)] if seen else []
+
+    def account(self, expected: dict[str, Log], actual: Actual, old: Account, new: Account) -> None:
+        old.logs, new.logs = list(expected.values()), actual.logs
 
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
         files = [str(FixtureName(role, one.version)) for role, one in enumerate(actual.logs)]
@@ -123,6 +148,32 @@ class Logs(Kind[dict[str, Log]]):
             pinned = fixtures.read_context(writing.tree, scenario.pin.key)
         logs = _stored(scenario, actual, writing.tree, writing.mode, pinned)
         return {**{f"{scenario.key}/{name}": data for name, data in logs.items()}, **sidecar}
+
+
+def _file(scenario: Scenario, role: int, live: Log) -> str:
+    """Where this run's log would be stored."""
+    name = names.writer(role) if scenario.retained else FixtureName(role, live.version)
+    return f"{scenario.fixture_owner}/{name}"
+
+
+def _of_all(scenario: Scenario, live: list[Log], place: Mismatch, title: str) -> Seen:
+    """What no log can be stored without."""
+    files = tuple(_file(scenario, role, one) for role, one in enumerate(live))
+    return Seen(place, meaning.told(Topic.OTHER, title), scenario.fixture_owner, files)
+
+
+def _counted(scenario: Scenario, expected: dict[str, Log], live: list[Log]) -> list[Seen]:
+    title = f"The agent keeps {counted(len(live), 'session')}, and kept {len(expected)}"
+    places = diff.leaves(len(expected), len(live), "session logs")
+    return [_of_all(scenario, live, place, title) for place in places]
+
+
+def _outlined(scenario: Scenario, expected: dict[str, Log], live: list[Log], with_words: bool) -> list[Seen]:
+    return _counted(scenario, expected, live) + [
+        Seen(place, means, scenario.fixture_owner, (_file(scenario, role, new),))
+        for role, (old, new) in enumerate(zip(expected.values(), live, strict=False))
+        for place, means in outline.differences(role, old, new, with_words)
+    ]
 
 
 def _is_evidence(actual: Actual) -> bool:

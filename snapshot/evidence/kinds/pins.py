@@ -4,8 +4,10 @@ Only the pin's parent session may see any of them change, and only as often as i
 other session is held to the pin's first, unless it is a child that has a sidecar of its own.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from snapshot.base.errors import FormatError
@@ -13,9 +15,11 @@ from snapshot.base.jsonio import Json, JsonObject, map_strings
 from snapshot.dsh import dialect
 from snapshot.evidence import details, diff, excerpt
 from snapshot.evidence.actual import Actual, RoleEvidence
+from snapshot.evidence.changes import edits, meaning
+from snapshot.evidence.changes.grouping import Finding, Seen
 from snapshot.evidence.diff import Mismatch
-from snapshot.evidence.failure import Failure, FailureKind, Where
-from snapshot.evidence.kinds.kind import Capture, Document, Files, Form, Kind, Timed, Writing, in_log
+from snapshot.evidence.failure import FailureKind, Topic, Where
+from snapshot.evidence.kinds.kind import Capture, Document, Files, Form, Kind, Writing, in_log
 from snapshot.session import names, sidecars
 from snapshot.session.rules import Rules
 from snapshot.session.tokens import NUMBERED
@@ -27,6 +31,7 @@ from snapshot.suite.scenario import Mode, Scenario
 from snapshot.suite.shapes import spelled
 
 _PROMPT, _HEADER, _SCHEMAS = FailureKind.PROMPT, FailureKind.HEADER, FailureKind.SCHEMAS
+_COUNTED = {"promptChanges": "The number of system prompts", "changes": "The number of header changes"}
 _CLASS_SIDECARS = (names.prompt_sidecar(), names.schemas_sidecar())
 
 
@@ -77,15 +82,21 @@ class Pins(Kind[_Expected]):
             fixtures.read_pinned(tree, scenario.pin), {path: fixtures.sidecar(tree, path) for path in paths}
         )
 
-    def compare(self, scenario: Scenario, expected: _Expected, actual: Actual) -> list[Timed]:
-        """For each role, the first way in which its prompts differ, and the first in which its headers do."""
-        found: list[Timed] = []
+    def compare(self, scenario: Scenario, expected: _Expected, actual: Actual) -> list[Finding]:
+        """One finding for each role and file. A place that differs in every request is told once."""
+        found: dict[tuple[int, FailureKind, str], Finding] = {}
+        told: set[object] = set()
         for number, role in enumerate(actual.roles):
             check = _RoleCheck(scenario, actual, *expected, number, role)
-            for steps in (check.prompts(), check.headers()):
-                for failure in next(filter(None, steps), []):
-                    found.append((in_log(actual.logs, number, check.position), failure))
-        return found
+            for step in chain.from_iterable(chain(check.prompts(), check.headers())):
+                places = {(number, one.place.where, edits.of(one.place)): one for one in step.seen}
+                key = number, step.failure.kind, step.failure.file
+                if new := [one for place, one in places.items() if place not in told]:
+                    found.setdefault(key, step._replace(seen=[])).seen.extend(new)
+                told.update(places)
+        return list(found.values())
+
+    compare_retold = compare
 
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
         found = {}
@@ -131,49 +142,70 @@ class _RoleCheck:
         )
 
     def _fail(
-        self, kind: FailureKind, message: str, places: list[Mismatch], file: str = "", hint: str = ""
-    ) -> list[Failure]:
+        self,
+        kind: FailureKind,
+        message: str,
+        places: list[Mismatch],
+        means: Callable[[Mismatch], meaning.Meaning],
+        *,
+        file: str = "",
+        owner: str = "",
+        hint: str = "",
+    ) -> list[Finding]:
+        if not places:
+            return []
         hint = next(iter(self.actual.astray), hint) or (
             excerpt.HINT if self._is_pin or self._owns(file) else self._pin_hint
         )
-        lines = [places[0].position + 1] if places and file.endswith(".md") else []
+        lines = [places[0].position + 1] if file.endswith(".md") else []
         message = f"session {self.role.log.id}: {message}"
-        return excerpt.failures(
+        [failure] = excerpt.failures(
             kind, message, places, file, passages=self.actual.passages, lines=lines, hint=hint
         )
+        owner = owner or file.rpartition("/")[0]
+        seen = [Seen(place, means(place), owner, (file,) if file else (), failure.line) for place in places]
+        return [Finding(in_log(self.actual.logs, self.number, self.position), failure, seen)]
 
-    def _count(self, kind: FailureKind, message: str, expected: int, found: int, field: str) -> list[Failure]:
+    def _broken(self, kind: FailureKind, message: str, place: Mismatch) -> list[Finding]:
+        return self._fail(kind, message, [place], lambda _: meaning.told(Topic.OTHER, message))
+
+    def _count(self, kind: FailureKind, message: str, expected: int, found: int, field: str) -> list[Finding]:
         hint = f"Only a pin may see such a change, and it declares how many in `header.{field}`."
-        return self._fail(kind, message, list(diff.leaves(expected, found, message)), hint=hint)
+        means = meaning.Meaning(Topic.OTHER, _COUNTED[field])
+        return self._fail(
+            kind, message, list(diff.leaves(expected, found, message)), lambda _: means, hint=hint
+        )
 
-    def prompts(self) -> Iterator[list[Failure]]:
+    def prompts(self) -> Iterator[list[Finding]]:
         log, prompts, pin = self.role.log, self.role.prompts, self.scenario.pin
         changes = len(self.pinned.prompts) - 1 if self._is_pin else 0
         if not sidecars.prompt_comes_first(log):
-            places = [Mismatch(Where("first of the two"), "system/message", "request/header")]
-            yield self._fail(_PROMPT, "a system/message must precede the first request/header", places)
+            place = Mismatch(Where("first of the two"), "system/message", "request/header")
+            yield self._broken(_PROMPT, "a system/message must precede the first request/header", place)
         file = origin = f"{pin.prompt_owner}/{names.prompt_sidecar()}"
         expected = self.pinned.prompts
         if self.number in self.scenario.manifest.child_system_prompts:
             origin = names.prompt_sidecar(self.number)
             file = f"{self.scenario.key}/{origin}"
             expected = [self.texts[file]]
+        means = meaning.of_prompt(is_childs=self._owns(file))
         for index, prompt in enumerate(prompts[: 1 + changes]):
             self._reach("system/message", index)
             where = f"system prompt change {index}" if index else "system prompt"
             subject = "changed system prompts" if changes else f"system prompt #{index + 1}"
             places = diff.text(expected[index], sidecars.section(prompt), where)
-            yield self._fail(_PROMPT, f"{subject} diverged from {origin}", places, file)
+            yield self._fail(_PROMPT, f"{subject} diverged from {origin}", places, lambda _: means, file=file)
         if self.role.schemas:
             self._reach("system/message", 1 + changes)
             yield self._count(_PROMPT, "system/message count", 1 + changes, len(prompts), "promptChanges")
 
-    def headers(self) -> Iterator[list[Failure]]:
+    def headers(self) -> Iterator[list[Finding]]:
         pin, requests = self.scenario.pin, sidecars.requests(self.role.log)
         changes, self.position = pin.changes if self._is_pin else 0, 0
         if not all(isinstance(tools, list) for tools in self.role.schemas):
-            places = [Mismatch(Where("request/header: tools"), "an array", diff.ABSENT)]
-            yield self._fail(_HEADER, "every request/header must carry an array-valued tools field", places)
+            place = Mismatch(Where("request/header: tools"), "an array", diff.ABSENT)
+            yield self._broken(_HEADER, "every request/header must carry an array-valued tools field", place)
+            return
         file, sets = f"{pin.schemas_owner}/{names.schemas_sidecar()}", self.pinned.schemas
         if self.number in self.scenario.manifest.child_tool_schemas:
             name = names.schemas_sidecar(self.number)
@@ -182,7 +214,8 @@ class _RoleCheck:
             yield self._count(
                 _SCHEMAS, f"{name} has an unexpected tool-schema count", 1, len(sets), "changes"
             )
-        seen = 0
+        seen, same_tools = 0, True
+        means = partial(meaning.of_value, holder="the request to the model")
         for index, (request, tools) in enumerate(zip(requests, self.role.schemas, strict=True), 1):
             self._reach("request/header", index - 1)
             seen += request.get("reason") == "change"
@@ -192,15 +225,24 @@ class _RoleCheck:
             if seen > changes:
                 message = "changed request/header count"
             settings = self._settings(self.pinned.headers[which]), self._settings(request.get("header"))
-            yield self._fail(_HEADER, message, list(diff.leaves(*settings, "header")))
+            yield self._fail(
+                _HEADER, message, list(diff.leaves(*settings, "header")), means, owner=pin.fixture_owner
+            )
             if 0 < seen <= changes:
                 message = f"changed tool schemas diverged from {file}"
-            yield self._fail(_SCHEMAS, message, list(diff.leaves(sets[which], tools, "tools")), file)
+            old = sets[min(which, len(sets) - 1)]
+            places = list(diff.leaves(old, tools, "tools"))
+            if places and self._is_pin:  # or it would be stored with them, unseen
+                places += diff.key_orders(old, tools, "tools")
+            same_tools = same_tools and not places
+            yield self._fail(_SCHEMAS, message, places, meaning.of_tools, file=file)
         yield self._count(_HEADER, "changed request/header count", changes, seen, "changes")
-        if self._is_pin and requests:
+        if self._is_pin and requests and same_tools and seen == changes:
             # Key order is all that can still differ, and a model does see it.
             places = diff.text(self.texts[file], sidecars.write_schemas(self.role.schema_sets), "tools")
-            yield self._fail(_SCHEMAS, f"changed tool schemas diverged from {file}", places, file)
+            order = meaning.told(Topic.TOOL, "The keys of the tool schemas are in another order")
+            message = f"changed tool schemas diverged from {file}"
+            yield self._fail(_SCHEMAS, message, places, lambda _: order, file=file)
 
     def _settings(self, header: Json) -> JsonObject:
         # What is left out here is still compared in the role's own log; so is the number in each token.

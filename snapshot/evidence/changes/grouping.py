@@ -1,0 +1,125 @@
+"""Gathering the places of one scenario into changes. A change may show in several files."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from snapshot.base.text import clip, counted
+from snapshot.evidence.changes import edits
+from snapshot.evidence.changes.calls import Calls
+from snapshot.evidence.changes.edits import Edit
+from snapshot.evidence.changes.meaning import APART, Meaning
+from snapshot.evidence.diff import ABSENT, Mismatch
+from snapshot.evidence.failure import Change, Differences, Failure, Mark, Nature, Topic
+
+_TITLE_WIDTH = 160
+
+
+class Seen(NamedTuple):
+    """One place that differs."""
+
+    place: Mismatch
+    meaning: Meaning
+    owner: str  # the scenario whose evidence would have to change, if storing any can mend it
+    files: tuple[str, ...]  # those that would change
+    line: int = 0
+
+
+class Finding(NamedTuple):
+    """How one file differs."""
+
+    moment: int
+    failure: Failure
+    seen: list[Seen]
+
+
+@dataclass
+class _Member:
+    finding: int
+    seen: Seen
+    edits: tuple[Edit, ...]
+    topic: Topic
+    subject: str
+    group: Hashable
+    title: str = ""  # if the edits have no part in it
+
+    @property
+    def is_file(self) -> bool:
+        return self.topic is Topic.FILE and self.seen.meaning.is_whole
+
+
+def with_changes(
+    findings: list[Finding], calls: Calls, describe: Callable[[list[Mismatch]], Differences]
+) -> list[Failure]:
+    """The failure of each finding, with its part in each change."""
+    groups: dict[Hashable, list[_Member]] = {}
+    for number, finding in enumerate(findings):
+        for member in _bounded([_member(number, seen, calls) for seen in finding.seen]):
+            groups.setdefault(member.group, []).append(member)
+    changes: list[list[Change]] = [[] for _ in findings]
+    for members in sorted(groups.values(), key=lambda members: min(one.topic.rank for one in members)):
+        lead = min(members, key=lambda one: one.topic.rank)
+        made = list(dict.fromkeys(edit for one in members for edit in one.edits))
+        title = clip(lead.title or _title(lead, made), _TITLE_WIDTH)
+        id = edits.digest(lead.topic, lead.subject, sorted(map(edits.digest, made)))[:8]
+        parts: dict[tuple[int, str], list[_Member]] = {}
+        for one in members:
+            parts.setdefault((one.finding, one.seen.owner), []).append(one)
+        for (number, owner), part in parts.items():
+            shown = describe([one.seen.place for one in part])
+            marks = tuple(dict.fromkeys(mark for one in part for mark in _marks(one)))
+            changes[number].append(Change(id, lead.topic, title, shown, owner, marks, part[0].seen.line))
+    return [replace(one.failure, changes=tuple(own)) for one, own in zip(findings, changes, strict=True)]
+
+
+def _marks(member: _Member) -> list[Mark]:
+    digest = edits.digest(member.topic.nature, member.seen.place.where.general, member.edits)
+    return [Mark(file, digest) for file in member.seen.files]
+
+
+def _member(finding: int, seen: Seen, calls: Calls) -> _Member:
+    meaning, made = seen.meaning, edits.of(seen.place)
+    call = calls.find(meaning.call, meaning.role) if meaning.call else None
+    if call and (title := calls.turned(call)):
+        return _Member(finding, seen, made, Topic.OUTCOME, title, title, title)
+    tool = call.tool if call else "A tool"
+    subject = f"{tool}'s {meaning.subject}" if meaning.call else meaning.subject
+    if meaning.is_whole:
+        return _Member(finding, seen, made, meaning.topic, subject, (meaning.topic, subject), meaning.title)
+    about = subject if meaning.topic is Topic.TOOL else tool if meaning.call else ""
+    return _Member(finding, seen, made, meaning.topic, subject, (meaning.topic.nature, about, made))
+
+
+def _bounded(members: list[_Member]) -> list[_Member]:
+    """A file's own places decide this, so that storing another file changes no id."""
+    kept: dict[Nature, set[Hashable]] = {nature: set() for nature in Nature}
+    rest: dict[Nature, list[_Member]] = {nature: [] for nature in Nature}
+    for member in sorted(members, key=lambda one: one.topic.rank):
+        nature = member.topic.nature
+        if len(kept[nature]) < APART or member.group in kept[nature] or member.is_file:
+            kept[nature].add(member.group)
+        else:
+            rest[nature].append(member)
+    for nature, others in rest.items():
+        more = counted(len({one.group for one in others}), "more change")
+        for one in others:
+            name = "".join(one.seen.files[:1]).rpartition("/")[2]
+            one.group, one.subject = (nature, one.finding), name
+            one.title = f"{more} of {nature}" + f" in {name}" * bool(name)
+    return members
+
+
+def _title(lead: _Member, made: list[Edit]) -> str:
+    place = lead.seen.place
+    if lead.topic.nature is Nature.WORDING and lead.topic is not Topic.VERSION:
+        return f"{lead.subject}: {edits.size(made)}"
+    if place.is_order:
+        return f"{lead.subject} " + (
+            "is in another order" if place.keys or not place.records else "has moved"
+        )
+    if not place.is_lines and (place.expected is ABSENT or place.actual is ABSENT):
+        item = ": an item" if place.keys and isinstance(place.keys[-1], int) else ""
+        return f"{lead.subject}{item} is {'new' if place.expected is ABSENT else 'gone'}"
+    return f"{lead.subject}: {edits.told(made)}"
