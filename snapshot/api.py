@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from snapshot.base.errors import Fault, SnapshotError, UsageError, of_disk
-from snapshot.evidence.failure import Divergence, Failure, FailureKind
+from snapshot.evidence.failure import Divergence, Failure, FailureKind, Nature
 from snapshot.planning.options import Options, listed
 from snapshot.pool.spawning import head_start
 from snapshot.report.model import Cause, Observer, Report, RunStatus, Verdict
@@ -27,6 +27,7 @@ __all__ = [
     "FailureKind",
     "Fault",
     "Interrupted",
+    "Nature",
     "Observer",
     "Report",
     "RunStatus",
@@ -192,10 +193,15 @@ def accept(
     suite: Folder = Options.suite,
     out: Folder = Options.out,
     only: Iterable[str] = (),
+    cause: Iterable[str] = (),
+    wording: bool = False,
+    review: bool = False,
     observer: Observer = _SILENT,
 ) -> Report:
-    """Store the last run's actual output as the new evidence."""
-    options = Options.of(Mode.ACCEPT, suite=suite, out=out, only=only)
+    """Store the last run's actual output as the new evidence. Only `review` prints, and reads answers."""
+    options = Options.of(
+        Mode.ACCEPT, suite=suite, out=out, only=only, cause=cause, wording=wording, review=review
+    )
     with _refusing_disk_errors():
         from snapshot.commands import accept as accepting
 

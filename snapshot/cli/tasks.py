@@ -172,11 +172,17 @@ def list_(json: bool = False, **given: Any) -> None:
         _say(row["key"] for row in rows)
 
 
-@command(*flags.SELECTING)
+@command(
+    *flags.SELECTING,
+    Flag("--cause", "ID", "Accept this cause of the last report. Repeats.", True),
+    Flag("--wording", "", "Accept every cause that is only wording."),
+    Flag("--review", "", "Show each cause, and ask whether to accept it."),
+)
 def accept(**given: Any) -> RunStatus:
     """Store the last run's actual output as the new evidence.
 
-    Takes the scenarios that failed by differing, workspace.expected/ included.
+    Takes the scenarios that failed by differing, workspace.expected/ included. If causes are chosen, it
+    stores only the files in which every difference is accepted.
     """
     return _run(api.accept, given)
 

@@ -1,27 +1,32 @@
 """Taking the last run's actual output as the new evidence."""
 
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from snapshot.base.errors import FormatError, UsageError
-from snapshot.commands import storing
+from snapshot.commands import choosing, review, storing
+from snapshot.commands.choosing import Choice
 from snapshot.commands.running import opened
 from snapshot.evidence import compare, guards
-from snapshot.evidence.failure import Failure, FailureKind
+from snapshot.evidence.failure import Failure, FailureKind, Mark, Nature
+from snapshot.evidence.kinds.kind import Part
 from snapshot.planning import selection
 from snapshot.planning.options import Options
 from snapshot.planning.plan import new_plan
 from snapshot.report import aggregate
-from snapshot.report.model import Observer, Report
-from snapshot.results import fingerprints
+from snapshot.report.causes import summary
+from snapshot.report.model import Cause, Observer, Report
+from snapshot.results import approvals, fingerprints
 from snapshot.results.output import Output
 from snapshot.results.result import Plan, Result, Status
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Scenario, Suite
 
 _RUN_AGAIN = "Run `snapshot replay` again, then accept that."
+_WAITING = "These files also hold a change that is not accepted, and are stored once it is"
 _WHY = {
     FailureKind.GUARD: "it failed a check",
     FailureKind.UNSTABLE: "it is unstable",
@@ -47,24 +52,125 @@ def _accept(suite: Suite, options: Options) -> Report:
     waiting = {key: result for key, result in found.items() if result and _awaits_accept(result)}
     if not waiting:
         raise UsageError("nothing to accept: no selected scenario failed in the last run", _RUN_AGAIN)
-    results = {key: _candidate(suite, suite.scenarios[key], result) for key, result in waiting.items()}
-    for result in (result for result in results.values() if result.status is Status.PASSED):
-        _add_doubts(result, output, last.strict)
-    scenarios = [suite.scenarios[key] for key in results]
-    plan = new_plan(suite, options, scenarios, scenarios)
-    # Only a difference that the last report showed can be accepted, or refresh's rule would mean nothing.
-    shown = {key for key in waiting if FailureKind.WORKSPACE in (f.kind for f in waiting[key].failures)}
-    stale = storing.store_units(suite, results, output, Mode.ACCEPT, shown)
-    kept = _keep_passing(suite, output, last, results)
-    plan.notes += storing.notes(suite, results, {key: stale[key] for key in stale if key not in kept})
-    if written := ", ".join(path for paths in kept.values() for path in paths):
-        plan.notes.append(f"These did not change with their pin, so they now hold their own copy: {written}")
-    for key in (key for key, result in results.items() if result.status is Status.PASSED):
-        # The rest of that run can still be accepted, and this one is not offered twice.
-        output.write_result(replace(waiting[key], accepted=True))
-    return aggregate.of_run(
-        plan, [aggregate.judge(r, options.out, output.actual(r.key)) for r in results.values()]
-    )
+    run = _Accepting(suite, options, output, last, waiting)
+    return run.by_cause() if options.cause or options.wording or options.review else run.whole()
+
+
+@dataclass
+class _Accepting:
+    suite: Suite
+    options: Options
+    output: Output
+    last: Plan
+    waiting: dict[str, Result]  # as the last run left them
+    notes: list[str] = field(default_factory=list)
+
+    def whole(self) -> Report:
+        results = {key: self._candidate(key, Nature.BEHAVIOUR) for key in self.waiting}
+        self._store(results)
+        for key in (key for key, result in results.items() if result.status is Status.PASSED):
+            # The rest of that run can still be accepted, and this one is not offered twice.
+            self.output.write_result(replace(self.waiting[key], accepted=True))
+        return self._report(results)
+
+    def by_cause(self) -> Report:
+        if self.last.mode is not Mode.REPLAY:
+            message = f"only a replay can be accepted by cause, and the last run was a {self.last.mode}"
+            raise UsageError(message, _RUN_AGAIN)
+        approved, chosen = approvals.read(self.output), self._chosen()
+        choice = Choice(self.waiting, {cause.id for cause in chosen}, approved)
+        results = {key: self._candidate(key, Nature.WORDING) for key in choice.keys}
+        for cause in (cause for cause in chosen if not cause.owners):
+            results |= {key: self._refused(key, cause) for key in cause.scenarios}
+        unedited = [key for key, result in self.waiting.items() if result.inputs == self._inputs(key)]
+        self._store(results, choice.parts())
+        done = [key for key, result in results.items() if result.status is Status.PASSED]
+        before = {key: choice.taken(key) for key in self.waiting}
+        choice.note_stored(done)
+        approvals.write(self.output, approved | {key: choice.waiting(key) for key in done})
+        for key in self.waiting:
+            self._note_taken(key, choice, key in unedited)
+            if key in done or key not in results:
+                results[key] = self._after(results.get(key), key, choice, before[key])
+        if files := ", ".join(dict.fromkeys(mark.file for key in done for mark in choice.waiting(key))):
+            self.notes.append(f"{_WAITING}: {files}")
+        return self._report({key: results[key] for key in self.waiting})
+
+    def _chosen(self) -> list[Cause]:
+        verdicts = [aggregate.judge(result, self.options.out) for result in self.waiting.values()]
+        report, earlier = aggregate.of_run(self.last, verdicts), Choice(self.waiting, (), {})
+        left = {change.id for key in self.waiting for change in earlier.left(key)}
+        causes = [cause for cause in report.causes if cause.id in left or not cause.topic]
+        chosen = choosing.named(causes, self.options)
+        if self.options.review:
+            offered = [cause for cause in causes if cause.owners and cause not in chosen]
+            chosen += review.ask(self.suite, self.output, report, offered)
+        return chosen
+
+    def _refused(self, key: str, cause: Cause) -> Result:
+        result = self._candidate(key, cause.nature)
+        owners = {change.owner for change in self.waiting[key].changes if change.id == cause.id}
+        if others := ", ".join(sorted(owners - {key, ""})):
+            why = f"it would be stored in {others}, and no run of that can be accepted with the same change"
+        else:
+            why = result.unstorable or "it is no change that evidence can take alone"
+        refusal = Failure(FailureKind.GUARD, f"cause {cause.id} cannot be accepted: {why}", cause.hint)
+        return replace(result, status=Status.FAILED, failures=result.failures or [refusal], unstorable="")
+
+    def _note_taken(self, key: str, choice: Choice, is_unedited: bool) -> None:
+        """The rest of the run can still be accepted, although its folder has changed."""
+        last = self.waiting[key]
+        is_done = (
+            last.may_store(Nature.BEHAVIOUR)
+            and all(f.changes for f in last.failures)
+            and not choice.left(key)
+        )
+        inputs = self._inputs(key) if is_unedited else last.inputs
+        if (now := replace(last, taken=choice.taken(key), inputs=inputs, accepted=is_done)) != last:
+            self.output.write_result(now)
+
+    def _after(self, stored: Result | None, key: str, choice: Choice, before: list[Mark]) -> Result:
+        """It passes only if nothing is left for which it would fail."""
+        last = self.waiting[key]
+        result, new = stored or replace(last, failures=[], warnings=[]), {*choice.taken(key)} - {*before}
+        changes = {one.id: one.headline for one in last.changes if new.intersection(one.marks)}
+        left = [
+            *(summary(f) for f in last.failures if not f.changes),
+            *(one.title for one in choice.left(key)),
+        ]
+        first, *more = list(dict.fromkeys(left)) or [""]
+        reason = first and f"still fails: {first}" + f", and {len(more)} more" * bool(more)
+        status = Status.SKIPPED if left else Status.PASSED
+        return replace(result, status=status, skip_reason=reason, stored=list(changes.values()))
+
+    def _inputs(self, key: str) -> str:
+        return fingerprints.scenario_inputs(self.suite.scenarios[key])
+
+    def _candidate(self, key: str, nature: Nature) -> Result:
+        result = _candidate(self.suite, self.suite.scenarios[key], self.waiting[key], nature)
+        if result.status is Status.PASSED:
+            _add_doubts(result, self.output, self.last.strict)
+        return result
+
+    def _store(self, results: dict[str, Result], parts: dict[str, Part] | None = None) -> None:
+        # Only a difference that the last report showed can be accepted, or refresh's rule would mean nothing.
+        shown = {k for k in results if FailureKind.WORKSPACE in (f.kind for f in self.waiting[k].failures)}
+        stale = storing.store_units(self.suite, results, self.output, Mode.ACCEPT, shown, parts)
+        kept = _keep_passing(self.suite, self.output, self.last, results)
+        # By cause, the report says of each scenario that failed whether it still does.
+        known = {*kept, *(self.waiting if parts is not None else ())}
+        self.notes += storing.notes(self.suite, results, {k: v for k, v in stale.items() if k not in known})
+        if written := ", ".join(path for paths in kept.values() for path in paths):
+            self.notes.append(
+                f"These did not change with their pin, so they now hold their own copy: {written}"
+            )
+
+    def _report(self, results: dict[str, Result]) -> Report:
+        scenarios = [self.suite.scenarios[key] for key in results]
+        plan = new_plan(self.suite, self.options, scenarios, scenarios)
+        plan.notes += self.notes
+        verdicts = [aggregate.judge(r, self.options.out, self.output.actual(r.key)) for r in results.values()]
+        return aggregate.conclude([plan], verdicts, plan.faults, plan.out, may_be_empty=True)
 
 
 def _add_doubts(result: Result, output: Output, strict: bool) -> None:
@@ -118,10 +224,10 @@ def _last_result(scenario: Scenario, output: Output, last: Plan) -> Result | Non
     return Result.of(scenario, last.run_id, [Failure(FailureKind.INTERNAL, problem)])
 
 
-def _candidate(suite: Suite, scenario: Scenario, result: Result) -> Result:
+def _candidate(suite: Suite, scenario: Scenario, result: Result, nature: Nature) -> Result:
     """`result` as passed, ready to store, or as failed with the reason that it cannot be."""
     warned = [failure for failure in result.failures if failure.kind is FailureKind.WARNING]
-    broken = next((f for f in result.failures if not f.kind.is_difference and f not in warned), None)
+    broken = next((f for f in result.failures if not f.allows(nature) and f not in warned), None)
     if broken:
         why = _WHY.get(broken.kind, "its run did not finish")
         message = f"{scenario.key} cannot be accepted, since {why}: {broken.message}"

@@ -26,6 +26,7 @@ from snapshot.pool.spawning import Spawner
 from snapshot.profiles import PROFILES
 from snapshot.report import aggregate, page, publish
 from snapshot.report.model import Observer, Report
+from snapshot.results import approvals
 from snapshot.results.output import Output
 from snapshot.results.result import Process, Result, Status
 from snapshot.runner.job import Job
@@ -80,6 +81,7 @@ def execute(
         run.output.write_plan(run.plan)
         report = aggregate.of_folder(options.out)
         changes.write_history(run.output.root, suite.root, run.last, report.scenarios, run.proven)
+        approvals.prune(run.output, report.scenarios)
         publish.write_files(report, Path(options.out))
     return report
 

@@ -13,9 +13,9 @@ from snapshot.base import jsonio
 from snapshot.base.errors import FormatError, os_problem
 from snapshot.evidence import compare, details, guards, store
 from snapshot.evidence.actual import Actual
-from snapshot.evidence.failure import Failure, FailureKind
-from snapshot.evidence.kinds import KINDS
-from snapshot.evidence.kinds.kind import Files, Writing
+from snapshot.evidence.failure import Change, Failure, FailureKind
+from snapshot.evidence.kinds import KINDS, conversation
+from snapshot.evidence.kinds.kind import Files, Part, Writing
 from snapshot.results.output import Output
 from snapshot.results.result import Result, Status
 from snapshot.runner import diagnosis
@@ -51,8 +51,10 @@ class _Unit:
     output: Output
     mode: Mode
     new_workspaces: Collection[str]
+    parts: Mapping[str, Part]  # for the scenarios that are not stored whole
     files: Files = field(default_factory=dict)
     failures: dict[str, list[Failure]] = field(default_factory=dict)
+    replaced: dict[str, list[Change]] = field(default_factory=dict)
     _shared: dict[str, tuple[str, object]] = field(default_factory=dict)  # path -> a pin, and its content
 
     def prepare(self) -> None:
@@ -61,6 +63,8 @@ class _Unit:
         if self.failures:
             return
         self._share_sidecars()
+        if self.parts:
+            self._each(self._retell)
         self._each(self._check)
         if self.failures:
             return
@@ -85,7 +89,15 @@ class _Unit:
     def _stage(self, scenario: Scenario, actual: Actual) -> list[Failure]:
         tree, key = Tree(self.suite.root), scenario.key
         writing = Writing(tree, self.mode, key in self.new_workspaces, self.files)
-        for path, data in [item for kind in KINDS for item in kind.store(scenario, actual, writing).items()]:
+        part = self.parts.get(key)
+        made: Files = {}
+        for kind in KINDS:
+            made |= (
+                kind.store_part(scenario, actual, writing, part)
+                if part
+                else kind.store(scenario, actual, writing)
+            )
+        for path, data in made.items():
             if scenario.is_pin:  # only pins share files
                 first, known = self._shared.setdefault(path, (key, data))
                 if known != data:
@@ -96,6 +108,14 @@ class _Unit:
                 isinstance(data, bytes) and _is_unchanged(tree, path, data)
             ):
                 self.files[path] = data
+        if self.files and not part:
+            self.replaced[key] = _replaced(scenario, actual, tree, self.mode)
+        return []
+
+    def _retell(self, scenario: Scenario, actual: Actual) -> list[Failure]:
+        tree = self._staged()
+        for path, data in conversation.retold(scenario, actual, tree, self.parts[scenario.key]).items():
+            self.files |= {} if _is_unchanged(tree, path, data) else {path: data}
         return []
 
     def _share_sidecars(self) -> None:
@@ -131,7 +151,19 @@ class _Unit:
         except FormatError as error:
             return [Failure(FailureKind.GUARD, error.message, f"{pin.key} pins this class. Select it too.")]
         failures = compare.differences(scenario, compare.read_expected(scenario, actual, tree))
+        if part := self.parts.get(scenario.key):
+            failures = [failure for failure in failures if failure.file in part.files]
         return failures or [*map(Failure.of_fault, guards.check_scenario(self.suite, scenario, tree))]
+
+
+def _replaced(scenario: Scenario, actual: Actual, tree: Tree, mode: Mode) -> list[Change]:
+    """How the run differs from the evidence that it is about to replace, if there is any."""
+    changes: dict[str, Change] = {}
+    with suppress(FormatError):
+        expected = compare.read_expected(scenario, actual, tree)
+        for failure in compare.differences(scenario, expected, retold=mode is Mode.RECORD):
+            changes |= {change.id: change.headline for change in failure.changes}
+    return list(changes.values())
 
 
 def _owned(scenarios: Iterable[Scenario], name: str) -> list[str]:
@@ -169,15 +201,21 @@ def store_all(
 
 
 def store_units(
-    suite: Suite, results: Mapping[str, Result], output: Output, mode: Mode, new_workspaces: Collection[str]
+    suite: Suite,
+    results: Mapping[str, Result],
+    output: Output,
+    mode: Mode,
+    new_workspaces: Collection[str],
+    parts: Mapping[str, Part] | None = None,
 ) -> Stale:
     """Store every unit in which all is well, and amend `results`.
 
-    `new_workspaces` are the keys whose `workspace.expected/` may be replaced.
+    `new_workspaces` are the keys whose `workspace.expected/` may be replaced. With `parts`, which has
+    every key, only those are stored.
     """
     stale: Stale = {}
     for scenarios in units(suite, results):
-        unit = _Unit(suite, scenarios, output, mode, new_workspaces)
+        unit = _Unit(suite, scenarios, output, mode, new_workspaces, parts or {})
         if all(results[scenario.key].status is Status.PASSED for scenario in scenarios):
             pins = {scenario.pin for scenario in suite.scenarios.values()}
             before = {pin: _pinned(suite, pin) for pin in pins if any(s.key in pin.owners for s in scenarios)}
@@ -228,6 +266,8 @@ def _commit(unit: _Unit, results: Mapping[str, Result]) -> bool:
         return False
     for path in unit.files:
         results[path.rpartition("/")[0]].written.append(path)
+    for key, changes in unit.replaced.items():
+        results[key].stored = changes
     return True
 
 

@@ -1,12 +1,13 @@
 """The verdict on a run: how it differs from the evidence, or from another run.
 
-Only `read_expected` looks at the suite. The comparisons themselves touch no file.
+Only `read_expected` and `why_unstorable` look at the suite. The comparisons themselves touch no file.
 """
 
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
+from snapshot.base.errors import FormatError
 from snapshot.evidence import excerpt
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes.calls import Account, Calls
@@ -14,10 +15,10 @@ from snapshot.evidence.changes.grouping import Finding, with_changes
 from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.failure import Failure, FailureKind, Nature
 from snapshot.evidence.kinds import KINDS
-from snapshot.evidence.kinds.kind import IF_ALONE, LAST_RESORT, Document, Kind
+from snapshot.evidence.kinds.kind import IF_ALONE, LAST_RESORT, Document, Kind, Writing
 from snapshot.session.rules import Rules
 from snapshot.suite.fixtures import Tree
-from snapshot.suite.scenario import Scenario
+from snapshot.suite.scenario import Mode, Scenario
 
 Expected: TypeAlias = list[tuple[Kind[Any], object, Actual]]  # each with the run in that evidence's edition
 
@@ -66,6 +67,17 @@ def _unexplained(found: list[Finding]) -> list[Finding]:
     is_reshaped = any(one.records and not one.keys for one in behaviour)
     dropped = [LAST_RESORT] * bool(behaviour) + [IF_ALONE] * is_reshaped
     return [finding for finding in found if finding.moment not in dropped]
+
+
+def why_unstorable(scenario: Scenario, actual: Actual) -> str:
+    """What would keep `accept` from taking this run, if anything. A report offers no command that fails."""
+    writing = Writing(Tree(scenario.root), Mode.ACCEPT, True, {})
+    try:
+        for kind in KINDS:
+            kind.store(scenario, actual, writing)
+    except FormatError as error:
+        return f"{error.message}. {error.hint}".strip()
+    return ""
 
 
 def notes(expected: Expected) -> list[str]:

@@ -157,6 +157,10 @@ class Change(Struct, frozen=True):
     def nature(self) -> Nature:
         return self.topic.nature
 
+    @property
+    def headline(self) -> "Change":
+        return Change(self.id, self.topic, self.title, Differences(), self.owner)
+
 
 class Failure(Struct, frozen=True):
     kind: FailureKind
@@ -175,6 +179,10 @@ class Failure(Struct, frozen=True):
     @classmethod
     def of_warning(cls, warning: str) -> "Failure":
         return cls(FailureKind.WARNING, warning, "Warnings fail under --strict.")
+
+    def allows(self, nature: Nature) -> bool:
+        """Whether changes of that nature may be stored from a run that failed so."""
+        return self.kind.is_difference or (self.kind is FailureKind.EXPECTATION and nature is Nature.WORDING)
 
     @property
     def first(self) -> Difference | None:

@@ -33,6 +33,9 @@ class Options:
     runs: int = 10  # of each scenario, under stress
     seed: int = 0
     fix: bool = False  # whether stress writes its settings into suite.yml
+    cause: tuple[str, ...] = ()  # this and the next two choose what accept takes
+    wording: bool = False
+    review: bool = False
 
     @classmethod
     def of(cls, mode: Mode, **flags: Any) -> "Options":
@@ -108,6 +111,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "suite": partial(_folder, "--suite"),
     "out": partial(_folder, "--out"),
     "only": listed,
+    "cause": listed,
     "jobs": partial(_whole_number, "--jobs", 1),
     "runs": partial(_whole_number, "--runs", 2),
     "seed": partial(_whole_number, "--seed", 0),

@@ -21,7 +21,7 @@ from snapshot.base.errors import SnapshotError
 from snapshot.evidence import workspace
 from snapshot.planning import selection
 from snapshot.profiles import PROFILES
-from snapshot.report import aggregate, console, terminal
+from snapshot.report import aggregate, causes, console, terminal
 from snapshot.results.output import Output
 from snapshot.suite import discover
 from snapshot.suite.config import SUITE_FILE
@@ -113,7 +113,7 @@ class ScenarioItem(pytest.Item):
             pytest.fail(f"error: {report}\n{getattr(report, 'hint', '')}".strip(), pytrace=False)
         [verdict] = [verdict for verdict in report.scenarios if verdict.key == self.name]
         if verdict.failures or report.faults:
-            own = replace(report, scenarios=[verdict], causes=aggregate.causes([verdict]))
+            own = replace(report, scenarios=[verdict], causes=causes.of([verdict]))
             pytest.fail(
                 console.render(terminal.lines(own, Path(own.out, "report.html")), False).strip(),
                 pytrace=False,

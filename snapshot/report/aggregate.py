@@ -4,30 +4,21 @@ A run's own report is read from its output folder just as a shard's is, so the t
 failure ends with commands that are ready to paste.
 """
 
-import glob
-import os
-import re
-import shlex
-import subprocess
-from collections.abc import Hashable, Iterable, Iterator
-from pathlib import Path, PurePath
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from msgspec.structs import asdict
 
 from snapshot.base.errors import Fault, FormatError
-from snapshot.base.text import clip
-from snapshot.evidence import diff
-from snapshot.evidence.failure import Failure, FailureKind, Row, Sign
+from snapshot.evidence.failure import Failure, FailureKind, Nature
 from snapshot.planning.options import Options
-from snapshot.report.model import Cause, Report, RunStatus, Verdict
+from snapshot.report import causes, offers
+from snapshot.report.model import Report, RunStatus, Verdict
 from snapshot.results.output import Output
 from snapshot.results.result import Plan, Result, Status
 from snapshot.suite.scenario import Mode
 
-_WORD = re.compile(r"\w+|\W")
-_SUMMARY_WIDTH = 200
 _DIED = "Its worker died or never started. Run it again."
-_NAMED = 5  # past this many scenarios, the first is enough to see the failure again
 
 
 def of_folder(out: str) -> Report:
@@ -91,7 +82,7 @@ def conclude(
         faults = [Fault(f"nothing ran: {why}", "Select a scenario that this host can run in this mode.")]
     status = RunStatus.FAILED if faults or Status.FAILED in statuses else RunStatus.PASSED
     report = Report(
-        Mode.REPLAY, RunStatus.INTERRUPTED if interrupted else status, verdicts, causes(verdicts), faults
+        Mode.REPLAY, RunStatus.INTERRUPTED if interrupted else status, verdicts, causes.of(verdicts), faults
     )
     notes = [*(note for plan in plans for note in plan.notes), *(n for one in verdicts for n in one.notes)]
     report.notes, report.out = list(dict.fromkeys(notes)), out
@@ -99,89 +90,24 @@ def conclude(
         report.mode, report.suite, report.flags = plans[0].mode, plans[0].suite, plans[0].flags
         report.duration_ms = max(plan.duration_ms for plan in plans)
     for verdict in (verdict for verdict in verdicts if verdict.failures):
-        verdict.commands = commands(report, [verdict])
+        verdict.commands = offers.for_scenario(report, verdict)
+    for cause in report.causes:
+        cause.commands = offers.for_causes(report, [cause])
+    report.notes += _under_old_words(report)
     return report
 
 
-def causes(verdicts: list[Verdict]) -> list[Cause]:
-    found: dict[Hashable, Cause] = {}
-    for verdict in verdicts:
-        echoes: list[Failure] = []
-        for failure in (failure for failure in verdict.failures if failure not in echoes):
-            echoes += verdict.echoes(failure)
-            identity, new = (
-                _identity(failure, verdict.key),
-                Cause(summary(failure), failure.kind, failure.divergence, failure.hint),
-            )
-            cause = found.setdefault(identity, new)
-            if verdict in cause.failures:  # a second file of one scenario, with more to it
-                cause = found.setdefault((identity, failure.message), new)
-            cause.failures.setdefault(verdict, failure)
-    return list(found.values())
-
-
-def _identity(failure: Failure, key: str) -> Hashable:
-    """Equal for the same change, wherever in a scenario it shows."""
-    if failure.kind is FailureKind.UNSTABLE:  # the values differ by their nature
-        return failure.kind, failure.subject or failure.message, failure.hint
-    if (first := failure.first) and first.where:
-        return failure.kind, first.where.general, _changed_words(first.expected, first.actual)
-    return failure.kind, failure.message.replace(key, ""), failure.differences
-
-
-def _changed_words(old: str | None, new: str | None) -> Hashable:
-    """What surrounds a change, such as a file's name in a tool's message, differs between scenarios."""
-    if old is None or new is None:
-        return old, new
-    left, right = _WORD.findall(old), _WORD.findall(new)
-    head = diff.shared(left, right)
-    tail = diff.shared(left[head:][::-1], right[head:][::-1])
-    return tuple(left[head : len(left) - tail]), tuple(right[head : len(right) - tail])
-
-
-def other_changes(failure: Failure, shown: Failure) -> int:
-    """How many of its changes the diff that stands for its cause lacks."""
-    return len(_changes(failure) - _changes(shown))
-
-
-def _changes(failure: Failure) -> set[Hashable]:
-    def side(rows: Iterable[Row], sign: Sign) -> str:
-        return "\n".join(row.text for row in rows if row.sign is sign)
-
-    return {
-        _changed_words(side(one.rows, Sign.EXPECTED), side(one.rows, Sign.ACTUAL))
-        for one in failure.differences.shown
-    }
-
-
-def summary(failure: Failure) -> str:
-    headline = failure.message.strip().partition("\n")[0]
-    place = f" at {first.where.general}" if (first := failure.first) and first.where else ""
-    return clip(headline + place, _SUMMARY_WIDTH)
-
-
-def commands(report: Report, verdicts: list[Verdict]) -> dict[str, str]:
-    """The command that reruns these scenarios and, where it would work, the one that accepts them."""
-    task = Mode.REPLAY if report.mode is Mode.ACCEPT else report.mode
-    rerun = verdicts if len(verdicts) <= _NAMED else verdicts[:1]
-    strict = any(failure.kind is FailureKind.WARNING for verdict in rerun for failure in verdict.failures)
-    found = {"rerun": _command(task, rerun, report.suite, report.out, report.flags + ["--strict"] * strict)}
-    acceptable = [verdict for verdict in verdicts if verdict.acceptable]
-    if acceptable and report.mode is not Mode.ACCEPT:
-        # Accept needs every scenario, the pin among them, unless it would take just these anyway.
-        out = acceptable[0].out
-        named = [verdict for verdict in acceptable if verdict.out == out]
-        everything = len(named) > _NAMED and len(named) == report.counts[Status.FAILED]
-        named += report.held_back
-        found["accept"] = _command(Mode.ACCEPT, [] if everything else named, report.suite, out, [])
-    return found
-
-
-def _command(task: Mode, verdicts: list[Verdict], suite: str, out: str, flags: list[str]) -> str:
-    words = ["snapshot", task]
-    for key in dict.fromkeys(verdict.key for verdict in verdicts):
-        words += "--only", glob.escape(key)
-    for flag, value, default in (("--suite", suite, Options.suite), ("--out", out, Options.out)):
-        if PurePath(value) != PurePath(default):
-            words += flag, value
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(words + flags)
+def _under_old_words(report: Report) -> Iterator[str]:
+    """A replay cannot show what a model would answer to the new words."""
+    if report.mode is Mode.RECORD:
+        return
+    live = [
+        verdict.key
+        for verdict in report.scenarios
+        if verdict.live and any(one.nature is Nature.WORDING for one in (*verdict.changes, *verdict.stored))
+    ]
+    if live:
+        yield (
+            "These live recordings were made under the old words, and a model may answer the new ones in "
+            f"another way. `snapshot record` asks it again: {', '.join(dict.fromkeys(live))}"
+        )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from snapshot.base.text import clip, counted, printable
-from snapshot.report import aggregate, console, terminal
+from snapshot.report import console, terminal
 from snapshot.report.model import Cause, Report
 from snapshot.results.result import Status
 
@@ -30,13 +30,14 @@ def _annotations(report: Report) -> Iterator[str]:
     for fault in report.faults:
         yield _error(report, fault.file, fault.line, "snapshot", f"{fault.message}\n{fault.hint}".strip())
     # Every cause comes once before any comes twice, since only the first few annotations show.
-    failures = [(rank, *pair) for cause in report.causes for rank, pair in enumerate(cause.failures.items())]
-    seen: set[tuple[str, int, str]] = set()
-    for _, verdict, failure in sorted(failures, key=lambda item: item[0]):
-        place = failure.file, failure.line, failure.message
+    shown = [(rank, cause, verdict) for cause in report.causes for rank, verdict in enumerate(cause.parts)]
+    seen: set[tuple[str, str, int, str]] = set()
+    for _, cause, verdict in sorted(shown, key=lambda item: item[0]):
+        failure = cause.parts[verdict][0]
+        place = cause.id, failure.file, failure.line, failure.message
         if place not in seen and len(seen) < _ANNOTATIONS:
             seen.add(place)
-            text = terminal.failure_text(failure, _TEXT_WIDTH)
+            text = terminal.cause_text(cause, verdict, _TEXT_WIDTH)
             rerun = verdict.commands["rerun"]
             yield _error(report, failure.file, failure.line, verdict.label, f"{text}\n{rerun}")
 
@@ -79,23 +80,24 @@ def _sections(report: Report) -> Iterator[str]:
     if report.faults:
         yield "### Faults\n\n" + _listed([terminal.fault_text(report, fault) for fault in report.faults])
     for number, cause in enumerate(report.causes, 1):
-        yield _cause(report, number, cause)
+        yield _cause(number, cause)
     verdicts = report.scenarios
     remarks = {
         "Warnings": [f"{v.label}: {warning}" for v in verdicts for warning in v.warnings],
         "Skipped": [f"{v.label}: {v.skip_reason}" for v in verdicts if v.status is Status.SKIPPED],
+        "Stored": list(map(terminal.stored_text, report.stored)),
         "Files changed": [file for verdict in verdicts for file in verdict.written],
         "Notes": report.notes,
     }
     yield from (f"### {title}\n\n{_listed(items)}" for title, items in remarks.items() if items)
 
 
-def _cause(report: Report, number: int, cause: Cause) -> str:
+def _cause(number: int, cause: Cause) -> str:
     parts = (
-        f"### Cause {number}: {counted(len(cause.failures), 'scenario')}",
-        _fenced(terminal.failure_text(cause.failure, _TEXT_WIDTH), "diff"),
+        f"### Cause {number}, {cause.nature}: {counted(len(cause.parts), 'scenario')}",
+        _fenced(terminal.cause_text(cause, cause.verdicts[0], _TEXT_WIDTH), "diff"),
         _listed([verdict.label for verdict in cause.verdicts]),
-        _fenced("\n".join(aggregate.commands(report, cause.verdicts).values()), "sh"),
+        _fenced("\n".join(cause.commands.values()), "sh"),
     )
     return "\n\n".join(parts)
 

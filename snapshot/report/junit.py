@@ -4,8 +4,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from snapshot.base.errors import Fault
 from snapshot.base.text import clip, printable
-from snapshot.report import aggregate, terminal
-from snapshot.report.model import Report, RunStatus, Verdict
+from snapshot.report import causes, terminal
+from snapshot.report.model import Cause, Report, RunStatus, Verdict
 from snapshot.results.result import Status
 
 _TEXT_WIDTH = 50_000  # CI systems refuse or cut very large reports
@@ -18,7 +18,7 @@ def render(report: Report) -> bytes:
         profile = verdict.profile or "scenarios"
         if profile not in suites:
             suites[profile] = _add(root, "testsuite", name=profile)
-        _scenario(suites[profile], report, verdict)
+        _scenario(suites[profile], verdict)
     # A CI system sees only cases, so whatever else fails the run must be one too.
     faults = report.faults + [Fault("the run was interrupted")] * (report.status is RunStatus.INTERRUPTED)
     if faults:
@@ -40,13 +40,13 @@ def _add(parent: Element, tag: str, text: str = "", **attributes: str) -> Elemen
     return element
 
 
-def _scenario(suite: Element, report: Report, verdict: Verdict) -> None:
+def _scenario(suite: Element, verdict: Verdict) -> None:
     seconds = f"{verdict.duration_ms / 1000:.3f}"
     case = _add(suite, "testcase", classname=suite.attrib["name"], name=verdict.label, time=seconds)
     if verdict.failures:
         # Many readers show only one <failure> a case.
-        first = verdict.failures[0]
-        _add(case, "failure", _account(report, verdict), type=first.kind, message=aggregate.summary(first))
+        own = causes.of([verdict])
+        _add(case, "failure", _account(verdict, own), type=own[0].kind, message=own[0].summary)
     elif verdict.status is Status.SKIPPED:
         _add(case, "skipped", message=verdict.skip_reason)
     if verdict.warnings:
@@ -55,8 +55,8 @@ def _scenario(suite: Element, report: Report, verdict: Verdict) -> None:
         _add(case, "system-err", verdict.stderr[-_TEXT_WIDTH:])
 
 
-def _account(report: Report, verdict: Verdict) -> str:
-    parts = [terminal.failure_text(failure, _TEXT_WIDTH) for failure in verdict.failures]
+def _account(verdict: Verdict, own: list[Cause]) -> str:
+    parts = [terminal.cause_text(cause, verdict, _TEXT_WIDTH) for cause in own]
     commands = [f"{name}: {command}" for name, command in verdict.commands.items()]
     return "\n\n".join([*parts, "\n".join(commands)])
 

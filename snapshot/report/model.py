@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from snapshot.base.errors import Fault
-from snapshot.evidence.failure import Divergence, Failure, FailureKind, Row, Sign
+from snapshot.evidence.failure import Change, Divergence, Failure, FailureKind, Nature, Row, Sign, Topic
 from snapshot.planning.options import Options
 from snapshot.results.result import Result, Status
 from snapshot.suite.scenario import Mode
@@ -35,14 +36,14 @@ class Verdict(Result, eq=False):
 
     def echoes(self, failure: Failure) -> list[Failure]:
         """The later failures that only show the same change in another file."""
-        return [one for one in self.failures[self.failures.index(failure) + 1 :] if _repeats(one, failure)]
+        return [one for one in self.failures[self.failures.index(failure) + 1 :] if repeats(one, failure)]
 
     @property
     def acceptable(self) -> bool:
-        return bool(self.failures) and all(failure.kind.is_difference for failure in self.failures)
+        return bool(self.failures) and self.may_store(Nature.BEHAVIOUR)
 
 
-def _repeats(later: Failure, earlier: Failure) -> bool:
+def repeats(later: Failure, earlier: Failure) -> bool:
     if not (later.first and earlier.first):
         return False
     values = [(one.expected, one.actual) for one in (later.first, earlier.first)]
@@ -61,19 +62,45 @@ class Cause:
     kind: FailureKind
     divergence: Divergence | None
     hint: str
-    failures: dict[Verdict, Failure] = field(default_factory=dict, repr=False)
+    id: str = ""
+    topic: Topic | None = None  # None for a failure that names no change
+    commands: dict[str, str] = field(default_factory=dict)
+    parts: dict[Verdict, list[Failure]] = field(default_factory=dict, repr=False)  # one for each file
+
+    @property
+    def nature(self) -> Nature:
+        return self.topic.nature if self.topic else Nature.BEHAVIOUR
+
+    @property
+    def failures(self) -> dict[Verdict, Failure]:
+        return {verdict: parts[0] for verdict, parts in self.parts.items()}
 
     @property
     def failure(self) -> Failure:
-        return next(iter(self.failures.values()))
+        return next(iter(self.parts.values()))[0]
 
     @property
     def verdicts(self) -> list[Verdict]:
-        return list(self.failures)
+        return list(self.parts)
+
+    @property
+    def owners(self) -> list[Verdict]:
+        """The scenarios that have evidence of their own to store for it, and may store it."""
+        return [
+            verdict
+            for verdict, parts in self.parts.items()
+            if any(change.owner == verdict.key for part in parts for change in part.changes)
+            and verdict.may_store(self.nature)
+        ]
 
     @property
     def scenarios(self) -> list[str]:
-        return list(dict.fromkeys(verdict.key for verdict in self.failures))
+        return list(dict.fromkeys(verdict.key for verdict in self.parts))
+
+
+class Stored(NamedTuple):
+    change: Change
+    scenarios: list[str]
 
 
 @dataclass
@@ -97,6 +124,28 @@ class Report:
     @cached_property
     def held_back(self) -> list[Verdict]:
         return [verdict for verdict in self.scenarios if verdict.held_back]
+
+    @cached_property
+    def cause_ids(self) -> dict[Verdict, list[str]]:
+        found: dict[Verdict, list[str]] = {}
+        for cause in self.causes:
+            for verdict in cause.parts:
+                found.setdefault(verdict, []).append(cause.id)
+        return found
+
+    @cached_property
+    def owners(self) -> dict[tuple[str, str, str], Verdict]:
+        """Who can store a cause, by its id, the scenario's key and the output folder."""
+        return {(cause.id, one.key, one.out): one for cause in self.causes for one in cause.owners}
+
+    @property
+    def stored(self) -> list[Stored]:
+        """What changed in the evidence that this command stored, with behaviour first."""
+        found: dict[str, Stored] = {}
+        for verdict in self.scenarios:
+            for change in verdict.stored:
+                found.setdefault(change.id, Stored(change, [])).scenarios.append(verdict.key)
+        return sorted(found.values(), key=lambda one: one.change.topic.rank)
 
     @property
     def tally(self) -> str:

@@ -16,7 +16,7 @@ from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.text import clip, counted, printable
 from snapshot.evidence.failure import Differences, Divergence, Failure
 from snapshot.evidence.workspace import WorkspaceChange
-from snapshot.report import aggregate, console, conversation, sides, terminal
+from snapshot.report import console, conversation, offers, sides, terminal
 from snapshot.report.model import Report, Verdict
 from snapshot.results.result import Status
 
@@ -148,7 +148,7 @@ def _safe(value: Json) -> Json:
 
 def _commands(report: Report, verdicts: list[Verdict]) -> dict[str, str]:
     """Never clipped: half a command would do something else."""
-    return {name: printable(command) for name, command in aggregate.commands(report, verdicts).items()}
+    return {name: printable(command) for name, command in offers.for_scenario(report, verdicts[0]).items()}
 
 
 def _conversation(actual: Path) -> Iterator[JsonObject]:

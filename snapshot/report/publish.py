@@ -13,6 +13,7 @@ from snapshot.report.model import Report, Verdict
 from snapshot.results.output import VERSION
 
 _SCENARIO = "key profile status composition duration_ms warnings skip_reason process timings stderr written"
+_CAUSE = "id nature summary kind divergence hint scenarios commands"
 _FAILURE = "kind message hint diff divergence file line"
 
 
@@ -34,7 +35,10 @@ def as_json(report: Report) -> JsonObject:
         "version": VERSION,
         **_fields(report, "mode status suite duration_ms counts"),
         "scenarios": [_scenario(verdict) for verdict in report.scenarios],
-        "causes": [_fields(cause, "summary kind divergence hint scenarios") for cause in report.causes],
+        "causes": [_fields(cause, _CAUSE) for cause in report.causes],
+        "stored": [
+            {**_fields(one.change, "id nature title"), "scenarios": one.scenarios} for one in report.stored
+        ],
         **_fields(report, "faults notes"),
     }
 

@@ -1,6 +1,6 @@
 """The report as lines of text. Nothing is wrapped, so messages can be searched and commands pasted."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import groupby
 from pathlib import Path, PurePath
 
@@ -8,11 +8,13 @@ from msgspec.structs import replace
 
 from snapshot.base.errors import Fault
 from snapshot.base.text import clip, counted
-from snapshot.evidence.failure import Differences, Divergence, Failure, FailureKind, Row, Sign
-from snapshot.report import aggregate, sides
+from snapshot.evidence.failure import Differences, Divergence, Failure, FailureKind, Nature, Row, Sign
+from snapshot.report import offers, sides
+from snapshot.report.causes import other_changes
 from snapshot.report.console import STATUS_STYLES, Line, block
-from snapshot.report.model import Cause, Report, RunStatus, Verdict
+from snapshot.report.model import Cause, Report, RunStatus, Stored, Verdict, repeats
 from snapshot.results.result import Status
+from snapshot.suite.scenario import Mode
 
 _SHORT_VALUE = 60  # two values this short are compared at a glance
 _VALUE_WIDTH = 300
@@ -20,21 +22,24 @@ _DIFF_LINES = 40
 _DIFF_WIDTH = 200
 _STDERR_LINES = 20
 _LISTED = 100
-_SKIPS_NAMED = 5  # more would bury the reason; report.json names them all
+_KEYS_NAMED = 5  # more would bury what is said of them; report.json names them all
+_NATURE_STYLES = {Nature.BEHAVIOUR: "red", Nature.WORDING: "yellow"}
 _DIFF_STYLES = {Sign.SAME: "dim", Sign.EXPECTED: "red", Sign.ACTUAL: "green"}
 # Without colour, the marks of `git diff --word-diff`.
 _BRACKETS = {"removed": "[-{}-]", "added": "{{+{}+}}"}
 
 
 def lines(report: Report, page: Path | None, colour: bool = False) -> Iterator[Line]:
-    for verdicts, causes in groupby(report.causes, lambda cause: cause.verdicts):
+    hinted: set[str] = set()
+    for _, causes in groupby(report.causes, lambda cause: _together(cause, report.mode)):
         yield []
-        yield from _section(report, verdicts, list(causes), colour)
+        yield from _section(report, list(causes), hinted, colour)
     for fault in report.faults:
         yield []
         yield from _fault(report, fault)
     yield []
     yield from _remarks(report)
+    yield from overview(report.causes)
     if report.status is RunStatus.INTERRUPTED:
         yield [("interrupted", "yellow")]
     if page:
@@ -55,39 +60,100 @@ def fault_text(report: Report, fault: Fault) -> str:
     return f"{location(report, fault.file, fault.line)}: {message}"
 
 
-def failure_text(failure: Failure, width: int) -> str:
-    """One failure as plain text, for formats that quote it. `width` bounds the message and the diff."""
+def title(cause: Cause) -> str:
+    return f"{cause.nature}: {cause.summary}"
+
+
+def stored_text(stored: Stored) -> str:
+    return f"{stored.change.nature}: {stored.change.title} ({_some(stored.scenarios)})"
+
+
+def _some(labels: list[str]) -> str:
+    more = f" and {len(labels) - _KEYS_NAMED} more" if len(labels) > _KEYS_NAMED else ""
+    return ", ".join(labels[:_KEYS_NAMED]) + more
+
+
+def cause_text(cause: Cause, verdict: Verdict, width: int) -> str:
+    """One scenario's part in a cause as plain text, for formats that quote it."""
+    parts = cause.parts[verdict]
+    texts = [_failure_text(part, width) for part in parts]
+    return "\n".join(filter(None, [title(cause) if cause.topic else "", *texts, parts[0].hint]))
+
+
+def _failure_text(failure: Failure, width: int) -> str:
+    """`width` bounds the message and the diff."""
     lead = _divergence(failure.divergence, colour=False) if failure.divergence else []
     values = ["".join(text for text, _ in line).removeprefix("  ") for line in lead]
-    parts = *values, clip(failure.message, width), clip(failure.diff, width), failure.hint
+    parts = *values, clip(failure.message, width), clip(failure.diff, width)
     return "\n".join(filter(None, parts))
 
 
-def _section(report: Report, verdicts: list[Verdict], causes: list[Cause], colour: bool) -> Iterator[Line]:
-    """The causes that hit exactly these scenarios."""
+def _together(cause: Cause, mode: Mode) -> Hashable:
+    """A change of behaviour stands alone, with its own commands. All wording is told in one section."""
+    if cause.topic is None:
+        return tuple(cause.verdicts)
+    if mode is not Mode.REPLAY:
+        return mode  # only a replay can be accepted in parts
+    return cause.nature if cause.nature is Nature.WORDING else cause.id
+
+
+def _section(report: Report, causes: list[Cause], hinted: set[str], colour: bool) -> Iterator[Line]:
+    verdicts = list(dict.fromkeys(verdict for cause in causes for verdict in cause.verdicts))
     others = f" and {len(verdicts) - 1} more" if len(verdicts) > 1 else ""
     yield [("FAILED ", "alarm"), (verdicts[0].label + others, "bold")]
     for cause in causes:
-        yield from _cause(report, cause, colour)
+        yield from cause_lines(report, cause, colour)
+        if len(cause.parts) < len(verdicts):
+            yield from block(f"only in {_some([verdict.label for verdict in cause.verdicts])}", "dim", 2)
         yield []
     yield from _stderr(verdicts[0], causes)
     if others:
         yield from _scenarios(verdicts, causes)
-    for hint in dict.fromkeys(cause.failure.hint for cause in causes):
-        yield from _hint(hint)
-    for name, command in aggregate.commands(report, verdicts).items():
+    for cause in causes:
+        # The same advice under every change would bury the changes.
+        yield from () if cause.hint in hinted else _hint(cause.hint)
+        hinted.add(cause.hint)
+    hinted -= {cause.hint for cause in causes if not cause.topic}
+    for why in dict.fromkeys(verdict.unstorable for verdict in verdicts if verdict.unstorable):
+        yield from block(f"cannot be accepted: {why}", "yellow", 2)
+    for name, command in offers.for_causes(report, causes).items():
         yield [(f"  {name + ':':8}", "dim"), (command, "bold")]
 
 
-def _cause(report: Report, cause: Cause, colour: bool) -> Iterator[Line]:
-    failure = cause.failure
-    if failure.divergence:
-        yield from _divergence(failure.divergence, colour)
-    yield from _message(report, failure, "" if failure.divergence else "red")
-    yield from _diff(sides.beyond_divergence(failure), colour)
-    for echo in cause.verdicts[0].echoes(failure):
-        place = echo.divergence.where if echo.divergence else ""
-        yield from _message(report, replace(echo, message=f"{echo.message}: the same change, at {place}"), "")
+def cause_lines(report: Report, cause: Cause, colour: bool) -> Iterator[Line]:
+    """As its first scenario shows it."""
+    if cause.topic:
+        yield [
+            ("  ", ""),
+            (_one_line(title(cause)), _NATURE_STYLES[cause.nature]),
+            (f"  ({cause.id})", "dim"),
+        ]
+    first = cause.failure
+    for failure in cause.parts[cause.verdicts[0]]:
+        if failure is not first and repeats(failure, first):
+            place = failure.divergence.where if failure.divergence else ""
+            echo = replace(failure, message=f"{failure.message}: the same change, at {place}")
+            yield from _message(report, echo, "")
+            continue
+        if failure.divergence:
+            yield from _divergence(failure.divergence, colour)
+        yield from _message(report, failure, "" if failure.divergence else "red")
+        yield from _diff(sides.beyond_divergence(failure), colour)
+
+
+def overview(causes: list[Cause]) -> Iterator[Line]:
+    """The end of a long report is what stays on the screen, so it names each change of behaviour again."""
+    changes = [cause for cause in causes if cause.topic]
+    if len(changes) < 2:
+        return
+    behaviour = [cause for cause in changes if cause.nature is Nature.BEHAVIOUR]
+    for cause in behaviour[:_LISTED]:
+        where = f" ({_some([verdict.label for verdict in cause.verdicts])})"
+        yield [(_one_line(title(cause)), _NATURE_STYLES[cause.nature]), (where, "dim")]
+    if len(behaviour) > _LISTED:
+        yield [(f"… {len(behaviour) - _LISTED} more in report.json", "dim")]
+    if wording := len(changes) - len(behaviour):
+        yield [(f"wording: {counted(wording, 'change')}", _NATURE_STYLES[Nature.WORDING])]
 
 
 def _message(report: Report, failure: Failure, style: str) -> Iterator[Line]:
@@ -142,6 +208,13 @@ def _diff(differences: Differences, colour: bool) -> Iterator[Line]:
         yield from block(f"… {counted(len(found) - _DIFF_LINES, 'more line')} in report.json", "dim", 4)
 
 
+def whole_diff(differences: Differences) -> Iterator[Line]:
+    for one in differences.shown:
+        yield from block(f"@@ {one.where}", "cyan", 4)
+        for sign, text in one.rows:
+            yield from block(f"{sign} {text}", _DIFF_STYLES[sign], 4)
+
+
 def _rows(rows: list[Row], colour: bool) -> list[Line]:
     """A pair of long lines is cut down to its changes, which a cut at the end could hide."""
     lines = [_row(f"{sign} {text}", _DIFF_STYLES[sign]) for sign, text in rows]
@@ -173,14 +246,15 @@ def _stderr(verdict: Verdict, causes: list[Cause]) -> Iterator[Line]:
 
 
 def _scenarios(verdicts: list[Verdict], causes: list[Cause]) -> Iterator[Line]:
-    yield from block(f"the same in {len(verdicts)} scenarios:", "dim", 2)
+    is_alike = all(len(cause.parts) == len(verdicts) for cause in causes)
+    yield from block(f"{'the same in' if is_alike else 'in'} {len(verdicts)} scenarios:", "dim", 2)
     for verdict in verdicts[:_LISTED]:
         yield from block(verdict.label, "", 4)
-        for cause in causes:
-            own = cause.failures[verdict].message
-            if _unnamed(own, verdict) != _unnamed(cause.failure.message, verdicts[0]):
-                yield from block(own, "dim", 6)
-            if others := aggregate.other_changes(cause.failures[verdict], cause.failure):
+        for cause in (cause for cause in causes if not cause.topic):  # others hold one change each
+            own = cause.parts[verdict][0]
+            if _unnamed(own.message, verdict) != _unnamed(cause.failure.message, verdicts[0]):
+                yield from block(own.message, "dim", 6)
+            if others := other_changes(own, cause.failure):
                 yield from block(f"and {counted(others, 'other change')}; see the report", "yellow", 6)
     if len(verdicts) > _LISTED:
         yield from block(f"… {len(verdicts) - _LISTED} more in report.json", "dim", 4)
@@ -205,9 +279,10 @@ def _remarks(report: Report) -> Iterator[Line]:
         if verdict.status is Status.SKIPPED:
             skips.setdefault(verdict.skip_reason, []).append(verdict.label)
     for reason, labels in skips.items():
-        more = f" and {len(labels) - _SKIPS_NAMED} more" if len(labels) > _SKIPS_NAMED else ""
-        yield [("skipped: ", "yellow"), (f"{', '.join(labels[:_SKIPS_NAMED])}{more}: {reason}", "")]
+        yield [("skipped: ", "yellow"), (f"{_some(labels)}: {reason}", "")]
     for file in dict.fromkeys(file for verdict in report.scenarios for file in verdict.written):
         yield [("changed: ", "cyan"), (location(report, file), "")]
+    for stored in report.stored:
+        yield [("stored: ", "cyan"), (_one_line(stored_text(stored)), _NATURE_STYLES[stored.change.nature])]
     for note in report.notes:
         yield [("note: ", "cyan"), (note, "")]

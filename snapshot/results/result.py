@@ -5,7 +5,7 @@ from enum import StrEnum, auto
 from msgspec import Struct, field
 
 from snapshot.base.errors import Fault
-from snapshot.evidence.failure import Failure
+from snapshot.evidence.failure import Change, Failure, Mark, Nature
 from snapshot.evidence.workspace import WorkspaceChange
 from snapshot.suite.scenario import Mode, Scenario
 
@@ -45,6 +45,18 @@ class Result(Struct, rename="camel"):
     accepted: bool = False  # whether `accept` has stored this run since
     held_back: bool = False  # it ran well, but was not stored because another of its class did not
     notes: list[str] = field(default_factory=list)  # for the report's own, which has each once
+    live: bool = False  # whether a real model made its recording
+    unstorable: str = ""  # why this run cannot be evidence, though it only differs
+    taken: list[Mark] = field(default_factory=list)  # of its changes, those that `accept` has stored since
+    stored: list[Change] = field(default_factory=list)  # how what this command stored differs from before
+
+    @property
+    def changes(self) -> list[Change]:
+        return [change for failure in self.failures for change in failure.changes]
+
+    def may_store(self, nature: Nature) -> bool:
+        """Whether changes of that nature can be accepted from this run."""
+        return not self.unstorable and all(failure.allows(nature) for failure in self.failures)
 
     @classmethod
     def of(
@@ -52,7 +64,8 @@ class Result(Struct, rename="camel"):
     ) -> "Result":
         status = Status.FAILED if failures else otherwise
         key, profile, composition = scenario.key, scenario.profile.name, scenario.composition.name
-        return cls(key, profile, status, composition, failures=failures, run_id=run_id)
+        live = scenario.manifest.recording == "live"
+        return cls(key, profile, status, composition, failures=failures, run_id=run_id, live=live)
 
 
 class Plan(Struct, rename="camel"):

@@ -78,3 +78,4 @@ class Attempt:
     actual: Actual | None = None  # partial, if the run failed
     reached_end: bool = False  # whether every step ran
     notes: list[str] = field(default_factory=list)
+    unstorable: str = ""  # why a run that only differs cannot be evidence

@@ -29,7 +29,7 @@ from snapshot.drivers.events import EventWriter
 from snapshot.dsh.logs import AgentLogs
 from snapshot.evidence import details, secrets, workspace
 from snapshot.evidence.actual import Actual, Harvest
-from snapshot.evidence.compare import differences, notes, read_expected
+from snapshot.evidence.compare import differences, notes, read_expected, why_unstorable
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.evidence.kinds import KINDS, LOGS
 from snapshot.evidence.kinds.details import new_faults
@@ -73,6 +73,8 @@ async def run(job: Job, given: ScenarioInput, agent: AgentInstance, sharing: Sha
     if job.compares:
         with timings.of("compare"):
             attempt.failures, attempt.notes = compare(job, actual, failures)
+            if any(failure.changes for failure in attempt.failures) and not failures:
+                attempt.unstorable = why_unstorable(job.scenario, actual)
     if given.expected and not driven.talk.error:
         with timings.of("expect"), surroundings.umask(given.umask):
             attempt.failures[:0] = await expecting.failures(given.expected, driven.talk, harvested, deadline)

@@ -19,7 +19,8 @@ from snapshot.evidence.changes.calls import Account
 from snapshot.evidence.changes.grouping import Finding
 from snapshot.evidence.details import Details, Permission
 from snapshot.evidence.failure import FailureKind, Topic
-from snapshot.evidence.kinds.kind import LAST_RESORT, Capture, Document, Files, Kind, Writing, findings
+from snapshot.evidence.kinds.kind import LAST_RESORT, Capture, Document, Files, Kind, Part, Writing, findings
+from snapshot.evidence.kinds.logs import Logs
 from snapshot.session import dialogue, names
 from snapshot.session.dialogue import Breakdown, Prompt, ToolUse, Words
 from snapshot.session.log import Log
@@ -163,3 +164,18 @@ class Conversation(Kind[str]):
         if actual.details is None:  # an earlier release made this run
             return {}
         return {f"{scenario.key}/{names.CONVERSATION}": render(actual.logs, actual.details).encode()}
+
+    def store_part(self, scenario: Scenario, actual: Actual, writing: Writing, part: Part) -> Files:
+        return {}  # `retold` gives it, once the files that it tells of are staged
+
+
+def retold(scenario: Scenario, actual: Actual, tree: Tree, part: Part) -> dict[str, bytes]:
+    """The file for evidence that is partly this run's and partly older."""
+    path, known = f"{scenario.key}/{names.CONVERSATION}", details.read(tree, scenario.key)
+    if known is None or not tree.exists(path) or path in part.kept:
+        return {}
+    is_exact = details.edition(tree, scenario.fixture_owner) is Edition.EXACT
+    if part.is_settled:
+        return {path: render(actual.logs, known).encode()}
+    logs = Logs().read(scenario, actual, tree) if is_exact else None
+    return {path: render(list(logs.values()), known).encode()} if logs else {}

@@ -27,6 +27,7 @@ from snapshot.evidence.kinds.kind import (
     Files,
     Form,
     Kind,
+    Part,
     Writing,
     findings,
 )
@@ -194,6 +195,18 @@ class RunDetails(Kind[Details]):
             return {}
         merged = _with_unseen(scenario, details.usable(writing.tree, scenario.key), actual.details)
         return {f"{scenario.key}/{names.DETAILS}": merged.encode()}
+
+    def store_part(self, scenario: Scenario, actual: Actual, writing: Writing, part: Part) -> Files:
+        """What only follows from other files changes when the last change of behaviour in them is stored."""
+        path, old = f"{scenario.key}/{names.DETAILS}", self.read(scenario, actual, writing.tree)
+        if old is None or actual.details is None:
+            return {}
+        base = _with_unseen(scenario, old, actual.details) if path in part.files else old
+        source = actual.details if part.is_settled else old
+        new = replace(
+            base, ids=source.ids, permissions=source.permissions, changed_files=source.changed_files
+        )
+        return {} if new == old else {path: new.encode()}
 
 
 def _logged(run: Capture, actual: Actual) -> Logged:

@@ -20,6 +20,7 @@ from snapshot.evidence.kinds.kind import (
     Files,
     Form,
     Kind,
+    Part,
     Writing,
     findings,
     in_frames,
@@ -152,6 +153,18 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
         if wanted and actual.unrepeatable:
             raise FormatError(f"{path}/{actual.unrepeatable[0]} {_UNREPEATABLE}", _AS_TEXT)
         return {path: workspace.as_stored(actual.workspace)} if wanted else {}
+
+    def store_part(self, scenario: Scenario, actual: Actual, writing: Writing, part: Part) -> Files:
+        path = f"{scenario.key}/{workspace.EXPECTED}"
+        chosen = {file.removeprefix(f"{path}/") for file in part.files if file.startswith(f"{path}/")}
+        if not chosen:
+            return {}
+        kept = [
+            entry for entry in self.read(scenario, actual, writing.tree) or () if entry.path not in chosen
+        ]
+        return {
+            path: workspace.as_stored(kept + [entry for entry in actual.workspace if entry.path in chosen])
+        }
 
 
 def _has_new_calls(scenario: Scenario, actual: Actual, writing: Writing) -> bool:

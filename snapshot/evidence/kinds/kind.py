@@ -86,8 +86,16 @@ class Writing(NamedTuple):
     staged: Files  # of the scenarios that are stored with this one, and have been staged already
 
 
+class Part(NamedTuple):
+    """What to store of a run of which only some changes are accepted."""
+
+    files: Collection[str]  # every difference in these is accepted
+    kept: Collection[str] = ()  # these have one that is not
+    is_settled: bool = False  # whether no change of behaviour is left, once `files` are stored
+
+
 class Kind(ABC, Generic[Expected]):
-    """Only `as_stored`, `read` and `store` may look at the suite. Nothing here writes to it."""
+    """Only `as_stored`, `read` and those that store may look at the suite. Nothing here writes to it."""
 
     families: Sequence[Family] = ()  # its files, so that a stray or a missing one is a fault
     input_guards: Sequence[Guard] = ()  # must pass before new evidence is made
@@ -127,6 +135,11 @@ class Kind(ABC, Generic[Expected]):
     @abstractmethod
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         """The evidence that this run gives. Raises FormatError if it cannot give any."""
+
+    def store_part(self, scenario: Scenario, actual: Actual, writing: Writing, part: Part) -> Files:
+        """The files that stay decide the edition."""
+        run = actual.under(details.edition(writing.tree, scenario.key))
+        return {path: data for path, data in self.store(scenario, run, writing).items() if path in part.files}
 
 
 def findings(

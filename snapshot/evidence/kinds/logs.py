@@ -15,7 +15,7 @@ from snapshot.evidence.changes.grouping import Finding, Seen
 from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.failure import Failure, FailureKind, Topic, Where
 from snapshot.evidence.kinds import kind
-from snapshot.evidence.kinds.kind import Capture, Document, Files, Form, Kind, Writing
+from snapshot.evidence.kinds.kind import Capture, Document, Files, Form, Kind, Part, Writing
 from snapshot.session import context, log, names, normalise
 from snapshot.session.log import Log
 from snapshot.session.names import FixtureName
@@ -136,8 +136,20 @@ class Logs(Kind[dict[str, Log]]):
         return {"the list of session logs": Document(Form.VALUE, files, "logs"), **logs}
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
+        return self._store(scenario, actual, writing, scenario.is_pin)
+
+    def store_part(self, scenario: Scenario, actual: Actual, writing: Writing, part: Part) -> Files:
+        """A pin's context goes with its first log, from which it is taken."""
+        run = actual.under(details.edition(writing.tree, scenario.key))
+        with_context = scenario.is_pin and any(_file(scenario, 0, one) in part.files for one in run.logs[:1])
+        whole = self._store(scenario, run, writing, with_context)
+        return {
+            path: data for path, data in whole.items() if path in part.files or path.endswith(names.CONTEXT)
+        }
+
+    def _store(self, scenario: Scenario, actual: Actual, writing: Writing, with_context: bool) -> Files:
         path, sidecar = f"{scenario.pin.key}/{names.CONTEXT}", {}
-        if scenario.is_pin and actual.details and actual.roles:
+        if with_context and actual.details and actual.roles:
             pinned = context.passages(actual.logs[0])
             sidecar = {path: context.write(pinned).encode()} if pinned or writing.tree.exists(path) else {}
         elif not actual.details:

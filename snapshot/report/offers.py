@@ -1,0 +1,92 @@
+"""The commands that a report offers. Each works as printed, and stores only what is shown beside it."""
+
+import glob
+import os
+import shlex
+import subprocess
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+
+from snapshot.evidence.failure import FailureKind, Nature
+from snapshot.planning.options import Options
+from snapshot.report.model import Cause, Report, Verdict
+from snapshot.results.result import Status
+from snapshot.suite.scenario import Mode
+
+_NAMED = 5  # past this many scenarios, the first is enough to see a failure again
+_NAMED_FOR_ACCEPT = 12  # accept needs them all in the last run, so past this the whole suite is run again
+
+
+def for_causes(report: Report, causes: list[Cause]) -> dict[str, str]:
+    """The command that reruns their scenarios and, where it would work, the one that accepts them."""
+    verdicts = list(dict.fromkeys(verdict for cause in causes for verdict in cause.verdicts))
+    if report.mode is not Mode.REPLAY or not all(cause.topic for cause in causes):
+        ids = {cause.id for cause in causes}
+        is_all = all(ids.issuperset(report.cause_ids[verdict]) for verdict in verdicts)
+        return _for_whole(report, verdicts, is_all)
+    owners = {cause.id: cause.owners for cause in causes}
+    able = [id for id, found in owners.items() if found]
+    if not able:
+        return {"rerun": _rerun(report, verdicts if len(verdicts) <= _NAMED else verdicts[:1])}
+    out = owners[able[0]][0].out
+    able = [id for id in able if any(verdict.out == out for verdict in owners[id])]
+    wording = {cause.id for cause in report.causes if cause.nature is Nature.WORDING}
+    flags = ["--wording"] if len(causes) > 1 and wording == set(owners) else _by_id(able)
+    return {
+        "rerun": _rerun(report, verdicts if len(verdicts) <= _NAMED_FOR_ACCEPT else []),
+        "accept": _command(Mode.ACCEPT, flags, [], report.suite, out),
+    }
+
+
+def for_scenario(report: Report, verdict: Verdict) -> dict[str, str]:
+    shared = [change for change in verdict.changes if change.owner != verdict.key]
+    if report.mode is not Mode.REPLAY or not (shared and verdict.acceptable):
+        return _for_whole(report, [verdict], is_all_shown=True)
+    # The rest of its pin's run is not shown here, so only these changes are taken from it.
+    owners = {report.owners.get((change.id, change.owner, verdict.out)) for change in shared}
+    needed = [verdict, *sorted(filter(None, owners), key=lambda one: one.key)]
+    found = {"rerun": _rerun(report, needed)}
+    if None not in owners:
+        flags = _by_id(change.id for change in verdict.changes)
+        found["accept"] = _command(Mode.ACCEPT, flags, needed, report.suite, verdict.out)
+    return found
+
+
+def _for_whole(report: Report, verdicts: list[Verdict], is_all_shown: bool) -> dict[str, str]:
+    """With an accept that takes all of each scenario's run."""
+    acceptable = [verdict for verdict in verdicts if verdict.acceptable and is_all_shown]
+    if not acceptable or report.mode is Mode.ACCEPT:
+        return {"rerun": _rerun(report, verdicts if len(verdicts) <= _NAMED else verdicts[:1])}
+    # Accept needs every scenario, the pin among them, unless it would take just these anyway.
+    out = acceptable[0].out
+    named = [verdict for verdict in acceptable if verdict.out == out]
+    everything = len(named) > _NAMED and len(named) == report.counts[Status.FAILED]
+    needed = verdicts + report.held_back
+    return {
+        "rerun": _rerun(report, needed if len(needed) <= _NAMED_FOR_ACCEPT else []),
+        "accept": _command(
+            Mode.ACCEPT, [], [] if everything else named + report.held_back, report.suite, out
+        ),
+    }
+
+
+def _by_id(ids: Iterable[str]) -> list[str]:
+    return [word for id in dict.fromkeys(ids) for word in ("--cause", id)]
+
+
+def _rerun(report: Report, verdicts: list[Verdict]) -> str:
+    task = Mode.REPLAY if report.mode is Mode.ACCEPT else report.mode
+    strict = any(failure.kind is FailureKind.WARNING for verdict in verdicts for failure in verdict.failures)
+    return _command(task, [], verdicts, report.suite, report.out, report.flags + ["--strict"] * strict)
+
+
+def _command(
+    task: Mode, first: list[str], verdicts: list[Verdict], suite: str, out: str, last: Sequence[str] = ()
+) -> str:
+    words = ["snapshot", task, *first]
+    for key in dict.fromkeys(verdict.key for verdict in verdicts):
+        words += "--only", glob.escape(key)
+    for flag, value, default in (("--suite", suite, Options.suite), ("--out", out, Options.out)):
+        if PurePath(value) != PurePath(default):
+            words += flag, value
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([*words, *last])
