@@ -17,8 +17,11 @@ class EventWriter(Recorder):
     def __init__(self, path: Path, clock: Callable[[], float] = time.time) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         earlier = path.read_bytes() if path.exists() else b""
-        numbers = (record.get("seq", 0) for record in transcript.parse(earlier).records)
+        records = transcript.parse(earlier).records
+        numbers = (record.get("seq", 0) for record in records)
         super().__init__(self._append, clock, max(filter(jsonio.is_count, numbers), default=0))
+        for record in records:
+            self._follow(record)
         self._timer: asyncio.TimerHandle | None = None
         self._file = path.open("ab")
         if earlier and not earlier.endswith(b"\n"):

@@ -2,6 +2,8 @@
 
 Text is written a line at a time, and only the latest update of a call is kept. Both are flushed before any
 other record. Updates come straight from the agent, so no field is trusted to have its type.
+
+`transcript.fold` must give back exactly the text that was taken in, wherever it was cut or paused.
 """
 
 import re
@@ -19,6 +21,7 @@ _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
 _CREATES_PR = re.compile(r"(?<![\w-])gh\s+pr\s+create(?![\w-])")
 _PR_URL = re.compile(r"https?://[^\s\"'<>]{1,500}?/pull/([0-9]{1,15})(?![\w/])")
 _BLOCK_KINDS = {"reasoning": "thought", "text": "text-delta"}
+_STOPS = ("end_turn", "cancelled", "max_turns")  # those that the reason of a `turn-end` tells apart
 _DECISIONS = {"allowed-once": "allow", "rejected": "reject"}
 _LAST_MS = 253_402_300_799_000  # the year 9999, past which a timestamp cannot be written
 
@@ -45,6 +48,10 @@ class Recorder:
         self._seq = seq
         self._session_id = ""
         self._remainders: dict[str, _Remainder] = {}
+        self._message_ids: dict[str, str] = {}
+        self._starting: set[str] = set()  # the kinds whose next text is a new message
+        # By session and kind: each message that a reader holds open, with the partial text at its end.
+        self._open: dict[str, dict[str, str]] = {}
         self._held: dict[str, JsonObject] = {}
         self._calls: dict[tuple[str, str], _Call] = {}
 
@@ -59,14 +66,15 @@ class Recorder:
             self._session_id = string(value)
 
     def prompt(self, blocks: Json) -> None:
-        self._record("user-prompt", text=text_of(blocks))
+        others = _other_types(blocks)
+        self._record("user-prompt", text=text_of(blocks), **({"attachments": others} if others else {}))
 
     def update(self, update: JsonObject) -> None:
         """Take the `update` of an ACP `session/update`."""
         self.write_partials(self.clock() - PARTIAL_SECONDS)
         kind = string(dig(update, "sessionUpdate"))
         if kind in _TEXT_KINDS:
-            self.text(_TEXT_KINDS[kind], text_of([update.get("content")]))
+            self._chunk(_TEXT_KINDS[kind], update)
         elif kind == "tool_call":
             name = string(update.get("title")) or string(update.get("kind")) or "tool"
             self.call(string(update.get("toolCallId")), name, _arguments(update))
@@ -85,9 +93,11 @@ class Recorder:
         """Take the JSON-RPC response to a prompt."""
         reason = dig(response, "result", "stopReason")
         if dig(response, "error") is not None:
-            self.fail(string(dig(response, "error", "message")) or string(response["error"]))
-        else:
-            self.end(reason if reason in ("cancelled", "max_turns") else "completed")
+            self.fail(error_text(response["error"]))
+            return
+        if string(reason) and reason not in _STOPS:
+            self.notice(f"the agent gave the stop reason {reason}")
+        self.end(reason if reason in ("cancelled", "max_turns") else "completed")
 
     def notice(self, text: str) -> None:
         self._record("notice", text=text)
@@ -99,10 +109,15 @@ class Recorder:
         self._record("error", error={"message": message})
         self.end("error")
 
+    def start_message(self, kind: str) -> None:
+        """The next text of this kind does not continue the last."""
+        self.flush()
+        self._starting.add(kind)
+
     def text(self, kind: str, text: str) -> None:
         *ends, rest = text.split("\n")
         for end in ends:
-            self._write(kind, text=(self._take(kind) + end).removesuffix("\r") + "\n")
+            self._write_text(kind, self._take(kind) + end + "\n")
         if rest:
             self._remainders.setdefault(kind, _Remainder(self.clock(), [])).pieces.append(rest)
 
@@ -127,15 +142,44 @@ class Recorder:
         """Write the unfinished lines that began no later than `cutoff`."""
         for kind in _TEXT_KINDS.values():
             if kind in self._remainders and self._remainders[kind].since <= cutoff:
-                self._write(kind, text=self._take(kind), partial=True)
+                self._write_text(kind, self._take(kind), partial=True)
 
     def flush(self) -> None:
         for kind in _TEXT_KINDS.values():
             if text := self._take(kind):
-                self._write(kind, text=text)
+                self._write_text(kind, text)
         for call_id, view in self._held.items():
             self._write("tool-call", toolCallId=call_id, **view, isUpdate=True)
         self._held.clear()
+
+    def _chunk(self, kind: str, update: JsonObject) -> None:
+        if message_id := string(update.get("messageId")):
+            if self._message_ids.get(kind, message_id) != message_id:
+                self.start_message(kind)
+            self._message_ids[kind] = message_id
+        for other in _other_types([update.get("content")]):
+            self.notice(f"the agent sent a block of type {other}")
+        self.text(kind, text_of([update.get("content")]))
+
+    def _write_text(self, kind: str, text: str, **flags: bool) -> None:
+        partial = self._open.get(self._session_id, {}).get(kind)
+        if partial is not None and kind in self._starting:
+            flags["startsMessage"] = True
+        elif partial and text.startswith(partial):
+            self._write(kind, text="")  # ends the partial text, so that no reader takes this for a repetition
+        self._starting.discard(kind)
+        if text.endswith("\r\n"):
+            text, flags["crlf"] = text[:-2] + "\n", True
+        self._write(kind, text=text, **flags)
+
+    def _follow(self, record: JsonObject) -> None:
+        """Keep in step with what a reader makes of the records so far."""
+        kind, texts = record["kind"], self._open.setdefault(string(record.get("sessionId")), {})
+        if kind in _TEXT_KINDS.values():
+            before = "" if record.get("startsMessage") else texts.get(kind, "")
+            texts[kind] = before + string(record.get("text")) if record.get("partial") else ""
+        elif kind != "usage_update" and not record.get("isUpdate"):
+            texts.clear()
 
     def _take(self, kind: str) -> str:
         return "".join(self._remainders.pop(kind).pieces) if kind in self._remainders else ""
@@ -170,7 +214,9 @@ class Recorder:
         self._seq += 1
         now = datetime.fromtimestamp(self.clock(), UTC).isoformat(timespec="milliseconds")
         stamp = {"seq": self._seq, "ts": now.replace("+00:00", "Z")}
-        self._emit({**stamp, "kind": kind, "sessionId": self._session_id, **fields})
+        record = {**stamp, "kind": kind, "sessionId": self._session_id, **fields}
+        self._follow(record)
+        self._emit(record)
 
 
 def string(value: Json) -> str:
@@ -179,6 +225,17 @@ def string(value: Json) -> str:
 
 def text_of(blocks: Json) -> str:
     return "\n".join(string(block.get("text")) for block in objects(blocks) if block.get("type") == "text")
+
+
+def error_text(error: Json) -> str:
+    """A JSON-RPC error in words. Many agents say only `Internal error`, and give the reason under `data`."""
+    message, data = string(dig(error, "message")) or string(error), dig(error, "data")
+    reason = string(data) or string(dig(data, "details")) or string(dig(data, "message"))
+    return message if reason in message else f"{message}: {reason}".removeprefix(": ")
+
+
+def _other_types(blocks: Json) -> list[str]:
+    return [kind for block in objects(blocks) if (kind := string(block.get("type"))) not in ("", "text")]
 
 
 def _is_number(value: Json) -> bool:
@@ -277,6 +334,8 @@ class _Reader:
             self._recorder.notice(f"message from {source}: {text_of(content)}")
 
     def _reply(self, blocks: list[JsonObject]) -> None:
+        for kind in _BLOCK_KINDS.values():
+            self._recorder.start_message(kind)
         for block in blocks:
             kind = string(block.get("type"))
             if kind == "tool-call":

@@ -161,7 +161,9 @@ CANONICAL_SESSION_RECORDS: list[TranscriptRecord] = [
         "ts": "2030-04-05T10:00:05.900Z",
         "kind": "text-delta",
         "sessionId": CANONICAL_SESSION_ID,
-        "text": "抹茶 now costs ¥980 🍵. The fix is in pull request 58.",
+        "text": "抹茶 now costs ¥980 🍵. The fix is in pull request 58.\n",
+        "crlf": True,
+        "startsMessage": True,
     },
     {
         "seq": 19,
@@ -185,6 +187,7 @@ CANONICAL_SESSION_RECORDS: list[TranscriptRecord] = [
         "kind": "user-prompt",
         "sessionId": CANONICAL_SESSION_ID,
         "text": "Do the same for ₩.",
+        "attachments": ["image"],
     },
     {
         "seq": 22,

@@ -26,6 +26,7 @@ class Message:
     role: Literal["user", "thought", "assistant"]
     text: str
     source: str = ""
+    attachments: tuple[str, ...] = ()  # such as `image`
 
 
 @dataclass
@@ -95,6 +96,11 @@ def _string(record: _Raw, field: str) -> str:
     return value if isinstance(value, str) else ""
 
 
+def _strings(record: _Raw, field: str) -> tuple[str, ...]:
+    value = record.get(field)
+    return tuple(member for member in value if isinstance(member, str)) if isinstance(value, list) else ()
+
+
 class _Text:
     """A message that is still arriving."""
 
@@ -104,14 +110,17 @@ class _Text:
         self._partial = ""
 
     def add(self, text: str, partial: bool) -> None:
-        # Some writers repeat the partial text in the next record; ours sends only the rest.
+        # Some writers repeat the partial text in the next record. Ours sends only the rest, and ends the
+        # partial text with an empty record wherever the rest would look like a repetition.
         self._partial = text if text.startswith(self._partial) else self._partial + text
         if not partial:
             self._pieces.append(self._partial)
             self._partial = ""
 
     def end(self) -> None:
-        self._message.text = "".join(self._pieces) + self._partial
+        # A JavaScript agent may cut its text between the two halves of one character.
+        units = ("".join(self._pieces) + self._partial).encode("utf-16-le", "surrogatepass")
+        self._message.text = units.decode("utf-16-le", "surrogatepass")
 
 
 class _Session:
@@ -134,7 +143,8 @@ class _Session:
         finished, self._just_finished = self._just_finished, None
         call_id = record.get("toolCallId")
         if kind == "user-prompt" and isinstance(record.get("text"), str):
-            self._entries.append(Message(self._id, "user", record["text"], _string(record, "source")))
+            source, attachments = _string(record, "source"), _strings(record, "attachments")
+            self._entries.append(Message(self._id, "user", record["text"], source, attachments))
         elif kind == "tool-call" and isinstance(call_id, str):
             self._add_call(call_id, record)
         elif kind == "tool-result" and isinstance(call_id, str):
@@ -155,12 +165,17 @@ class _Session:
         self._texts.clear()
 
     def _add_text(self, kind: str, record: _Raw) -> None:
+        if record.get("startsMessage") is True and kind in self._texts:
+            self._texts.pop(kind).end()
         # Writers buffer the two kinds apart, so the tail of a thought may follow the start of the reply.
         if kind not in self._texts:
             message = Message(self._id, "thought" if kind == "thought" else "assistant", "")
             self._entries.append(message)
             self._texts[kind] = _Text(message)
-        self._texts[kind].add(record["text"], record.get("partial") is True)
+        text = record["text"]
+        if record.get("crlf") is True and text.endswith("\n"):
+            text = text[:-1] + "\r\n"
+        self._texts[kind].add(text, record.get("partial") is True)
 
     def _new_call(self, call_id: str) -> Call:
         call = self._calls[call_id] = Call(self._id, call_id, "", {})

@@ -13,11 +13,12 @@ class _Record(TypedDict):
 
 
 class UserPromptRecord(_Record):
-    """Opens a turn. `source` says who sent it."""
+    """Opens a turn. `source` says who sent it. `attachments` are the types of its other blocks."""
 
     kind: Literal["user-prompt"]
     text: str
     source: NotRequired[str]
+    attachments: NotRequired[list[str]]
 
 
 class ThoughtRecord(_Record):
@@ -26,6 +27,8 @@ class ThoughtRecord(_Record):
     kind: Literal["thought"]
     text: str
     partial: NotRequired[Literal[True]]
+    crlf: NotRequired[Literal[True]]
+    startsMessage: NotRequired[Literal[True]]
 
 
 class TextDeltaRecord(_Record):
@@ -34,6 +37,8 @@ class TextDeltaRecord(_Record):
     kind: Literal["text-delta"]
     text: str
     partial: NotRequired[Literal[True]]
+    crlf: NotRequired[Literal[True]]
+    startsMessage: NotRequired[Literal[True]]
 
 
 class ToolCallRecord(_Record):

@@ -34,6 +34,8 @@ def _schema(hint: Any) -> dict[str, Any]:
         return _schema(get_args(hint)[0])
     if origin is Literal:
         return {"const": get_args(hint)[0]}
+    if origin is list and get_args(hint) != (Any,):
+        return {"type": "array", "items": _schema(get_args(hint)[0])}
     if not is_typeddict(hint):
         return {"type": _TYPE_NAMES[origin or hint]}
     fields = get_type_hints(hint, include_extras=True)
@@ -71,6 +73,9 @@ def _faults(value: Any, schema: dict[str, Any], where: str) -> Iterator[str]:
         yield f"{where} must be at least {schema['minimum']}"
     elif "pattern" in schema and not re.fullmatch(schema["pattern"], value):
         yield f"{where} must match {schema['pattern']}"
+    elif "items" in schema:
+        for place, member in enumerate(value):
+            yield from _faults(member, schema["items"], f"{where}[{place}]")
     elif "properties" in schema:
         yield from (f"{where}.{name} is missing" for name in schema["required"] if name not in value)
         for name, member in value.items():

@@ -63,7 +63,8 @@ def test_writes_every_kind_that_the_types_know(rig):
     rig.writer.turn_end({"error": {"code": -32603, "message": "boom"}})
     assert {record["kind"] for record in rig.records()} == set(transcript.RECORD_TYPES)
     assert rig.path.read_bytes().decode().split("\n")[0] == (
-        '{"seq":1,"ts":"2030-03-17T17:46:40.000Z","kind":"user-prompt","sessionId":"s","text":"a\\n北"}'
+        '{"seq":1,"ts":"2030-03-17T17:46:40.000Z","kind":"user-prompt","sessionId":"s","text":"a\\n北",'
+        '"attachments":["image"]}'
     )
     assert rig.bodies()[-2:] == [
         {"kind": "error", "error": {"message": "boom"}},

@@ -62,6 +62,7 @@ def test_the_reference_transcript_has_our_types():
         ({**THOUGHT, "seq": True}, "thought.seq must be of type integer"),
         ({**THOUGHT, "seq": 0}, "thought.seq must be at least 1"),
         ({**THOUGHT, "ts": "2030-01-01"}, "thought.ts must match"),
+        ({**RECORDS[0], "attachments": ["image", 1]}, "user-prompt.attachments[1] must be of type string"),
         ({**RECORDS[-3], "error": {}}, "error.error.message is missing"),
     ],
 )
