@@ -349,7 +349,7 @@ class _Reader:
         if call_id not in self._open_calls:
             self._open_calls.add(call_id)
             self._recorder.call(
-                call_id, string(call.get("name")) or "tool", _logged_arguments(call.get("arguments"))
+                call_id, string(call.get("name")) or "tool", logged_arguments(call.get("arguments"))
             )
 
     def _result(self, data: JsonObject) -> None:
@@ -372,7 +372,7 @@ class _Reader:
             self._recorder.end("cancelled" if kind == "aborted" else kind)
 
 
-def _logged_arguments(source: Json) -> JsonObject:
+def logged_arguments(source: Json) -> JsonObject:
     """A model writes arguments as JSON text, and may get it wrong."""
     try:
         value = jsonio.loads(source) if isinstance(source, str) else source

@@ -5,18 +5,20 @@ The lists are HTML. Details are JSON, drawn when opened, and all bounded so that
 
 import base64
 import hashlib
+import os
+import shlex
+import subprocess
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from snapshot import transcript
 from snapshot.base import jsonio, limits
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.text import clip, counted, printable
 from snapshot.evidence.failure import Differences, Divergence, Failure
 from snapshot.evidence.workspace import WorkspaceChange
-from snapshot.report import console, conversation, offers, sides, terminal
+from snapshot.report import console, items, offers, produced, sides, terminal
 from snapshot.report.model import Report, Verdict
 from snapshot.results.result import Status
 
@@ -27,11 +29,12 @@ _ASSETS = Path(__file__).with_name("assets")
 _RANK = (Status.FAILED, Status.SKIPPED, Status.PASSED, Status.CACHED)
 # Diffs get this much of the page, and conversations as much again. Failures use it first.
 _BUDGET = 6 * limits.MIB
-_EVENTS_BYTES = 4 * limits.MIB
+_READ_BYTES = 4 * limits.MIB
 _CONVERSATION = 100_000
 _TEXT = 4000
 _STDERR = 20_000
 _LISTED = 100
+_TITLE = 200
 _NO_ROOM = "Left out to keep this page small; see report.json."
 
 
@@ -53,6 +56,7 @@ def render(report: Report) -> str:
         report=report,
         counts=report.counts,
         verdicts=verdicts,
+        summaries=_summaries(report),
         profiles=sorted({verdict.profile for verdict in verdicts} - {""}),
         faults=[(terminal.fault_text(report, fault), fault.hint) for fault in report.faults],
         # Without `<`, nothing in the data can end its script element.
@@ -62,6 +66,15 @@ def render(report: Report) -> str:
         # A second line of defence: the browser runs our script only, and fetches nothing.
         policy=f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}",
     )
+
+
+def _summaries(report: Report) -> dict[Verdict, list[str]]:
+    """The titles of each scenario's causes, in the order of its own failures."""
+    found: dict[Verdict, list[tuple[int, str]]] = {verdict: [] for verdict in report.scenarios}
+    for cause in report.causes:
+        for verdict, failure in cause.failures.items():
+            found[verdict].append((verdict.failures.index(failure), cause.summary))
+    return {verdict: list(dict.fromkeys(text for _, text in sorted(own))) for verdict, own in found.items()}
 
 
 def _asset(name: str) -> str:
@@ -107,8 +120,8 @@ class _Collector:
             "composition": verdict.composition,
             "process": verdict.process,
             "skipReason": verdict.skip_reason,
-            "warnings": verdict.warnings[:_LISTED],
-            "written": verdict.written[:_LISTED],
+            "warnings": _listed(verdict.warnings),
+            "written": _listed(verdict.written),
             "timings": list(map(list, verdict.timings.items())),
             "commands": _commands(self._report, [verdict]) if verdict.failures else {},
         }
@@ -120,11 +133,13 @@ class _Collector:
             folder = printable(str(Path(verdict.out, "actual", verdict.key)))
             return {"leftOut": folder} if verdict.actual else {}
         extras = {
-            "conversation": list(_conversation(verdict.actual)) if verdict.actual else [],
+            **_conversations(verdict),
             "workspace": [self._workspace(change) for change in verdict.workspace_changes[:_LISTED]],
             "moreWorkspace": max(0, len(verdict.workspace_changes) - _LISTED),
             "stderr": printable(verdict.stderr[-_STDERR:].replace("\r\n", "\n")),
         }
+        if verdict.actual and _stderr_is_cut(verdict.actual / "stderr.txt", verdict.stderr[-_STDERR:]):
+            extras["stderrFile"] = printable(str(Path(verdict.out, "actual", verdict.key, "stderr.txt")))
         self._extra_bytes += len(jsonio.encode(extras))
         return extras
 
@@ -143,7 +158,31 @@ class _Collector:
 
 
 def _safe(value: Json) -> Json:
-    return jsonio.map_strings(value, lambda text, _: printable(clip(text.replace("\r\n", "\n"), _TEXT)))
+    """For what report.json has whole."""
+
+    def shown(text: str, _: str) -> str:
+        cut = _cut_from(text := text.replace("\r\n", "\n"))
+        return printable(clip(text, _TEXT)) + (
+            f" ({counted(cut, 'more character')} in report.json)" * bool(cut)
+        )
+
+    return jsonio.map_strings(value, shown)
+
+
+def _cut_from(text: str) -> int:
+    """How many characters `clip` drops. Its ellipsis takes the place of one."""
+    return len(text) - _TEXT + 1 if len(text) > _TEXT else 0
+
+
+def _listed(texts: list[str]) -> list[str]:
+    return texts[:_LISTED] + [f"… {len(texts) - _LISTED} more in report.json"] * (len(texts) > _LISTED)
+
+
+def _stderr_is_cut(path: Path, shown: str) -> bool:
+    try:
+        return path.stat().st_size > len(shown.encode(errors="replace"))
+    except OSError:
+        return False
 
 
 def _commands(report: Report, verdicts: list[Verdict]) -> dict[str, str]:
@@ -151,19 +190,47 @@ def _commands(report: Report, verdicts: list[Verdict]) -> dict[str, str]:
     return {name: printable(command) for name, command in offers.for_scenario(report, verdicts[0]).items()}
 
 
-def _conversation(actual: Path) -> Iterator[JsonObject]:
-    try:
-        with (actual / "events.jsonl").open("rb") as file:
-            data = file.read(_EVENTS_BYTES)
-    except OSError:
-        return  # a run that failed early has none
-    cut = len(data) == _EVENTS_BYTES
-    items = conversation.of_transcript(transcript.parse(data.rpartition(b"\n")[0] if cut else data))
+def _conversations(verdict: Verdict) -> JsonObject:
+    if verdict.actual is None:
+        return {}
+    parent, *children = produced.read(verdict.actual, _READ_BYTES)
+    listed, show = children[:_LISTED], _show_command(verdict)
+    # The children have room of their own, so that a long parent hides none of them.
+    room = _CONVERSATION // max(1, len(listed))
+    return {
+        "conversation": list(_items(parent, _CONVERSATION, show)),
+        "children": [
+            {"title": printable(clip(one.title, _TITLE)), "items": list(_items(one, room, show))}
+            for one in listed
+        ],
+        "moreChildren": _rest(counted(len(children) - _LISTED, "more child conversation"), show)
+        if len(children) > _LISTED
+        else "",
+    }
+
+
+def _items(section: produced.Section, room: int, show: str) -> Iterator[JsonObject]:
     size = shown = 0
-    while shown < len(items) and size < _CONVERSATION:
-        item = _safe(vars(items[shown]))
+    while shown < len(section.items) and size < room:
+        item = _item(section.items[shown], show)
         size, shown = size + len(jsonio.encode(item)), shown + 1
         yield item
-    if cut or shown < len(items):
-        rest = "more" if cut else counted(len(items) - shown, "more item")
-        yield vars(conversation.Item("other", f"… {rest} in events.jsonl"))
+    if shown < len(section.items) or not section.is_whole:
+        rest = counted(len(section.items) - shown, "more item") if section.is_whole else "more"
+        yield {**vars(items.note(f"… {rest} in {section.file}")), "rest": f"To read all of it: {show}"}
+
+
+def _item(item: items.Item, show: str) -> JsonObject:
+    texts = {name: text.replace("\r\n", "\n") for name, text in vars(item).items() if type(text) is str}
+    fields = {**vars(item), **{name: printable(clip(text, _TEXT)) for name, text in texts.items()}}
+    cut = sum(_cut_from(text) for text in texts.values())
+    return {**fields, "rest": _rest(counted(cut, "more character"), show)} if cut else fields
+
+
+def _rest(what: str, show: str) -> str:
+    return f"… {what}. To read all of it: {show}"
+
+
+def _show_command(verdict: Verdict) -> str:
+    words = ["snapshot", "show", str(Path(verdict.out, "actual", verdict.key))]
+    return printable((subprocess.list2cmdline if os.name == "nt" else shlex.join)(words))

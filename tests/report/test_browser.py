@@ -3,11 +3,11 @@ import time
 import pytest
 
 from snapshot.base import jsonio
-from snapshot.evidence.failure import Differences, Where
+from snapshot.evidence.failure import Differences, Failure, FailureKind, Where
 from snapshot.evidence.workspace import WorkspaceChange
 from snapshot.report import page
 from snapshot.transcript import CANONICAL_SESSION_JSONL
-from tests.report import chromium
+from tests.report import chromium, runs
 from tests.report.samples import (
     CONTROLS,
     HOSTILE,
@@ -22,6 +22,8 @@ from tests.report.samples import (
     write_events,
 )
 
+ENTER, ESCAPE = "\ue007", "\ue00c"
+
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
@@ -34,10 +36,24 @@ class Page:
         self.browser = browser
         self.folder = folder
 
-    def open(self, *results):
+    def open(self, *results, at=""):
+        self.show(report(*results, folder=self.folder), at)
+
+    def show(self, found, at=""):
         path = self.folder / "report.html"
-        path.write_bytes(page.render(report(*results, folder=self.folder)).encode())
-        self.browser.get(path.as_uri())
+        path.write_bytes(page.render(found).encode())
+        self.browser.get(path.as_uri() + at)
+
+    def run(self, script, *arguments):
+        return self.browser.execute_script(script, *arguments)
+
+    def until(self, script, expected):
+        deadline = time.monotonic() + 30
+        while (found := self.run(f"return {script}")) != expected:
+            assert time.monotonic() < deadline, f"{script} is {found!r}"
+
+    def focused(self):
+        return self.run("return document.activeElement.closest('summary')?.querySelector('.key').textContent")
 
     def one(self, selector):
         """Waits, since details are drawn on an event that follows the click."""
@@ -64,6 +80,14 @@ class Page:
 def view(browser, tmp_path):
     yield Page(browser, tmp_path)
     assert browser.get_log("browser") == []  # script errors, and loads that the page's policy refused
+
+
+@pytest.fixture
+def phone(view):
+    screen = {"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": False}
+    view.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    yield view
+    view.browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
 def test_filter_a_failing_report_and_expand_a_diff(view):
@@ -94,7 +118,7 @@ def test_filter_a_failing_report_and_expand_a_diff(view):
 
 def test_the_keyboard_is_enough(view):
     view.open(passed("acp/one"), passed("acp/two", warnings=["slow"]))
-    view.press("j", "j", "\ue007")  # Enter
+    view.press("j", "j", ENTER)
     assert view.one("#s1 .body pre").text == "slow"
     view.press("k", "/", "one")
     assert view.texts(".key") == ["acp/one"]
@@ -119,9 +143,10 @@ def test_the_canonical_conversation_with_a_torn_line(view):
     view.expand(0)
     assert view.texts(".assistant pre")[0] == "Let me look at how prices are formatted."
     assert view.texts(".tool .title")[:2] == ["edit (200 ms)", "shell (failed, 350 ms)"]
-    assert view.texts(".other .title")[:3] == ["plan", "error", "notice"]
-    assert "text: The host closed the session." in view.texts(".other pre")
-    assert view.texts(".other .title")[3].startswith("1 unreadable line")
+    assert view.texts(".plan pre") == ["- Find the format string (in progress)"]
+    assert (view.texts(".error pre"), view.texts(".other")) == (["rate limit reached"], [])
+    closed, torn = view.texts(".note .title")
+    assert (closed, torn[:17]) == ("The host closed the session.", "1 unreadable line")
 
 
 def test_the_reference_conversation(view):
@@ -129,7 +154,7 @@ def test_the_reference_conversation(view):
     write_events(view.folder, "acp/a", source)
     view.open(passed("acp/a"))
     view.expand(0)
-    assert view.texts(".role") == ["user", "thought", "assistant", "tool", "tool", "other", "turn end"]
+    assert view.texts(".role") == ["user", "thought", "assistant", "tool", "tool", "note", "turn end"]
     assert view.texts(".assistant pre") == [jsonio.loads(source.split("\n")[4])["text"].strip()]
 
 
@@ -139,3 +164,140 @@ def test_two_thousand_scenarios_draw_only_what_is_open(view):
     assert view.browser.execute_script("return document.querySelectorAll('.body').length") == 1
     view.one("[name=text]").send_keys("s1999")
     assert view.texts(".key") == ["acp/s1999"]
+
+
+def test_children_turns_and_results(view):
+    runs.write_family(view.folder, HOSTILE)
+    view.open(passed(runs.KEY), at="#acp/a")
+    replies = ["Both are running.", "The metal is tin.", "The fruit is a pear."]
+    assert view.texts("section > .conversation .assistant pre") == replies
+    assert view.texts("section > .conversation .end .title") == ["completed"] * 3
+    assert (view.texts(".user pre")[0], view.texts(".result")) == ("Ask two helpers.\n(image)", ["started"])
+    first, second = view.texts(".child > summary")
+    assert (first[:27], second, set(first) & set(CONTROLS)) == (
+        "child 1: </script><img src=",
+        "child 2",
+        set(),
+    )
+    assert view.texts(".child pre") == ["Name one fruit.", "Pear.", "Name one metal.", "Tin."]
+
+
+def test_a_cut_result_names_the_command_that_prints_it(view):
+    runs.write_run(view.folder, runs.reported("c", "x" * 5000))
+    view.open(passed(runs.KEY), at="#acp/a")
+    assert "1001 more characters. To read all of it: snapshot show .snapshot" in view.texts(".tool .rest")[0]
+
+
+def test_an_address_opens_its_scenario_and_follows_the_reader(view):
+    view.open(*(passed(f"acp/s{n}") for n in range(120)), passed("acp/北 ?#%"), at="#acp/s90")
+    assert (view.texts(".scenario[open] .key"), view.focused()) == (["acp/s90"], "acp/s90")
+    view.until("Math.abs(document.getElementById('s90').getBoundingClientRect().top) < innerHeight / 2", True)
+    view.run("location.hash = '#acp/s3'")
+    view.one("#s3[open]")
+    assert view.focused() == "acp/s3"
+    view.expand(120)
+    odd = "#acp/%E5%8C%97%20%3F%23%25"
+    view.until("location.hash", odd)
+    assert view.one("#s120 .body a").get_dom_attribute("href") == odd
+    view.browser.refresh()
+    assert view.texts(".scenario[open] .key") == ["acp/北 ?#%"]
+    view.press(ENTER)
+    view.until("location.hash", "")
+
+
+def test_an_address_that_names_nothing_here(view):
+    view.open(passed("acp/a"), at="#<b>gone%?status=failed&profile=web")
+    assert view.texts("#unknown")[0].startswith("This report has no scenario ")
+    assert view.texts(".key") == ["acp/a"]
+    view.run("location.hash = '#acp/a'")
+    view.one("#s0[open]")
+    assert view.texts("#unknown") == []
+
+
+def test_each_platform_of_a_merged_report_has_its_own_link(view):
+    merged = report(passed("acp/a"), passed("acp/a"))
+    merged.scenarios[0].group, merged.scenarios[1].group = "linux", "windows"
+    view.show(merged, "#acp/a [windows]")
+    assert view.focused() == "acp/a [windows]"
+    view.run("location.hash = '#acp/a'")
+    view.one("#s0[open]")
+
+
+def test_filters_outlast_a_link_and_a_reload_and_set_the_counts(view):
+    view.open(failed("acp/red"), failed("sdk/red"), failed("sdk/tan"), passed("sdk/red2"), passed("acp/red2"))
+    view.one("[name=profile] [value=sdk]").click()
+    assert view.texts(".choices .quiet") == ["1", "2"]
+    view.one("[value=failed]").click()
+    view.one("[name=text]").send_keys("red")
+    view.one(".links a[href='#sdk/red']").click()
+    view.until("location.hash", "#sdk/red?status=failed&profile=sdk&text=red")
+    view.browser.refresh()
+    assert (view.texts(".key"), view.texts(".scenario[open] .key")) == (["sdk/red"], ["sdk/red"])
+    assert view.texts(".choices .quiet") == ["1", "1"]
+    view.one(".links a[href='#acp/red']").click()
+    assert (len(view.texts(".key")), view.run("return location.hash")) == (5, "#acp/red")
+    view.browser.back()
+    view.until("document.getElementById('shown').textContent", "1 of 5")
+
+
+def test_the_text_filter_leaves_durations_and_counts_alone(view):
+    view.open(passed("acp/a", duration_ms=777, warnings=["slow"]), passed("acp/777"), skipped("acp/c"))
+    for text, keys in (("777", ["acp/777"]), ("warning", []), ("pwsh", ["acp/c"])):
+        view.one("[name=text]").clear()
+        view.one("[name=text]").send_keys(text)
+        assert view.texts(".key") == keys
+
+
+def test_a_closed_row_counts_its_failures_and_names_their_causes(view):
+    errors = [Failure(FailureKind.AGENT, f"error {n}") for n in range(6)]
+    found = report(failed("acp/a", errors[1]), failed("acp/b", *errors), passed("acp/c"))
+    for cause in found.causes:
+        cause.summary = f"title of {cause.failure.message}"
+    view.show(found)
+    assert view.texts(".scenario .tag") == ["1 failure", "6 failures"]
+    assert view.texts("#s1 .name span") == [*(f"title of error {n}" for n in range(4)), "and 2 more causes"]
+
+
+def test_the_keys_go_on_from_a_link_and_from_the_filter(view):
+    view.open(failed("acp/a"), failed("acp/b"), failed("acp/bb"))
+    view.one(".links a[href='#acp/b']").send_keys(ENTER)
+    view.press("j")
+    assert view.focused() == "acp/bb"
+    assert view.run("return getComputedStyle(document.activeElement).outlineStyle") == "solid"
+    view.one("#s1 .message").click()
+    view.press("k")
+    assert view.focused() == "acp/a"
+    view.press("/", "acp/b", ESCAPE)
+    assert (view.focused(), view.texts(".key")) == ("acp/b", ["acp/b", "acp/bb"])
+
+
+def test_copied_goes_back_to_copy(view):
+    view.open(failed("acp/a"))
+    # Whether a headless browser has a clipboard depends on the host.
+    view.run("navigator.clipboard.writeText = async (text) => { window.copied = text; }")
+    view.run("""const button = document.querySelector('button');
+        window.labels = [];
+        new MutationObserver(() => labels.push(button.textContent)).observe(button, { childList: true });""")
+    view.one("button").click()
+    view.until("labels", ["Copied", "Copy"])
+    assert view.run("return copied") == view.texts(".command code")[0]
+
+
+def test_nothing_is_cut_off_on_a_phone(phone):
+    runs.write_family(phone.folder, "label" * 20)
+    message = "session {{session:1}}: the system prompt differs from " + "its/pin" * 12
+    edited = [WorkspaceChange("folder/" * 20, "changed", Differences())]
+    results = (
+        failed(runs.KEY, change(message=message), workspace_changes=edited),
+        failed("acp/" + "long" * 20),
+    )
+    phone.open(*results, at="#acp/a")
+    script = """return [...document.querySelectorAll('body *')].filter((node) => node.checkVisibility())
+        .filter((node) => node.getBoundingClientRect().right > innerWidth
+            || (node.clientWidth && node.scrollWidth > node.clientWidth + 1))
+        .map((node) => `${node.tagName}.${node.className}`)"""
+    assert (phone.run("return innerWidth"), phone.run(script)) == (360, [])
+    for title in (".cause .name", "#s0 .name"):
+        assert phone.one(title).is_displayed()
+        assert phone.one(title).size["width"] > 250
+        assert phone.one(title).size["height"] > 40

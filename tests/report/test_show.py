@@ -29,7 +29,9 @@ def test_the_canonical_session(tmp_path, shown):
     assert "thought\n  Yen has no minor unit, so two decimals must be hard-coded somewhere.\n" in text
     assert "tool: edit (200 ms)\n  path: till/price.py\n  old: :.2f\n" in text
     assert (text.count("tool: "), "usage" in text) == (3, False)
-    assert text.endswith("other: notice\n  text: The host closed the session.\n")
+    assert text.endswith(
+        "error\n  rate limit reached\n\nturn end: error\n\nnote: The host closed the session.\n"
+    )
     assert shown(path.parent) == text
 
 
@@ -38,7 +40,7 @@ def test_the_reference_transcript_repeats_nothing(shown):
     text = shown(path)
     records = [jsonio.loads(line) for line in path.read_bytes().splitlines()]
     assert [text.count(record["text"].strip()) for record in records if "text" in record] == [1] * 6
-    assert (text.count("tool: "), text.count("other: notice")) == (2, 1)
+    assert (text.count("tool: "), text.count("note: ")) == (2, 1)
     assert records[5]["arguments"]["command"] not in text
     assert records[6]["arguments"]["command"] in text
 
@@ -47,7 +49,7 @@ def test_unknown_kinds_agent_text_and_a_torn_line(tmp_path, shown):
     records = jsonio.lines([{"kind": "dream", "depth": 3}, {"kind": "text-delta", "text": HOSTILE}])
     text = shown(write_events(tmp_path, "acp/a", records.decode() + '{"kind":"te'))
     assert text.startswith("other: dream\n  depth: 3\n")
-    assert text.endswith("other: 1 unreadable line left out, the first at line 3\n")
+    assert text.endswith("note: 1 unreadable line left out, the first at line 3\n")
     assert not set(text) & set(CONTROLS)
     assert "##[" not in text
 

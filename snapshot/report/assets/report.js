@@ -4,6 +4,7 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const rows = [...document.querySelectorAll(".scenario")];
 const filters = document.getElementById("filters");
+const COPIED_MS = 1500;
 const PROCESSES = {
   fresh: "a fresh agent process",
   kept: "a kept agent process",
@@ -20,7 +21,13 @@ function el(spec, ...children) {
 }
 
 const duration = (ms) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
-const keyOf = (index) => rows[index].querySelector(".key").textContent;
+const labelOf = (row) => row.querySelector(".key").textContent;
+
+function link(index, text) {
+  const node = Object.assign(el("a", text), { href: linkTo(rows[index]) });
+  node.dataset.row = index;
+  return node;
+}
 
 function side(kind, pieces) {
   if (!pieces) return el("td.absent");
@@ -58,15 +65,21 @@ function commandView([name, command]) {
   const code = el("code", command);
   const button = el("button", "Copy");
   button.setAttribute("aria-label", `Copy the ${name} command`);
+  let timer;
+  const copied = () => {
+    button.textContent = "Copied";
+    clearTimeout(timer);
+    timer = setTimeout(() => (button.textContent = "Copy"), COPIED_MS);
+  };
   button.addEventListener("click", async () => {
     getSelection().selectAllChildren(code); // all that can be done where the clipboard is refused
-    await navigator.clipboard?.writeText(command).then(() => (button.textContent = "Copied"), () => {});
+    await navigator.clipboard?.writeText(command).then(copied, () => {});
   });
   return el("div.command", el("span.quiet", name), code, button);
 }
 
 function causeView(cause) {
-  const links = cause.scenarios.map((index) => Object.assign(el("a", keyOf(index)), { href: `#s${index}` }));
+  const links = cause.scenarios.map((index) => link(index, labelOf(rows[index])));
   return [
     failureView(cause.failure),
     el("p.links", links),
@@ -83,8 +96,17 @@ function itemView(item) {
       item.title && el("div.title", item.title),
       item.text && el("pre", item.text),
       item.result !== null && el("pre.result", item.result || "(empty)"),
+      item.rest && el("p.rest", item.rest),
     ),
   );
+}
+
+const conversationView = (items) => el("ol.conversation", items.map(itemView));
+
+function childView({ title, items }) {
+  const view = fold(title, items.length ? conversationView(items) : el("p.quiet", "Nothing was said."), true);
+  view.classList.add("child");
+  return view;
 }
 
 function workspaceView(change) {
@@ -108,7 +130,7 @@ function part(title, items, view) {
   return items?.length > 0 && el("section", el("h3", title), view(items));
 }
 
-function scenarioView(scenario) {
+function scenarioView(scenario, index) {
   const facts = [scenario.composition && `composition ${scenario.composition}`, PROCESSES[scenario.process]];
   const lines = (items) => el("pre", items.join("\n"));
   return [
@@ -117,15 +139,22 @@ function scenarioView(scenario) {
     part("Skipped", scenario.skipReason, (reason) => el("pre", reason)),
     part("Warnings", scenario.warnings, lines),
     part("Files changed", scenario.written, lines),
-    part("Conversation", scenario.conversation, (items) => el("ol.conversation", items.map(itemView))),
+    part("Conversation", scenario.conversation, conversationView),
+    part("Children", scenario.children, (children) => [
+      children.map(childView),
+      scenario.moreChildren && el("p.rest", scenario.moreChildren),
+    ]),
     part("Workspace changes", scenario.workspace, (changes) => [
       changes.map(workspaceView),
       scenario.moreWorkspace && el("p.quiet", `… ${scenario.moreWorkspace} more in report.json`),
     ]),
-    part("Agent's stderr", scenario.stderr, (text) => el("pre.result", text)),
+    part("Agent's stderr", scenario.stderr, (text) => [
+      el("pre.result", text),
+      scenario.stderrFile && el("p.rest", `This is its end. All of it is in ${scenario.stderrFile}.`),
+    ]),
     part("Time", scenario.timings, timingsView),
     scenario.leftOut && el("p.quiet", `To keep this page small, the conversation is only in ${scenario.leftOut}.`),
-    el("p.quiet", facts.filter(Boolean).join(" · ")),
+    el("p.quiet", facts.filter(Boolean).map((fact) => `${fact} · `), link(index, "Link to this scenario")),
   ];
 }
 
@@ -133,16 +162,18 @@ function draw(details) {
   if (details.childElementCount > 1) return;
   const view = details.matches(".cause")
     ? causeView(data.causes[details.dataset.index])
-    : scenarioView(data.scenarios[details.id.slice(1)]);
+    : scenarioView(data.scenarios[details.id.slice(1)], details.id.slice(1));
   details.append(el("div.body", view));
 }
 
 const haystacks = [];
 
+/** Durations and counts are left out: a number that is typed is meant for a name or a message. */
 function haystack(index) {
-  const { failures, warnings } = data.scenarios[index];
+  const { failures, warnings, skipReason } = data.scenarios[index];
+  const titles = [...rows[index].firstChild.querySelectorAll(".status, .key, .reason")].map((one) => one.textContent);
   const texts = failures.map((f) => [f.kind, f.message, f.file, data.tables[f.divergence]?.map(sidesText)]);
-  return [rows[index].firstChild.textContent, warnings, texts].flat(Infinity).join(" ").toLowerCase();
+  return [titles, skipReason, warnings, texts].flat(Infinity).join(" ").toLowerCase();
 }
 
 const sidesText = ([, ...sides]) => sides.map((pieces) => pieces?.join(""));
@@ -150,50 +181,135 @@ const sidesText = ([, ...sides]) => sides.map((pieces) => pieces?.join(""));
 function applyFilters() {
   const { status, profile, text } = Object.fromEntries(new FormData(filters));
   const words = text.toLowerCase().split(/\s+/).filter(Boolean);
+  const counts = {};
   let shown = 0;
   rows.forEach((row, index) => {
-    const matches =
-      (!status || row.dataset.status === status) &&
+    // A status's count is how many rows choosing it would show.
+    const counted =
       (!profile || row.dataset.profile === profile) &&
       words.every((word) => (haystacks[index] ??= haystack(index)).includes(word));
-    row.hidden = !matches;
-    shown += matches;
+    counts[row.dataset.status] = (counts[row.dataset.status] ?? 0) + counted;
+    row.hidden = !counted || (Boolean(status) && row.dataset.status !== status);
+    shown += !row.hidden;
   });
+  for (const count of filters.querySelectorAll("input + .quiet")) {
+    count.textContent = counts[count.previousElementSibling.value];
+  }
   document.getElementById("shown").textContent = shown < rows.length ? `${shown} of ${rows.length}` : shown;
   document.getElementById("none").hidden = shown > 0;
 }
 
-function reveal(hash) {
-  const row = /^#s\d+$/.test(hash) && rows[hash.slice(2)];
-  if (!row) return;
-  if (row.hidden) {
-    filters.reset();
-    applyFilters();
+// The address is `#KEY?status=failed&profile=acp&text=words`, and every part of it is optional.
+let linked = null; // the row that it names
+
+const linkTo = (row) => `#${row ? encodeURIComponent(labelOf(row)).replaceAll("%2F", "/") : ""}`;
+
+function address(row) {
+  const chosen = String(new URLSearchParams([...new FormData(filters)].filter(([, value]) => value)));
+  return linkTo(row) + (chosen && `?${chosen}`);
+}
+
+function remember(row) {
+  linked = row;
+  const hash = address(row);
+  history.replaceState(null, "", hash === "#" ? location.pathname + location.search : hash);
+}
+
+function decoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text; // typed by hand, with a bare `%`
   }
+}
+
+function setFilters(query) {
+  filters.reset();
+  for (const name of ["status", "profile", "text"]) filters.elements[name].value = query.get(name) ?? "";
+  if (filters.elements.profile.selectedIndex < 0) filters.elements.profile.value = "";
+  applyFilters();
+}
+
+function followAddress() {
+  const [, path, query] = /^#?([^?]*)(.*)$/.exec(location.hash);
+  const name = decoded(path);
+  setFilters(new URLSearchParams(query));
+  // A merged report has a key once for each platform. The bare key then means the first.
+  linked = rows.find((row) => labelOf(row) === name) ?? rows.find((row) => row.dataset.key === name) ?? null;
+  const unknown = document.getElementById("unknown");
+  unknown.hidden = !name || linked !== null;
+  unknown.textContent = unknown.hidden ? "" : `This report has no scenario ${name}.`;
+  if (linked) reveal(linked);
+  else if (name) unknown.scrollIntoView();
+}
+
+function reveal(row) {
+  if (row.hidden) setFilters(new URLSearchParams());
   draw(row);
   row.open = true;
   row.firstChild.focus();
   row.scrollIntoView();
+  remember(row);
+}
+
+function onFilter() {
+  applyFilters();
+  remember(linked?.hidden ? null : linked);
+}
+
+function onToggle({ target }) {
+  if (target.matches(".card > [open]")) draw(target);
+  if (target.matches(".scenario") && (target.open || target === linked)) remember(target.open ? target : null);
+}
+
+let visited = null; // the row that `j` and `k` move from; a click on its text takes the focus nowhere
+
+function onVisit({ target }) {
+  if (target.closest("#filters")) visited = filters;
+  else visited = target.closest(".card > details") ?? visited;
+}
+
+function onClick(event) {
+  const link = event.target.closest("a[data-row]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault(); // the link itself has no filters, and would clear them
+  const row = rows[link.dataset.row];
+  if (row !== linked) history.pushState(null, "", address(row));
+  reveal(row);
+}
+
+function move(step) {
+  const stops = [...document.querySelectorAll(".card > details:not([hidden])")];
+  const side = step > 0 ? Node.DOCUMENT_POSITION_FOLLOWING : Node.DOCUMENT_POSITION_PRECEDING;
+  const beyond = stops.filter((stop) => !visited || visited.compareDocumentPosition(stop) & side);
+  beyond.at(step > 0 || !visited ? 0 : -1)?.firstChild.focus();
 }
 
 function onKey(event) {
-  if (event.target.matches("input[type=search], select") || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.key === "/") {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (event.key === "Escape" && event.target.closest("#filters")) {
+    event.preventDefault(); // or the browser would clear the text
+    event.target.blur();
+    move(1);
+  } else if (event.target.matches("input[type=search], select")) {
+    return;
+  } else if (event.key === "/") {
     event.preventDefault();
     filters.elements.text.focus();
   } else if (event.key === "j" || event.key === "k") {
-    const stops = [...document.querySelectorAll(".card > details:not([hidden])")];
-    const here = stops.indexOf(event.target.closest(".card > details"));
-    stops[Math.max(0, here + (event.key === "j" ? 1 : -1))]?.firstChild.focus();
+    move(event.key === "j" ? 1 : -1);
   }
 }
 
 // `toggle` does not bubble, so it is caught on the way down.
-document.addEventListener("toggle", ({ target }) => target.matches(".card > [open]") && draw(target), true);
+document.addEventListener("toggle", onToggle, true);
 document.addEventListener("keydown", onKey);
-document.addEventListener("click", ({ target }) => target.matches(".links a") && reveal(target.hash));
-filters.addEventListener("input", applyFilters);
-filters.addEventListener("change", applyFilters);
+document.addEventListener("click", onClick);
+document.addEventListener("focusin", onVisit);
+document.addEventListener("pointerdown", onVisit);
+window.addEventListener("hashchange", followAddress);
+filters.addEventListener("input", onFilter);
+filters.addEventListener("change", onFilter);
 filters.addEventListener("submit", (event) => event.preventDefault());
 for (const share of document.querySelectorAll("[data-share]")) share.style.flexGrow = share.dataset.share;
 const firstCause = document.querySelector(".cause");
@@ -201,4 +317,5 @@ if (firstCause) {
   draw(firstCause);
   firstCause.open = true;
 }
-reveal(location.hash);
+history.scrollRestoration = location.hash ? "manual" : "auto"; // or a reload would scroll away from the row
+followAddress();

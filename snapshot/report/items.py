@@ -1,0 +1,172 @@
+"""A conversation as labelled pieces of text, for the page and for `snapshot show`. It knows no file."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+from snapshot import transcript
+from snapshot.base.jsonio import Json, JsonObject, dig, objects
+from snapshot.base.text import counted
+from snapshot.drivers.events_recorder import error_text, logged_arguments, string
+from snapshot.report.console import duration
+from snapshot.session.dialogue import Breakdown, End, Part, Prompt, ToolUse, Words
+from snapshot.transcript import Call, Entry, Message, Other, TurnEnd
+
+_DAY_MS = 86_400_000
+_MEDIA = ("image", "audio")  # their data is base64, which nobody reads
+
+
+class Role(StrEnum):
+    USER = auto()
+    THOUGHT = auto()
+    ASSISTANT = auto()
+    TOOL = auto()
+    END = auto()
+    SESSION = auto()
+    PLAN = auto()
+    ERROR = auto()
+    NOTE = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Item:
+    role: Role
+    title: str = ""
+    text: str = ""
+    result: str | None = None  # of a tool call that finished
+    failed: bool = False
+
+
+def note(text: str) -> Item:
+    title, _, rest = text.strip("\n").partition("\n")
+    return Item(Role.NOTE, title.removesuffix("\r"), rest)
+
+
+def error(title: str, text: str) -> Item:
+    return Item(Role.ERROR, title, text, failed=True)
+
+
+def of_transcript(parsed: transcript.Transcript) -> list[Item]:
+    return [*of_records(parsed.records), *of_unreadable(parsed.unreadable)]
+
+
+def of_unreadable(lines: list[int]) -> Iterator[Item]:
+    if lines:
+        yield note(f"{counted(len(lines), 'unreadable line')} left out, the first at line {lines[0]}")
+
+
+def of_records(records: Iterable[JsonObject]) -> Iterator[Item]:
+    return of_entries(transcript.fold(records))
+
+
+def of_entries(entries: Iterable[Entry]) -> Iterator[Item]:
+    current = ""
+    for entry in entries:
+        if current and entry.session_id not in ("", current):
+            yield Item(Role.SESSION, entry.session_id)
+        current = entry.session_id or current
+        yield _item(entry)
+
+
+def of_part(part: Part) -> Item:
+    """A part of a session log."""
+    if isinstance(part, Prompt):
+        return _item(Message("", "user", part.text))
+    if isinstance(part, Words):
+        return _item(Message("", "thought" if part.is_thought else "assistant", part.text))
+    if isinstance(part, ToolUse):
+        arguments, finished = logged_arguments(part.arguments), part.result is not None
+        return _item(Call("", part.id, part.name, arguments, finished, part.result, bool(part.failed)))
+    if isinstance(part, End):
+        return _item(TurnEnd("", "cancelled" if part.kind == "aborted" else part.kind))
+    return _breakdown(part)
+
+
+def _breakdown(part: Breakdown) -> Item:
+    if part.failure is None:
+        return note("the model's reply did not finish")
+    code = part.failure.get("code", part.failure.get("status"))
+    return error("the model failed" + (f" with {code}" if code else ""), string(part.failure.get("message")))
+
+
+def _item(entry: Entry) -> Item:
+    if isinstance(entry, Message):
+        lines = [entry.text.strip("\r\n"), *(f"({kind})" for kind in entry.attachments)]
+        return Item(Role(entry.role), entry.source, "\n".join(filter(None, lines)))
+    if isinstance(entry, Call):
+        result = _result(entry.result).rstrip("\r\n") if entry.finished else None
+        return Item(Role.TOOL, _call_title(entry), _fields(entry.arguments), result, entry.is_error)
+    if isinstance(entry, TurnEnd):
+        return Item(Role.END, entry.reason, failed=entry.reason == "error")
+    return _in_words(entry) or Item(
+        Role.OTHER, entry.kind, _fields(entry.fields), failed=entry.kind == "error"
+    )
+
+
+def _in_words(entry: Other) -> Item | None:
+    """None for a kind that is unknown, or a record that lacks its kind's fields."""
+    fields = entry.fields
+    if entry.kind == "notice" and isinstance(fields.get("text"), str):
+        return note(fields["text"])
+    if entry.kind == "error" and (text := error_text(fields.get("error"))):
+        return error("", text)
+    if entry.kind == "permission-resolved" and string(fields.get("decision")):
+        return note(f"permission for the call {_plain(fields.get('toolCallId'))}: {fields['decision']}")
+    if entry.kind == "plan" and (steps := objects(fields.get("entries"))):
+        return Item(Role.PLAN, text="\n".join(map(_step, steps)))
+    return None
+
+
+def _step(step: JsonObject) -> str:
+    status = string(step.get("status")).replace("_", " ")
+    return "- " + (string(step.get("content")) or _plain(step)) + (f" ({status})" if status else "")
+
+
+def _call_title(call: Call) -> str:
+    remarks = (
+        call.decision and f"permission: {call.decision}",
+        "failed" if call.is_error else "" if call.finished else "no result",
+        duration(call.duration_ms) if call.duration_ms and 0 < call.duration_ms < _DAY_MS else "",
+        call.pr_url,
+    )
+    listed = ", ".join(filter(None, remarks))
+    return (call.name or "unknown") + (f" ({listed})" if listed else "")
+
+
+def is_text(result: Json) -> bool:
+    """Whether a result has text, and nothing that could only be shown as data."""
+    texts = list(map(_block_text, result)) if isinstance(result, list) else [string(result)]
+    return None not in texts and any(texts)
+
+
+def _result(value: Json) -> str:
+    if value is None:
+        return "(the agent reported no output)"
+    if isinstance(value, list) and objects(value) == value:
+        texts = ((block, _block_text(block)) for block in value)
+        return "\n".join(_fields(block) if text is None else text for block, text in texts)
+    return _fields(value)
+
+
+def _block_text(block: Json) -> str | None:
+    """Of one of ACP's content blocks, or of a log's."""
+    inner = dig(block, "content") if dig(block, "type") == "content" else block
+    if (kind := dig(inner, "type")) in _MEDIA:
+        return f"({kind})"
+    text = dig(inner, "text")
+    return text if isinstance(text, str) else None
+
+
+def _fields(value: Json) -> str:
+    if not isinstance(value, dict):
+        return _plain(value)
+    return "\n".join(f"{k}: " + _plain(v).rstrip("\n").replace("\n", "\n  ") for k, v in value.items())
+
+
+def _plain(value: Json) -> str:
+    try:
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    except RecursionError:
+        return "(nested too deeply to show)"

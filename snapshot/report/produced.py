@@ -1,0 +1,182 @@
+"""The conversations of one run, read from its folder under `actual/`.
+
+The parent's is `events.jsonl`, which is what the client was told. The logs add what an agent keeps from its
+client, and the frames add the requests that it refused. A run that failed may lack any of these files.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from pathlib import Path
+
+from snapshot import transcript
+from snapshot.base import files, jsonio, limits
+from snapshot.base.errors import FormatError
+from snapshot.base.jsonio import JsonObject, dig, objects
+from snapshot.drivers.events_recorder import error_text
+from snapshot.report import items
+from snapshot.report.items import Item, Role
+from snapshot.session import dialogue, log, messages, names
+from snapshot.session.dialogue import End, Part, ToolUse, Words
+from snapshot.transcript import Call, Entry, Message, TurnEnd
+
+EVENTS = "events.jsonl"
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str  # empty for the parent
+    file: str  # the one that holds it
+    items: list[Item]
+    is_whole: bool = True
+
+
+def read(folder: Path, limit: int = limits.FILE_BYTES) -> list[Section]:
+    """The parent's conversation, then each child's. No more than `limit` bytes of a file are read."""
+    logs = _log_names(folder)
+    parts: list[Part] = []
+    if 0 in logs:
+        with suppress(FormatError):  # the events still tell what the client saw
+            parts = dialogue.read(_log(folder, logs[0], limit)[0])
+    data, is_whole = _head(folder / EVENTS, limit)
+    parsed = transcript.parse(data)
+    entries = transcript.fold(parsed.records)
+    _add_results(entries, parts)
+    told = list(items.of_entries(_in_turns(entries, parts)))
+    told = _with_refusals(told, _responses(folder, limit)) if is_whole else told
+    parent = Section("", EVENTS, [*told, *items.of_unreadable(parsed.unreadable)], is_whole)
+    return [parent, *(_child(folder, role, name, limit) for role, name in logs.items() if role)]
+
+
+def _head(path: Path, limit: int) -> tuple[bytes, bool]:
+    """The whole lines within the limit, and whether they are all of the file."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(min(limit, path.stat().st_size) + 1)
+    except OSError:
+        return b"", True
+    return (data, True) if len(data) <= limit else (data.rpartition(b"\n")[0], False)
+
+
+def _log_names(folder: Path) -> dict[int, str]:
+    found = []
+    for path in folder.glob("session*.jsonl"):
+        with suppress(FormatError):  # a file that someone else put here
+            found.append(names.parse(path.name))
+    return {name.role: str(name) for name in sorted(filter(None, found))}
+
+
+def _log(folder: Path, name: str, limit: int) -> tuple[log.Log, bool]:
+    data, is_whole = _head(folder / name, limit)
+    return log.parse(files.decode(data, name), name), is_whole
+
+
+def _child(folder: Path, role: int, name: str, limit: int) -> Section:
+    try:
+        child, is_whole = _log(folder, name, limit)
+        parts = dialogue.read(child)
+    except FormatError as problem:
+        return Section(f"child {role}", name, [items.error("its log cannot be read", problem.message)])
+    title = ": ".join(filter(None, (f"child {role}", messages.label(child))))
+    return Section(title, name, list(map(items.of_part, parts)), is_whole)
+
+
+def _add_results(entries: list[Entry], parts: list[Part]) -> None:
+    """Where the client got no text for a call, give it the result that the model got."""
+    uses = [part for part in parts if isinstance(part, ToolUse)]
+    for call in (entry for entry in entries if isinstance(entry, Call)):
+        place = _place_of(call.id, uses)
+        use = None if place is None else uses.pop(place)
+        if use and use.result is not None and not items.is_text(call.result):
+            call.finished, call.result, call.is_error = True, use.result, call.is_error or bool(use.failed)
+
+
+def _place_of(reported: str, uses: list[ToolUse]) -> int | None:
+    same = (place for place, use in enumerate(uses) if use.id == reported)
+    alike = (n for n, use in enumerate(uses) if use.id in reported and dialogue.is_about(reported, use.id))
+    return next(alike, None) if (place := next(same, None)) is None else place
+
+
+@dataclass
+class _Reply:
+    text: str
+    end: End | None = None  # of the turn that it closes
+
+
+def _replies(parts: list[Part]) -> list[_Reply]:
+    replies: list[_Reply] = []
+    last = None
+    for part in parts:
+        if isinstance(part, End) and last:
+            last.end, last = part, None
+        elif not isinstance(part, Words):
+            last = None
+        elif not part.is_thought and last:
+            last.text += part.text
+        elif not part.is_thought:
+            replies.append(last := _Reply(part.text))
+    return replies
+
+
+def _in_turns(entries: list[Entry], parts: list[Part]) -> Iterator[Entry]:
+    """An agent may go on to further turns by itself, which ACP shows as one turn and often as one message."""
+    replies = _replies(parts)
+    for entry, following in zip_longest(entries, entries[1:]):
+        if not (
+            isinstance(entry, Message)
+            and entry.role == "assistant"
+            and (run := _take_run(entry.text, replies))
+        ):
+            yield entry
+            continue
+        goes_on = isinstance(following, Call) or (isinstance(following, Message) and following.role != "user")
+        for reply in run:
+            yield replace(entry, text=reply.text)
+            if reply.end and (goes_on or reply is not run[-1]):
+                yield TurnEnd(entry.session_id, reply.end.kind)
+
+
+def _take_run(text: str, replies: list[_Reply]) -> list[_Reply]:
+    """The first replies in a row that spell exactly `text`. They and all before them leave the list."""
+    for start in range(len(replies)):
+        end, spelled = start, 0
+        while end < len(replies) and text.startswith(replies[end].text, spelled):
+            end, spelled = end + 1, spelled + len(replies[end].text)
+        if end > start and spelled == len(text):
+            run, replies[:end] = replies[start:end], []
+            return run
+    return []
+
+
+def _responses(folder: Path, limit: int) -> list[JsonObject]:
+    data, _ = _head(folder / names.STDOUT, limit)
+    if b'"error"' not in data:
+        return []  # most runs, and the frames are the largest file
+    try:
+        frames = objects([jsonio.loads(line) for line in data.split(b"\n") if line.strip()])
+    except ValueError:
+        return []
+    return [frame for frame in frames if "method" not in frame]
+
+
+def _with_refusals(told: list[Item], responses: list[JsonObject]) -> list[Item]:
+    """A response does not name its request. The errors that ended no turn are those of other requests."""
+    of_turns = [item.text for item in told if item.role is Role.ERROR]
+    surplus = sum(dig(response, "error") is not None for response in responses) - len(of_turns)
+    prompts = [place for place, item in enumerate(told) if item.role is Role.USER] + [len(told)]
+    refusals: list[tuple[int, Item]] = []
+    answered, greeted, has_session = 0, False, False
+    for response in responses:
+        text = None if dig(response, "error") is None else error_text(response["error"])
+        if text is not None and len(refusals) < surplus and not (has_session and text in of_turns):
+            what = "to open a session" if greeted and not has_session else "a request"
+            place = prompts[min(answered, len(prompts) - 1)]
+            refusals.append((place, items.error(f"the agent refused {what}", text)))
+        elif text is not None or dig(response, "result", "stopReason"):
+            answered += 1
+        greeted, has_session = True, has_session or bool(dig(response, "result", "sessionId"))
+    whole = list(told)
+    for place, refusal in reversed(refusals):
+        whole.insert(place, refusal)
+    return whole
