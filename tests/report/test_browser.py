@@ -249,13 +249,13 @@ def test_the_text_filter_leaves_durations_and_counts_alone(view):
 
 
 def test_a_closed_row_counts_its_failures_and_names_their_causes(view):
-    errors = [Failure(FailureKind.AGENT, f"error {n}") for n in range(6)]
+    errors = [Failure(FailureKind.AGENT, f"error {n}") for n in range(8)]
     found = report(failed("acp/a", errors[1]), failed("acp/b", *errors), passed("acp/c"))
     for cause in found.causes:
         cause.summary = f"title of {cause.failure.message}"
     view.show(found)
-    assert view.texts(".scenario .tag") == ["1 failure", "6 failures"]
-    assert view.texts("#s1 .name span") == [*(f"title of error {n}" for n in range(4)), "and 2 more causes"]
+    assert view.texts(".scenario .tag") == ["1 failure", "8 failures"]
+    assert view.texts("#s1 .name span") == [*(f"title of error {n}" for n in range(6)), "and 2 more causes"]
 
 
 def test_the_keys_go_on_from_a_link_and_from_the_filter(view):
