@@ -27,12 +27,6 @@ from snapshot.suite.scenario import Mode, Scenario, Suite
 
 _RUN_AGAIN = "Run `snapshot replay` again, then accept that."
 _WAITING = "These files also hold a change that is not accepted, and are stored once it is"
-_WHY = {
-    FailureKind.GUARD: "it failed a check",
-    FailureKind.UNSTABLE: "it is unstable",
-    FailureKind.WRITE: "a write failed",
-    FailureKind.EXPECTATION: "it does not meet its expect.yml",
-}
 
 
 def accept(options: Options, observer: Observer) -> Report:
@@ -229,8 +223,7 @@ def _candidate(suite: Suite, scenario: Scenario, result: Result, nature: Nature)
     warned = [failure for failure in result.failures if failure.kind is FailureKind.WARNING]
     broken = next((f for f in result.failures if not f.allows(nature) and f not in warned), None)
     if broken:
-        why = _WHY.get(broken.kind, "its run did not finish")
-        message = f"{scenario.key} cannot be accepted, since {why}: {broken.message}"
+        message = f"{scenario.key} cannot be accepted, since {broken.kind.refusal}: {broken.message}"
         failures = [Failure(FailureKind.GUARD, message, broken.hint or _RUN_AGAIN)]
     elif result.inputs != fingerprints.scenario_inputs(scenario):
         failures = [Failure(FailureKind.GUARD, f"{scenario.key} has changed since it ran", _RUN_AGAIN)]

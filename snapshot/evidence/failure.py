@@ -41,6 +41,17 @@ class FailureKind(StrEnum):
         details = kind.REQUEST, kind.FILES, kind.PROTOCOL, kind.LEAK, kind.CONVERSATION
         return self in (kind.TRANSCRIPT, kind.LOG, *pinned, kind.OUTPUT, kind.WORKSPACE, *details)
 
+    @property
+    def refusal(self) -> str:
+        """Why a run that failed so, and not by differing, cannot be accepted."""
+        return {
+            FailureKind.GUARD: "it failed a check",
+            FailureKind.UNSTABLE: "it is unstable",
+            FailureKind.WRITE: "a write failed",
+            FailureKind.WARNING: "it has a warning",
+            FailureKind.EXPECTATION: "it does not meet its expect.yml",
+        }.get(self, "its run did not finish")
+
 
 class Where(Struct, frozen=True):
     """A place in a file, such as `tool/result #2: data.message.content[0].text`."""

@@ -60,6 +60,12 @@ class Options:
         flags += ["--upstream", self.upstream] if self.upstream else []
         return flags + (["--timeout", f"{self.timeout:g}"] if self.timeout != Options.timeout else [])
 
+    @property
+    def selecting_flags(self) -> list[str]:
+        flags = [word for pattern in self.only for word in ("--only", pattern)]
+        flags += ["--platform", self.platform] if self.platform else []
+        return flags + (["--shard", "{}/{}".format(*self.shard)] if self.shard else [])
+
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

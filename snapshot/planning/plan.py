@@ -53,6 +53,7 @@ def new_plan(suite: Suite, options: Options, selected: list[Scenario], share: li
         host=sys.platform,
         strict=options.strict,
         flags=options.deciding_flags,
+        selecting=options.selecting_flags,
         profiles={scenario.key: scenario.profile.name for scenario in share},
     )
 

@@ -88,6 +88,7 @@ def conclude(
     report.notes, report.out = list(dict.fromkeys(notes)), out
     if plans:
         report.mode, report.suite, report.flags = plans[0].mode, plans[0].suite, plans[0].flags
+        report.selecting = plans[0].selecting if len(plans) == 1 else []
         report.duration_ms = max(plan.duration_ms for plan in plans)
     for verdict in (verdict for verdict in verdicts if verdict.failures):
         verdict.commands = offers.for_scenario(report, verdict)

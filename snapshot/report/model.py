@@ -115,6 +115,7 @@ class Report:
     out: str = Options.out  # where a rerun should write
     duration_ms: int = 0
     flags: list[str] = field(default_factory=list)  # and what else it needs
+    selecting: list[str] = field(default_factory=list)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -126,11 +127,11 @@ class Report:
         return [verdict for verdict in self.scenarios if verdict.held_back]
 
     @cached_property
-    def cause_ids(self) -> dict[Verdict, list[str]]:
-        found: dict[Verdict, list[str]] = {}
+    def causes_of(self) -> dict[Verdict, list[Cause]]:
+        found: dict[Verdict, list[Cause]] = {}
         for cause in self.causes:
             for verdict in cause.parts:
-                found.setdefault(verdict, []).append(cause.id)
+                found.setdefault(verdict, []).append(cause)
         return found
 
     @cached_property

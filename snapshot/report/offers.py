@@ -14,7 +14,7 @@ from snapshot.results.result import Status
 from snapshot.suite.scenario import Mode
 
 _NAMED = 5  # past this many scenarios, the first is enough to see a failure again
-_NAMED_FOR_ACCEPT = 12  # accept needs them all in the last run, so past this the whole suite is run again
+_NAMED_FOR_ACCEPT = 12  # accept needs them all in the last run, so past this the whole run is repeated
 
 
 def for_causes(report: Report, causes: list[Cause]) -> dict[str, str]:
@@ -22,7 +22,7 @@ def for_causes(report: Report, causes: list[Cause]) -> dict[str, str]:
     verdicts = list(dict.fromkeys(verdict for cause in causes for verdict in cause.verdicts))
     if report.mode is not Mode.REPLAY or not all(cause.topic for cause in causes):
         ids = {cause.id for cause in causes}
-        is_all = all(ids.issuperset(report.cause_ids[verdict]) for verdict in verdicts)
+        is_all = all(one.id in ids for verdict in verdicts for one in report.causes_of[verdict])
         return _for_whole(report, verdicts, is_all)
     owners = {cause.id: cause.owners for cause in causes}
     able = [id for id, found in owners.items() if found]
@@ -36,6 +36,17 @@ def for_causes(report: Report, causes: list[Cause]) -> dict[str, str]:
         "rerun": _rerun(report, verdicts if len(verdicts) <= _NAMED_FOR_ACCEPT else []),
         "accept": _command(Mode.ACCEPT, flags, [], report.suite, out),
     }
+
+
+def obstacles(causes: list[Cause]) -> list[str]:
+    """Why an accept command is missing, or will leave a scenario out."""
+    found = (
+        f"{verdict.key} cannot be accepted, since {why}"
+        for cause in causes
+        for verdict in cause.parts
+        if cause.topic and (why := verdict.refusal(cause.nature))
+    )
+    return list(dict.fromkeys(found))
 
 
 def for_scenario(report: Report, verdict: Verdict) -> dict[str, str]:
@@ -75,9 +86,11 @@ def _by_id(ids: Iterable[str]) -> list[str]:
 
 
 def _rerun(report: Report, verdicts: list[Verdict]) -> str:
+    """With no scenarios, it selects as the run did."""
+    flags = report.flags + ([] if verdicts else report.selecting)
     task = Mode.REPLAY if report.mode is Mode.ACCEPT else report.mode
     strict = any(failure.kind is FailureKind.WARNING for verdict in verdicts for failure in verdict.failures)
-    return _command(task, [], verdicts, report.suite, report.out, report.flags + ["--strict"] * strict)
+    return _command(task, [], verdicts, report.suite, report.out, flags + ["--strict"] * strict)
 
 
 def _command(

@@ -19,7 +19,7 @@ from snapshot.base.text import clip, counted, printable
 from snapshot.evidence.failure import Differences, Divergence, Failure
 from snapshot.evidence.workspace import WorkspaceChange
 from snapshot.report import console, items, offers, produced, sides, terminal
-from snapshot.report.model import Report, Verdict
+from snapshot.report.model import Cause, Report, Verdict
 from snapshot.results.result import Status
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def render(report: Report) -> str:
         report=report,
         counts=report.counts,
         verdicts=verdicts,
-        summaries=_summaries(report),
+        stored=list(map(terminal.stored_text, report.stored)),
         profiles=sorted({verdict.profile for verdict in verdicts} - {""}),
         faults=[(terminal.fault_text(report, fault), fault.hint) for fault in report.faults],
         # Without `<`, nothing in the data can end its script element.
@@ -66,15 +66,6 @@ def render(report: Report) -> str:
         # A second line of defence: the browser runs our script only, and fetches nothing.
         policy=f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}",
     )
-
-
-def _summaries(report: Report) -> dict[Verdict, list[str]]:
-    """The titles of each scenario's causes, in the order of its own failures."""
-    found: dict[Verdict, list[tuple[int, str]]] = {verdict: [] for verdict in report.scenarios}
-    for cause in report.causes:
-        for verdict, failure in cause.failures.items():
-            found[verdict].append((verdict.failures.index(failure), cause.summary))
-    return {verdict: list(dict.fromkeys(text for _, text in sorted(own))) for verdict, own in found.items()}
 
 
 def _asset(name: str) -> str:
@@ -91,9 +82,10 @@ def collect(report: Report, verdicts: list[Verdict]) -> JsonObject:
     places = {verdict: index for index, verdict in enumerate(verdicts)}
     causes = [
         {
-            "failure": collector.failure(cause.failure),
+            "failures": collector.parts(cause, cause.verdicts[0]),
             "scenarios": [places[verdict] for verdict in cause.verdicts],
-            "commands": _commands(report, cause.verdicts),
+            "obstacles": _safe(_listed(offers.obstacles([cause]))),
+            "commands": _commands(cause.commands),
         }
         for cause in report.causes
     ]
@@ -109,9 +101,15 @@ class _Collector:
         self._table_bytes = 0
         self._extra_bytes = 0
 
-    def failure(self, failure: Failure) -> JsonObject:
+    def parts(self, cause: Cause, verdict: Verdict) -> list[JsonObject]:
+        """With the hint once, at the end."""
+        *others, last = cause.parts[verdict]
+        hint = cause.hint if cause.topic else cause.parts[verdict][0].hint
+        return [self._failure(one, "") for one in others] + [self._failure(last, hint)]
+
+    def _failure(self, failure: Failure, hint: str) -> JsonObject:
         file = failure.file and terminal.location(self._report, failure.file, failure.line)
-        texts = _safe({"kind": failure.kind, "message": failure.message, "hint": failure.hint, "file": file})
+        texts = _safe({"kind": failure.kind, "message": failure.message, "hint": hint, "file": file})
         rest = sides.beyond_divergence(failure)
         return {**texts, "divergence": self._table(failure.divergence), "diff": self._table(rest)}
 
@@ -123,10 +121,18 @@ class _Collector:
             "warnings": _listed(verdict.warnings),
             "written": _listed(verdict.written),
             "timings": list(map(list, verdict.timings.items())),
-            "commands": _commands(self._report, [verdict]) if verdict.failures else {},
         }
-        failures = [self.failure(failure) for failure in verdict.failures]
-        return {**_safe(facts), "failures": failures, **self._extras(verdict)}
+        failures = [
+            {**part, "title": printable(terminal.title(cause)) if cause.topic and not number else ""}
+            for cause in self._report.causes_of.get(verdict, ())
+            for number, part in enumerate(self.parts(cause, verdict))
+        ]
+        return {
+            **_safe(facts),
+            "commands": _commands(verdict.commands),
+            "failures": failures,
+            **self._extras(verdict),
+        }
 
     def _extras(self, verdict: Verdict) -> JsonObject:
         if self._extra_bytes > _BUDGET:
@@ -185,9 +191,9 @@ def _stderr_is_cut(path: Path, shown: str) -> bool:
         return False
 
 
-def _commands(report: Report, verdicts: list[Verdict]) -> dict[str, str]:
+def _commands(offered: dict[str, str]) -> dict[str, str]:
     """Never clipped: half a command would do something else."""
-    return {name: printable(command) for name, command in offers.for_scenario(report, verdicts[0]).items()}
+    return {name: printable(command) for name, command in offered.items()}
 
 
 def _conversations(verdict: Verdict) -> JsonObject:

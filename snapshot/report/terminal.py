@@ -114,8 +114,8 @@ def _section(report: Report, causes: list[Cause], hinted: set[str], colour: bool
         yield from () if cause.hint in hinted else _hint(cause.hint)
         hinted.add(cause.hint)
     hinted -= {cause.hint for cause in causes if not cause.topic}
-    for why in dict.fromkeys(verdict.unstorable for verdict in verdicts if verdict.unstorable):
-        yield from block(f"cannot be accepted: {why}", "yellow", 2)
+    for obstacle in offers.obstacles(causes)[:_KEYS_NAMED]:
+        yield from block(obstacle, "yellow", 2)
     for name, command in offers.for_causes(report, causes).items():
         yield [(f"  {name + ':':8}", "dim"), (command, "bold")]
 

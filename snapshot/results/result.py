@@ -56,7 +56,11 @@ class Result(Struct, rename="camel"):
 
     def may_store(self, nature: Nature) -> bool:
         """Whether changes of that nature can be accepted from this run."""
-        return not self.unstorable and all(failure.allows(nature) for failure in self.failures)
+        return not self.refusal(nature)
+
+    def refusal(self, nature: Nature) -> str:
+        broken = next((failure for failure in self.failures if not failure.allows(nature)), None)
+        return broken.kind.refusal if broken else self.unstorable
 
     @classmethod
     def of(
@@ -85,6 +89,7 @@ class Plan(Struct, rename="camel"):
     faults: list[Fault] = field(default_factory=list)  # guard faults that belong to no result
     notes: list[str] = field(default_factory=list)  # remarks on the run as a whole
     flags: list[str] = field(default_factory=list)  # those that a rerun needs to give the same verdict
+    selecting: list[str] = field(default_factory=list)  # and those that it needs to run the same scenarios
     running: bool = False  # still set if the command was killed
     interrupted: bool = False
     duration_ms: int = 0

@@ -54,6 +54,7 @@ function failureView(failure) {
   const leads = failure.divergence !== null;
   return el(
     "div.failure",
+    failure.title && el("p.title", failure.title),
     leads && table(failure.divergence),
     el("pre.message", failure.message, failure.file && el("span.quiet", `  ${failure.file}`)),
     failure.diff !== null && (leads ? fold("Whole diff", table(failure.diff)) : table(failure.diff)),
@@ -81,8 +82,9 @@ function commandView([name, command]) {
 function causeView(cause) {
   const links = cause.scenarios.map((index) => link(index, labelOf(rows[index])));
   return [
-    failureView(cause.failure),
+    cause.failures.map(failureView),
     el("p.links", links),
+    cause.obstacles.map((text) => el("p.quiet", text)),
     el("div", Object.entries(cause.commands).map(commandView)),
   ];
 }
@@ -172,7 +174,7 @@ const haystacks = [];
 function haystack(index) {
   const { failures, warnings, skipReason } = data.scenarios[index];
   const titles = [...rows[index].firstChild.querySelectorAll(".status, .key, .reason")].map((one) => one.textContent);
-  const texts = failures.map((f) => [f.kind, f.message, f.file, data.tables[f.divergence]?.map(sidesText)]);
+  const texts = failures.map((f) => [f.title, f.kind, f.message, f.file, data.tables[f.divergence]?.map(sidesText)]);
   return [titles, skipReason, warnings, texts].flat(Infinity).join(" ").toLowerCase();
 }
 
