@@ -41,6 +41,7 @@ __all__ = [
     "replay",
     "report",
     "stress",
+    "upgrade",
 ]
 
 Folder: TypeAlias = str | os.PathLike[str]
@@ -188,6 +189,40 @@ def stress(
     return _run(options, observer)
 
 
+def upgrade(
+    *,
+    to: str = "",
+    composition: str = "",
+    bisect: bool = False,
+    suite: Folder = Options.suite,
+    out: Folder = Options.out,
+    only: Iterable[str] = (),
+    platform: str | None = None,
+    jobs: int | None = None,
+    timeout: float = Options.timeout,
+    observer: Observer = _SILENT,
+) -> Report:
+    """Replay the suite on another release of its agent. The report passes if no behaviour changed."""
+    if not to:
+        raise UsageError("upgrade needs --to VERSION", "Name the release to try, as in --to 1.2.3.")
+    options = Options.of(
+        Mode.REPLAY,
+        to=to,
+        composition=composition,
+        bisect=bisect,
+        suite=suite,
+        out=out,
+        only=only,
+        platform=platform,
+        jobs=jobs,
+        timeout=timeout,
+    )
+    with _refusing_disk_errors(), head_start() as spawner:
+        from snapshot.commands import upgrade as upgrading
+
+        return _unless_interrupted(upgrading.upgrade(options, observer, spawner))
+
+
 def accept(
     *,
     suite: Folder = Options.suite,
@@ -244,7 +279,10 @@ def _run(options: Options, observer: Observer) -> Report:
             from snapshot.commands import stress as stressing
 
             perform = stressing.stress
-        found = running.execute(options, observer, spawner, perform)
+        return _unless_interrupted(running.execute(options, observer, spawner, perform))
+
+
+def _unless_interrupted(found: Report) -> Report:
     if found.status is RunStatus.INTERRUPTED:
         raise Interrupted(found)
     return found

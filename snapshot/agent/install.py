@@ -70,13 +70,17 @@ def _pip(folder: Path) -> list[str]:
     return [sys.executable, "-m", "pip", "--python", str(python), "install", *quiet]
 
 
-def _npm(folder: Path) -> list[str]:
-    npm = shutil.which("npm")
-    if npm is None:
+def npm() -> str:
+    found = shutil.which("npm")
+    if found is None:
         raise UsageError(
             "this agent is installed with npm, which is not on PATH", "Install Node.js 20 or later."
         )
-    return [npm, "install", "--prefix", str(folder), "--no-audit", "--no-fund", "--no-update-notifier"]
+    return found
+
+
+def _npm(folder: Path) -> list[str]:
+    return [npm(), "install", "--prefix", str(folder), "--no-audit", "--no-fund", "--no-update-notifier"]
 
 
 def _run(command: list[str], install: Install, note: Callable[[str], None]) -> None:

@@ -148,6 +148,20 @@ def stress(**given: Any) -> RunStatus:
     return _run(api.stress, given)
 
 
+@command(
+    Flag("--to", "VERSION", "The release to try."),
+    Flag("--composition", "NAME", "The agent's entry in suite.yml. Default: default."),
+    Flag("--bisect", "", "Also find the first release at which each behaviour changed."),
+    *(*flags.SELECTING, flags.PLATFORM, flags.JOBS, flags.TIMEOUT),
+)
+def upgrade(**given: Any) -> RunStatus:
+    """Replay the suite on another release of its agent, and say what changed.
+
+    Exits 0 if only wording did. Writes nothing to the suite, and ends with the line to put in suite.yml.
+    """
+    return _run(api.upgrade, given)
+
+
 @command(*flags.SELECTING)
 def check(**given: Any) -> RunStatus:
     """Make every check that needs no run, and no agent."""
@@ -220,4 +234,7 @@ def completion(shell: str = "") -> None:
     console.write(completing.script(shell))
 
 
-TASKS = init, new, script, replay, record, refresh, stress, check, list_, accept, report, show, completion
+TASKS = (
+    *(init, new, script, replay, record, refresh, stress, upgrade),
+    *(check, list_, accept, report, show, completion),
+)

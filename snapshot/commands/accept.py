@@ -68,7 +68,7 @@ class _Accepting:
         return self._report(results)
 
     def by_cause(self) -> Report:
-        if self.last.mode is not Mode.REPLAY:
+        if self.last.mode not in (Mode.REPLAY, Mode.UPGRADE):
             message = f"only a replay can be accepted by cause, and the last run was a {self.last.mode}"
             raise UsageError(message, _RUN_AGAIN)
         approved, chosen = approvals.read(self.output), self._chosen()

@@ -9,7 +9,7 @@ import dataclasses
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from msgspec.structs import replace
 
@@ -35,6 +35,8 @@ from snapshot.session.tokens import Edition
 from snapshot.suite import discover
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Suite
+
+Perform: TypeAlias = Callable[["Run", list[Job]], None]
 
 _USUAL_MS = 200  # a scenario on a running agent
 _NO_DETAILS = (
@@ -64,26 +66,32 @@ def opened(options: Options, observer: Observer) -> Iterator[Suite]:
         yield suite
 
 
-def execute(
-    options: Options, observer: Observer, spawner: Spawner, perform: Callable[["Run", list[Job]], None]
-) -> Report:
+def execute(options: Options, observer: Observer, spawner: Spawner, perform: Perform) -> Report:
     """`perform` is the command's own part. It is given the jobs that passed their guards."""
     with opened(options, observer) as suite:
-        started, run = time.monotonic(), Run(suite, options, observer, spawner)
-        observer.planned(len(run.plan.keys))
-        run.output.begin(replace(run.plan, running=True))
-        try:
-            perform(run, run.guarded_jobs())
-        except KeyboardInterrupt:
-            run.plan.interrupted = True
-        run.plan.faults += guards.check_suite(suite, run.tree)
-        run.plan.duration_ms = round((time.monotonic() - started) * 1000)
-        run.output.write_plan(run.plan)
+        run = carry_out(suite, options, observer, spawner, perform)
         report = aggregate.of_folder(options.out)
         changes.write_history(run.output.root, suite.root, run.last, report.scenarios, run.proven)
         approvals.prune(run.output, report.scenarios)
         publish.write_files(report, Path(options.out))
     return report
+
+
+def carry_out(
+    suite: Suite, options: Options, observer: Observer, spawner: Spawner, perform: Perform
+) -> "Run":
+    """Leaves a plan and its results in the output folder."""
+    started, run = time.monotonic(), Run(suite, options, observer, spawner)
+    observer.planned(len(run.plan.keys))
+    run.output.begin(replace(run.plan, running=True))
+    try:
+        perform(run, run.guarded_jobs())
+    except KeyboardInterrupt:
+        run.plan.interrupted = True
+    run.plan.faults += guards.check_suite(suite, run.tree)
+    run.plan.duration_ms = round((time.monotonic() - started) * 1000)
+    run.output.write_plan(run.plan)
+    return run
 
 
 class Run:

@@ -42,6 +42,11 @@ class FailureKind(StrEnum):
         return self in (kind.TRANSCRIPT, kind.LOG, *pinned, kind.OUTPUT, kind.WORKSPACE, *details)
 
     @property
+    def ends_early(self) -> bool:
+        """The run may be partial, so that what it does not show says nothing."""
+        return not self.is_difference and self not in (FailureKind.EXPECTATION, FailureKind.WARNING)
+
+    @property
     def refusal(self) -> str:
         """Why a run that failed so, and not by differing, cannot be accepted."""
         return {
@@ -163,6 +168,7 @@ class Change(Struct, frozen=True):
     owner: str  # the scenario whose evidence would have to change; empty if a manifest would
     marks: tuple[Mark, ...] = ()
     line: int = 0
+    subject: str = ""  # what changed, apart from how
 
     @property
     def nature(self) -> Nature:

@@ -36,6 +36,9 @@ class Options:
     cause: tuple[str, ...] = ()  # this and the next two choose what accept takes
     wording: bool = False
     review: bool = False
+    to: str = ""  # this and the next two are for upgrade
+    composition: str = ""
+    bisect: bool = False
 
     @classmethod
     def of(cls, mode: Mode, **flags: Any) -> "Options":
@@ -118,6 +121,8 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "out": partial(_folder, "--out"),
     "only": listed,
     "cause": listed,
+    "to": str,
+    "composition": str,
     "jobs": partial(_whole_number, "--jobs", 1),
     "runs": partial(_whole_number, "--runs", 2),
     "seed": partial(_whole_number, "--seed", 0),

@@ -80,9 +80,17 @@ def conclude(
     if not (interrupted or may_be_empty or faults or statuses - {Status.SKIPPED}):
         why = "every selected scenario was skipped" if verdicts else "no scenario was selected"
         faults = [Fault(f"nothing ran: {why}", "Select a scenario that this host can run in this mode.")]
-    status = RunStatus.FAILED if faults or Status.FAILED in statuses else RunStatus.PASSED
+    found, upgrade = causes.of(verdicts), plans[0].upgrade if len(plans) == 1 else None
+    # A release may say things in other words.
+    failing = [cause for cause in found if not upgrade or cause.nature is Nature.BEHAVIOUR]
+    status = RunStatus.FAILED if faults or failing else RunStatus.PASSED
     report = Report(
-        Mode.REPLAY, RunStatus.INTERRUPTED if interrupted else status, verdicts, causes.of(verdicts), faults
+        Mode.REPLAY,
+        RunStatus.INTERRUPTED if interrupted else status,
+        verdicts,
+        found,
+        faults,
+        upgrade=upgrade,
     )
     notes = [*(note for plan in plans for note in plan.notes), *(n for one in verdicts for n in one.notes)]
     report.notes, report.out = list(dict.fromkeys(notes)), out

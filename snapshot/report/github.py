@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from snapshot.base.text import clip, counted, printable
-from snapshot.report import console, terminal
+from snapshot.report import console, terminal, upgrading
 from snapshot.report.model import Cause, Report
 from snapshot.results.result import Status
 
@@ -77,6 +77,8 @@ def summary(report: Report) -> str:
 
 def _sections(report: Report) -> Iterator[str]:
     yield f"## snapshot {report.mode}: {report.status}\n\n{report.tally}"
+    if report.upgrade:
+        yield _listed(list(upgrading.conclusion(report)))
     if report.faults:
         yield "### Faults\n\n" + _listed([terminal.fault_text(report, fault) for fault in report.faults])
     for number, cause in enumerate(report.causes, 1):

@@ -12,7 +12,7 @@ import msgspec
 from snapshot.base.errors import Fault
 from snapshot.evidence.failure import Change, Divergence, Failure, FailureKind, Nature, Row, Sign, Topic
 from snapshot.planning.options import Options
-from snapshot.results.result import Result, Status
+from snapshot.results.result import Result, Status, Upgrade
 from snapshot.suite.scenario import Mode
 
 
@@ -116,6 +116,7 @@ class Report:
     duration_ms: int = 0
     flags: list[str] = field(default_factory=list)  # and what else it needs
     selecting: list[str] = field(default_factory=list)
+    upgrade: Upgrade | None = None
 
     @property
     def counts(self) -> dict[str, int]:

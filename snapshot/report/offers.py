@@ -66,7 +66,7 @@ def for_scenario(report: Report, verdict: Verdict) -> dict[str, str]:
 def _for_whole(report: Report, verdicts: list[Verdict], is_all_shown: bool) -> dict[str, str]:
     """With an accept that takes all of each scenario's run."""
     acceptable = [verdict for verdict in verdicts if verdict.acceptable and is_all_shown]
-    if not acceptable or report.mode is Mode.ACCEPT:
+    if not acceptable or report.mode in (Mode.ACCEPT, Mode.UPGRADE):
         return {"rerun": _rerun(report, verdicts if len(verdicts) <= _NAMED else verdicts[:1])}
     # Accept needs every scenario, the pin among them, unless it would take just these anyway.
     out = acceptable[0].out

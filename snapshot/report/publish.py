@@ -40,6 +40,7 @@ def as_json(report: Report) -> JsonObject:
             {**_fields(one.change, "id nature title"), "scenarios": one.scenarios} for one in report.stored
         ],
         **_fields(report, "faults notes"),
+        **(_fields(report, "upgrade") if report.upgrade else {}),
     }
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from snapshot.base.errors import Fault
 from snapshot.base.text import clip, counted
 from snapshot.evidence.failure import Differences, Divergence, Failure, FailureKind, Nature, Row, Sign
-from snapshot.report import offers, sides
+from snapshot.report import offers, sides, upgrading
 from snapshot.report.causes import other_changes
 from snapshot.report.console import STATUS_STYLES, Line, block
 from snapshot.report.model import Cause, Report, RunStatus, Stored, Verdict, repeats
@@ -45,6 +45,7 @@ def lines(report: Report, page: Path | None, colour: bool = False) -> Iterator[L
     if page:
         yield [(f"report: {page}", "dim")]
     yield [(report.tally, STATUS_STYLES[report.status])]
+    yield from (line for text in upgrading.conclusion(report) for line in block(text))
 
 
 def location(report: Report, file: str, line: int = 0) -> str:
@@ -92,7 +93,7 @@ def _together(cause: Cause, mode: Mode) -> Hashable:
     """A change of behaviour stands alone, with its own commands. All wording is told in one section."""
     if cause.topic is None:
         return tuple(cause.verdicts)
-    if mode is not Mode.REPLAY:
+    if mode not in (Mode.REPLAY, Mode.UPGRADE):
         return mode  # only a replay can be accepted in parts
     return cause.nature if cause.nature is Nature.WORDING else cause.id
 
@@ -100,7 +101,7 @@ def _together(cause: Cause, mode: Mode) -> Hashable:
 def _section(report: Report, causes: list[Cause], hinted: set[str], colour: bool) -> Iterator[Line]:
     verdicts = list(dict.fromkeys(verdict for cause in causes for verdict in cause.verdicts))
     others = f" and {len(verdicts) - 1} more" if len(verdicts) > 1 else ""
-    yield [("FAILED ", "alarm"), (verdicts[0].label + others, "bold")]
+    yield [("CHANGED " if report.upgrade else "FAILED ", "alarm"), (verdicts[0].label + others, "bold")]
     for cause in causes:
         yield from cause_lines(report, cause, colour)
         if len(cause.parts) < len(verdicts):
@@ -109,12 +110,12 @@ def _section(report: Report, causes: list[Cause], hinted: set[str], colour: bool
     yield from _stderr(verdicts[0], causes)
     if others:
         yield from _scenarios(verdicts, causes)
-    for cause in causes:
+    for cause in (cause for cause in causes if not (report.upgrade and cause.topic)):
         # The same advice under every change would bury the changes.
         yield from () if cause.hint in hinted else _hint(cause.hint)
         hinted.add(cause.hint)
     hinted -= {cause.hint for cause in causes if not cause.topic}
-    for obstacle in offers.obstacles(causes)[:_KEYS_NAMED]:
+    for obstacle in () if report.upgrade else offers.obstacles(causes)[:_KEYS_NAMED]:
         yield from block(obstacle, "yellow", 2)
     for name, command in offers.for_causes(report, causes).items():
         yield [(f"  {name + ':':8}", "dim"), (command, "bold")]

@@ -72,6 +72,23 @@ class Result(Struct, rename="camel"):
         return cls(key, profile, status, composition, failures=failures, run_id=run_id, live=live)
 
 
+class Since(Struct, rename="camel"):
+    """The first release that shows a change."""
+
+    version: str
+    untested: list[str] = field(default_factory=list)  # those just before it, which may show it too
+    is_pinned: bool = False  # so the change has nothing to do with the upgrade
+
+
+class Upgrade(Struct, rename="camel"):
+    composition: str
+    pinned: str  # as `install` spells it
+    tried: str
+    lines: list[str]  # for `suite.yml`
+    since: dict[str, Since] = field(default_factory=dict)  # by the id of each cause that was bisected
+    skipped: dict[str, str] = field(default_factory=dict)  # version -> why it could not be tried
+
+
 class Plan(Struct, rename="camel"):
     """Written before anything runs, so that a result that never arrives is missed."""
 
@@ -95,3 +112,4 @@ class Plan(Struct, rename="camel"):
     duration_ms: int = 0
     profiles: dict[str, str] = field(default_factory=dict)  # of each key, for a result that never arrives
     unwritten: dict[str, Result] = field(default_factory=dict)  # failures whose files cannot be written
+    upgrade: Upgrade | None = None

@@ -21,6 +21,21 @@ class Install(Struct, frozen=True, rename="camel"):
     tool: Literal["pip", "npm"]
     spec: str
 
+    @property
+    def _parts(self) -> tuple[str, str, str]:
+        return self.spec.rpartition("==" if self.tool == "pip" else "@")
+
+    @property
+    def package(self) -> str:
+        return self._parts[0].partition("[")[0]  # without pip's extras
+
+    @property
+    def version(self) -> str:
+        return self._parts[2]
+
+    def at(self, version: str) -> "Install":
+        return Install(self.tool, "".join(self._parts[:2]) + version)
+
 
 class Upstream(Struct, frozen=True, rename="camel"):
     url: str

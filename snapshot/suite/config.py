@@ -15,7 +15,7 @@ from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.base.yamlio import Document, KeyPath
 from snapshot.session.tokens import ID_KINDS
 from snapshot.suite import shapes
-from snapshot.suite.composition import PERMISSIONS, PLACEHOLDERS, Composition, is_base_url
+from snapshot.suite.composition import PERMISSIONS, PLACEHOLDERS, Composition, Install, is_base_url
 from snapshot.suite.scenario import Profiles
 from snapshot.suite.shapes import PATTERN, TEXT, Field, Problem, Shape, choice, filled, listing, record, table
 
@@ -236,6 +236,15 @@ def composition_shape(profiles: Profiles) -> Shape:
 
 def preset_names() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.yml"))
+
+
+def preset_installs() -> dict[str, Install]:
+    pinned = ((name, _preset(name).get("install", {})) for name in preset_names())
+    return {name: Install(tool, spec) for name, install in pinned for tool, spec in install.items()}
+
+
+def is_pinned(install: Install) -> bool:
+    return not any(_INSTALL[install.tool].shape.check(install.spec, ()))
 
 
 def _preset(name: str, inheritors: tuple[str, ...] = ()) -> JsonObject:

@@ -8,7 +8,7 @@ from pathlib import Path
 from snapshot.base import files, yamlio
 from snapshot.base.errors import Fault, FormatError, UsageError
 from snapshot.base.patterns import is_among
-from snapshot.suite import table
+from snapshot.suite import releases, table
 from snapshot.suite.composition import Composition
 from snapshot.suite.config import SUITE_FILE, parse_config
 from snapshot.suite.manifest import MANIFEST_FILE, parse_manifest
@@ -23,7 +23,7 @@ _SCENARIO_FILE = re.compile(
 _BACKUP_SUFFIXES = (".bak", ".orig", ".rej", ".tmp")
 
 
-def load_suite(root: Path, profiles: Profiles) -> Suite:
+def load_suite(root: Path, profiles: Profiles, release: releases.Release | None = None) -> Suite:
     """Raises one UsageError for all faults of `suite.yml`, the manifests and the scenario table."""
     root = Path(os.path.abspath(root))
     shown = _shown(root)
@@ -33,6 +33,8 @@ def load_suite(root: Path, profiles: Profiles) -> Suite:
     others: tuple[str, ...] = ()
     try:
         config = yamlio.read(root / SUITE_FILE, str(shown / SUITE_FILE))
+        if release:
+            releases.apply(config, release)
         compositions, others = parse_config(config, profiles), tuple(config.value.get("otherFiles", ()))
     except FormatError as error:
         faults += faults_of(error)

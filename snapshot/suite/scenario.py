@@ -24,6 +24,7 @@ class Mode(StrEnum):
     ACCEPT = auto()
     CHECK = auto()
     STRESS = auto()
+    UPGRADE = auto()  # of a report; its scenarios are replayed
 
     @property
     def stores(self) -> bool:

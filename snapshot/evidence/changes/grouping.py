@@ -70,7 +70,8 @@ def with_changes(
         for (number, owner), part in parts.items():
             shown = describe([one.seen.place for one in part])
             marks = tuple(dict.fromkeys(mark for one in part for mark in _marks(one)))
-            changes[number].append(Change(id, lead.topic, title, shown, owner, marks, part[0].seen.line))
+            line = part[0].seen.line
+            changes[number].append(Change(id, lead.topic, title, shown, owner, marks, line, lead.subject))
     return [replace(one.failure, changes=tuple(own)) for one, own in zip(findings, changes, strict=True)]
 
 

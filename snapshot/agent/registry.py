@@ -1,0 +1,55 @@
+"""Which releases of an agent are published. The installer is asked, so that its own settings apply."""
+
+import re
+import subprocess
+import sys
+
+from snapshot.agent import install
+from snapshot.base import jsonio
+from snapshot.base.errors import UsageError
+from snapshot.suite.composition import Install
+
+_PATIENCE = 120  # seconds
+_FINAL = re.compile(r"[0-9]+(\.[0-9]+)*(\.post[0-9]+)?")
+
+
+def between(old: Install, new: Install) -> list[str]:
+    """The versions from one to the other, with both. Previews count only if one of the two is a preview."""
+    published = _published(old)
+    for one in (old, new):
+        if one.version not in published:
+            hint = f"Spell it as the registry does. The latest are {', '.join(published[-5:])}."
+            raise UsageError(f"{one.tool} does not list version {one.version} of {one.package}", hint)
+    first, last = published.index(old.version), published.index(new.version)
+    span = published[first : last + 1] if first <= last else published[last : first + 1][::-1]
+    is_final = all(_FINAL.fullmatch(one.version) for one in (old, new))
+    return [version for version in span if _FINAL.fullmatch(version) or not is_final]
+
+
+def _published(one: Install) -> list[str]:
+    """The oldest first."""
+    if one.tool == "npm":
+        listed = jsonio.loads(_ask([install.npm(), "view", one.package, "versions", "--json"], one))
+        return list(jsonio.strings(listed))  # a single version comes as text
+    command = [sys.executable, "-m", "pip", "index", "versions", "--pre", "--no-input", one.package]
+    found = re.search(r"^Available versions: (.*)$", _ask(command, one), re.MULTILINE)
+    return found[1].strip().split(", ")[::-1] if found else []
+
+
+def _ask(command: list[str], one: Install) -> str:
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_PATIENCE,
+        )
+        if not done.returncode:
+            return done.stdout
+        problem = "\n".join(done.stderr.strip().splitlines()[-6:])
+    except subprocess.TimeoutExpired:
+        problem = f"no answer in {_PATIENCE} s"
+    hint = "Check your access to the registry, or leave out --bisect."
+    raise UsageError(f"{one.tool} could not list the releases of {one.package}:\n{problem}", hint)
