@@ -9,7 +9,7 @@ from snapshot.results.result import Since
 def first_showing(
     cause: Cause, target: Report, versions: Sequence[str], tried: Callable[[str], Report | None]
 ) -> Since:
-    """`versions` runs from the pinned one to the one of `target`. `tried` gives None for one that cannot run."""
+    """`versions` runs from the pinned one to that of `target`. `tried` gives None if one cannot run."""
     good, bad = 0, len(versions) - 1
     unknown: set[int] = set()
     while untried := [n for n in range(good + 1, bad) if n not in unknown]:
