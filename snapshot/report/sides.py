@@ -13,7 +13,7 @@ from snapshot.evidence.failure import Differences, Divergence, Failure, Sign
 Marked: TypeAlias = list[tuple[str, bool]]  # pieces of one side, and whether each changed
 
 # A word is capped so that a change inside a base64 blob or unspaced script stays a small mark.
-_WORD = re.compile(r"\w{1,32}|[ \t]+|.", re.DOTALL)
+_WORD = re.compile(r"\{\{[\w:]{1,32}\}\}|\w{1,32}|[ \t]+|.", re.DOTALL)
 _SENTENCE = re.compile(r".*?(?:\n|\\n|\. |\Z)", re.DOTALL)
 _MAX_PAIRS = 250_000  # matching is quadratic; this many pairs of tokens take some tens of milliseconds
 _BLANKS = {" ": "·", "\t": "→", "\n": "↵"}

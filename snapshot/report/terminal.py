@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from snapshot.base.errors import Fault
 from snapshot.base.text import clip, counted
-from snapshot.evidence.failure import Differences, Divergence, Failure, FailureKind, Nature, Row, Sign
+from snapshot.evidence.failure import Differences, Divergence, Failure, FailureKind, Nature, Row, Sign, Topic
 from snapshot.report import offers, sides, upgrading
 from snapshot.report.causes import other_changes
 from snapshot.report.console import STATUS_STYLES, Line, block
@@ -90,11 +90,13 @@ def _failure_text(failure: Failure, width: int) -> str:
 
 
 def _together(cause: Cause, mode: Mode) -> Hashable:
-    """A change of behaviour stands alone, with its own commands. All wording is told in one section."""
+    """Each change of behaviour has its own section and commands, but tools share one, as they do a file."""
     if cause.topic is None:
         return tuple(cause.verdicts)
     if mode not in (Mode.REPLAY, Mode.UPGRADE):
         return mode  # only a replay can be accepted in parts
+    if cause.topic is Topic.TOOL:
+        return cause.topic
     return cause.nature if cause.nature is Nature.WORDING else cause.id
 
 

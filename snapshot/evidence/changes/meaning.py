@@ -91,6 +91,7 @@ class Events:
         revealed: Callable[[str], str],
     ) -> None:
         self._role, self._prompt_fields = role, prompt_fields
+        self._reworded: list[tuple[object, object]] = []
         # What is injected later may carry a result, such as a child's report or a hook's verdict.
         replies = (n for n, one in enumerate(old.records) if one["type"] in (*REPLIES, "assistant/chunk"))
         self._first_reply = next(replies, len(old.records))
@@ -108,13 +109,16 @@ class Events:
         if kind == "turn/end" and keys[:2] == ("data", "reason"):
             return STOP_REASON
         if _is_prose(place) and (self._is_context(place) or self._is_prompt_field(place)):
+            self._reworded.append((place.expected, place.actual))
             return CONTEXT_TEXT
         return of_value(place, f"the {kind} event")
 
     def _is_context(self, place: Mismatch) -> bool:
         path = CONTEXT.get(place.where.record)
-        if not path or place.position >= self._first_reply or not self._prompt_arrives:
+        if not path or not self._prompt_arrives:
             return False
+        if place.position >= self._first_reply:  # an agent may send its opening context again
+            return (place.expected, place.actual) in self._reworded
         inner = place.keys[len(path) :]
         if not _begins(place.keys, path) or inner[:1] != ("content",) or inner[2:] not in ((), ("text",)):
             return False
