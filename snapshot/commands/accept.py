@@ -231,4 +231,5 @@ def _candidate(suite: Suite, scenario: Scenario, result: Result, nature: Nature)
         faults = guards.check_inputs(suite, scenario, Tree(suite.root), Mode.ACCEPT)
         failures = [*map(Failure.of_fault, faults), *warned]
     status = Status.FAILED if failures else Status.PASSED
-    return replace(result, status=status, failures=failures, skip_reason="", held_back=False, warnings=[])
+    fresh = replace(result, skip_reason="", held_back=False, warnings=[], written=[], stored=[])
+    return replace(fresh, status=status, failures=failures)
