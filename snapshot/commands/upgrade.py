@@ -31,7 +31,8 @@ def upgrade(options: Options, observer: Observer, spawner: Spawner) -> Report:
         versions = registry.between(pinned.install, target.install) if options.bisect else []
         trials = _Trials(suite, options, observer, spawner, pinned)
         plan, output = trials.run(target, options, observer), Output(Path(options.out))
-        found = Upgrade(pinned.composition, pinned.install.spec, target.install.spec, _lines(suite, target))
+        specs = pinned.install.spec, target.install.spec
+        found = Upgrade(pinned.composition, *specs, options.to, _lines(suite, target))
         plan.mode, plan.upgrade = Mode.UPGRADE, found
         plan.flags = [
             "--to",

@@ -37,7 +37,8 @@ def as_json(report: Report) -> JsonObject:
         "scenarios": [_scenario(verdict) for verdict in report.scenarios],
         "causes": [_fields(cause, _CAUSE) for cause in report.causes],
         "stored": [
-            {**_fields(one.change, "id nature title"), "scenarios": one.scenarios} for one in report.stored
+            {**_fields(one.change, "id nature"), "summary": one.change.title, "scenarios": one.scenarios}
+            for one in report.stored
         ],
         **_fields(report, "faults notes"),
         **(_fields(report, "upgrade") if report.upgrade else {}),

@@ -15,7 +15,7 @@ def conclusion(report: Report) -> Iterator[str]:
     yield from (f"Skipped {version}: {why}" for version, why in upgrade.skipped.items())
     for cause in (cause for cause in report.causes if cause.id in upgrade.since):
         yield f"{_since(upgrade.since[cause.id])}: {cause.summary}"
-    if report.status is RunStatus.INTERRUPTED:
+    if report.status is RunStatus.INTERRUPTED or upgrade.version in upgrade.skipped:
         return
     behaviour, wording = (sum(cause.nature is nature for cause in report.causes) for nature in Nature)
     changes = (counted(n, "change") if n else "no change" for n in (behaviour, wording))

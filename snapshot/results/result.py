@@ -84,6 +84,7 @@ class Upgrade(Struct, rename="camel"):
     composition: str
     pinned: str  # as `install` spells it
     tried: str
+    version: str  # of `tried`
     lines: list[str]  # for `suite.yml`
     since: dict[str, Since] = field(default_factory=dict)  # by the id of each cause that was bisected
     skipped: dict[str, str] = field(default_factory=dict)  # version -> why it could not be tried

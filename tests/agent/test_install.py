@@ -10,14 +10,8 @@ import pytest
 from snapshot.agent import family
 from tests.support.ground import until
 from tests.support.project import AGENT, say
+from tests.support.wheels import publish
 
-WHEEL = {
-    "tiny_agent.py": AGENT.read_text() + "\n\ndef main():\n    serve()\n    os._exit(0)\n",
-    "tiny_agent-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: tiny-agent\nVersion: 1.0\n",
-    "tiny_agent-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-    "tiny_agent-1.0.dist-info/entry_points.txt": "[console_scripts]\ntiny-agent = tiny_agent:main\n",
-    "tiny_agent-1.0.dist-info/RECORD": "",
-}
 # An npm that never finishes, so that it can be interrupted at a known point.
 NPM = '#!/bin/sh\ntouch half\nif [ -n "$STALL" ]; then sleep 600 & echo $! > "$STALL"; wait; fi\n'
 
@@ -28,9 +22,7 @@ def installs(ground):
 
 @pytest.fixture
 def wheels(ground):
-    with zipfile.ZipFile(ground.folder / "tiny_agent-1.0-py3-none-any.whl", "w") as wheel:
-        for name, text in WHEEL.items():
-            wheel.writestr(name, text)
+    publish(ground.folder, "1.0", AGENT.read_text())
     ground.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(ground.folder), "PIP_CONFIG_FILE": os.devnull}
     return ground.healthy()
 
