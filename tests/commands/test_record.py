@@ -115,3 +115,15 @@ def test_a_composition_without_an_upstream_is_told_to_name_one(project):
     ran = project.run("record")
 
     assert (ran.status, "has no upstream to record from" in ran.output) == (2, True), ran.output
+
+
+def test_a_new_recording_says_which_call_changed(tmp_path, upstream):
+    project = Project(tmp_path, upstream={"url": upstream.url})
+    project.add("pin", steps=[prompt("Go")], recording="live")
+    upstream.follow({"": [run("true"), say("It works.")]})
+    assert project.run("record").passed().report["stored"] == []
+    upstream.follow({"": [run("false"), say("It is broken.")]})
+
+    recorded = project.run("record").passed()
+
+    assert 'stored: behaviour: shell\'s arguments: "true" is now "false" (acp/pin)' in recorded.output
