@@ -152,6 +152,7 @@ def test_stored_failures_merge_to_the_report_that_their_release_gave(tmp_path, f
     for scenario in (*stored["scenarios"], *now["scenarios"]):
         del scenario["commands"]  # they name the folder
     assert now["scenarios"] == stored["scenarios"]
-    assert now["causes"] == stored["causes"]
+    added = ("id", "nature", "commands")
+    assert [{k: v for k, v in cause.items() if k not in added} for cause in now["causes"]] == stored["causes"]
     assert any(failure["diff"] for scenario in stored["scenarios"] for failure in scenario["failures"])
     assert [verdict.key for verdict in merged.held_back] == ["acp/held"]
