@@ -156,3 +156,17 @@ def test_stored_failures_merge_to_the_report_that_their_release_gave(tmp_path, f
     assert [{k: v for k, v in cause.items() if k not in added} for cause in now["causes"]] == stored["causes"]
     assert any(failure["diff"] for scenario in stored["scenarios"] for failure in scenario["failures"])
     assert [verdict.key for verdict in merged.held_back] == ["acp/held"]
+
+
+@pytest.mark.parametrize("form", ["causes", "upgrade"])
+def test_stored_changes_keep_their_ids_and_their_nature(tmp_path, form):
+    stored = json.loads((STORED / form / "report.json").read_bytes())
+
+    api.report(from_=[STORED / form], out=tmp_path)
+
+    now = json.loads((tmp_path / "report.json").read_bytes())
+    for entry in (*stored["scenarios"], *stored["causes"], *now["scenarios"], *now["causes"]):
+        entry["commands"] = list(entry["commands"])  # their text names the folder
+    assert [cause["nature"] for cause in now["causes"]] == ["behaviour", "behaviour", "wording"]
+    for field in stored.keys() - {"suite", "durationMs"}:
+        assert now[field] == stored[field], field
