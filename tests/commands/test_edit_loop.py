@@ -43,7 +43,8 @@ def test_one_change_is_one_cause_and_can_be_accepted_in_steps(suite):
     before = suite.files()
     ran = suite.run("replay")
     assert (ran.status, suite.files()) == (1, before)
-    assert [len(cause["scenarios"]) for cause in ran.report["causes"]] == [3, 1]
+    causes = [(cause["nature"], len(cause["scenarios"])) for cause in ran.report["causes"]]
+    assert causes == [("behaviour", 1), ("wording", 3)]
     assert ran.output.count("Start a shell") == 1
 
     suite.run("check").passed()

@@ -66,6 +66,7 @@ def holding(pattern):
 def test_every_process_of_a_scenario_starts_in_the_launcher():
     before_any_scenario = [
         "agent/install.py",
+        "agent/registry.py",
         "commands/varying.py",
         "planning/selection.py",
         "pool/spawning.py",
