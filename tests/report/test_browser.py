@@ -255,7 +255,8 @@ def test_a_closed_row_counts_its_failures_and_names_their_causes(view):
         cause.summary = f"title of {cause.failure.message}"
     view.show(found)
     assert view.texts(".scenario .tag") == ["1 failure", "8 failures"]
-    assert view.texts("#s1 .name span") == [*(f"title of error {n}" for n in range(6)), "and 2 more causes"]
+    titles = [f"title of error {n}" for n in (1, 0, 2, 3, 4, 5)]  # in the order of the report's causes
+    assert view.texts("#s1 .name span") == [*titles, "and 2 more causes"]
 
 
 def test_the_keys_go_on_from_a_link_and_from_the_filter(view):

@@ -131,11 +131,13 @@ def test_a_shared_cause_does_not_hide_a_further_change_in_one_scenario():
     assert "    acp/a\n    acp/b\n      and 1 other change; see the report\n    acp/c\n  r" in text
 
 
-@pytest.mark.parametrize(("count", "others", "named"), [(6, 1, 6), (40, 0, 0), (101, 1, 101)])
-def test_accept_takes_all_the_scenarios_of_a_cause_and_no_others(count, others, named):
+@pytest.mark.parametrize(
+    ("count", "others", "rerun_names", "accept_names"), [(6, 1, 6, 6), (40, 0, 0, 0), (101, 1, 0, 101)]
+)
+def test_a_rerun_covers_what_accept_takes_of_a_cause(count, others, rerun_names, accept_names):
     results = [failed(f"acp/s{n}") for n in range(count)] + [failed("acp/z", change(actual="z"))] * others
     rerun, accept = [line for line in shown(*results).split("\n") if ": " in line and "snapshot " in line][:2]
-    assert (rerun.count("--only"), accept.count("--only")) == (1, named)
+    assert (rerun.count("--only"), accept.count("--only")) == (rerun_names, accept_names)
 
 
 def test_huge_values_and_diffs_are_bounded():
