@@ -62,7 +62,8 @@ def sharded(tmp_path_factory):
 def test_three_shards_merged_equal_one_run(sharded, project):
     def verdicts(ran):
         scenarios = [(s["key"], s["status"], s["failures"], s["warnings"]) for s in ran.report["scenarios"]]
-        return ran.status, ran.report["counts"], ran.report["causes"], scenarios
+        causes = [cause | {"commands": list(cause["commands"])} for cause in ran.report["causes"]]
+        return ran.status, ran.report["counts"], causes, scenarios
 
     shutil.copytree(sharded.suite, project.suite, dirs_exist_ok=True)
     project.mutate("Hi", "Ho", "acp/c/stdout.expected.jsonl")
@@ -70,7 +71,12 @@ def test_three_shards_merged_equal_one_run(sharded, project):
     assert sorted(
         project.run("replay", "--shard", f"{i}/3", "--out", f"parts/{i}").status for i in "123"
     ) == [0, 0, 1]
-    assert verdicts(project.run("report", "--from", "parts", "--suite", "scenarios")) == whole
+    merged = project.run("report", "--from", "parts", "--suite", "scenarios")
+    assert verdicts(merged) == whole
+
+    # The command differs, as it names the folder of the shard that ran the scenario.
+    project.run(*merged.report["causes"][0]["commands"]["accept"].split()[1:]).passed()
+    project.run("replay", "--only", "c").passed()
 
     foreign = merge.merge(
         [sharded.folder / "parts/1", project.folder / "parts/2", sharded.folder / "parts/3"]
