@@ -67,7 +67,7 @@ def test_accept_after_a_failed_refresh_takes_what_was_held_back(suite):
     ran = suite.run("refresh")
     assert statuses(ran) == {"pin": "skipped", "talk": "skipped", "write": "failed"}
     assert link_of(suite) == "a"
-    suite.run(*ran.scenario("write")["commands"]["accept"].split()[1:]).passed()
+    suite.run_printed(ran.scenario("write")["commands"]["accept"]).passed()
     suite.run("replay").passed()
 
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import shutil
 import subprocess
 
@@ -64,9 +63,8 @@ def stored(project):
 
 def follow(project, commands):
     for name, command in commands:
-        program, *words = shlex.split(command)
-        ran = project.run(*words)
-        assert (program, ran.status) == ("snapshot", {"rerun": 1, "accept": 0}[name]), ran.output
+        ran = project.run_printed(command)
+        assert ran.status == {"rerun": 1, "accept": 0}[name], ran.output
 
 
 def in_terminal(ran):

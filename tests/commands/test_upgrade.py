@@ -93,7 +93,7 @@ def test_bisect_finds_each_first_release_and_names_those_that_it_skips(suite):
 def test_the_rerun_of_a_change_works_as_printed(suite):
     command = upgrade(suite, "--to", "1.2").report["causes"][0]["commands"]
 
-    again = suite.run(*command["rerun"].split()[1:])
+    again = suite.run_printed(command["rerun"])
 
     assert list(command) == ["rerun"]
     assert (again.status, again.report["causes"][0]["summary"]) == (1, 'b: "a" is now "z"')

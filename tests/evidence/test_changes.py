@@ -13,7 +13,12 @@ def made(opening=("Mind the gap.",), later=("Mind the gap.",), asked="Go", info=
     """One turn, with context that the agent injects before the model's reply and after it."""
     parameters = {
         "type": "object",
-        "properties": {"path": {"description": "A file."}, "description": {"type": "string"}, **dict(schema)},
+        "properties": {
+            "path": {"description": "A file."},
+            "description": {"type": "string"},
+            "mode": {"default": {"description": "fast"}},
+            **dict(schema),
+        },
     }
     greeting = {"id": 1, "result": {"version": "1.0.0", "apiVersion": "1.0.0", **dict(info)}}
     tools = [{"name": "shell", "description": "Run it.", "parameters": parameters}]
@@ -27,11 +32,10 @@ def made(opening=("Mind the gap.",), later=("Mind the gap.",), asked="Go", info=
 @pytest.fixture
 def changes(project):
     project.add("pin", header=PIN)
-    stored(project, pin=made(schema={"mode": {"default": {"description": "fast"}}}))
+    stored(project, pin=made())
 
-    def of(schema=(), **fields):
-        actual = made(schema={"mode": {"default": {"description": "fast"}}, **dict(schema)}, **fields)
-        failures = judge(project, "pin", actual)
+    def of(**fields):
+        failures = judge(project, "pin", made(**fields))
         assert all(failure.changes for failure in failures)
         return {(one.nature, one.title) for failure in failures for one in failure.changes}
 

@@ -75,7 +75,7 @@ def test_three_shards_merged_equal_one_run(sharded, project):
     assert verdicts(merged) == whole
 
     # The command differs, as it names the folder of the shard that ran the scenario.
-    project.run(*merged.report["causes"][0]["commands"]["accept"].split()[1:]).passed()
+    project.run_printed(merged.report["causes"][0]["commands"]["accept"]).passed()
     project.run("replay", "--only", "c").passed()
 
     foreign = merge.merge(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import textwrap
@@ -144,6 +145,12 @@ class Project:
 
     def run(self, *arguments, env=None):
         return self.finish(self.start(*arguments, env=env))
+
+    def run_printed(self, command):
+        """Runs a command that a report offered."""
+        program, *arguments = shlex.split(command)
+        assert program == "snapshot", command
+        return self.run(*arguments)
 
     def files(self):
         """Every file of the suite, to show that nothing has changed."""
