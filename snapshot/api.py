@@ -106,6 +106,7 @@ def record(
     last_failed: bool = False,
     fail_fast: bool = False,
     upstream: str | None = None,
+    continue_: bool = False,
     observer: Observer = _SILENT,
 ) -> Report:
     """Record the live scenarios from a real model, and store those that replay."""
@@ -123,6 +124,7 @@ def record(
         last_failed=last_failed,
         fail_fast=fail_fast,
         upstream=upstream,
+        continue_=continue_,
     )
     return _run(options, observer)
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 
 from snapshot.agent.process import AgentProcess
+from snapshot.base.jsonio import JsonObject
 from snapshot.drivers import acp, headless
 from snapshot.drivers.conversation import Conversation
 from snapshot.dsh import sdk, web
-from snapshot.dsh.headless import check_output
+from snapshot.dsh.headless import check_output, model_patch
 from snapshot.suite.scenario import ProfileRules
 
 
@@ -18,10 +19,11 @@ class Profile(ProfileRules):
     drive: Callable[[Conversation, AgentProcess], Coroutine[None, None, None]]
     task: Callable[[Conversation], str] | None = None  # gives the argument, if it `takes_task`
     against_own_log: Callable[[Conversation, AgentProcess], None] | None = None  # runs after `drive`
+    own_patch: Callable[[Conversation], JsonObject] | None = None  # rows for an agent with its own log
 
 
 PROFILES = (
-    Profile("headless", headless.drive, headless.begin, check_output, takes_task=True),
+    Profile("headless", headless.drive, headless.begin, check_output, model_patch, takes_task=True),
     Profile("sdk", sdk.drive, takes_blocks=True, needs_own_log=True),
     Profile("acp", acp.drive, has_steps=True),
     Profile("web", web.drive, needs_own_log=True, log_mismatch="{path}: persisted replay mismatch"),

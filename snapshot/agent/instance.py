@@ -15,7 +15,7 @@ from snapshot.agent.process import AgentProcess, Exit, how_it_ended
 from snapshot.agent.surroundings import Surroundings
 from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import AgentError
-from snapshot.base.jsonio import Json
+from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.patterns import is_among
 from snapshot.dsh import dialect
 from snapshot.model.server import ModelServer
@@ -93,11 +93,16 @@ class AgentInstance:
         paths = (f"../{name}" for name in self.folder.strays(has_sessions))
         return [path for path in paths if not is_among(path, composition.ignore_paths)]
 
-    async def launch(self, task: str | None = None) -> AgentProcess:
-        """The running agent, started now if it is not running yet. `task` is the headless profile's."""
+    async def launch(self, task: str | None = None, rows: JsonObject | None = None) -> AgentProcess:
+        """The running agent, started now if it is not running yet.
+
+        `task` is the headless profile's, and `rows` are added to the composition's `patch`.
+        """
         if self.process is None:
             if not self._scenario.manifest.workspace_setup:  # which may have changed them
                 self._write_files()
+            if rows:
+                self._write_patch(rows)
             composition = self._composition
             argv = [*composition.command, *composition.args.get(self._scenario.profile.name, ())]
             if task is not None and not any("{{task}}" in argument for argument in argv):
@@ -110,7 +115,10 @@ class AgentInstance:
         for path, content in self.expand(dict(self._composition.home)).items():
             text = content if isinstance(content, str) else jsonio.pretty(content)
             files.write_whole(self.folder.home / path, text.encode())
-        rows = dialect.patch_rows(self._composition.patch)
+        self._write_patch({})
+
+    def _write_patch(self, more: JsonObject) -> None:
+        rows = dialect.patch_rows({**more, **self._composition.patch})
         self.folder.patch.write_bytes(jsonio.encode(self.expand(rows)))  # JSON is YAML too
 
     async def run(self, argv: list[str]) -> Ran:

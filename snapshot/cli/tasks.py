@@ -114,7 +114,11 @@ def replay(**given: Any) -> RunStatus:
     return _run(api.replay, given)
 
 
-@command(*flags.WRITING, Flag("--upstream", "URL", "Record from this server instead of the composition's."))
+@command(
+    *flags.WRITING,
+    Flag("--upstream", "URL", "Record from this server instead of the composition's."),
+    Flag("--continue", "", "Reuse the stored responses until a request differs, and only then go live."),
+)
 def record(**given: Any) -> RunStatus:
     """Record the live scenarios from a real model.
 

@@ -34,7 +34,7 @@ from snapshot.session import names
 from snapshot.session.tokens import Edition
 from snapshot.suite import discover
 from snapshot.suite.fixtures import Tree
-from snapshot.suite.scenario import Mode, Suite
+from snapshot.suite.scenario import Mode, Scenario, Suite
 
 Perform: TypeAlias = Callable[["Run", list[Job]], None]
 
@@ -44,6 +44,10 @@ _NO_DETAILS = (
     "frames were not checked. Run `snapshot refresh` to add it."
 )
 _NO_CONVERSATION = f"Some scenarios have no {names.CONVERSATION} to review. Run `snapshot refresh` to add it."
+_NO_RESPONSES = (
+    f"Some live recordings have no {names.RESPONSES}, so they were served from their chunks, which may lack "
+    "parts of what the model sent. Record them again to add it."
+)
 
 
 @contextlib.contextmanager
@@ -146,6 +150,12 @@ class Run:
             self.plan.notes.append(_NO_DETAILS)
         elif not all(self.tree.exists(f"{key}/{names.CONVERSATION}") for key in keys):
             self.plan.notes.append(_NO_CONVERSATION)
+        if any(self._lacks_responses(job.scenario) for job in jobs):
+            self.plan.notes.append(_NO_RESPONSES)
+
+    def _lacks_responses(self, scenario: Scenario) -> bool:
+        is_recorded = scenario.manifest.recording == "live" and not (scenario.retained or scenario.borrows)
+        return is_recorded and not self.tree.exists(f"{scenario.key}/{names.RESPONSES}")
 
     def settle(self, key: str, status: Status, **fields: Any) -> None:
         """Give a verdict that needs no worker."""

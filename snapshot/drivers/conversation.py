@@ -10,6 +10,7 @@ from snapshot.agent.process import how_it_ended
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.drivers.events import EventWriter
+from snapshot.evidence.actual import Given
 from snapshot.evidence.details import Permission
 from snapshot.evidence.failure import Failure
 from snapshot.session import messages
@@ -82,6 +83,13 @@ class Conversation:
     @property
     def wire(self) -> "WireLog | None":
         return self.router.log
+
+    @property
+    def responses(self) -> list[Given]:
+        """While recording, these are read from the bytes that were sent, so that the proof sees those."""
+        if self.router.tape:
+            return self.router.tape.given()
+        return self.player.repeater.given if self.player else []
 
     def prompting(self, blocks: list[JsonObject]) -> None:
         """Called just before each prompt is sent."""

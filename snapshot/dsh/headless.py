@@ -1,14 +1,41 @@
-"""What a headless dsh prints follows from its log, and the log is compared with the fixture."""
+"""A headless dsh: the model that it is started with, and what it prints, which follows from its log."""
+
+from collections.abc import Iterator
+from contextlib import suppress
 
 from snapshot.agent.process import AgentProcess
-from snapshot.base.errors import AgentError
+from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import JsonObject, dig
 from snapshot.drivers import turns
 from snapshot.drivers.conversation import Conversation
 from snapshot.evidence import diff, excerpt
 from snapshot.evidence.failure import FailureKind
-from snapshot.session import chunks
-from snapshot.session.log import REPLIES, Log
+from snapshot.session import chunks, names, sidecars
+from snapshot.session.log import REPLIES, Log, parse
+from snapshot.suite import fixtures
+from snapshot.suite.fixtures import Tree
+
+
+def model_patch(talk: Conversation) -> JsonObject:
+    """No flag names the model. A class has one header, so under a scripted pin all take the default."""
+    scenario, tree = talk.scenario, Tree(talk.scenario.root)
+    if tree.exists(f"{scenario.pin.key}/{names.SCRIPT}"):
+        return {}
+    for one in _routed(talk, tree):
+        config = dig(sidecars.requests(one), 0, "header", "config")
+        if all((route := {key: dig(config, key) for key in ("provider", "model")}).values()):
+            return {"agent-default-model": {"config": route}}
+    return {}
+
+
+def _routed(talk: Conversation, tree: Tree) -> Iterator[Log]:
+    """The logs that may name the model. A retained fixture's may be long gone."""
+    pin = talk.scenario.pin
+    with suppress(FormatError):  # the guards report it
+        if tree.exists(writer := f"{talk.scenario.key}/{names.writer(0)}"):
+            yield parse(tree.text(writer), writer)
+        yield from filter(None, [talk.fixture])
+        yield fixtures.read_pinning_log(tree, pin)
 
 
 def check_output(talk: Conversation, process: AgentProcess) -> None:

@@ -1,6 +1,7 @@
 """What one run produced: as it was harvested, and normalised. Comparing and storing start from the latter."""
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from snapshot.acp.conformance import Violation
 from snapshot.base import jsonio
@@ -12,7 +13,31 @@ from snapshot.session import digests, sidecars
 from snapshot.session.facts import Host
 from snapshot.session.log import Log
 from snapshot.session.places import Places
+from snapshot.session.response_tokens import Shown
+from snapshot.session.responses import Purpose, Response
 from snapshot.session.tokens import Edition
+
+
+class Given(Struct, frozen=True):
+    """What one call was answered with, unless a rule fixes that."""
+
+    session: str
+    purpose: Purpose
+    response: Response | None = None  # None for a reply that has only chunks
+    ids: dict[str, str] = field(default_factory=dict)  # of a stored response: this run's id for each token
+    shown: Shown | None = None  # of one that still has this run's values: what its request held
+
+
+class Spent(Struct, frozen=True, rename="camel"):
+    """What a recording took from the upstream."""
+
+    calls: int = 0
+    input_tokens: int = 0  # with those from the cache
+    output_tokens: int = 0
+    reused: int = 0  # the calls that a stored response answered instead
+
+    def __add__(self, other: "Spent") -> "Spent":
+        return Spent(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
 class Harvest(Struct, frozen=True):
@@ -38,6 +63,8 @@ class Harvest(Struct, frozen=True):
     key_shown_in: list[str] = field(default_factory=list)
     permissions: list[Permission] = field(default_factory=list)
     git: JsonObject = field(default_factory=dict)  # the state of a repository that the suite made
+    responses: list[Given] = field(default_factory=list)
+    spent: Spent = Spent()
 
 
 class RoleEvidence(Struct):
@@ -64,6 +91,7 @@ class Actual(Struct, rename="camel"):
     # What may make the scenario test nothing. They are warnings when this run is stored.
     astray: list[str] = field(default_factory=list)  # replies that a side call took
     wrong_calls: list[str] = field(default_factory=list)
+    responses: list[Response] = field(default_factory=list)  # in the stored form
 
     @property
     def doubts(self) -> list[str]:

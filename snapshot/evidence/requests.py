@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from urllib.parse import parse_qsl
 
@@ -19,6 +20,8 @@ from snapshot.session.sidecars import SYSTEM, TOOLS
 from snapshot.session.tokens import MASKED, escape
 from snapshot.suite.composition import Composition
 
+UNRULED = "(recorded)"  # stands for the rule of a side call that the recording answers
+
 # The HTTP library picks these by the body's size and by its own version.
 _TRANSPORT = ("host", "connection", "keep-alive", "content-length", "transfer-encoding", "te", "expect")
 # These describe the host, or are new for each request. Their names are evidence, and their values are not.
@@ -27,13 +30,17 @@ _VOLATILE = re.compile(
     r"|(?:.*[-_])?(?:user-agent|trace|date|time|timestamp|nonce|metadata|idempotency-key|os|arch|platform|pid"
     r"|(?:request|trace|span|correlation|invocation|installation|device|machine)[-_]?id)"
 )
-_SECRET = re.compile(r"(?:.*[-_])?(?:auth(?:orization)?|(?:api)?key|token|secret|password|cookie|signature)")
+SECRET_NAME = re.compile(
+    r"(?:.*[-_])?(?:auth(?:orization)?|(?:api)?key|token|secret|password|cookie|signature)"
+)
 _SCHEME = re.compile(r"(?:(?:Bearer|Basic|Token) )?", re.IGNORECASE)
 _GENERATED = re.compile(
     rf"{UUID.pattern}|\d{{4}}-\d\d-\d\dT[\d:.]+|(?<=boundary=).+"
     r"|(?<![A-Za-z0-9])(?:[0-9a-f]{16,}|1\d{9}(?:\d{3}|\.\d+)?)(?![A-Za-z0-9])"
 )
 _CITED = re.compile(r"\{\{(?:system|injected:[0-9]+)\}\}")
+_PROSE = ("system", "text", "description")
+_BODY_PROSE = (*_PROSE, "instructions", "content")  # as a wire spells them
 _SHORTEST = 4  # a shorter value would be found in any text
 
 
@@ -46,7 +53,7 @@ class Received:
     headers: Mapping[str, str]
     session: str = ""  # the caller's id, if the composition names a header for it
     side_call: str = ""  # the name of the rule that answered it
-    asked: Json = None  # of a side call to a model: `{model, settings, system, messages, tools}`
+    asked: Json = None  # of a side call: `{model, settings, system, messages, tools}`, or `{body}`
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,9 @@ class Logged:
 
     def cited_in(self, asked: JsonObject) -> JsonObject:
         tokens = {text: f"{{{{injected:{number}}}}}" for number, text in enumerate(self.context, 1)}
+        if "body" in asked:
+            tokens |= dict.fromkeys(filter(None, self.prompts), SYSTEM)
+            return dict(map_strings(asked, lambda text, _: tokens.get(text, text)))
         found = {**asked, "messages": map_strings(asked["messages"], lambda text, _: tokens.get(text, text))}
         found |= {"system": SYSTEM} if asked["system"] and asked["system"] in self.prompts else {}
         return found | ({"tools": TOOLS} if asked["tools"] and asked["tools"] in self.tools else {})
@@ -121,7 +131,7 @@ class Requests:
             return MASKED + " with {{modelKey}}" * ("{{modelKey}}" in text)
         scheme = next(_SCHEME.finditer(text))[0]
         is_known = "{{modelKey}}" in text or text == scheme
-        return scheme + "{{secret}}" if _SECRET.fullmatch(name) and not is_known else text
+        return scheme + "{{secret}}" if SECRET_NAME.fullmatch(name) and not is_known else text
 
     def _text(self, text: str, one: Received) -> str:
         """Text that is no part of a prompt. What looks generated there is taken to be, unless it was set."""
@@ -136,22 +146,22 @@ class Requests:
         )
 
     def _asked(self, one: Received) -> JsonObject:
-        if one.asked is None:
+        if not one.asked:
             return {}
 
         def said(text: str, key: str) -> str:
             return self._text(text, one) if ID_KEY.fullmatch(key) else self._unpassed(self._prose(text, key))
 
         asked = map_strings({**one.asked, "settings": None}, said)
-        asked["settings"] = map_strings(one.asked["settings"], lambda text, _: self._text(text, one))
+        asked["settings"] = map_strings(one.asked.get("settings"), lambda text, _: self._text(text, one))
         asked = self._logged.cited_in(asked)
         if self._composition.rules.digest:
-            asked = map_strings(asked, self._hashed)
+            asked = map_strings(asked, partial(self._hashed, _BODY_PROSE if "body" in asked else _PROSE))
         return {key: value for key, value in asked.items() if value}
 
-    def _hashed(self, text: str, key: str) -> str:
+    def _hashed(self, prose: tuple[str, ...], text: str, key: str) -> str:
         """However short, a side call's prompt and messages are mostly the agent's own words."""
-        is_prose = key in ("system", "text", "description") or len(text) >= LONG_PASSAGE
+        is_prose = key in prose or len(text) >= LONG_PASSAGE
         is_prose = is_prose and not _CITED.fullmatch(text)
         return self._normaliser.digester.prose(text) if is_prose else text
 

@@ -10,6 +10,8 @@ from urllib.parse import quote
 from snapshot.base.jsonio import Json
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.workspace import WorkspaceEntry
+from snapshot.session import lanes, responses
+from snapshot.session.responses import Response
 
 # Only shapes with a fixed prefix: a test for randomness would also catch tool call ids and signatures.
 _SHAPES = {
@@ -89,6 +91,9 @@ def redact(text: str, key: str) -> str:
 
 def in_actual(actual: Actual) -> Iterator[tuple[str, Json]]:
     """Each part of a run's evidence but its workspace, with a name for it."""
+    for queue, given in responses.by_queue(actual.responses).items():
+        for number, one in enumerate(given, 1):
+            yield f"the response to {one.request} ({queue.name(number)})", _in_response(one)
     for number, role in enumerate(actual.roles):
         log = f"the log of child {number}" if number else "the session log"
         for line, record in enumerate(role.log.records, 1):
@@ -97,6 +102,14 @@ def in_actual(actual: Actual) -> Iterator[tuple[str, Json]]:
     yield from actual.outputs.items()
     yield "its requests or side calls", actual.details and actual.details.as_json()
     yield "the agent's own prompt text", list(actual.passages.values())
+
+
+def _in_response(response: Response) -> Json:
+    """With its strings unescaped, and joined in each way that a client might join them."""
+    body = lanes.Body(response.events)
+    texts = [*(leaf.text for leaf in body.leaves), *map(lanes.joined, body.lanes())]
+    headers = [list(response.headers), list(response.headers.values())]
+    return {"sent": response.events, "headers": headers, "strings": "\n".join(dict.fromkeys(texts))}
 
 
 def in_workspace(entries: Iterable[WorkspaceEntry]) -> Iterator[tuple[str, Json]]:

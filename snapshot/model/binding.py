@@ -9,10 +9,10 @@ from typing import TypeAlias
 
 from snapshot.base import waiting
 from snapshot.base.errors import ScriptError
-from snapshot.base.jsonio import dumps, strings
+from snapshot.base.jsonio import dumps
 from snapshot.base.text import clip
 from snapshot.dsh import dialect
-from snapshot.model.calls import ModelCall
+from snapshot.model.calls import Call, ModelCall
 from snapshot.session import messages, placeholders
 from snapshot.session.identities import Identities
 from snapshot.session.log import Log
@@ -83,10 +83,13 @@ class Binding:
 
     async def filled(self, entry: ScriptEntry, role: int, call: ModelCall) -> ScriptEntry:
         wanted = placeholders.find(entry)
+        return placeholders.fill(entry, await self.values(wanted, role, call)) if wanted else entry
+
+    async def values(self, wanted: list[str], role: int, call: Call) -> dict[str, str]:
+        """Of those placeholders that have one in this run."""
         if not wanted:
-            return entry
-        text = "\n".join(strings(call.request.messages))
-        shown = f"{call.request.system or ''}\n{text}"
+            return {}
+        text, shown = call.text, call.shown
         known = {**self._values.originals(shown), **self._values.places.values_for(shown)}
         values: dict[str, str] = {}
         for placeholder in wanted:
@@ -98,7 +101,7 @@ class Binding:
                 values[placeholder] = found or self._unbound(placeholder)
             elif placeholder in known:
                 values[placeholder] = known[placeholder]
-        return placeholders.fill(entry, values)
+        return values
 
     def _session(self, number: int, request_text: str) -> str:
         self.bind_children()

@@ -3,14 +3,16 @@
 import re
 from dataclasses import dataclass
 from itertools import count
+from typing import TypeAlias
 
 from snapshot.base import compression, jsonio, limits, patterns
 from snapshot.base.errors import AgentError, FormatError
-from snapshot.base.jsonio import Json, dig, dumps, replace_at, strings
+from snapshot.base.jsonio import Json, JsonObject, dig, dumps, replace_at, strings
 from snapshot.model.server import Exchange
-from snapshot.model.wires import wire_for
+from snapshot.model.wires import gemini, wire_for
 from snapshot.model.wires.wire import Request, Wire
 from snapshot.session import messages
+from snapshot.session.responses import Form
 from snapshot.session.tokens import MASKED
 from snapshot.suite.composition import Composition, SideCall
 
@@ -30,6 +32,71 @@ class ModelCall:
     def last_message(self) -> str:
         return "\n".join(messages.texts(dig(self.request.messages, -1, "content")))
 
+    @property
+    def form(self) -> Form:
+        if not self.request.stream:
+            return Form.WHOLE
+        is_array = gemini.wants_array(self.exchange.target, self.exchange.headers.get("accept", ""))
+        return Form.ARRAY if is_array else Form.EVENTS
+
+    @property
+    def asked(self) -> JsonObject:
+        request = self.request
+        said = {"system": request.system, "messages": request.messages, "tools": request.tools}
+        return {"model": request.model, "settings": {**request.config, "stream": request.stream}, **said}
+
+    @property
+    def text(self) -> str:
+        return "\n".join(strings(self.request.messages))
+
+    @property
+    def shown(self) -> str:
+        return f"{self.request.system or ''}\n{self.text}"
+
+
+@dataclass(frozen=True)
+class OtherCall:
+    """A request on none of the wires, such as one that counts tokens."""
+
+    exchange: Exchange
+    body: Json  # with the composition's masks applied; None if it is not JSON
+    session: str
+
+    @property
+    def asked(self) -> JsonObject:
+        return {} if self.body is None else {"body": self.body}
+
+    @property
+    def text(self) -> str:
+        return "\n".join(strings(self.body))
+
+    shown = text
+
+
+Call: TypeAlias = ModelCall | OtherCall
+
+
+def read_other(exchange: Exchange, composition: Composition) -> OtherCall:
+    try:
+        data = _decoded(exchange)
+    except ValueError as error:
+        raise _unreadable(exchange, error) from None
+    try:
+        body = _masked(jsonio.loads(data), composition)
+    except ValueError:
+        body = None
+    return OtherCall(exchange, body, exchange.headers.get(composition.session_header, ""))
+
+
+def _unreadable(exchange: Exchange, error: Exception) -> AgentError:
+    return AgentError(f"the body of the agent's {exchange.line} cannot be read: {error}")
+
+
+def _masked(body: Json, composition: Composition) -> Json:
+    for path in composition.mask_request:
+        body = replace_at(body, path.split("."), lambda _: MASKED)
+    return body
+
 
 def read(exchange: Exchange, composition: Composition) -> ModelCall | None:
     """None for a request that is not a model call on any wire."""
@@ -37,12 +104,10 @@ def read(exchange: Exchange, composition: Composition) -> ModelCall | None:
     if wire is None:
         return None
     try:
-        masked = body = jsonio.loads(_decoded(exchange))
-        for path in composition.mask_request:
-            masked = replace_at(masked, path.split("."), lambda _: MASKED)
-        request = wire.read_request(exchange.path, masked)
+        body = jsonio.loads(_decoded(exchange))
+        request = wire.read_request(exchange.path, _masked(body, composition))
     except (ValueError, FormatError) as error:
-        raise AgentError(f"the body of the agent's POST {exchange.path} cannot be read: {error}") from None
+        raise _unreadable(exchange, error) from None
     return ModelCall(exchange, wire, body, request, exchange.headers.get(composition.session_header, ""))
 
 
@@ -72,13 +137,13 @@ def matches(rule: SideCall, exchange: Exchange, call: ModelCall | None) -> bool:
         *((pattern, exchange.headers.get(name)) for name, pattern in rule.headers.items()),
     ]
     return (
-        all(isinstance(text, str) and _found(p, text) for p, text in conditions if p is not None)
+        all(isinstance(text, str) and found(p, text) for p, text in conditions if p is not None)
         and not any(pattern is None and name in exchange.headers for name, pattern in rule.headers.items())
         and (rule.tools is None or (call is not None and rule.tools == bool(call.request.tools)))
     )
 
 
-def _found(pattern: str, text: str) -> bool:
+def found(pattern: str, text: str) -> bool:
     return bool(patterns.spans(f"({pattern})", text))
 
 
@@ -104,8 +169,8 @@ def suggestion(composition: Composition, when: str, answer: str) -> str:
     )
 
 
-def path_rule(path: str) -> str:
-    return f"path: {_literal(path, whole=True)}"
+def path_rule(composition: Composition, path: str) -> str:
+    return suggestion(composition, f"path: {_literal(path, whole=True)}", "status: 404")
 
 
 def _unlike(request: Request, main: Request) -> str:

@@ -2,14 +2,19 @@
 
 import asyncio
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from snapshot.base.jsonio import JsonObject, dig, is_count
+from snapshot.base import jsonio, waiting
+from snapshot.base.jsonio import Json, JsonObject, dig, is_count
 from snapshot.model.calls import ModelCall
 from snapshot.model.server import Exchange
+from snapshot.model.wires import replies, sse
+from snapshot.model.wires.fields import object_at
+from snapshot.model.wires.wire import Wire
 from snapshot.session import chunks
 from snapshot.session.chunks import Chunk
+from snapshot.session.responses import Form, Response, as_bytes
 from snapshot.session.script import ScriptEntry
 
 STATUS_OF_CODE = {"AUTH": 401, "RATE_LIMIT": 429, "SERVER": 500}
@@ -63,14 +68,18 @@ def _failure(content: list[Chunk], failure: JsonObject, accepted: bool) -> Deliv
 async def deliver(reply: Delivery, call: ModelCall, pace_ms: int = 0) -> None:
     """A hang returns once its partial stream is written; the caller keeps the exchange open."""
     exchange, request, failure = call.exchange, call.request, reply.failure or {}
-    error = dig(failure, "response", "body")
-    if error is None:
-        error = call.wire.write_error(status_of(failure), str(failure.get("message", "")))
+    error = _error(failure, call.wire)
+    # An error that says more than its code keeps the status that it has always had.
+    if reply.ending == "status" and failure == {"code": chunks.OVERFLOW} and call.wire.overflows_in_stream:
+        reply = replace(reply, ending="error")
     if reply.ending == "status" or (reply.ending == "error" and not request.stream):
         body = error.encode() if isinstance(error, str) else error
         exchange.answer(status_of(failure), body, headers_of(failure))
         return
-    if request.stream:
+    if call.form is Form.ARRAY:
+        exchange.start(200, {"content-type": "application/json"})
+        await _stream(_as_array(reply, call, error), exchange, pace_ms)
+    elif request.stream:
         frames = list(call.wire.write_stream(reply.chunks, request))
         if reply.ending == "error":
             frames.append(call.wire.write_failure(error, request, len(frames)))
@@ -87,13 +96,54 @@ async def deliver(reply: Delivery, call: ModelCall, pace_ms: int = 0) -> None:
         exchange.end()
 
 
+async def repeat(response: Response, exchange: Exchange, pace_ms: int = 0) -> None:
+    """Send a recorded response, which has this run's values in it."""
+    exchange.start(response.status, response.headers)
+    if exchange.method != "HEAD" and response.status not in (204, 304):
+        await _stream(list(map(as_bytes, response.events)), exchange, pace_ms)
+    exchange.end()
+
+
+def _error(failure: JsonObject, wire: Wire) -> Json:
+    own, message = dig(failure, "response", "body"), str(failure.get("message", ""))
+    if own is not None:
+        return own
+    if failure.get("code") == chunks.OVERFLOW:
+        return wire.write_overflow(message)
+    return wire.write_error(status_of(failure), message)
+
+
+def with_code(reply: Delivery, wire: Wire) -> Delivery:
+    """For dsh, which knows an overflow on any wire by OpenAI's code, and otherwise only by a few wordings."""
+    failure = reply.failure or {}
+    if failure.get("code") != chunks.OVERFLOW or dig(failure, "response", "body") is not None:
+        return reply
+    error = _error(failure, wire)
+    body = {**error, "error": {"code": replies.TOO_LONG, **error["error"]}}
+    return replace(reply, failure={**failure, "response": {**object_at(failure, "response"), "body": body}})
+
+
+def _as_array(reply: Delivery, call: ModelCall, error: Json) -> list[bytes]:
+    events = sse.parse(b"".join(call.wire.write_stream(reply.chunks, call.request)))
+    members = [event.data.encode() for event in events] + [jsonio.encode(error)] * (reply.ending == "error")
+    frames = [(b",\r\n" if place else b"") + member for place, member in enumerate(members)]
+    return [b"[", *frames] + [b"]"] * (reply.ending in ("finish", "error"))
+
+
 async def _stream(frames: list[bytes], exchange: Exchange, pace_ms: int) -> None:
+    # Gemini's SDK sees a bare error after events only if one read holds it and nothing else.
+    bare = [data for data in frames[-1:] if data.startswith(b"{")]
+    frames = frames[: len(frames) - len(bare)]
     # In one write, a reply cannot reach the agent cut in a different place each time.
     for data in frames if pace_ms or exchange.jitter else [b"".join(frames)]:
-        if pace_ms:
-            await asyncio.sleep(pace_ms / 1000)
         if exchange.gone.is_set():
-            return
+            exchange.jitter = None
+        elif pace_ms:
+            await asyncio.sleep(pace_ms / 1000)
+        await exchange.send(data)
+    for data in bare:
+        await waiting.until(lambda: not frames or exchange.was_read())
+        exchange.jitter = None
         await exchange.send(data)
 
 

@@ -4,19 +4,23 @@ A reply is held until the run has got as far as it had in the fixture, or as `sc
 many fails at once; a reply left over fails at the end.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from snapshot.base import files, waiting
 from snapshot.base.errors import ScriptError
+from snapshot.evidence.actual import Spent
 from snapshot.evidence.failure import Failure
 from snapshot.model import calls, delivery
 from snapshot.model.binding import Binding, LogView
-from snapshot.model.calls import ModelCall
+from snapshot.model.calls import Call, ModelCall, OtherCall
 from snapshot.model.doubts import Doubts
+from snapshot.model.repeating import Repeater, fits
 from snapshot.model.router import OnReply
 from snapshot.session.chunks import Block
 from snapshot.session.log import Log
+from snapshot.session.responses import Purpose, Response
 from snapshot.session.script import Milestone, Script, ScriptEntry, reached
 from snapshot.session.values import Values
 from snapshot.suite.composition import Composition
@@ -27,15 +31,27 @@ class Hang(NamedTuple):
     entry: ScriptEntry  # as it was sent
 
 
+def _hangs(entry: ScriptEntry) -> bool:
+    return entry.response is None and delivery.plan(entry).ending == "hang"
+
+
 class Player:
     def __init__(
-        self, script: Script, composition: Composition, logs: LogView, values: Values, cwd: Path
+        self,
+        script: Script,
+        composition: Composition,
+        logs: LogView,
+        values: Values,
+        cwd: Path,
+        question: Callable[[Call], str] = lambda _: "",
     ) -> None:
+        self.spent = Spent()
         self._script = script
         self._composition = composition
         self._logs = logs
         self._cwd = cwd
         self._binding = Binding(script, logs, values)
+        self.repeater = Repeater(script, composition, self._binding, question)
         self._served = [0] * len(script.roles)
         self._sent = [0] * len(script.roles)  # a reply that is held counts as served, but not as sent
         self._titles = 0
@@ -78,6 +94,20 @@ class Player:
         place = f"{self._script.file}:{entry.line}" if entry.line else f"reply #{index + 1}{child}"
         await self._play(entry, role, call, on_reply, place)
 
+    async def answer_other(self, call: OtherCall) -> None:
+        await delivery.repeat(await self.repeater.other(call), call.exchange, self._composition.pace_ms)
+
+    async def upcoming(self, call: Call, purpose: Purpose) -> Response | None:
+        """The recorded response that this call would be served whole, if any."""
+        if isinstance(call, OtherCall):
+            return self.repeater.upcoming_other(call)
+        if purpose is Purpose.TITLE:
+            left = self._script.titles[self._titles :]
+        else:
+            role = await self._binding.role(call.session)
+            left = self._script.roles[role].entries[self._served[role] :]
+        return next((one.response for one in left[:1] if one.response and fits(one.response, call)), None)
+
     def _why_one_more(self, role: int) -> str:
         typed = [text for texts in self.prompts for text in texts]
         is_first = not role and self._answered < len(self.prompts)
@@ -116,12 +146,12 @@ class Player:
         self, entry: ScriptEntry, role: int, call: ModelCall, on_reply: OnReply, place: str = ""
     ) -> None:
         """A title has no `place`, since it is no part of the conversation."""
-        hangs = delivery.plan(entry).ending == "hang"
+        hangs = _hangs(entry)
         self._hang_coming |= hangs and role == 0
         # When time is up the reply goes out anyway, so that a changed agent gives a diff and not a hang.
         await waiting.until(lambda: call.exchange.gone.is_set() or self._is_due(entry))
         try:
-            filled = await self._binding.filled(entry, role, call)
+            filled = await self.repeater.entry(entry, role, call, Purpose.REPLY if place else Purpose.TITLE)
         except ScriptError as error:
             if entry.line:
                 raise ScriptError(f"{self._script.file}:{entry.line}: {error.message}", error.hint) from None
@@ -130,8 +160,13 @@ class Player:
             self.doubts.note(place, role, call, filled)
             self._last_calls[role] = filled.calls or self._last_calls.get(role, [])
             self._sent[role] += 1
+        if filled.response:
+            on_reply(filled.chunks)
+            await delivery.repeat(filled.response, call.exchange, self._composition.pace_ms)
+            return
         reply = delivery.plan(filled)
         on_reply(reply.logged)
+        reply = delivery.with_code(reply, call.wire) if self._composition.keeps_own_log else reply
         await delivery.deliver(reply, call, self._composition.pace_ms)
         if hangs:
             await waiting.until(call.exchange.was_read)
@@ -167,7 +202,7 @@ class Player:
 
         def ready() -> bool:
             upcoming = self._script.roles[0].entries[self._served[0] :][:1]
-            coming = self._hang_coming or any(delivery.plan(entry).ending == "hang" for entry in upcoming)
+            coming = self._hang_coming or any(map(_hangs, upcoming))
             return self._hang_written or not coming
 
         await waiting.until(ready)
@@ -206,3 +241,4 @@ class Player:
                 "the scenario drove fewer model calls than recorded",
                 f"{remedy}, or add a wait if the input ends before the agent does.",
             )
+        self.repeater.finish()

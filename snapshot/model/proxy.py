@@ -1,112 +1,70 @@
 """Recording: passing calls to a live model and its bytes straight back. Only this holds the real key.
 
-Bytes that hold the key never reach the agent. A reply is logged before its last bytes are passed on, and
-only if the provider finished it. A refusal that the agent gets past may be part of a good recording.
+Bytes that hold the key never reach the agent. A reply is logged before its last event is passed on, and only
+if the provider ended it. A refusal that the agent gets past may be part of a good recording.
 """
 
 import asyncio
 import contextlib
 import functools
+import re
 import ssl
-from dataclasses import dataclass
+from collections.abc import Callable, Coroutine
+from typing import TypeAlias
 from urllib.parse import quote, urlsplit
 
 import httpx
 from msgspec.structs import replace
 
-from snapshot.base import jsonio, limits, waiting
-from snapshot.base.errors import FormatError, RecordError
+from snapshot.base import jsonio, waiting
+from snapshot.base.errors import RecordError
 from snapshot.base.jsonio import dig
 from snapshot.base.text import clip
 from snapshot.evidence import secrets
+from snapshot.evidence.actual import Spent
 from snapshot.evidence.failure import Failure, FailureKind
+from snapshot.evidence.requests import SECRET_NAME
+from snapshot.model import live
 from snapshot.model.binding import LogView
-from snapshot.model.calls import ModelCall
-from snapshot.model.delivery import STATUS_OF_CODE
+from snapshot.model.calls import Call, ModelCall, OtherCall
+from snapshot.model.live import AGAIN, LiveReply
 from snapshot.model.router import OnReply
-from snapshot.model.wires import chat, replies, sse
-from snapshot.model.wires.wire import Wire
+from snapshot.model.server import Exchange
+from snapshot.model.wires.replies import Reply, Usage
+from snapshot.session import responses
 from snapshot.session.chunks import Chunk
 from snapshot.session.log import Log
 from snapshot.suite.composition import Upstream
 
-AGAIN = "Nothing was stored. Record again."
+_Settle: TypeAlias = Callable[
+    [list[Chunk], RecordError | None], None
+]  # takes a reply, and why it is a refusal
 
-# Clients stop reading at these, or at `[DONE]`, however long the upstream keeps its body open.
-_LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
 _NOT_FORWARDED = {
     *("host", "connection", "keep-alive", "transfer-encoding", "te", "upgrade", "expect"),
-    *("content-length", "content-encoding", "accept-encoding"),
+    *("content-length", "accept-encoding"),
 }
-# Anything else, cookies above all, could end up in the agent's log.
-_PASSED_BACK = ("content-type", "retry-after", "x-request-id")
+# These describe the connection, the site or the account, and not the reply. All others are passed back.
+_KEPT_BACK = re.compile(
+    "|".join(responses.FRAMING)
+    + r"|keep-alive|trailer|upgrade|via|alt-svc|date|server|server-timing|nel|report-to|reporting-endpoints"
+    r"|strict-transport-security|content-security-policy|content-md5|(?:content-|repr-)?digest|access-control-.*"
+    r"|cf-ray|cf-cache-status|set-cookie2|.*authenticat.*"
+    r"|(?:.*-)?(?:organi[sz]ation|org|project|workspace|account|user|email)(?:-id|-uuid|-name)?"
+)
 _DECODED = ("identity", "gzip", "deflate")
-_CODE_OF_STATUS = {status: code for code, status in STATUS_OF_CODE.items()}
 _STALLED = "Nothing was stored. The upstream was still answering; if it is only slow, raise --timeout."
 # A model may think for minutes; the scenario's own time limit bounds the wait.
 _TIMEOUT = httpx.Timeout(None, connect=30)
-
-
-class LiveReply:
-    def __init__(self, wire: Wire, streamed: bool, key: str) -> None:
-        self.ended = False  # whether a stream's last event has come
-        self._wire = wire
-        self._streamed = streamed
-        self._received = bytearray()
-        self._parser = sse.Parser()
-        self._in_bytes = secrets.Watch(key)
-        self._in_deltas = secrets.Watch(key)
-
-    def feed(self, data: bytes) -> None:
-        """Raises if these bytes must not reach the agent."""
-        self._received += data
-        if len(self._received) > limits.FRAME_BYTES:
-            raise RecordError(f"a reply passed the frame size limit of {limits.size(limits.FRAME_BYTES)}")
-        texts = [event.data.strip() for event in self._parser.feed(data)] if self._streamed else []
-        frames = [replies.parse_object(text) for text in texts]
-        if self._in_bytes.sees(data.decode("latin-1")) or self._in_deltas.sees(frames):
-            raise RecordError(
-                "the upstream's reply holds the live key",
-                "Nothing was stored. Keep the key out of the prompt and the workspace, and rotate it.",
-            )
-        self.ended |= replies.DONE in texts or any(dig(frame, "type") in _LAST_EVENTS for frame in frames)
-
-    def closing(self) -> bytes:
-        """What a finished stream still lacks for a strict client, such as the `[DONE]` of local servers."""
-        if self.ended:
-            return b"\n" if self._received.endswith(b"\r") else b""
-        return sse.frame(replies.DONE.encode()) if self._streamed and self._wire.name == chat.NAME else b""
-
-    def chunks(self) -> list[Chunk]:
-        """The reply. Raises unless the provider finished it."""
-        wire, data = self._wire, bytes(self._received)
-        try:
-            stream = wire.read_stream(data) if self._streamed else wire.read_body(jsonio.loads(data))
-        except (ValueError, FormatError) as error:
-            hint = "Nothing was stored. Check that the upstream serves this API at the agent's path."
-            raise RecordError(
-                f"the upstream's reply is not a whole {wire.name} reply: {error}", hint
-            ) from None
-        reason = dig(stream, -1, "reason")
-        if reason is None:
-            raise RecordError("the upstream cut its reply short: the stream never finished", AGAIN)
-        if reason["kind"] == "error":
-            detail = dig(reason, "failure", "message")
-            raise RecordError(f"the upstream failed in the middle of a reply: {detail}", AGAIN)
-        return stream
-
-
-@dataclass(frozen=True)
-class _Answer:
-    chunks: list[Chunk]
-    last_bytes: bytes  # not yet sent to the agent
-    refusal: RecordError | None = None
+# Gateways send a cost after the last event. Some then keep the body open, while the agent waits for its end.
+_AFTER_LAST_SECONDS = 2
 
 
 class Proxy:
     def __init__(self, upstream: Upstream, live_key: str, run_key: str, logs: LogView) -> None:
         self.refusals: dict[str, RecordError] = {}  # by session, until a later call of its own succeeds
         self.unanswered = 0  # calls whose reply has not ended, or that the agent gave up on
+        self.spent = Spent()
         self._logs = logs
         self._upstream = upstream
         self._live_key = live_key
@@ -144,6 +102,10 @@ class Proxy:
     async def answer(self, call: ModelCall, on_reply: OnReply) -> None:
         await self._answer(call, on_reply, call.session)
 
+    async def answer_other(self, call: OtherCall) -> None:
+        """The agent need not get past a refusal here: not every provider counts tokens or lists models."""
+        await self._answer(call, lambda _: None, None)
+
     async def finish(self) -> None:
         await waiting.until(lambda: not self._open)
         if self.refusals:
@@ -159,102 +121,123 @@ class Proxy:
                 "recorded: author it, with a `hang` entry in replay.override.json.",
             )
 
-    async def _answer(self, call: ModelCall, on_reply: OnReply, session: str) -> None:
-        self._open += 1
-        self.unanswered += 1
+    async def _answer(self, call: Call, on_reply: OnReply, session: str | None) -> None:
+        settled = False
+
+        def settle(stream: list[Chunk], refusal: RecordError | None) -> None:
+            """The log comes first: the agent may send its next call as soon as it has the last event."""
+            nonlocal settled
+            if settled:
+                return
+            settled, self.unanswered = True, self.unanswered - 1
+            usage = Reply(stream, "").usage or Usage()
+            self.spent += Spent(input_tokens=usage.prompt, output_tokens=usage.output)
+            if session is not None and (refusal := refusal or _failed_midway(stream)):
+                self.refusals[session] = self._last_refusal = refusal
+            elif session is not None:
+                self.refusals.pop(session, None)
+            on_reply(stream)
+
+        reply = LiveReply(call if isinstance(call, ModelCall) else None, self._live_key)
+        self._open, self.unanswered = self._open + 1, self.unanswered + 1
         try:
-            answer = await self._until_agent_leaves(call)
+            if await _until_agent_leaves(self._forward(call, reply, settle), call.exchange):
+                call.exchange.end()
+            elif isinstance(call, ModelCall) or reply.ended:
+                with contextlib.suppress(RecordError):  # some clients leave at the finish reason
+                    settle(reply.chunks(), None)
         finally:
             self._open -= 1
-        if answer is None:
-            return
-        self.unanswered -= 1
-        if answer.refusal:
-            self.refusals[session] = self._last_refusal = answer.refusal
-        else:
-            self.refusals.pop(session, None)
-        # The log comes first: the agent may send its next call as soon as it has these bytes.
-        on_reply(answer.chunks)
-        await call.exchange.send(answer.last_bytes)
-        call.exchange.end()
 
-    async def _until_agent_leaves(self, call: ModelCall) -> _Answer | None:
-        """None if it left before the model had finished."""
-        reply = LiveReply(call.wire, call.request.stream, self._live_key)
-        forwarding = asyncio.create_task(self._forward(call, reply))
-        leaving = asyncio.create_task(call.exchange.gone.wait())
-        try:
-            await asyncio.wait([forwarding, leaving], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            forwarding.cancel()
-            leaving.cancel()
-            await asyncio.wait([forwarding, leaving])
-        if not forwarding.cancelled():
-            return forwarding.result()
-        with contextlib.suppress(RecordError):  # some clients leave at the finish reason
-            return _Answer(reply.chunks(), b"")
-        return None
-
-    async def _forward(self, call: ModelCall, reply: LiveReply) -> _Answer:
+    async def _forward(self, call: Call, reply: LiveReply, settle: _Settle) -> None:
         url = self._upstream.url
         try:
             async with _client(url) as client:
                 response = await client.send(self._request(client, call), stream=True)
-                return await self._relay(response, call, reply)
+                self.spent += Spent(calls=1)
+                await self._relay(response, call, reply, settle)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             detail = str(error) or type(error).__name__
+            if reply.ended:
+                return
             if call.exchange.started:
                 raise RecordError(f"the upstream cut its reply short: {detail}", AGAIN) from None
-            hint = "Nothing was stored. Check `upstream.url` in suite.yml, or --upstream."
-            raise RecordError(f"the upstream {url} gave no answer: {detail}", hint) from None
+            hint = "Check `upstream.url` in suite.yml, or --upstream."
+            if _is_untrusted(error):
+                hint = (
+                    "If a private authority signed its certificate, set SSL_CERT_FILE to that one's PEM file."
+                )
+            raise RecordError(
+                f"the upstream {url} gave no answer: {detail}", f"Nothing was stored. {hint}"
+            ) from None
 
-    def _request(self, client: httpx.AsyncClient, call: ModelCall) -> httpx.Request:
-        key, upstream = self._live_key or self._run_key, self._upstream
-        forwarded = {n: v for n, v in call.exchange.headers.items() if n not in _NOT_FORWARDED}
+    def _request(self, client: httpx.AsyncClient, call: Call) -> httpx.Request:
+        key, upstream, exchange = self._live_key or self._run_key, self._upstream, call.exchange
+        forwarded = {n: v for n, v in exchange.headers.items() if n not in _NOT_FORWARDED}
         headers = {n: v.replace(self._run_key, key).encode("latin-1") for n, v in forwarded.items()}
-        body = {k: v for k, v in {**call.body, **upstream.set}.items() if k not in upstream.drop}
+        content = bytes(exchange.body)
+        if isinstance(call, ModelCall):
+            headers.pop("content-encoding", None)
+            content = jsonio.encode(
+                {k: v for k, v in {**call.body, **upstream.set}.items() if k not in upstream.drop}
+            )
+        if not exchange.target.startswith("/"):  # appended to the URL, it could name another host
+            raise RecordError(f"the agent sent {exchange.line}, which is no path", AGAIN)
         return client.build_request(
-            "POST",
-            upstream.url.rstrip("/") + call.exchange.target.replace(self._run_key, quote(key, safe="")),
+            exchange.method,
+            upstream.url.rstrip("/") + exchange.target.replace(self._run_key, quote(key, safe="")),
             headers=[(n.encode(), v) for n, v in {**headers, "accept-encoding": b"identity"}.items()],
-            content=jsonio.encode(body),
+            content=content,
         )
 
-    async def _relay(self, response: httpx.Response, call: ModelCall, reply: LiveReply) -> _Answer:
-        encoding = response.headers.get("content-encoding", "identity").lower()
+    async def _relay(self, response: httpx.Response, call: Call, reply: LiveReply, settle: _Settle) -> None:
+        encoding, exchange = response.headers.get("content-encoding", "identity").lower(), call.exchange
         if encoding not in _DECODED:
             raise RecordError(
                 f"the upstream answered in the {encoding} encoding, though it was asked for none",
                 "Turn compression off there, or record through a gateway that decodes it.",
             )
-        given = {name: response.headers.get(name, "") for name in _PASSED_BACK}
-        headers = {n: self._redacted(v) for n, v in given.items() if v and v.isascii()}
         if not response.is_success:
             await response.aread()
-            return self._refused(response, call, headers)
-        call.exchange.start(response.status_code, headers)
-        async for data in response.aiter_bytes():
-            reply.feed(data)
-            if reply.ended:
-                return _Answer(reply.chunks(), data + reply.closing())
-            await call.exchange.send(data)
-        return _Answer(reply.chunks(), reply.closing())
+            await self._refused(response, call, settle)
+            return
+        exchange.start(response.status_code, self._headers(response))
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(None) as patience:
+                async for data in response.aiter_bytes():
+                    had_ended = reply.ended
+                    reply.feed(data)
+                    if reply.ended and not had_ended:
+                        settle(reply.chunks(), None)
+                        patience.reschedule(asyncio.get_running_loop().time() + _AFTER_LAST_SECONDS)
+                    await exchange.send(data)
+        if not reply.ended:
+            settle(reply.chunks(), None)
+            await exchange.send(reply.closing())
 
-    def _refused(self, response: httpx.Response, call: ModelCall, headers: dict[str, str]) -> _Answer:
-        status, text = response.status_code, self._redacted(response.text)
-        message = str(dig(replies.parse_object(text), "error", "message") or text)
+    def _headers(self, response: httpx.Response) -> dict[str, str]:
+        return {
+            name: self._redacted(value)
+            for name, value in response.headers.items()
+            if not (_KEPT_BACK.fullmatch(name) or SECRET_NAME.fullmatch(name))
+            and secrets.redact(name, self._live_key.lower()) == name
+            and re.fullmatch(responses.HEADER_VALUE, value)
+        }
+
+    async def _refused(self, response: httpx.Response, call: Call, settle: _Settle) -> None:
+        status, text = response.status_code, self._redacted(responses.as_text(response.content))
+        finish = live.refusal(status, responses.as_bytes(text))
         refusal = RecordError(
-            f"the upstream refused POST {response.url.path} with status {status}: {clip(message, 500)}",
+            f"the upstream refused {call.exchange.method} {response.url.path} with status {status}: "
+            + clip(finish["reason"]["failure"]["message"], 500),
             f"Nothing was stored. {self._remedy(status)}",
         )
-        if status < 400 or status in (401, 403):
+        if not 400 <= status < 600 or (status in (401, 403) and isinstance(call, ModelCall)):
             raise refusal
         # The agent may retry, or compact its history, and then the refusal is part of a good recording.
-        call.exchange.start(status, headers)
-        code = _CODE_OF_STATUS.get(min(status, 500), "INVALID_REQUEST")
-        failure = {"message": message, "code": code, "status": status}
-        finish: Chunk = {"type": "finish", "reason": {"kind": "error", "failure": failure}}
-        return _Answer([finish], text.encode(), refusal)
+        call.exchange.start(status, self._headers(response))
+        settle([finish], refusal)
+        await call.exchange.send(responses.as_bytes(text))
 
     def _remedy(self, status: int) -> str:
         if status in (401, 403):
@@ -267,6 +250,31 @@ class Proxy:
 
     def _redacted(self, text: str) -> str:
         return secrets.redact(text, self._live_key)
+
+
+async def _until_agent_leaves(work: Coroutine[None, None, None], exchange: Exchange) -> bool:
+    """Whether the work was done by then."""
+    forwarding, leaving = asyncio.create_task(work), asyncio.create_task(exchange.gone.wait())
+    try:
+        await asyncio.wait([forwarding, leaving], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        forwarding.cancel()
+        leaving.cancel()
+        await asyncio.wait([forwarding, leaving])
+    if not forwarding.cancelled():
+        forwarding.result()
+    return not forwarding.cancelled()
+
+
+def _failed_midway(stream: list[Chunk]) -> RecordError | None:
+    detail = dig(stream, -1, "reason", "failure", "message")
+    return detail and RecordError(f"the upstream failed in the middle of a reply: {detail}", AGAIN)
+
+
+def _is_untrusted(error: BaseException | None) -> bool:
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def _client(url: str) -> httpx.AsyncClient:

@@ -5,17 +5,20 @@ import random
 from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
-from snapshot.base.errors import ScriptError, SnapshotError
-from snapshot.base.jsonio import JsonObject, strings
+from snapshot.base.errors import SnapshotError
+from snapshot.base.jsonio import strings
+from snapshot.evidence.actual import Spent
 from snapshot.evidence.failure import Failure
-from snapshot.evidence.requests import Received
+from snapshot.evidence.requests import UNRULED, Received
 from snapshot.model import calls, delivery
-from snapshot.model.calls import ModelCall
+from snapshot.model.calls import Call, ModelCall, OtherCall
 from snapshot.model.server import Exchange
+from snapshot.model.tape import Tape
 from snapshot.model.wirelog import WireLog
 from snapshot.session import chunks
 from snapshot.session.chunks import Chunk
 from snapshot.session.log import Log
+from snapshot.session.responses import Purpose
 from snapshot.suite.composition import Composition, SideCall
 
 OnReply: TypeAlias = Callable[[list[Chunk]], None]
@@ -24,9 +27,13 @@ OnReply: TypeAlias = Callable[[list[Chunk]], None]
 class Source(Protocol):
     """Where replies come from: a script, or a live model."""
 
+    spent: Spent
+
     async def answer(self, call: ModelCall, on_reply: OnReply) -> None: ...
 
     async def answer_title(self, call: ModelCall) -> None: ...
+
+    async def answer_other(self, call: OtherCall) -> None: ...
 
     async def before_cancel(self) -> bool:
         """Whether the turn is known to be stuck until it is cancelled."""
@@ -50,12 +57,17 @@ class Router:
         self.count = 0
         self.received: list[Received] = []
         self.texts: dict[str, None] | None = None  # if set, it gets every string that a request holds
+        self.tape: Tape | None = None  # if set, it gets every response that is not fixed
         self._composition = composition
         self.source = source
         self.log = log
         self._seed = seed
 
     async def handle(self, exchange: Exchange) -> None:
+        if _wants_websocket(exchange) and not self._rule(exchange, None):
+            # Clients that try one first take this status, and no other, as a reason to use HTTP at once.
+            exchange.answer(426, {"error": {"message": "This server speaks only HTTP."}})
+            return
         self.count += 1
         if self._seed:
             exchange.jitter = random.Random(f"{self._seed}/{self.count}")
@@ -69,32 +81,43 @@ class Router:
                 message = str(error) if isinstance(error, SnapshotError) else "The model server failed."
                 exchange.answer(400, {"error": {"message": message}})
 
+    def _rule(self, exchange: Exchange, call: ModelCall | None) -> SideCall | None:
+        return next((r for r in self._composition.side_calls if calls.matches(r, exchange, call)), None)
+
     async def _route(self, exchange: Exchange) -> None:
         call = calls.read(exchange, self._composition)
-        if call and self.texts is not None:
-            self.texts |= dict.fromkeys(strings(call.body))
-        rule = next((r for r in self._composition.side_calls if calls.matches(r, exchange, call)), None)
-        session = exchange.headers.get(self._composition.session_header, "")
-        side = (rule.name, call and _asked(call)) if rule else ("", None)  # other calls are in the log
-        self.received.append(Received(exchange.method, exchange.target, exchange.headers, session, *side))
+        rule = self._rule(exchange, call)
         if rule and not rule.replay:
+            self._note(exchange, call, rule.name)
             await _canned(rule, exchange, call)
         elif call is None:
-            raise ScriptError(
-                f"the agent sent {exchange.method} {exchange.path}, which nobody scripted",
-                calls.suggestion(self._composition, calls.path_rule(exchange.path), "status: 404"),
-            )
+            other = calls.read_other(exchange, self._composition)
+            self._note(exchange, other, "", Purpose.OTHER)
+            await self.source.answer_other(other)
         elif rule:
+            self._note(exchange, call, rule.name, Purpose.TITLE)
             await self.source.answer_title(call)
         else:
             on_reply = self.log.request(call) if self.log else lambda _: None
+            self._note(exchange, call, "", Purpose.REPLY)
             await self.source.answer(call, on_reply)
 
+    def _note(self, exchange: Exchange, call: Call | None, rule: str, purpose: Purpose | None = None) -> None:
+        """A call with no `purpose` has a fixed answer."""
+        if call and self.texts is not None:
+            self.texts |= dict.fromkeys(strings(call.body))
+        session = exchange.headers.get(self._composition.session_header, "")
+        asked = call.asked if call and purpose is not Purpose.REPLY else None  # the rest is in the log
+        name = UNRULED if purpose is Purpose.OTHER else rule
+        self.received.append(
+            Received(exchange.method, exchange.target, exchange.headers, session, name, asked)
+        )
+        if self.tape and call and purpose:
+            self.tape.add(call, purpose)
 
-def _asked(call: ModelCall) -> JsonObject:
-    request = call.request
-    said = {"system": request.system, "messages": request.messages, "tools": request.tools}
-    return {"model": request.model, "settings": {**request.config, "stream": request.stream}, **said}
+
+def _wants_websocket(exchange: Exchange) -> bool:
+    return "websocket" in exchange.headers.get("upgrade", "").lower()
 
 
 async def _canned(rule: SideCall, exchange: Exchange, call: ModelCall | None) -> None:

@@ -9,6 +9,7 @@ import hmac
 import random
 import secrets
 from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 from urllib.parse import parse_qs
@@ -21,6 +22,13 @@ from snapshot.base.jsonio import Json
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
 
 
+@dataclass
+class Sent:
+    status: int = 0
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytearray = field(default_factory=bytearray)
+
+
 class Exchange:
     """One request, and the means to answer it. Writing after the client has left does nothing."""
 
@@ -28,20 +36,26 @@ class Exchange:
         self.method = request.method.decode()
         self.target = request.target.decode("latin-1")
         self.path = self.target.partition("?")[0]
+        self.line = f"{self.method} {self.path}"
         self.headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
         self.body = bytearray()
         self.oversized = False
         self.gone = connection.gone
         self.started = False
         self.jitter: random.Random | None = None  # varies pacing and byte boundaries, for stress runs
+        self.sent: Sent | None = None  # if set, it gets the response
         self._connection = connection
 
     def start(self, status: int, headers: Mapping[str, str]) -> None:
         self.started = True
+        if self.sent:
+            self.sent.status, self.sent.headers = status, headers
         # No `Connection: close`: with it, Node takes a cut stream for a finished one.
         self._connection.send(h11.Response(status_code=status, headers=list(headers.items())))
 
     async def send(self, data: bytes) -> None:
+        if self.sent:
+            self.sent.body += data
         while self.jitter and len(data) > 1 and self.jitter.random() < 0.6:
             cut = self.jitter.randrange(1, len(data))
             # Land inside a character where there is one; chance alone would seldom do so.
@@ -63,6 +77,8 @@ class Exchange:
         self.start(
             status, {"content-type": "application/json", **(headers or {}), "content-length": str(len(data))}
         )
+        if self.sent:
+            self.sent.body += data
         if self.method != "HEAD":
             self._connection.send(h11.Data(data))
         self.end()

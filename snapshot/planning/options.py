@@ -30,6 +30,7 @@ class Options:
     last_failed: bool = False
     fail_fast: bool = False
     upstream: str = ""
+    continue_: bool = False
     runs: int = 10  # of each scenario, under stress
     seed: int = 0
     fix: bool = False  # whether stress writes its settings into suite.yml
@@ -61,6 +62,7 @@ class Options:
         flags = ["--runs", str(self.runs), "--seed", str(self.seed)] if self.mode is Mode.STRESS else []
         flags += ["--fresh"] if self.fresh and self.mode is Mode.REPLAY else []
         flags += ["--upstream", self.upstream] if self.upstream else []
+        flags += ["--continue"] if self.continue_ else []
         return flags + (["--timeout", f"{self.timeout:g}"] if self.timeout != Options.timeout else [])
 
     @property

@@ -77,4 +77,4 @@ def _job(scenario: Scenario, options: Options, plan: Plan) -> Job:
         raise UsageError(
             f"{upstream.key_env} {problem}", f"Recording {scenario.key} needs the key for {upstream.url}."
         )
-    return replace(job, upstream=upstream, live_key=key)
+    return replace(job, upstream=upstream, live_key=key, continues=options.continue_)

@@ -140,7 +140,7 @@ def _result(job: Job, attempt: Attempt, process: Process) -> Result:
     found = Result.of(job.scenario, job.run_id, attempt.failures + (strict if job.strict else []))
     found.warnings, found.process, found.timings = attempt.warnings, process, dict(attempt.timings)
     found.stderr, found.workspace_changes = attempt.harvest.stderr[-_STDERR_KEPT:], attempt.harvest.changes
-    found.notes, found.unstorable = attempt.notes, attempt.unstorable
+    found.notes, found.unstorable, found.spent = attempt.notes, attempt.unstorable, attempt.spent
     return found
 
 

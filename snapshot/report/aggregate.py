@@ -10,6 +10,8 @@ from pathlib import Path
 from msgspec.structs import asdict
 
 from snapshot.base.errors import Fault, FormatError
+from snapshot.base.text import counted
+from snapshot.evidence.actual import Spent
 from snapshot.evidence.failure import Failure, FailureKind, Nature
 from snapshot.planning.options import Options
 from snapshot.report import causes, offers
@@ -102,8 +104,19 @@ def conclude(
         verdict.commands = offers.for_scenario(report, verdict)
     for cause in report.causes:
         cause.commands = offers.for_causes(report, [cause])
-    report.notes += _under_old_words(report)
+    report.notes += [*_under_old_words(report), *_spent(verdicts)]
     return report
+
+
+def _spent(verdicts: list[Verdict]) -> Iterator[str]:
+    if each := [verdict.spent for verdict in verdicts if verdict.spent]:
+        total = sum(each, Spent())
+        yield (
+            f"Recording used {counted(total.calls, 'call')} to the upstream, with {total.input_tokens} input "
+            f"and {total.output_tokens} output tokens."
+            + f" Stored responses answered {total.reused} more."
+            * bool(total.reused)
+        )
 
 
 def _under_old_words(report: Report) -> Iterator[str]:

@@ -51,6 +51,7 @@ def _scenario(verdict: Verdict) -> JsonObject:
         "failures": [_fields(failure, _FAILURE) for failure in verdict.failures],
         "workspaceChanges": [_fields(change, "path change diff") for change in verdict.workspace_changes],
         **_fields(verdict, "group commands"),
+        **(_fields(verdict, "spent") if verdict.spent else {}),
     }
 
 

@@ -5,6 +5,7 @@ from enum import StrEnum, auto
 from msgspec import Struct, field
 
 from snapshot.base.errors import Fault
+from snapshot.evidence.actual import Spent
 from snapshot.evidence.failure import Change, Failure, Mark, Nature
 from snapshot.evidence.workspace import WorkspaceChange
 from snapshot.suite.scenario import Mode, Scenario
@@ -49,6 +50,7 @@ class Result(Struct, rename="camel"):
     unstorable: str = ""  # why this run cannot be evidence, though it only differs
     taken: list[Mark] = field(default_factory=list)  # of its changes, those that `accept` has stored since
     stored: list[Change] = field(default_factory=list)  # how what this command stored differs from before
+    spent: Spent | None = None  # of a recording, stored or not
 
     @property
     def changes(self) -> list[Change]:

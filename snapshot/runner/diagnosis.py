@@ -7,12 +7,14 @@ from msgspec.structs import replace
 
 from snapshot.base import errors
 from snapshot.base.errors import AgentError, OutOfTimeError, OutputError, SnapshotError
+from snapshot.base.jsonio import dig
 from snapshot.drivers.conversation import Conversation, Phase
 from snapshot.drivers.rpc import START_HINT, unended_line
 from snapshot.evidence.actual import Actual, Harvest
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.runner.job import Job, ScenarioInput
-from snapshot.session import dialogue, messages
+from snapshot.session import dialogue, messages, script
+from snapshot.session.responses import Purpose
 
 _KINDS = {
     OutOfTimeError: FailureKind.TIMEOUT,
@@ -67,6 +69,8 @@ def of_run(
         error = out_of_time(job.timeout, doing, START_HINT if talk.phase is Phase.HANDSHAKE else "")
     elif not error and given.script is None and actual.has_model_turn and not talk.router.count:
         error = AgentError("nothing was recorded")
+    elif not error and given.script is None and actual.has_model_turn:
+        error = _on_no_wire(harvest)
     if error:
         found.append(failure(error, harvest.stderr))
         if _may_have_missed_the_model(error, given, talk):
@@ -80,6 +84,34 @@ def of_run(
     warnings = [f"{job.scenario.name}: a changed workspace requires workspace.final"] * unseen
     warnings += talk.warnings + (doubts if job.mode.stores else [])
     return [*map(talk.source.blame, found[:1]), *found[1:]], warnings
+
+
+def _on_no_wire(harvest: Harvest) -> AgentError | None:
+    """For a recording whose calls were all passed on unread, so that it has no conversation."""
+    lines = [one.response.request for one in harvest.responses if one.response]
+    if not lines or any(one.purpose is not Purpose.OTHER for one in harvest.responses):
+        return None
+    return AgentError(
+        f"the agent sent {lines[-1]}, and made no call on a wire that the suite can read",
+        "Set it to use Chat Completions, Responses, Messages or Gemini's API, and check its base URL.",
+    )
+
+
+def codes_lost(job: Job, given: ScenarioInput, actual: Actual) -> list[str]:
+    """An agent with a log of its own names an error itself, and that name is what is stored."""
+    if not (given.script and job.mode.stores and job.scenario.composition.keeps_own_log):
+        return []
+    notes = []
+    for role, log in zip(given.script.roles, actual.logs, strict=False):
+        for entry, logged in zip(role.entries, script.entries(log), strict=False):
+            meant, taken = (
+                one.code or dig(one.chunks, -1, "reason", "failure", "code") for one in (entry, logged)
+            )
+            if meant and taken and meant != taken:
+                notes.append(
+                    f"{job.scenario.key}: the agent took the error {meant} for {taken}, and logs it so."
+                )
+    return notes
 
 
 def _may_have_missed_the_model(error: Exception, given: ScenarioInput, talk: Conversation) -> bool:

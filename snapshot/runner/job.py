@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from snapshot.agent.surroundings import UMASK, Surroundings
-from snapshot.evidence.actual import Actual, Harvest
+from snapshot.evidence.actual import Actual, Harvest, Spent
 from snapshot.evidence.failure import Failure
 from snapshot.session.log import Log
 from snapshot.session.script import Script
@@ -35,6 +35,7 @@ class Job:
     has_evidence: bool = True  # under stress, a scenario that could not be stored yet is run all the same
     upstream: Upstream | None = None
     live_key: str = field(default="", repr=False)
+    continues: bool = False  # whether a recording takes stored responses for as long as they fit
 
     @property
     def compares(self) -> bool:
@@ -51,6 +52,7 @@ class ScenarioInput:
     umask: int = UMASK
     story: Story | None = None  # `script.yml`, if the steps and the script are read from that
     expected: list[Expectation] = field(default_factory=list)
+    continued: Script | None = None  # what answers in place of the live model, for as long as it fits
 
     @property
     def roles(self) -> int:
@@ -79,3 +81,4 @@ class Attempt:
     reached_end: bool = False  # whether every step ran
     notes: list[str] = field(default_factory=list)
     unstorable: str = ""  # why a run that only differs cannot be evidence
+    spent: Spent | None = None  # of a recording

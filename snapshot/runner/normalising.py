@@ -1,12 +1,13 @@
 """From what a run left to what is compared and stored, in each edition that its evidence has."""
 
+import dataclasses
 import re
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from snapshot.base import jsonio
-from snapshot.base.jsonio import Json, map_strings
+from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
 from snapshot.evidence import details
 from snapshot.evidence.actual import Actual, Harvest
 from snapshot.evidence.kinds import KINDS
@@ -14,8 +15,11 @@ from snapshot.evidence.kinds.kind import Capture
 from snapshot.runner.job import Job, ScenarioInput
 from snapshot.session import chunks, facts, frames, relations
 from snapshot.session.facts import Facts, Host
+from snapshot.session.log import REPLIES, Log
 from snapshot.session.normalise import Normaliser
+from snapshot.session.response_tokens import Tokeniser
 from snapshot.session.rewrite import Change, map_log
+from snapshot.session.rules import Rules
 from snapshot.session.tokens import Edition, escape
 from snapshot.session.values import Values
 from snapshot.suite.fixtures import Tree
@@ -27,6 +31,7 @@ _BRACES = re.compile(rb'\{(?:\{|"[,\]}])')
 def normalise(job: Job, given: ScenarioInput, harvest: Harvest) -> Actual:
     assert harvest.host is not None
     scenario, tree, host, places = job.scenario, Tree(job.scenario.root), harvest.host, harvest.places
+    harvest = harvest if given.script else _gathered(harvest, scenario.composition.rules)
     harvest = replace(harvest, frames=frames.kept(harvest.frames, scenario.composition.rules))
     own = [*harvest.typed, *harvest.seeded, *_replies(given), *scenario.composition.filled_texts]
     exact = Facts(host, own, _leads(job, tree), guessing=not job.compares)
@@ -50,6 +55,27 @@ def settler(job: Job, values: Values, host: Callable[[], Host], edition: Edition
         return values(Facts(host())(values.places.tokenise(text)))
 
     return settle
+
+
+def _gathered(live: Harvest, rules: Rules) -> Harvest:
+    """A value that the model cut across unknown fields is made whole, as a replay will have it."""
+    normaliser = Normaliser(live.logs, live.places, rules, live.sessions)
+    gather = Tokeniser.of_run(normaliser, normaliser.stored()).gathered
+
+    def event(one: JsonObject) -> JsonObject:
+        stream = dig(one, "data", "stream") if one["type"] in REPLIES else None
+        if not stream:
+            return dict(gather(one))
+        ends = [member if dig(member, "chunk", "type") == "block-end" else None for member in stream]
+        data = gather({**one["data"], "stream": ends})
+        stream = [new or old for new, old in zip(data["stream"], stream, strict=True)]
+        return {**one, "data": {**data, "stream": stream}}
+
+    return replace(
+        live,
+        logs=[Log(log.header, list(map(event, log.events)), log.lines) for log in live.logs],
+        requests=[dataclasses.replace(one, asked=gather(one.asked)) for one in live.requests],
+    )
 
 
 def _leads(job: Job, tree: Tree) -> dict[str, list[str]]:

@@ -11,20 +11,27 @@ import msgspec
 from snapshot import transcript
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
-from snapshot.base.jsonio import Json, dig, map_strings
-from snapshot.evidence import compare, diff, excerpt, secrets, workspace
-from snapshot.evidence.actual import Actual, Harvest
-from snapshot.evidence.diff import Mismatch
+from snapshot.base.jsonio import Json, map_strings
+from snapshot.evidence import compare, excerpt, secrets
+from snapshot.evidence.actual import Harvest
 from snapshot.evidence.failure import Failure, FailureKind
-from snapshot.evidence.kinds.kind import Document, Form
+from snapshot.runner import proof
 from snapshot.runner.job import Attempt, Job, ScenarioInput, Timings
 from snapshot.runner.reuse import AgentKeeper
-from snapshot.session import script
-from snapshot.session.tokens import NUMBERED
+from snapshot.session import names, script, serving
+from snapshot.session.responses import Stored
 
 _UNSTABLE = (
     "Nothing was stored. Change the prompt so that tools give the same output each time, or make the value a "
     "token with `scrub`, `idKeys` or `clockFields` in suite.yml."
+)
+_UNLIKE_LIVE = (
+    "The lines with - are the live run's, and those with + its replay's. "
+    f"{_UNSTABLE} If a kind of update depends on the model's pace, list it under `omitUpdates`."
+)
+_NOTHING_TO_CONTINUE = (
+    f"--continue needs the {names.RESPONSES} of an earlier recording, with its first reply unedited. Where "
+    "there was none, every call went to the live model."
 )
 _LEAKED = "Nothing was stored. Keep it out of the prompt, the workspace and tool output; rotate it if real."
 
@@ -32,8 +39,15 @@ _LEAKED = "Nothing was stored. Keep it out of the prompt, the workspace and tool
 async def record(job: Job, given: ScenarioInput, keeper: AgentKeeper) -> Attempt:
     """Only a proven attempt has an `actual`, so nothing else can reach the output folder."""
     from_task = job.scenario.manifest.task is not None
-    given = ScenarioInput(given.steps, [] if from_task else given.fixtures, None, expected=given.expected)
-    live = await keeper.fresh(job, given)
+    stored, fixtures = given.script, [] if from_task else given.fixtures
+    given = ScenarioInput(given.steps, fixtures, None, expected=given.expected)
+    live = await keeper.fresh(job, replace(given, continued=stored))
+    spent, attempt = live.harvest.spent, await _tried(job, given, keeper, live)
+    is_earlier = stored and stored.fixtures and not any(e.response for e in stored.roles[0].entries)
+    return replace(attempt, spent=spent, notes=attempt.notes + [_NOTHING_TO_CONTINUE] * bool(is_earlier))
+
+
+async def _tried(job: Job, given: ScenarioInput, keeper: AgentKeeper, live: Attempt) -> Attempt:
     if live.failures and live.failures[0].kind is FailureKind.RECORD:
         # After a reply that went wrong, stderr may echo deltas that no log holds and no scan has seen.
         live.harvest = msgspec.structs.replace(live.harvest, stderr="")
@@ -42,8 +56,11 @@ async def record(job: Job, given: ScenarioInput, keeper: AgentKeeper) -> Attempt
     runs = [live]
     for stage in ("refreshing from it", "replaying it"):
         logs = actual.logs if (actual := runs[-1].actual) and actual.has_model_turn else []
+        whole = [Stored(one, 0, False) for one in actual.responses] if actual else []
         try:
-            derived = replace(given, fixtures=logs, script=script.derive(logs))
+            derived = replace(
+                given, fixtures=logs, script=serving.with_responses(script.derive(logs), whole, logs)
+            )
         except FormatError as error:
             failure = Failure(FailureKind.RECORD, f"the recording cannot be replayed: {error}", error.hint)
             return _failed(live, [failure], job.live_key)
@@ -54,12 +71,13 @@ async def record(job: Job, given: ScenarioInput, keeper: AgentKeeper) -> Attempt
 
 
 def _proven(job: Job, live: Attempt, refreshed: Attempt, replayed: Attempt) -> Attempt:
-    first, second, third = (run.actual for run in (live, refreshed, replayed) if run.actual)
+    second, third = (run.actual for run in (refreshed, replayed) if run.actual)
     unequal = {d.file: d.mismatches for d in compare.between(second, third, job.scenario.composition.rules)}
     failures, passages = [], {**second.passages, **third.passages}
-    for file, places in (unequal or _from_live(first, second)).items():
+    hint = _UNSTABLE if unequal else _UNLIKE_LIVE
+    for file, places in unequal.items() or proof.differences(job.scenario, live, refreshed):
         message = f"the recording does not replay: {file} differs"
-        failures += excerpt.failures(FailureKind.RECORD, message, places, passages=passages, hint=_UNSTABLE)
+        failures += excerpt.failures(FailureKind.RECORD, message, places, passages=passages, hint=hint)
     if failures:
         return _failed(refreshed, failures, job.live_key)
     stages = {"live": live, "refresh": refreshed, "proof": replayed}
@@ -70,21 +88,6 @@ def _proven(job: Job, live: Attempt, refreshed: Attempt, replayed: Attempt) -> A
         harvest=msgspec.structs.replace(refreshed.harvest, stderr=stderr),
         warnings=[secrets.redact(warning, job.live_key) for warning in refreshed.warnings],
     )
-
-
-def _from_live(live: Actual, refreshed: Actual) -> dict[str, list[Mismatch]]:
-    """What the model's replies rest on. The rest of a live log follows the upstream's pace."""
-    return {
-        "tool output": list(diff.leaves(_tool_results(live), _tool_results(refreshed))),
-        workspace.EXPECTED: Document(Form.WORKSPACE, live.workspace).mismatches(refreshed.workspace),
-    }
-
-
-def _tool_results(actual: Actual) -> Json:
-    """Ids lose their numbers, which follow the order of events."""
-    results = [dig(data, "message", "content") for log in actual.logs for data in log.data("tool/result")]
-    named = {f"tool/result #{number}": content for number, content in enumerate(results, 1)}
-    return map_strings(named, lambda text, _: NUMBERED.sub(r"{{\1}}", text))
 
 
 def _written(attempt: Attempt) -> Iterator[tuple[str, Json]]:

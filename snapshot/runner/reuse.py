@@ -24,6 +24,7 @@ from snapshot.evidence import secrets, workspace
 from snapshot.results.result import Process
 from snapshot.runner import diagnosis
 from snapshot.runner.job import Attempt, Job, ScenarioInput
+from snapshot.session.responses import Purpose
 from snapshot.suite import expectations, fixtures, steps, story
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
@@ -57,6 +58,9 @@ def may_share(scenario: Scenario, tree: Tree) -> bool:
         if not any(one.needs_own_process for one in expectations.read(tree, scenario)):
             if told := story.read(tree, scenario):
                 return is_reusable(scenario, told.input, len(told.script.roles))
+            # An agent may make such a call only once a process.
+            if any(one.response.purpose is Purpose.OTHER for one in fixtures.read_responses(tree, scenario)):
+                return False
             roles = len(fixtures.inventory(tree, scenario.key))
             return is_reusable(scenario, steps.read_input(tree, scenario.key), roles)
     return False

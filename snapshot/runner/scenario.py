@@ -34,12 +34,15 @@ from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.evidence.kinds import KINDS, LOGS
 from snapshot.evidence.kinds.details import new_faults
 from snapshot.evidence.workspace import WorkspaceEntry
+from snapshot.model.binding import LogView
 from snapshot.model.player import Player
 from snapshot.model.router import Router, Source
+from snapshot.model.tape import Questions, Tape
 from snapshot.model.wirelog import WireLog
 from snapshot.runner import diagnosis, expecting
 from snapshot.runner.job import Attempt, Job, ScenarioInput, Timings
 from snapshot.runner.normalising import normalise, settler
+from snapshot.session import names, serving
 from snapshot.session.log import Log
 from snapshot.session.normalise import tokenised
 from snapshot.session.tokens import Edition
@@ -79,6 +82,9 @@ async def run(job: Job, given: ScenarioInput, agent: AgentInstance, sharing: Sha
         with timings.of("expect"), surroundings.umask(given.umask):
             attempt.failures[:0] = await expecting.failures(given.expected, driven.talk, harvested, deadline)
     attempt.notes += driven.talk.notes
+    if player and given.script:
+        attempt.notes += [*given.script.notes, *dict.fromkeys(player.repeater.notes)]
+        attempt.notes += diagnosis.codes_lost(job, given, actual)
     return attempt
 
 
@@ -102,8 +108,13 @@ def read(job: Job) -> ScenarioInput:
         inputs = told.input if scenario.profile.has_steps else None
         return ScenarioInput(inputs, [], told.script, story=told, expected=expected)
     inputs = steps.read_input(tree, scenario.key) if scenario.profile.has_steps else None
-    logs = tokenised(fixtures.read_fixtures(tree, scenario), scenario.composition.rules)
-    script = None if job.mode is Mode.RECORD else fixtures.read_script(tree, scenario, logs)
+    written = fixtures.read_fixtures(tree, scenario)
+    logs, script = tokenised(written, scenario.composition.rules), None
+    if job.mode is not Mode.RECORD or job.continues:
+        script = fixtures.read_script(tree, scenario, logs)
+        if stored := fixtures.read_responses(tree, scenario):
+            path = f"{scenario.fixture_owner}/{names.RESPONSES}"
+            script = serving.with_responses(script, stored, written, path)
     edition = details.edition(tree, scenario.fixture_owner)
     umask = _umask_of(logs) if edition is Edition.EARLIER and job.compares else surroundings.UMASK
     return ScenarioInput(inputs, logs, script, edition, umask, expected=expected)
@@ -169,23 +180,32 @@ def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> I
     agent, composition = seeded.agent, job.scenario.composition
     own_logs = AgentLogs(agent.folder.sessions)
     values, wire = Values(agent.places().under(given.edition), composition.rules), None
+    settle = settler(job, values, agent.host, given.edition)
     if not composition.keeps_own_log:
-        wire = WireLog(str(agent.folder.cwd), settler(job, values, agent.host, given.edition))
+        wire = WireLog(str(agent.folder.cwd), settle)
     logs = wire.logs if wire else own_logs.logs
-    player = Player(given.script, composition, logs, values, agent.folder.cwd) if given.script else None
-    if player:
-        source: Source = player
-    else:
-        from snapshot.model.proxy import Proxy  # httpx is slow to import
-
-        assert job.upstream is not None
-        source = Proxy(job.upstream, job.live_key, agent.server.key, logs)
+    sessions: list[str] = []
+    question = Questions(logs, sessions, values, settle, job.upstream)
+    script = given.script or given.continued
+    stored = Player(script, composition, logs, values, agent.folder.cwd, question) if script else None
+    player = stored if given.script else None
+    source = player or _live(job, agent, logs, stored, question)
     agent.folder.events.unlink(missing_ok=True)
     router, events = Router(composition, source, wire, job.seed), EventWriter(agent.folder.events)
     router.texts = {} if expecting.reads_requests(given.expected) else None
+    router.tape = Tape(values, question) if job.mode is Mode.RECORD else None
     parent = next(iter(given.fixtures), None)
     talk = Conversation(
-        job.scenario, given.steps, parent, agent, router, events, sharing, player, given.story
+        job.scenario,
+        given.steps,
+        parent,
+        agent,
+        router,
+        events,
+        sharing,
+        player,
+        given.story,
+        sessions=sessions,
     )
     agent.server.handler, agent.server.refused = router.handle, 0
     try:
@@ -195,10 +215,23 @@ def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> I
         events.close()
 
 
+def _live(
+    job: Job, agent: AgentInstance, logs: LogView, stored: Player | None, question: Questions
+) -> Source:
+    from snapshot.model.continuing import Continuing  # httpx is slow to import
+    from snapshot.model.proxy import Proxy
+
+    assert job.upstream is not None
+    reach = job.upstream, job.live_key, agent.server.key, logs
+    return Continuing(*reach, stored, question) if stored else Proxy(*reach)
+
+
 async def launch(served: Served) -> AgentProcess:
     """On a kept agent, this is the process that is running already."""
     profile = profiles.named(served.talk.scenario.profile.name)
-    return await served.talk.agent.launch(profile.task(served.talk) if profile.task else None)
+    talk = served.talk
+    rows = profile.own_patch(talk) if profile.own_patch and not talk.wire else {}
+    return await talk.agent.launch(profile.task(talk) if profile.task else None, rows)
 
 
 @dataclass(frozen=True)
@@ -287,6 +320,8 @@ def harvest(driven: Driven) -> Harvest:
         key_shown_in=secrets.places_of(agent.server.key, {"stderr": stderr, **written}),
         permissions=talk.permissions,
         git=driven.git,
+        responses=talk.responses,
+        spent=talk.source.spent,
     )
 
 

@@ -22,6 +22,7 @@ from snapshot.scaffold.suite import command, schema_comment
 from snapshot.session import dialogue, messages, names, script, sidecars
 from snapshot.session.log import Log
 from snapshot.session.normalise import tokenised
+from snapshot.session.responses import Purpose
 from snapshot.session.script import Script, ScriptEntry
 from snapshot.session.tokens import escape
 from snapshot.suite import discover, fixtures, script_file, steps, story
@@ -50,11 +51,17 @@ def convert(root: Path, only: Sequence[str], plain: bool, note: Callable[[str], 
         store.commit(suite.root, changes)
     said = [f"{'removed' if data is None else 'wrote'} {root / path}" for path, data in changes.items()]
     said += [f"note: {one.message}. {one.hint}".strip() for one in refusals]
+    if is_cut_down := any(path.endswith(f"/{names.RESPONSES}") for path in changes):
+        said.append(
+            f"note: a script has only chunks, so what only {names.RESPONSES} held is no longer served."
+        )
     return [
         *said,
         "next: "
         + command(
-            root, "refresh" if plain else "replay", *(word for glob in only for word in ("--only", glob))
+            root,
+            "refresh" if plain or is_cut_down else "replay",
+            *(word for glob in only for word in ("--only", glob)),
         ),
     ]
 
@@ -64,12 +71,16 @@ def _files(suite: Suite, scenario: Scenario, plain: bool) -> dict[str, bytes | N
     _require_authored(scenario, tree)
     if faults := guards.check_inputs(suite, scenario, tree, Mode.REFRESH):
         raise UsageError(listed(faults))
+    if any(one.response.purpose is Purpose.OTHER for one in fixtures.read_responses(tree, scenario)):
+        hint = "Answer them with rules under `sideCalls` in suite.yml, and run `snapshot refresh` first."
+        raise UsageError("it has recorded calls on no wire, which a script cannot answer", hint)
     logs = tokenised(fixtures.read_fixtures(tree, scenario), scenario.composition.rules)
     entries = _Old(scenario, tree, logs, fixtures.read_script(tree, scenario, logs), plain).entries()
     text = schema_comment(suite.root, key, "script") + writing.entries(entries)
     told = story.parse(yamlio.parse(text, f"{key}/{names.SCRIPT}"), scenario.profile)
     changes: dict[str, bytes | None] = {f"{key}/{names.SCRIPT}": text.encode()}
-    changes |= {p: None for name in (steps.INPUT_FILE, names.OVERRIDE) if tree.exists(p := f"{key}/{name}")}
+    replaced = steps.INPUT_FILE, names.OVERRIDE, names.RESPONSES
+    changes |= {path: None for name in replaced if tree.exists(path := f"{key}/{name}")}
     manifest = old = tree.text(f"{key}/{MANIFEST_FILE}")
     for place in (("replay",), ("input", "task") if scenario.manifest.attachments else ("input",)):
         manifest = yamledit.remove(manifest, place)

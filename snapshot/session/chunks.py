@@ -55,6 +55,9 @@ _NEEDED: dict[str, dict[tuple[str, ...], type]] = {
     "finish": {("reason", "kind"): str},
 }
 
+UNNAMED = "unnamed_"  # begins the id of a call that the provider gave none
+OVERFLOW = "CONTEXT_WINDOW_EXCEEDED"
+
 DELTA_TYPES = tuple(_DELTAS)
 RUN_TYPES = tuple(_DELTA_OF_RUN)
 CHUNK_TYPES = tuple(_NEEDED)

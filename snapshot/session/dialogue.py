@@ -92,7 +92,7 @@ def read(log: Log) -> list[Part]:
             arguments = given if isinstance(given, str) else dumps(given)
             parts.append(ToolUse(str(dig(data, "callId")), str(dig(data, "name")), arguments))
         elif event["type"] == "tool/result":
-            _settle(data, waiting)
+            _settle(data, waiting, event.get("surfaceOp") == "append")
         elif event["type"] == "turn/end":
             parts.append(End(str(dig(data, "reason", "kind") or "completed")))
         else:
@@ -121,12 +121,14 @@ def _prompts(event: JsonObject, queued: set[str], in_child: bool) -> Iterator[Pr
         yield from (Prompt(text(message)) for message in messages.typed([event]))
 
 
-def _settle(data: Json, waiting: dict[str, ToolUse]) -> None:
+def _settle(data: Json, waiting: dict[str, ToolUse], is_new: bool) -> None:
     """Only the first result of a call counts. A later one is the agent rewriting its history."""
     message = dig(data, "message")
     wrapped = [block for block in objects(dig(message, "content")) if block.get("type") == "tool-result"]
     for result in wrapped or objects([message]):
         call = result.get("toolCallId") or dig(message, "source", "callId")
+        if is_new and str(call) not in waiting:  # the agent may have named it, or answer by order
+            call = next((one for one in waiting if one.startswith(chunks.UNNAMED)), call)
         if use := waiting.pop(str(call), None):
             use.result = text_of(result.get("content"))
             use.failed = True if dig(data, "error") else result.get("isError")

@@ -8,7 +8,7 @@ from snapshot.session.normalise import Normaliser
 from snapshot.session.rewrite import Change, map_event
 from snapshot.session.rules import Rules, zero_fields
 
-_TEXT_UPDATES = ("agent_message_chunk", "agent_thought_chunk", "user_message_chunk")
+TEXT_UPDATES = ("agent_message_chunk", "agent_thought_chunk", "user_message_chunk")
 _TEXT = ("params", "update", "content", "text")
 
 
@@ -76,7 +76,7 @@ def _joined(frames: list[JsonObject]) -> list[JsonObject]:
     runs: list[tuple[JsonObject, list[str]]] = []
     for frame in frames:
         text = dig(frame, *_TEXT)
-        if update_kind(frame) not in _TEXT_UPDATES or not isinstance(text, str):
+        if update_kind(frame) not in TEXT_UPDATES or not isinstance(text, str):
             runs.append((frame, []))
             continue
         blank = _with_text(frame, "")

@@ -40,9 +40,9 @@ class Replacer:
         for value in sorted((v for v, token in table.items() if v != token), key=len, reverse=True):
             if match := UUID.search(value):
                 self._by_uuid.setdefault(match[0], []).append((value, match.start()))
-            elif len(value) >= _WHOLE_STRING:
+            else:
                 others[value] = table[value]
-        self._others = Literals(others, _stands_alone)
+        self._others = literals(others)
 
     def __call__(self, text: str, key: str = "") -> str:
         if text in self._table:
@@ -60,6 +60,11 @@ class Replacer:
                     done = start + len(value)
                     break
         return "".join([*parts, text[done:]]) if parts else text
+
+
+def literals(table: Mapping[str, str]) -> Literals:
+    """Finds these ids inside other text."""
+    return Literals({v: token for v, token in table.items() if len(v) >= _WHOLE_STRING}, _stands_alone)
 
 
 def _uuid_starts(text: str) -> list[int]:

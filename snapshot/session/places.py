@@ -8,7 +8,7 @@ from functools import cached_property
 from urllib.parse import quote
 
 from snapshot.base.errors import FormatError
-from snapshot.session.tokens import TOKEN, Edition, Literals
+from snapshot.session.tokens import TOKEN, Edition, Literals, Span, apart
 
 CWD = "{{cwd}}"
 
@@ -175,6 +175,10 @@ class Places:
         while self.macos and "/private" + CWD in text:
             text = text.replace("/private" + CWD, CWD)
         return text
+
+    def spans(self, text: str) -> list[Span]:
+        """What `tokenise` replaces in the exact edition."""
+        return apart(self._at_boundaries.spans(text), self._anywhere.spans(text))
 
     def restore(self, text: str) -> str:
         """`text` with this run's value in place of each of these tokens."""

@@ -14,6 +14,7 @@ from snapshot.base.jsonio import JsonObject, dig, objects, strings
 from snapshot.session import chunks, messages
 from snapshot.session.chunks import Block, Chunk
 from snapshot.session.log import REPLIES, Log
+from snapshot.session.responses import Purpose, Queue, Response
 
 
 class Milestone(NamedTuple):
@@ -62,6 +63,7 @@ class ScriptEntry:
     ready_file: str = ""  # hang
     place: str = ""  # `<turn>/<step>` of a derived entry
     after: Milestone = _ANYTIME  # held until the parent has got this far
+    response: Response | None = None  # as the live model sent it; served in place of the chunks
     # Of an entry of `script.yml`:
     line: int = 0
     prompts: int = 0  # above it
@@ -97,12 +99,19 @@ class Script:
     fixtures: list[Log] = field(default_factory=list)  # tokenised; they show where each id comes from
     file: str = ""  # the `script.yml` that it is read from, if any
     authored: bool = False  # if so, recording again is no remedy
+    others: list[Response] = field(default_factory=list)  # to calls on none of the wires
+    notes: list[str] = field(default_factory=list)  # on replies that are not served as they were recorded
 
     @property
     def remedy(self) -> str:
         if self.file:
             return f"edit {self.file}"
         return "edit the scenario's replies" if self.authored else "record the scenario again"
+
+    @property
+    def queues(self) -> dict[Queue, list[ScriptEntry]]:
+        replies = {Queue(Purpose.REPLY, role): one.entries for role, one in enumerate(self.roles)}
+        return {**replies, Queue(Purpose.TITLE): self.titles}
 
     @property
     def ready_files(self) -> list[str]:
@@ -195,6 +204,12 @@ def _titles(parent: Log) -> list[ScriptEntry]:
         for before, event in walk(parent.events, [])
         if is_title(event)
     ]
+
+
+def logged(fixtures: list[Log]) -> dict[Queue, list[list[Chunk]]]:
+    """The streams of the entries that `derive` gives, whether or not they can be played."""
+    found = {Queue(Purpose.REPLY, n): [one for _, one in replies(log)] for n, log in enumerate(fixtures)}
+    return found | {Queue(Purpose.TITLE): [one.chunks for log in fixtures[:1] for one in _titles(log)]}
 
 
 def derive(fixtures: list[Log], parent: list[ScriptEntry] | None = None) -> Script:

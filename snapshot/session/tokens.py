@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
+from typing import NamedTuple
 
 ID_KINDS = ("session", "message", "approval", "workflow", "command", "rpc", "retry", "id")
 NUMBERED = re.compile(r"\{\{(" + "|".join(ID_KINDS) + r"):([1-9][0-9]{0,8})\}\}")
@@ -52,6 +53,33 @@ def around(text: str, place: int) -> str:
     return match[0] if match and start < place < match.end() else ""
 
 
+class Span(NamedTuple):
+    """A part of a text, and what is to stand in its place."""
+
+    start: int
+    end: int
+    text: str
+
+
+def substituted(text: str, spans: Iterable[Span]) -> str:
+    parts: list[str] = []
+    done = 0
+    for start, end, new in spans:
+        parts += text[done:start], new
+        done = end
+    return "".join([*parts, text[done:]]) if parts else text
+
+
+def apart(*groups: Iterable[Span]) -> list[Span]:
+    """The spans in order. Of two that overlap, that of the earlier group stays."""
+    kept: list[Span] = []
+    for span in (span for group in groups for span in group):
+        at = bisect_left(kept, span)
+        if (at == 0 or kept[at - 1].end <= span.start) and (at == len(kept) or span.end <= kept[at].start):
+            kept.insert(at, span)
+    return kept
+
+
 _PREFIX = 8  # characters by which a text is looked up; enough to make a false start rare
 
 
@@ -73,15 +101,18 @@ class Literals:
         self._start = re.compile("".join(f"[{re.escape(column)}]" for column in columns) or "(?!)")
 
     def replace(self, text: str) -> str:
+        return substituted(text, self.spans(text))
+
+    def spans(self, text: str) -> list[Span]:
         """From left to right, the longest that fits at each place."""
-        parts: list[str] = []
-        done = place = 0
+        spans: list[Span] = []
+        place = 0
         while self._table and (match := self._start.search(text, place)):
             start, place = match.start(), match.start() + 1
             for length in self._lengths.get(match[0], ()):
                 found = text[start : start + length]
                 if found in self._table and self._fits(text, start, start + len(found)):
-                    parts += text[done:start], self._table[found]
-                    done = place = start + len(found)
+                    place = start + len(found)
+                    spans.append(Span(start, place, self._table[found]))
                     break
-        return "".join([*parts, text[done:]]) if parts else text
+        return spans

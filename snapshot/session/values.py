@@ -1,7 +1,7 @@
 """Tokens for values inside strings. Every rule gives the same result when applied twice."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from snapshot.dsh import dialect
 from snapshot.session import tokens
 from snapshot.session.places import Places
 from snapshot.session.rules import Rules
+from snapshot.session.tokens import Literals, Span
 
 _PATH_SPANS = (
     re.compile(r"""\{\{(?:cwd|home|tmp|sessions|run|install|suite)\}\}[/\\][^\s<>'"`]*"""),
@@ -79,6 +80,19 @@ class Values:
             for pattern, token in self._spills + self._scrubs
             for start, end in _spans(pattern, text)
         }
+
+    def finder(self, originals: Mapping[str, str]) -> Callable[[str], list[Span]]:
+        """Finds those values where a log would give them tokens, which is anywhere if they hold a place."""
+        placed = {value: token for token, value in originals.items() if self.places.spans(value)}
+        anywhere = Literals(placed, lambda *_: True)
+        scrubs = [(pattern, token("")) for pattern, token in self._scrubs if token("") in originals]
+
+        def find(text: str) -> list[Span]:
+            matches = (Span(*span, token) for pattern, token in scrubs for span in _spans(pattern, text))
+            same = [one for one in matches if text[one.start : one.end] == originals[one.text]]
+            return tokens.apart(anywhere.spans(text), same)
+
+        return find
 
 
 def _spans(pattern: str, text: str) -> list[tuple[int, int]]:

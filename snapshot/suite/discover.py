@@ -17,7 +17,8 @@ from snapshot.suite.shapes import faults_of, listed
 
 _NOT_SEARCHED = ("workspace", "workspace.expected", "node_modules")
 _SCENARIO_FILE = re.compile(
-    r"snapshot\.ya?ml|input\.json|replay\.override\.json|(script|expect)\.yml|session(\..*)?\.jsonl|workspace(\.expected)?",
+    r"snapshot\.ya?ml|input\.json|replay\.override\.json|(script|expect)\.yml|session(\..*)?\.jsonl"
+    r"|responses\.jsonl|workspace(\.expected)?",
     re.IGNORECASE,
 )
 _BACKUP_SUFFIXES = (".bak", ".orig", ".rej", ".tmp")

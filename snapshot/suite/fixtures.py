@@ -10,7 +10,7 @@ from pathlib import Path
 from snapshot.base import files, jsonio, limits
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject
-from snapshot.session import context, log, names, script, sidecars
+from snapshot.session import context, log, names, responses, script, sidecars
 from snapshot.session.log import Log
 from snapshot.session.names import FixtureName
 from snapshot.session.override import Override
@@ -92,14 +92,22 @@ def read_script(tree: Tree, scenario: Scenario, fixtures: list[Log]) -> Script:
         raise FormatError(f"{scenario.key}: {error.message}", error.hint) from None
 
 
-def read_lines(tree: Tree, path: str) -> list[tuple[int, Json]]:
+def read_responses(tree: Tree, scenario: Scenario) -> list[responses.Stored]:
+    """No responses for a scenario without the file."""
+    path = f"{scenario.fixture_owner}/{names.RESPONSES}"
+    return responses.read(read_lines(tree, path, responses.RESTORE), path) if tree.exists(path) else []
+
+
+def read_lines(
+    tree: Tree, path: str, remedy: str = "Run `snapshot refresh` to write the file again."
+) -> list[tuple[int, Json]]:
     """Each value of a JSONL file, with its line number."""
     values: list[tuple[int, Json]] = []
     for number, line in jsonio.numbered_lines(tree.text(path)):
         try:
             values.append((number, jsonio.loads(line)))
         except ValueError as error:
-            hint = "Each line must be one whole JSON value. Run `snapshot refresh` to write the file again."
+            hint = f"Each line must be one whole JSON value. {remedy}"
             raise FormatError(f"{path}:{number}: invalid JSON: {error}", hint, number) from None
     return values
 
@@ -151,15 +159,17 @@ class Pinned:
     context: list[str]
 
 
+def read_pinning_log(tree: Tree, pin: Pin) -> Log:
+    """A retained pin's fixture shows an old agent; what today's sends is in its writer file."""
+    if tree.exists(writer := f"{pin.key}/{names.writer(0)}"):
+        return log.parse(tree.text(writer), writer)
+    return read_log(tree, pin.fixture_owner, inventory(tree, pin.fixture_owner)[0])
+
+
 def read_pinned(tree: Tree, pin: Pin) -> Pinned:
     """Raises FormatError unless the pin's files agree with its declared counts."""
     hint = f"Refresh {pin.key}, or correct the counts under `header` in its snapshot.yml."
-    writer = f"{pin.key}/{names.writer(0)}"
-    # A retained pin's fixture shows an old agent; what today's sends is in its writer file.
-    if tree.exists(writer):
-        parent = log.parse(tree.text(writer), writer)
-    else:
-        parent = read_log(tree, pin.fixture_owner, inventory(tree, pin.fixture_owner)[0])
+    parent = read_pinning_log(tree, pin)
     headers: list[Json] = [request.get("header") for request in sidecars.pinned_requests(parent)]
     if len(headers) != 1 + pin.changes:
         raise FormatError(f"the pinning fixture ({pin.key}) has an unexpected request/header count", hint)

@@ -40,12 +40,15 @@ _HEADER_VALUE = either(
     shapes.matching("([!-~]([ -~]*[!-~])?)?", "must be one line of ASCII"), number=count(0)
 )
 _ERROR = {
-    "code": Field(CODE, "AUTH, RATE_LIMIT, SERVER, TRANSPORT, STREAM_CLOSED or a code of your own."),
+    "code": Field(
+        CODE, f"AUTH, RATE_LIMIT, SERVER, {chunks.OVERFLOW}, TRANSPORT, STREAM_CLOSED or your own."
+    ),
     "message": Field(filled(), "What the provider says."),
     "status": Field(shapes.ERROR_STATUS, "The HTTP status. Default: that of the code."),
     "headers": Field(shapes.table(_HEADER, _HEADER_VALUE), "More response headers."),
     "body": Field(shapes.CONTENT, "The whole body."),
 }
+_WORDS = [chunks.OVERFLOW]  # errors that need no more than their code
 _USAGE = {
     "inputTokens": Field(count(0), "Tokens read, without those from the cache.", True),
     "outputTokens": Field(count(0), "Tokens written, with those of reasoning.", True),
@@ -64,7 +67,7 @@ def _one_form(call: JsonObject, place: KeyPath) -> Iterator[Problem]:
 def _says_how(error: JsonObject, place: KeyPath) -> Iterator[Problem]:
     if not error.keys() & {"code", "status"}:
         yield Problem(place, "needs `code` or `status`", "Write it like {code: AUTH, message: No key.}.")
-    elif not error.keys() & {"message", "body"}:
+    elif not error.keys() & {"message", "body"} and error.get("code") != chunks.OVERFLOW:
         yield Problem(place, "needs `message` or `body`", "Add what the provider says.")
     elif error.get("code") in ("TRANSPORT", "STREAM_CLOSED") and error.keys() & {"headers", "body"}:
         yield Problem(place, "cuts the connection, so it sends no `headers` or `body`", "Use another code.")
@@ -84,7 +87,7 @@ _REPLY = {
     "calls": Field(listing(record(_CALL, _one_form), _SOME, empty=False), "Several calls."),
     "usage": Field(record(_USAGE), "The token counts that the provider reports."),
     "finish": Field(choice(["stop", "tool-calls", "max-tokens"]), "Why the reply ends."),
-    "error": Field(record(_ERROR, _says_how), "How the provider fails."),
+    "error": Field(either(record(_ERROR, _says_how), string=choice(_WORDS)), "How the provider fails."),
     "hang": Field(_TRUE, "The stream stays open, and the client cancels once this has arrived."),
     "cancel": Field(shapes.BOOLEAN, "Beside `hang`, false leaves the cancel to a step or to the agent."),
     "chunks": Field(
@@ -210,7 +213,7 @@ def _block(index: int, block: Block, pieces: list[str]) -> list[Chunk]:
 def _reason(entry: JsonObject) -> JsonObject:
     if "error" not in entry:
         return {"kind": entry.get("finish", "tool-calls" if calls_of(entry) else "stop")}
-    error = entry["error"]
+    error = entry["error"] if isinstance(entry["error"], dict) else {"code": entry["error"]}
     own = {"body": error["body"]} if "body" in error else {}
     if "headers" in error:
         own["headers"] = {name.lower(): str(value) for name, value in error["headers"].items()}

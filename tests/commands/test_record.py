@@ -28,7 +28,9 @@ def test_an_acp_class_is_recorded_around_its_authored_pin(tmp_path, upstream):
         f"acp/{name}/{file}"
         for name in ("again", "new", "no-prompt")
         for file in ("session.v4.jsonl", "stdout.expected.jsonl", "conversation.expected.txt")
-    } | {"acp/new/details.expected.json", "acp/no-prompt/details.expected.json"}
+    } | {"acp/new/details.expected.json", "acp/no-prompt/details.expected.json"} | {
+        f"acp/{name}/responses.jsonl" for name in ("again", "new", "no-prompt")
+    }
     assert recorded.scenario("authored")["status"] == "skipped"
     assert b"Changed" in after["acp/again/stdout.expected.jsonl"]
     assert upstream.calls["first-prompt"][0].path == "/api/v1/chat/completions"

@@ -13,6 +13,7 @@ from snapshot.evidence.kinds.files import FinalWorkspace, JsonFile
 from snapshot.evidence.kinds.kind import Kind
 from snapshot.evidence.kinds.logs import Logs
 from snapshot.evidence.kinds.pins import Pins
+from snapshot.evidence.kinds.responses import Responses
 from snapshot.session import frames, names
 from snapshot.session.normalise import SESSION_ID, Normaliser
 from snapshot.suite.scenario import Scenario
@@ -67,6 +68,7 @@ KINDS: tuple[Kind[Any], ...] = (
     _of_sdk(names.notifications(retained=True), _notifications),
     _of_sdk(names.RESULT, lambda *run: {"sessionId": SESSION_ID, "finalResponse": _result(*run)}),
     Pins(),
+    Responses(),
     FinalWorkspace(),
     RunDetails(),
     Conversation(),

@@ -31,12 +31,13 @@ _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 class Chat:
     name = NAME
+    overflows_in_stream = False
 
     def serves(self, path: str) -> bool:
         return path.endswith("/chat/completions")
 
     def read_request(self, path: str, body: Json) -> Request:
-        return _read_request(body)
+        return _read_request(body, path)
 
     def write_stream(self, chunks: list[Chunk], request: Request) -> Iterator[bytes]:
         reply = Reply(chunks, NAME)
@@ -72,6 +73,13 @@ class Chat:
 
     def write_error(self, status: int, message: str) -> Json:
         return openai_error(status, message)
+
+    def write_overflow(self, message: str) -> Json:
+        usual = (
+            "This model's maximum context length is 128000 tokens. However, your messages resulted in "
+            "130000 tokens. Please reduce the length of the messages."
+        )
+        return replies.openai_overflow(message or usual, "messages")
 
     def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
         return sse.json_frame(error)
@@ -207,8 +215,8 @@ class _Reader:
         if self._failure:
             return
         for place, choice in enumerate(frame.children("choices")):
-            if place or choice.rest.get("index"):
-                raise malformed("the reply", "has several choices, and a script holds only one")
+            if choice.rest.get("index", place):
+                continue  # chunks hold only the first
             self._read_delta(Fields(choice.take(key, dict), f"{choice.where}.{key}"), whole=key == "message")
             if reason := choice.take("finish_reason", str):
                 native = None if reason in _KINDS else {"finish_reason": reason}
@@ -281,9 +289,9 @@ def _is_marked(block: Block) -> bool:
     return any(key in block for key in ("custom", "refusal", "raw", "extra"))
 
 
-def _read_request(body: Json) -> Request:
+def _read_request(body: Json, path: str = "") -> Request:
     fields = Fields(body, "request")
-    call = requests.model_and_stream(fields)
+    call = requests.model_and_stream(fields, path)
     messages = [_message(message) for message in fields.children("messages", required=True)]
     tools = [_tool(tool) for tool in fields.children("tools")]
     # The older spelling of `tools`; it must not reach the config, where descriptions are kept as text.

@@ -1,14 +1,15 @@
 """Google's Gemini API.
 
 A stream is a run of parts with nothing to mark where a block ends. Adjacent parts of one kind are one block,
-up to a part that carries more than text, such as a signature. A function call always comes whole.
+up to a part that carries more than text, such as a signature. A function call is written whole.
 """
 
 import re
 from collections.abc import Iterator
+from urllib.parse import parse_qs
 
 from snapshot.base import jsonio
-from snapshot.base.jsonio import Json, JsonObject
+from snapshot.base.jsonio import Json, JsonObject, objects
 from snapshot.model.wires import replies, requests, sse
 from snapshot.model.wires.fields import (
     ABSENT,
@@ -20,9 +21,12 @@ from snapshot.model.wires.fields import (
     present,
     text_at,
 )
+from snapshot.model.wires.gemini_arguments import StreamedCall, is_partial
 from snapshot.model.wires.replies import Piece, Reply, Usage, opaque
 from snapshot.model.wires.wire import Request
-from snapshot.session.chunks import Block, Chunk
+from snapshot.session import lanes
+from snapshot.session.chunks import UNNAMED, Block, Chunk
+from snapshot.session.responses import as_text
 
 _STATUSES = {
     401: "UNAUTHENTICATED",
@@ -42,6 +46,7 @@ _ROLES = {"user": "user", "model": "assistant", "function": "user", "tool": "use
 
 class Gemini:
     name = NAME
+    overflows_in_stream = False
 
     def serves(self, path: str) -> bool:
         return path.endswith(METHODS)
@@ -69,21 +74,37 @@ class Gemini:
         name = _STATUSES.get(status, "INTERNAL" if status >= 500 else "INVALID_ARGUMENT")
         return {"error": {"code": status, "message": message, "status": name}}
 
+    def write_overflow(self, message: str) -> Json:
+        usual = "The input token count (1100000) exceeds the maximum number of tokens allowed (1048576)."
+        return self.write_error(400, message or usual)
+
     def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
-        return sse.json_frame(error)
+        """The provider sends it bare, and its SDK takes an event for one more part of the reply."""
+        return jsonio.encode(error) + b"\n"
 
     def read_stream(self, data: bytes) -> list[Chunk]:
         reader = _Reader()
-        for frame in replies.payloads(data, "Gemini", _is_response)[0]:
+        bare = replies.parse_object("".join(lanes.events(as_text(data))[-1:]))
+        for frame in [*replies.payloads(data, "Gemini", _is_response)[0], *filter(None, [bare])]:
             reader.read(Fields(frame, "frame"))
         return reader.result(whole=False)
 
     def read_body(self, body: Json) -> list[Chunk]:
-        if not (isinstance(body, dict) and _is_response(body)):
+        frames = [one for one in objects(body if isinstance(body, list) else [body]) if _is_response(one)]
+        if not frames:
             raise malformed("the Gemini reply", "has no candidates")
         reader = _Reader()
-        reader.read(Fields(body, "reply"))
-        return reader.result(whole=True)
+        for frame in frames:
+            reader.read(Fields(frame, "reply"))
+        return reader.result(whole=not isinstance(body, list))
+
+
+def wants_array(target: str, accepted: str) -> bool:
+    """Of a call for a stream. Without `alt=sse`, the provider sends its frames as one JSON array."""
+    path, _, query = target.partition("?")
+    asked = parse_qs(query)
+    is_sse = "sse" in asked.get("alt", []) + asked.get("$alt", []) or "text/event-stream" in accepted
+    return path.endswith(STREAM) and not is_sse
 
 
 def _parts(reply: Reply, request: Request, *, whole: bool) -> list[JsonObject]:
@@ -165,17 +186,18 @@ class _Reader:
         self._usage: Usage | None = None
         self._stop: JsonObject = {}
         self._failure: Chunk | None = None
+        self._call: StreamedCall | None = None  # whose arguments are still coming
 
     def read(self, frame: Fields) -> None:
         if self._failure:
             return
         for place, candidate in enumerate(frame.children("candidates")):
-            if place or candidate.rest.get("index"):
-                raise malformed("the reply", "has several candidates, and a script holds only one")
+            if candidate.rest.get("index", place):
+                continue  # chunks hold only the first
             for part in Fields(candidate.take("content", dict), f"{candidate.where}.content").children(
                 "parts"
             ):
-                self._read_part(part, frame.rest.get("responseId"))
+                self._take(part)
             if text_at(candidate.rest, "finishReason"):
                 self._stop = filled(candidate.rest, "index", "content")
         if text_at(frame.rest, "promptFeedback", "blockReason"):
@@ -185,12 +207,22 @@ class _Reader:
         if frame.rest.get("error"):
             self._failure = replies.failure(frame.rest["error"])
 
-    def _read_part(self, part: Fields, response_id: Json) -> None:
+    def _take(self, part: Fields) -> None:
+        call = part.rest.get("functionCall")
+        if isinstance(call, dict) and (self._call or is_partial(call)):
+            self._call = self._call or StreamedCall()
+            self._call.add(part.rest)
+            if not self._call.ended:
+                return
+            part, self._call = Fields(self._call.part, part.where), None
+        self._read_part(part)
+
+    def _read_part(self, part: Fields) -> None:
         said = filled(part.rest)
         if said.get("thought") is False:
             del said["thought"]
         if call := object_at(said, "functionCall"):
-            made_up = f"call_{replies.short_digest([response_id, len(self._pieces), call])}"
+            made_up = f"{UNNAMED}{len(self._pieces)}"
             said["functionCall"] = {"id": made_up, "args": {}, **filled(call)}
             self._pieces.append(Piece(read_part(Fields(said, part.where))))
         elif isinstance(part.rest.get("text"), str) or said.keys() <= {"thought", "thoughtSignature"}:
@@ -291,7 +323,10 @@ def _sent_result(result: Fields) -> list[Block]:
 
 def read_part(part: Fields) -> Block:
     """A part. Replies are read by this too, so that an echoed block equals the served one."""
-    if part.rest.get("functionCall") is not None:
+    call = part.rest.get("functionCall")
+    if isinstance(call, dict) and (is_partial(call) or not call):  # a piece of a streamed one
+        return opaque(NAME, part.rest)
+    if call is not None:
         block = _sent_call(part)
     elif part.rest.get("text") is not None:
         is_thought = part.rest.get("thought") is True and part.rest.pop("thought")

@@ -1,5 +1,6 @@
 """Anthropic Messages."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -40,18 +41,23 @@ _ERRORS = {
     529: "overloaded_error",
 }
 NAME = "messages"
+# Vertex counts tokens by a model of that name, and other publishers' models speak other wires.
+_ON_VERTEX = re.compile(
+    r"(?:/anthropic/models/(?!count-tokens:)|/models/claude)[^/]*:(?:streamR|r)awPredict\Z"
+)
 
 _ROLES = ("user", "assistant", "system", "developer")
 
 
 class Messages:
     name = NAME
+    overflows_in_stream = False
 
     def serves(self, path: str) -> bool:
-        return path.endswith("/messages")
+        return path.endswith("/messages") or _ON_VERTEX.search(path) is not None
 
     def read_request(self, path: str, body: Json) -> Request:
-        return _read_request(body)
+        return _read_request(body, path)
 
     def write_stream(self, chunks: list[Chunk], request: Request) -> Iterator[bytes]:
         return (sse.json_frame(event, event["type"]) for event in _events(_reply(chunks), request))
@@ -67,6 +73,9 @@ class Messages:
     def write_error(self, status: int, message: str) -> Json:
         kind = _ERRORS.get(status, "api_error" if status >= 500 else "invalid_request_error")
         return {"type": "error", "error": {"type": kind, "message": message}}
+
+    def write_overflow(self, message: str) -> Json:
+        return self.write_error(400, message or "prompt is too long: 210000 tokens > 200000 maximum")
 
     def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
         return sse.json_frame(error, "error")
@@ -237,7 +246,7 @@ class _Open:
     ended: bool = False
 
     def add(self, delta: Fields) -> None:
-        kind = delta.need("type", str)
+        kind = delta.take("type", str)
         if kind in _TEXT_KEYS:
             self.texts.append(delta.need(_TEXT_KEYS[kind], str))
         elif kind == "citations_delta":
@@ -301,9 +310,9 @@ class _Reader:
         return _name_once(replies.to_chunks(pieces, usage, self.end))
 
 
-def _read_request(body: Json) -> Request:
+def _read_request(body: Json, path: str = "") -> Request:
     fields = Fields(body, "request")
-    call = requests.model_and_stream(fields)
+    call = requests.model_and_stream(fields, path)
     prompt = requests.prompt_field(fields, "system", read_block)
     messages = requests.split_results([_message(m) for m in fields.children("messages", required=True)])
     tools = [

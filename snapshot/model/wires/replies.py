@@ -20,6 +20,7 @@ from snapshot.session.chunks import Block, Chunk
 
 STREAMED = ("text", "reasoning", "tool-call")
 DONE = "[DONE]"
+TOO_LONG = "context_length_exceeded"
 
 _OPENAI_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 _SSE_OPENINGS = (b"data", b"event", b"id", b"retry", b":")
@@ -187,7 +188,10 @@ def closing(usage: Usage | None, end: Chunk | None) -> list[Chunk]:
 
 def payloads(data: bytes, api: str, is_known: Callable[[JsonObject], bool]) -> tuple[list[JsonObject], bool]:
     """The JSON frames of a stream that this API defines, and whether `[DONE]` followed them."""
-    events = [event for event in sse.parse(data) if event.data.strip()]
+    closed, last = sse.parse_to_end(data)
+    # What is left of an event that was cut is no event.
+    closed += [event for event in last if event.data.strip() == DONE or parse_object(event.data)]
+    events = [event for event in closed if event.data.strip()]
     if not events:
         _require_sse(data, api)
     frames, done = [], False
@@ -195,10 +199,10 @@ def payloads(data: bytes, api: str, is_known: Callable[[JsonObject], bool]) -> t
         if done := event.data.strip() == DONE:
             break
         frame = parse_object(event.data)
-        if frame is None:
+        if frame is None and event.data.lstrip().startswith("{"):
             shown = printable(clip(event.data, 80))
             raise malformed(f"frame {number} of the {api} stream", f"is not a JSON object: {shown}")
-        frames.append(frame)
+        frames.append(frame or {})
     # Gateways add frames of their own, such as keep-alives; a stream of nothing else is another API's.
     known = [frame for frame in frames if is_known(frame)]
     if frames and not known:
@@ -211,6 +215,10 @@ def _require_sse(data: bytes, api: str) -> None:
     if not any(start.startswith(opening) or opening.startswith(start) for opening in _SSE_OPENINGS):
         shown = printable(start.decode(errors="replace"))
         raise malformed(f"the {api} reply", f"is not an event stream: {shown}")
+
+
+def openai_overflow(message: str, field: str) -> JsonObject:
+    return {"error": {**openai_error(400, message)["error"], "param": field, "code": TOO_LONG}}
 
 
 def openai_error(status: int, message: str) -> JsonObject:

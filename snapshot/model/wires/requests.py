@@ -9,6 +9,7 @@ import hashlib
 import re
 from collections.abc import Callable
 from itertools import groupby, takewhile
+from urllib.parse import unquote
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject
@@ -19,6 +20,9 @@ from snapshot.session.chunks import Block
 PROMPT_ROLES = ("system", "developer")
 
 _DATA_URL = re.compile(r"data:([^,]*);base64,(.*)", re.DOTALL)
+_MODEL_IN_PATH = re.compile(
+    r"/(?:deployments|engines|models?|endpoints)/([^/:]+)"
+)  # Azure, Vertex and others
 
 
 def content(
@@ -131,12 +135,15 @@ def prompt_field(body: Fields, key: str, read_part: Callable[[Fields], Block]) -
     return [holder.onto({"field": key, "content": content(holder, key, read_part, ("string",))})]
 
 
-def model_and_stream(body: Fields) -> tuple[str, bool]:
+def model_and_stream(body: Fields, path: str) -> tuple[str, bool]:
     stream = body.rest.get("stream")
     if not (stream is None or isinstance(stream, bool)):
         raise malformed(f"{body.where}.stream", "must be true or false")
     if stream:
         del body.rest["stream"]
+    if "model" not in body.rest:  # the path names it, or the server has only one
+        add_config(body, "modelField", ABSENT)
+        return unquote(next(iter(_MODEL_IN_PATH.findall(path)), "")), bool(stream)
     return body.need("model", str), bool(stream)
 
 

@@ -28,12 +28,13 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 class Responses:
     name = NAME
+    overflows_in_stream = True
 
     def serves(self, path: str) -> bool:
         return path.endswith("/responses")
 
     def read_request(self, path: str, body: Json) -> Request:
-        return _read_request(body)
+        return _read_request(body, path)
 
     def write_stream(self, chunks: list[Chunk], request: Request) -> Iterator[bytes]:
         return _frames(_events(Reply(chunks, NAME), request))
@@ -47,12 +48,17 @@ class Responses:
     def write_error(self, status: int, message: str) -> Json:
         return openai_error(status, message)
 
+    def write_overflow(self, message: str) -> Json:
+        usual = "Your input exceeds the context window of this model. Please adjust your input and try again."
+        return replies.openai_overflow(message or usual, "input")
+
     def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
-        cause = {"code": error["error"]["code"] or "server_error", "message": error["error"]["message"]}
+        said = object_at(error, "error")
+        cause = {"code": said.get("code") or "server_error", "message": said.get("message", "")}
         failed = {**_opening(request), "status": "failed", "error": cause}
         # Some clients listen for only one of the two.
         events = [
-            {"type": "error", **cause, "param": None, **error},
+            {"type": "error", **cause, "param": None, **object_at(error)},
             {"type": "response.failed", "response": failed},
         ]
         return b"".join(_frames(events, sent))
@@ -169,9 +175,9 @@ def _part_events(piece: Piece) -> Iterator[JsonObject]:
         yield {"type": f"{holder}.done", "part": items.write_part(block, block["text"])}
 
 
-def _read_request(body: Json) -> Request:
+def _read_request(body: Json, path: str = "") -> Request:
     fields = Fields(body, "request")
-    call = requests.model_and_stream(fields)
+    call = requests.model_and_stream(fields, path)
     prompt = requests.prompt_field(fields, "instructions", _part)
     tools = _tools(fields.children("tools"), {})
     messages: list[JsonObject] = []

@@ -21,7 +21,7 @@ class Event:
 
 
 class Parser:
-    """Takes bytes cut anywhere. An event that no blank line closes is never delivered."""
+    """Takes bytes cut anywhere. An event that no blank line has closed is only in `unclosed`."""
 
     def __init__(self) -> None:
         self._partial = bytearray()
@@ -43,6 +43,14 @@ class Parser:
         self._partial += tail
         return [event for line in lines if (event := self._read_line(line))]
 
+    @property
+    def is_between_events(self) -> bool:
+        return not (self._partial or self._data or self._name)
+
+    def unclosed(self) -> list[Event]:
+        """The event that the whole lines since the last blank one make, if any."""
+        return [Event(self._name, "\n".join(self._data))] if self._data else []
+
     def _read_line(self, line: bytes) -> Event | None:
         if self._first_line:
             line, self._first_line = line.removeprefix(codecs.BOM_UTF8), False
@@ -61,6 +69,12 @@ class Parser:
 
 def parse(data: bytes) -> list[Event]:
     return Parser().feed(data)
+
+
+def parse_to_end(data: bytes) -> tuple[list[Event], list[Event]]:
+    """The events, and a last one that the body did not close. Most clients take that too."""
+    parser = Parser()
+    return parser.feed(data), parser.feed(b"\n\n")
 
 
 def frame(data: bytes, name: str = "") -> bytes:

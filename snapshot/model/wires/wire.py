@@ -29,6 +29,7 @@ class Wire(Protocol):
     """The readers raise FormatError for bytes that are not this provider's."""
 
     name: str
+    overflows_in_stream: bool  # whether a request that is too long gets status 200, and then the error
 
     def serves(self, path: str) -> bool:
         """Whether a POST to `path` (without its query) is a model call on this wire."""
@@ -45,6 +46,9 @@ class Wire(Protocol):
         """The request of a client that sends back, word for word, this result of `write_body`."""
 
     def write_error(self, status: int, message: str) -> Json: ...
+
+    def write_overflow(self, message: str) -> Json:
+        """The error for a request that is too long. With no `message`, in the provider's words."""
 
     def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
         """The frames that end a stream, after `sent` others, with this result of `write_error`."""

@@ -32,7 +32,7 @@ def script_stands_alone(folder: Folder) -> None:
     if not folder.is_scripted:
         return
     manifest, path = folder.manifest, folder.path(names.SCRIPT)
-    if rivals := [name for name in (INPUT_FILE, names.OVERRIDE) if name in folder.names]:
+    if rivals := [name for name in (INPUT_FILE, names.OVERRIDE, names.RESPONSES) if name in folder.names]:
         hint = f"Keep one form. To convert the older, delete {names.SCRIPT} and run `snapshot script`."
         folder.report(f"{folder.key} has both {names.SCRIPT} and {' and '.join(rivals)}", hint, path)
     for clashes, field in (

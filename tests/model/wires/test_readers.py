@@ -24,7 +24,6 @@ from tests.model.wires.scripts import (
     deltas,
     events,
     finish,
-    frames,
     reasoning,
     stream,
     text,
@@ -235,15 +234,36 @@ def test_a_gemini_body_gives_one_delta_a_block():
     assert deltas(GEMINI.read_body(candidate({"text": "A"}, {"text": "B"})), 0) == ["AB"]
 
 
-def test_gemini_calls_without_an_id_get_distinct_and_repeatable_ones():
-    def ids(response_id):
-        part = {"functionCall": {"name": "f", "args": {}}}
-        chunks = GEMINI.read_body({**candidate(part, part, finishReason="STOP"), "responseId": response_id})
-        served = frames(stream(GEMINI, chunks))
-        return [frame["candidates"][0]["content"]["parts"][0]["functionCall"]["id"] for frame in served]
+def test_gemini_calls_without_an_id_get_distinct_ones():
+    part = {"functionCall": {"name": "f", "args": {}}}
 
-    assert ids("r1") == ids("r1")
-    assert len({*ids("r1"), *ids("r2")}) == 4
+    chunks = GEMINI.read_body(candidate(part, part, finishReason="STOP"))
+
+    assert [block["id"] for block in blocks(chunks)] == ["unnamed_0", "unnamed_1"]
+
+
+def test_gemini_arguments_that_are_streamed_make_one_call():
+    def piece(*arguments, **more):
+        return candidate({"functionCall": {"partialArgs": list(arguments), "willContinue": True, **more}})
+
+    data = events(
+        candidate({"functionCall": {"name": "f", "id": "a", "willContinue": True}, "thoughtSignature": "s"}),
+        piece({"jsonPath": "$.city.name", "stringValue": "Bos", "willContinue": True}),
+        piece({"jsonPath": "$.city.name", "stringValue": "ton"}, {"jsonPath": "$.n[0]", "numberValue": 0}),
+        piece(
+            {"jsonPath": "$.n[1]['a.b']", "boolValue": False}, {"jsonPath": "$.z", "nullValue": "NULL_VALUE"}
+        ),
+        candidate({"functionCall": {}}),
+        candidate({"functionCall": {"name": "g", "id": "b", "args": {}}}, finishReason="STOP"),
+    )
+
+    assert blocks(GEMINI.read_stream(data)) == [
+        {
+            **call("a", "f", '{"city":{"name":"Boston"},"n":[0,{"a.b":false}],"z":null}'),
+            "thoughtSignature": "s",
+        },
+        call("b", "g", "{}"),
+    ]
 
 
 @every_wire
@@ -257,8 +277,13 @@ def test_bytes_of_another_kind_are_refused(wire):
 
 
 @pytest.mark.parametrize(
-    ("wire", "frame"), [(CHAT, {"choices": [{"index": 1, "delta": {}}]}), (GEMINI, candidate(index=1))]
+    ("wire", "frame"),
+    [
+        (CHAT, {"choices": [{"index": 1, "delta": {"content": "B"}}]}),
+        (GEMINI, candidate({"text": "B"}, index=1)),
+    ],
 )
-def test_a_second_choice_is_refused_rather_than_mixed_in(wire, frame):
-    with pytest.raises(FormatError, match="a script holds only one"):
-        wire.read_stream(events(frame))
+def test_a_second_choice_is_not_mixed_in(wire, frame):
+    assert wire.read_stream(events(frame, *STREAMS[wire.name])) == wire.read_stream(
+        events(*STREAMS[wire.name])
+    )

@@ -177,7 +177,7 @@ def test_gemini_has_its_model_and_its_mode_in_the_path():
     ("wire", "body", "message"),
     [
         (CHAT, [], "request must be an object"),
-        (CHAT, {"messages": []}, "request.model must be a string"),
+        (CHAT, {"model": 3, "messages": []}, "request.model must be a string"),
         (CHAT, {"model": "m", "stream": "yes"}, "request.stream must be true or false"),
         (
             CHAT,

@@ -11,6 +11,8 @@ KEYLESS = {"LIVE_KEY": ""}
 
 
 class Studio(Project):
+    agent = "agent.py"
+
     def __init__(self, folder, upstream, **changes):
         self.upstream = upstream
         self.notes = folder / "notes"
@@ -21,7 +23,7 @@ class Studio(Project):
             env={"MODEL_URL": "{{modelUrl}}", "MODEL_KEY": "{{modelKey}}", "NOTES": str(self.notes)},
             upstream={"url": upstream.url, "keyEnv": "LIVE_KEY", **changes},
         )
-        (self.suite / "agent.py").write_bytes(Path(__file__).with_name("agent.py").read_bytes())
+        (self.suite / "agent.py").write_bytes(Path(__file__).with_name(self.agent).read_bytes())
 
     def live(self, name, how="chat stream", **manifest):
         """Each is a header class of its own, so that it is stored or refused alone."""
@@ -43,6 +45,25 @@ class Studio(Project):
 
     def stored(self, name):
         return sorted(path.name for path in (self.suite / "headless" / name).iterdir())
+
+
+class Booth(Studio):
+    """For the agent that makes the calls which it is told to, and notes the bytes of each response."""
+
+    agent = "listener.py"
+
+    def calls(self, name, *requests):
+        self.plan(name, *requests)
+        return self.live(name, "")
+
+    def plan(self, name, *requests):
+        """Each is a path, or `{path, body?, method?, headers?}`. A path alone gets its wire's usual body."""
+        requests = [{"path": one} if isinstance(one, str) else one for one in requests]
+        (self.notes / f"{name}.plan").write_text(json.dumps(requests))
+
+    def heard(self, name):
+        """For each run so far, its folder and its responses."""
+        return [json.loads(line) for line in (self.notes / f"{name}.heard").read_bytes().splitlines()]
 
 
 def traces(secret, ran, *folders):

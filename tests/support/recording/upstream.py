@@ -16,11 +16,13 @@ class Call(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_POST(self):
-        self.text = self.rfile.read(int(self.headers["content-length"])).decode()
-        self.body = json.loads(self.text)
+        self.text = self.rfile.read(int(self.headers.get("content-length", 0))).decode()
+        self.body = json.loads(self.text or "{}")
         self.close_connection = True
         with contextlib.suppress(ConnectionError):
             self.server.step_for(self)(self)
+
+    do_GET = do_POST
 
     def log_message(self, *_):
         pass
@@ -67,6 +69,11 @@ def run(command, call_id="call_7Qm"):
     return lambda call: call.answer(call.shaped(call=shapes.Call({"command": command}, call_id)))
 
 
+def send(*pieces, status=200, headers=None):
+    """Exactly these bytes."""
+    return lambda call: call.answer(pieces, status, headers)
+
+
 def refuse(status, message, headers=None):
     return lambda call: call.answer([json.dumps({"error": {"message": message}}).encode()], status, headers)
 
@@ -92,7 +99,7 @@ class Upstream(ThreadingHTTPServer):
         self.server_close()
 
     def step_for(self, call):
-        name = max((name for name in self.plans if name in call.text), key=len, default="")
+        name = max((name for name in self.plans if name in (call.text or call.path)), key=len, default="")
         self.calls[name].append(call)
         steps = self.plans.get(name, [])[len(self.calls[name]) - 1 :]
         return steps[0] if steps else refuse(400, "This call is not in the plan.")

@@ -1,0 +1,107 @@
+"""The responses of a recording. They are what a run is given and not what it does, so nothing is compared.
+
+They are stored with each run all the same, since they are tied to its logs and share their tokens.
+"""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from snapshot.evidence.actual import Actual, Given
+from snapshot.evidence.changes.grouping import Finding
+from snapshot.evidence.kinds.kind import Capture, Document, Files, Kind, Part, Writing
+from snapshot.session import names, response_tokens, responses, script
+from snapshot.session.names import FixtureName
+from snapshot.session.responses import Purpose, Queue, Response
+from snapshot.session.rules import Rules
+from snapshot.suite import fixtures
+from snapshot.suite.fixtures import Tree
+from snapshot.suite.guards.folder import Folder
+from snapshot.suite.scenario import Mode, Scenario
+
+
+def _stored(folder: Folder) -> list[responses.Stored]:
+    if folder.mode in (Mode.RECORD, Mode.ACCEPT):  # which write the file without reading it
+        return []
+    read = partial(fixtures.read_responses, folder.tree, folder.scenario)
+    return folder.attempt(f"{folder.scenario.fixture_owner}/{names.RESPONSES}", read) or []
+
+
+def _parses(folder: Folder) -> None:
+    if folder.scenario.borrows and names.RESPONSES in folder.names:
+        path = folder.path(names.RESPONSES)
+        folder.report(f"{path} is not read, since the scenario borrows its fixture", "Delete it.", path)
+    _stored(folder)
+
+
+def _as_written(folder: Folder) -> None:
+    """Otherwise the fixture that people review could say one thing, and the agent be told another."""
+    path = f"{folder.scenario.fixture_owner}/{names.RESPONSES}"
+    for one in (one for one in _stored(folder) if one.is_edited):
+        hint = "Restore it, or run `snapshot refresh` to make the fixture agree with it."
+        folder.report(f"{path}:{one.line}: this response has been edited", hint, path, one.line)
+
+
+class Responses(Kind[None]):
+    input_guards = (_parses,)
+    audits = (_as_written,)
+
+    def capture(self, run: Capture, actual: Actual) -> None:
+        if run.facts is None or not any(one.response for one in run.harvest.responses):
+            return
+        table = run.normaliser.identities.table
+        tokenise = response_tokens.Tokeniser.of_run(run.normaliser, actual.logs)
+        roles = {log.id: role for role, log in enumerate(run.harvest.logs)}
+
+        def stored(given: Given, role: int) -> Response | None:
+            if given.response is None:
+                return None
+            if given.shown is not None:
+                return replace(tokenise(given.response, given.shown), role=role)
+            numbers = ((token, table.get(value, token)) for token, value in given.ids.items())
+            return replace(response_tokens.renumbered(given.response, numbers), role=role)
+
+        queues: dict[Queue, list[Response | None]] = {}
+        for given in run.harvest.responses:
+            role = roles.get(given.session, 0) if given.purpose is Purpose.REPLY else 0
+            queues.setdefault(Queue(given.purpose, role), []).append(stored(given, role))
+        logged = script.logged(actual.logs)
+        for queue, answers in queues.items():
+            actual.responses += responses.tied(answers, logged.get(queue, []))
+
+    def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> None:
+        return None
+
+    def compare(self, scenario: Scenario, expected: None, actual: Actual) -> list[Finding]:
+        return []
+
+    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
+        return {}
+
+    def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
+        return _file(scenario, actual.responses, writing.tree, writing.mode is Mode.RECORD)
+
+    def store_part(self, scenario: Scenario, actual: Actual, writing: Writing, part: Part) -> Files:
+        """Each response goes with the log of its role."""
+        logs = (f"{scenario.key}/{FixtureName(role, log.version)}" for role, log in enumerate(actual.logs))
+        roles = {role for role, path in enumerate(logs) if path in part.files}
+        if not roles:
+            return {}
+        old = [one.response for one in fixtures.read_responses(writing.tree, scenario)]
+        kept = [one for one in old if one.role not in roles] + [
+            o for o in actual.responses if o.role in roles
+        ]
+        return _file(scenario, kept, writing.tree)
+
+
+def _order(one: Response) -> tuple[int, int, str]:
+    """Calls on no wire may come in any order. Only among those to one path does it count."""
+    return list(Purpose).index(one.purpose), one.role, one.request * (one.purpose is Purpose.OTHER)
+
+
+def _file(scenario: Scenario, kept: list[Response], tree: Tree, is_new: bool = False) -> Files:
+    """A new recording has the file even if it made no call, which tells it from an earlier release's."""
+    path = f"{scenario.key}/{names.RESPONSES}"
+    if scenario.borrows or scenario.retained or not (kept or is_new or tree.exists(path)):
+        return {}
+    return {path: responses.write(sorted(kept, key=_order))}

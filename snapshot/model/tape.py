@@ -1,0 +1,81 @@
+"""While recording: each response as it went to the agent, and a digest of the request that it answered."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from msgspec.structs import replace
+
+from snapshot.base import jsonio
+from snapshot.base.jsonio import map_strings
+from snapshot.evidence.actual import Given
+from snapshot.model.binding import LogView
+from snapshot.model.calls import Call, ModelCall
+from snapshot.model.server import Sent
+from snapshot.session import lanes, response_tokens, responses
+from snapshot.session.digests import LONG_PASSAGE
+from snapshot.session.normalise import Normaliser
+from snapshot.session.response_tokens import Shown
+from snapshot.session.responses import Purpose, Response
+from snapshot.session.rewrite import Change
+from snapshot.session.values import Values
+from snapshot.suite.composition import Upstream
+
+_PROSE = ("description", "instructions", "system")
+
+
+class Questions:
+    """Gives equal digests to requests that differ only in their run's paths, ids and dates."""
+
+    def __init__(
+        self,
+        logs: LogView,
+        sessions: Iterable[str],
+        values: Values,
+        settle: Change,
+        upstream: Upstream | None,
+    ) -> None:
+        self._logs, self._sessions, self._values = logs, sessions, values
+        self._settle = cache(settle)  # each request repeats the one before
+        self._forwarding = upstream and [upstream.set, upstream.drop]  # what the proxy changes in a request
+
+    def __call__(self, call: Call) -> str:
+        sessions = filter(None, [*self._sessions, call.session])
+        prose = Normaliser(self._logs(), self._values.places, self._values.rules, sessions).prose()
+        asked = map_strings(
+            [call.exchange.line, call.asked], lambda text, key: prose(self._settle(text, ""), key)
+        )
+        return responses.digest([asked, self._forwarding if isinstance(call, ModelCall) else None])
+
+
+class Tape:
+    def __init__(self, values: Values, question: Callable[[Call], str]) -> None:
+        self._values, self._question = values, question
+        self._calls: list[tuple[str, Response, Shown, Sent]] = []
+
+    def add(self, call: Call, purpose: Purpose) -> None:
+        """Before the call is answered."""
+        head = Response(call.exchange.line, 0, purpose, asked=self._question(call))
+        if isinstance(call, ModelCall):
+            head = replace(head, wire=call.wire.name, form=call.form)
+        shown = Shown(self._values.originals(call.shown), response_tokens.echoes(call.body, _prose_of(call)))
+        call.exchange.sent = Sent()
+        self._calls.append((call.session, head, shown, call.exchange.sent))
+
+    def given(self) -> list[Given]:
+        return [
+            Given(session, head.purpose, _whole(head, sent), shown=shown)
+            for session, head, shown, sent in self._calls
+            if sent.status
+        ]
+
+
+def _whole(head: Response, sent: Sent) -> Response:
+    headers = {name: value for name, value in sent.headers.items() if name not in responses.FRAMING}
+    events = lanes.events(responses.as_text(bytes(sent.body)))
+    return replace(head, status=sent.status, headers=headers, events=events)
+
+
+def _prose_of(call: Call) -> Callable[[str, str], bool]:
+    """The dialogue is left out: what a model repeats of that, it has chosen to say."""
+    dialogue = {"", *jsonio.strings(call.request.messages if isinstance(call, ModelCall) else [])}
+    return lambda name, text: (name in _PROSE or len(text) >= LONG_PASSAGE) and text not in dialogue

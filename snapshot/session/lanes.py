@@ -1,0 +1,205 @@
+"""The strings of a response's body, changed in place so that every other byte stays as it was.
+
+A **lane** is the strings that a client may join, such as the deltas of one field. Nothing here knows a
+provider, so it tries each way in which they could belong together. A wrong lane does no harm: text moves only
+if a whole value is found in it.
+"""
+
+import re
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypeAlias
+
+from snapshot.base import jsonio
+from snapshot.session.tokens import Span
+
+Finder: TypeAlias = Callable[[str], Iterable[Span]]  # in order, and none overlapping
+
+_EVENT = re.compile(r".*?(?:(?:\r\n|\r(?!\n)|\n){2}|\Z)", re.DOTALL)
+_IS_JSON = re.compile(r'\ufeff?\s*[{\["]')
+_LINE = re.compile(r"(?:(data|event|id|retry|): ?)?([^\r\n]+)")
+_LEXEME = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}\[\],]|[^\s"{}\[\],:]+', re.DOTALL)
+_INDEX = re.compile(r"(?:.*_)?index|.*Index")
+_TAGS = 16  # of one object; a stream's own are few, and trying more would take quadratic time
+
+
+def events(body: str) -> list[str]:
+    """An event stream's events, each with its blank line. Any other body is one piece."""
+    return [body] if _IS_JSON.match(body) else list(filter(None, _EVENT.findall(body)))
+
+
+@dataclass(slots=True)
+class _Container:
+    is_object: bool
+    path: tuple[str, ...]
+    parent: "_Container | None"
+    key: str | None = None
+    tags: dict[str, str] = field(default_factory=dict)  # its fields that hold no others, as they are written
+
+
+@dataclass(slots=True, eq=False)
+class Leaf:
+    event: int
+    start: int
+    end: int
+    text: str
+    path: tuple[str, ...] | None  # the keys that lead to it; None if it is a key itself
+    is_quoted: bool = False
+    holder: _Container | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path[-1] if self.path else ""
+
+    def tags(self) -> Iterator[tuple[int, str, str]]:
+        """The fields beside and above it, by which a client could tell its lane."""
+        holder = self.holder
+        while holder:
+            depth = len(holder.path)
+            yield from ((depth, *tag) for tag in islice(holder.tags.items(), _TAGS))
+            holder = holder.parent
+
+
+class Body:
+    def __init__(self, pieces: list[str]) -> None:
+        self._events = pieces
+        self.leaves = [leaf for number, event in enumerate(pieces) for leaf in _leaves(number, event)]
+        self._before = [leaf.text for leaf in self.leaves]
+        self._values = [leaf for leaf in self.leaves if leaf.path is not None]
+
+    def written(self) -> list[str]:
+        parts: dict[int, list[str]] = {}
+        done: dict[int, int] = {}
+        for leaf, before in zip(self.leaves, self._before, strict=True):
+            if leaf.text != before:
+                skipped = self._events[leaf.event][done.get(leaf.event, 0) : leaf.start]
+                spelled = jsonio.dumps(leaf.text) if leaf.is_quoted else leaf.text
+                parts.setdefault(leaf.event, []).extend((skipped, spelled))
+                done[leaf.event] = leaf.end
+        return ["".join(parts.get(n, ())) + event[done.get(n, 0) :] for n, event in enumerate(self._events)]
+
+    def usual_lanes(self) -> list[list[Leaf]]:
+        """One field under the same indexes, which is how all four wires interleave."""
+
+        def lane(leaf: Leaf) -> list[Hashable]:
+            return [(leaf.path, *(tag for tag in leaf.tags() if _INDEX.fullmatch(tag[1])))]
+
+        return _grouped(self._varying(), lane)
+
+    def _varying(self) -> list[Leaf]:
+        """Without the fields that every event repeats."""
+        repeated = (lane for lane in _grouped(self._values, lambda leaf: [leaf.path]) if _is_constant(lane))
+        padding = {leaf for lane in repeated for leaf in lane}
+        return [leaf for leaf in self._values if leaf not in padding]
+
+    def lanes(self) -> list[list[Leaf]]:
+        def others(leaf: Leaf) -> list[Hashable]:
+            return [*((leaf.path, tag) for tag in leaf.tags()), leaf.path, leaf.name, None]
+
+        found = [*self.usual_lanes(), *_grouped(self._varying(), others)]
+        return [list(lane) for lane in dict.fromkeys(map(tuple, found)) if not _is_constant(lane)]
+
+    def gather(self, find: Finder) -> None:
+        """Move each value that is split over strings into the first of them."""
+
+        def whole(text: str) -> list[Span]:
+            return [Span(start, end, text[start:end]) for start, end, _ in find(text)]
+
+        for lane in self.lanes():
+            _substitute(lane, whole)
+
+    def replace(self, find: Finder) -> None:
+        """A lane comes first, since the words around a value may be in other strings."""
+        for lane in self.usual_lanes():
+            _substitute(lane, find)
+        changed: dict[str, str] = {}
+        for leaf in self.leaves:
+            if (before := leaf.text) not in changed:
+                _substitute([leaf], find)
+                changed[before] = leaf.text
+            leaf.text = changed[before]
+
+    def holding_json(self) -> set[Leaf]:
+        """The strings that are JSON text themselves, or pieces of it, as a call's arguments are."""
+        lanes = [*self.usual_lanes(), *([leaf] for leaf in self._values)]
+        return {leaf for lane in lanes if re.match(r'\s*(?:\{\s*"|\[\s*[{"])', joined(lane)) for leaf in lane}
+
+
+def joined(lane: list[Leaf]) -> str:
+    return "".join(leaf.text for leaf in lane)
+
+
+def _is_constant(lane: Iterable[Leaf]) -> bool:
+    return len({leaf.text for leaf in lane}) == 1
+
+
+def _grouped(leaves: list[Leaf], keys: Callable[[Leaf], list[Hashable]]) -> list[list[Leaf]]:
+    found: dict[Hashable, list[Leaf]] = {}
+    for leaf in leaves:
+        for key in keys(leaf):
+            found.setdefault(key, []).append(leaf)
+    return [lane for lane in found.values() if len(lane) > 1]
+
+
+def _substitute(lane: list[Leaf], find: Finder) -> None:
+    """A span's new text goes where it began. The text around it stays in its own string."""
+    text = joined(lane)
+    pending, done, end = deque(find(text)), 0, 0
+    for leaf in lane if pending else ():
+        end += len(leaf.text)
+        parts: list[str] = []
+        while pending and pending[0].start < end:
+            span = pending.popleft()
+            parts += text[done : span.start], span.text
+            done = span.end
+        leaf.text, done = "".join(parts) + text[done:end], max(done, end)
+
+
+def _leaves(number: int, event: str) -> list[Leaf]:
+    if _IS_JSON.match(event):
+        return list(_strings(number, event, [(0, len(event))]))
+    lines = list(_LINE.finditer(event))
+    data = [line for line in lines if line[1] == "data"]
+    data = data if data and _IS_JSON.match(data[0][2]) else []
+    others = (line for line in lines if not (data and line[1] == "data"))
+    plain = [Leaf(number, *line.span(2), line[2], (f"{line[1]}:",)) for line in others]
+    quoted = _strings(number, event, [line.span(2) for line in data])
+    return sorted([*plain, *quoted], key=lambda leaf: leaf.start)
+
+
+def _strings(number: int, event: str, spans: list[tuple[int, int]]) -> Iterator[Leaf]:
+    """A parser would not say where a string stands, and would respell numbers."""
+    holder: _Container | None = None
+    for match in (match for span in spans for match in _LEXEME.finditer(event, *span)):
+        word = match[0]
+        key = holder.key if holder else None
+        path = () if holder is None else holder.path if key is None else (*holder.path, key)
+        if word in ("{", "["):
+            holder = _Container(word == "{", path, holder)
+        elif word in ("}", "]"):
+            holder = holder.parent if holder else None
+        elif word == ",":
+            if holder:
+                holder.key = None
+        elif holder and holder.is_object and key is None:
+            yield (leaf := _string(number, match, None, None))
+            holder.key = leaf.text
+        else:
+            if holder and key is not None:
+                holder.tags[key] = word
+            if word.startswith('"'):
+                yield _string(number, match, path, holder)
+
+
+def _string(
+    number: int, match: re.Match[str], path: tuple[str, ...] | None, holder: _Container | None
+) -> Leaf:
+    word = match[0]
+    is_plain = len(word) > 1 and word[0] == word[-1] == '"' and "\\" not in word
+    with suppress(ValueError):
+        if isinstance(text := word[1:-1] if is_plain else jsonio.loads(word), str):
+            return Leaf(number, *match.span(), text, path, True, holder)
+    return Leaf(number, *match.span(), word, path, False, holder)
