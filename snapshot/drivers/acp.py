@@ -91,7 +91,8 @@ class Client:
     def _permission(self, params: Json) -> JsonObject:
         call = str(dig(params, "toolCall", "toolCallId") or "")
         options = objects(dig(params, "options"))
-        meant = answers.candidates(call, self.talk.player.pending if self.talk.player else [(0, call)])
+        # While recording, an agent's own log may not have the call yet.
+        meant = answers.candidates(call, self.talk.source.pending or [(0, call)] * (not self.talk.player))
         kind, written_in = self.answers.take([known for _, known in meant])
         role, known = meant[0] if len(meant) == 1 else (0, "")
         self.talk.permissions.append(Permission(kind or "cancelled", known, role))

@@ -12,7 +12,7 @@ from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.base.text import clip
 from snapshot.model import calls
 from snapshot.model.calls import ModelCall
-from snapshot.session.chunks import Block
+from snapshot.session.chunks import OVERFLOW, Block
 from snapshot.session.script import ScriptEntry
 from snapshot.suite.scenario import Scenario
 from snapshot.suite.shapes import suggestion
@@ -45,6 +45,7 @@ class Doubts:
     def __init__(self) -> None:
         self._calls: list[tuple[str, str, str]] = []  # the place, the tool, and what is wrong
         self._taken: dict[int, dict[object, _Taken]] = {}  # by role
+        self._overflowed: set[int] = set()  # the roles whose next call asks for a summary, in its own words
 
     def note(self, place: str, role: int, call: ModelCall, entry: ScriptEntry) -> None:
         """`entry` is the reply as it is sent, and `place` says where it is written."""
@@ -53,8 +54,14 @@ class Doubts:
             if objection := _objection(block, tools):
                 self._calls.append((place, block["name"], objection))
         taken = self._taken.setdefault(role, {})
-        if len(taken) < 20:  # a prompt that changes with each call would keep every request alive
+        # A prompt that changes with each call would keep every request alive.
+        if len(taken) < 20 and role not in self._overflowed:
             taken.setdefault((*tools, call.request.system), _Taken(place, call, entry))
+        code = entry.code or dig(entry.chunks, -1, "reason", "failure", "code")
+        if code == OVERFLOW:
+            self._overflowed.add(role)
+        elif not code:
+            self._overflowed.discard(role)
 
     def wrong_calls(self, scenario: Scenario) -> list[str]:
         """Without those that the scenario says it means, or that only went to the wrong request."""

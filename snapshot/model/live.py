@@ -79,6 +79,9 @@ def reply(call: ModelCall, status: int, body: bytes) -> list[Chunk]:
         return [refusal(status, body)]
     stream = call.wire.read_body(jsonio.loads(body)) if _IS_JSON.match(body) else call.wire.read_stream(body)
 
+    if _OVERFLOWS.search(jsonio.dumps(dig(stream, -1, "reason", "failure"))):
+        stream[-1]["reason"]["failure"]["code"] = chunks.OVERFLOW
+
     def apart(text: str, key: str) -> str:
         is_made_up = key == "id" and text.startswith(chunks.UNNAMED)
         return f"{text}_{replies.serial(call.request)}" if is_made_up else text

@@ -66,7 +66,6 @@ class Player:
 
     @property
     def pending(self) -> list[tuple[int, str]]:
-        """The role and id of each session's latest calls. Children come first."""
         last = sorted(self._last_calls.items(), key=lambda one: -one[0])
         return [(role, block["id"]) for role, blocks in last for block in blocks]
 

@@ -31,8 +31,9 @@ from snapshot.model.live import AGAIN, LiveReply
 from snapshot.model.router import OnReply
 from snapshot.model.server import Exchange
 from snapshot.model.wires.replies import Reply, Usage
-from snapshot.session import responses
+from snapshot.session import dialogue, responses
 from snapshot.session.chunks import Chunk
+from snapshot.session.dialogue import ToolUse
 from snapshot.session.log import Log
 from snapshot.suite.composition import Upstream
 
@@ -71,6 +72,12 @@ class Proxy:
         self._run_key = run_key
         self._open = 0
         self._last_refusal: RecordError | None = None
+
+    @property
+    def pending(self) -> list[tuple[int, str]]:
+        parts = [(role, part) for role, log in enumerate(self._logs()) for part in dialogue.read(log)]
+        calls = [(role, one.id) for role, one in parts if isinstance(one, ToolUse) and one.result is None]
+        return sorted(calls, key=lambda call: -call[0])
 
     def ordered_logs(self) -> list[Log]:
         return self._logs()

@@ -29,6 +29,10 @@ class Source(Protocol):
 
     spent: Spent
 
+    @property
+    def pending(self) -> list[tuple[int, str]]:
+        """The role and id of each session's latest calls. Children come first."""
+
     async def answer(self, call: ModelCall, on_reply: OnReply) -> None: ...
 
     async def answer_title(self, call: ModelCall) -> None: ...

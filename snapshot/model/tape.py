@@ -1,6 +1,6 @@
 """While recording: each response as it went to the agent, and a digest of the request that it answered."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 
 from msgspec.structs import replace
@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from snapshot.base import jsonio
 from snapshot.base.jsonio import map_strings
 from snapshot.evidence.actual import Given
-from snapshot.model.binding import LogView
 from snapshot.model.calls import Call, ModelCall
 from snapshot.model.server import Sent
 from snapshot.session import lanes, response_tokens, responses
@@ -24,23 +23,20 @@ _PROSE = ("description", "instructions", "system")
 
 
 class Questions:
-    """Gives equal digests to requests that differ only in their run's paths, ids and dates."""
+    """Gives equal digests to requests that differ only in their run's paths, ids and dates.
+
+    `so_far` normalises the run as it stands, given the id of the session that is calling.
+    """
 
     def __init__(
-        self,
-        logs: LogView,
-        sessions: Iterable[str],
-        values: Values,
-        settle: Change,
-        upstream: Upstream | None,
+        self, so_far: Callable[[str], Normaliser], settle: Change, upstream: Upstream | None
     ) -> None:
-        self._logs, self._sessions, self._values = logs, sessions, values
+        self._so_far = so_far
         self._settle = cache(settle)  # each request repeats the one before
-        self._forwarding = upstream and [upstream.set, upstream.drop]  # what the proxy changes in a request
+        self._forwarding = upstream and [upstream.set, upstream.drop]
 
     def __call__(self, call: Call) -> str:
-        sessions = filter(None, [*self._sessions, call.session])
-        prose = Normaliser(self._logs(), self._values.places, self._values.rules, sessions).prose()
+        prose = self._so_far(call.session).prose()
         asked = map_strings(
             [call.exchange.line, call.asked], lambda text, key: prose(self._settle(text, ""), key)
         )

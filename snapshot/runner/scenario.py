@@ -44,7 +44,7 @@ from snapshot.runner.job import Attempt, Job, ScenarioInput, Timings
 from snapshot.runner.normalising import normalise, settler
 from snapshot.session import names, serving
 from snapshot.session.log import Log
-from snapshot.session.normalise import tokenised
+from snapshot.session.normalise import Normaliser, tokenised
 from snapshot.session.tokens import Edition
 from snapshot.session.values import Values
 from snapshot.suite import expectations, fixtures, steps, story
@@ -184,8 +184,12 @@ def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> I
     if not composition.keeps_own_log:
         wire = WireLog(str(agent.folder.cwd), settle)
     logs = wire.logs if wire else own_logs.logs
-    sessions: list[str] = []
-    question = Questions(logs, sessions, values, settle, job.upstream)
+
+    def so_far(caller: str) -> Normaliser:
+        sessions = filter(None, [*talk.sessions, caller])
+        return Normaliser(logs(), agent.places(talk.literals), composition.rules, sessions)
+
+    question = Questions(so_far, settle, job.upstream)
     script = given.script or given.continued
     stored = Player(script, composition, logs, values, agent.folder.cwd, question) if script else None
     player = stored if given.script else None
@@ -196,16 +200,7 @@ def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> I
     router.tape = Tape(values, question) if job.mode is Mode.RECORD else None
     parent = next(iter(given.fixtures), None)
     talk = Conversation(
-        job.scenario,
-        given.steps,
-        parent,
-        agent,
-        router,
-        events,
-        sharing,
-        player,
-        given.story,
-        sessions=sessions,
+        job.scenario, given.steps, parent, agent, router, events, sharing, player, given.story
     )
     agent.server.handler, agent.server.refused = router.handle, 0
     try:

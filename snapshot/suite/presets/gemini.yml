@@ -25,3 +25,5 @@ omitUpdates: [available_commands_update]
 scrub:
   date: "\\nToday's date is (.+) \\(formatted according"
   os: '\nMy operating system is: (\w+)\n'
+  # It names a call that the model gave no id by the tool, the clock and a count.
+  callClock: '^[\w.-]+_(1\d{12})_\d+$'
