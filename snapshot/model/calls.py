@@ -16,6 +16,8 @@ from snapshot.session.responses import Form
 from snapshot.session.tokens import MASKED
 from snapshot.suite.composition import Composition, SideCall
 
+# These switch on model features, so they are settings like any in the body.
+_SETTING_HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta")
 _CANNED = "reply: A canned answer"
 _VARYING = re.compile(r"\n|(?<!\S)\S*[/\\\d]\S*")
 
@@ -31,6 +33,11 @@ class ModelCall:
     @property
     def last_message(self) -> str:
         return "\n".join(messages.texts(dig(self.request.messages, -1, "content")))
+
+    @property
+    def features(self) -> dict[str, str]:
+        headers = self.exchange.headers
+        return {name: headers[name] for name in _SETTING_HEADERS if name in headers}
 
     @property
     def form(self) -> Form:

@@ -219,8 +219,8 @@ class Proxy:
                         patience.reschedule(asyncio.get_running_loop().time() + _AFTER_LAST_SECONDS)
                     await exchange.send(data)
         if not reply.ended:
-            settle(reply.chunks(), None)
-            await exchange.send(reply.closing())
+            settle(stream := reply.chunks(), None)
+            await exchange.send(b"" if _failed_midway(stream) else reply.closing())
 
     def _headers(self, response: httpx.Response) -> dict[str, str]:
         return {

@@ -40,12 +40,15 @@ class Questions:
         asked = map_strings(
             [call.exchange.line, call.asked], lambda text, key: prose(self._settle(text, ""), key)
         )
-        return responses.digest([asked, self._forwarding if isinstance(call, ModelCall) else None])
+        return responses.digest(
+            [asked, [call.features, self._forwarding] if isinstance(call, ModelCall) else None]
+        )
 
 
 class Tape:
     def __init__(self, values: Values, question: Callable[[Call], str]) -> None:
         self._values, self._question = values, question
+        self._seen: set[str] = set()
         self._calls: list[tuple[str, Response, Shown, Sent]] = []
 
     def add(self, call: Call, purpose: Purpose) -> None:
@@ -53,7 +56,11 @@ class Tape:
         head = Response(call.exchange.line, 0, purpose, asked=self._question(call))
         if isinstance(call, ModelCall):
             head = replace(head, wire=call.wire.name, form=call.form)
-        shown = Shown(self._values.originals(call.shown), response_tokens.echoes(call.body, _prose_of(call)))
+        said = jsonio.strings([call.exchange.target, list(call.exchange.headers.values()), call.body])
+        self._seen.update(new := [text for text in said if text not in self._seen])
+        shown = Shown(
+            new, self._values.originals(call.shown), response_tokens.echoes(call.body, _prose_of(call))
+        )
         call.exchange.sent = Sent()
         self._calls.append((call.session, head, shown, call.exchange.sent))
 

@@ -15,9 +15,6 @@ from snapshot.session.chunks import Chunk
 from snapshot.session.log import LATEST, Log
 from snapshot.session.rewrite import Change
 
-# These switch on model features, so they are settings like any in the body.
-_SETTING_HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta")
-
 
 class WireLog:
     """`settle` is what the evidence will do to a string: a difference that it removes is no difference."""
@@ -79,12 +76,12 @@ class WireLog:
 
 
 def _config(call: ModelCall) -> JsonObject:
-    request, headers = call.request, call.exchange.headers
+    request = call.request
     config = {**request.config, "provider": call.wire.name, "model": request.model, "stream": request.stream}
     if "provider" in request.config:
         config["requestedProvider"] = request.config["provider"]
-    if features := {name: headers[name] for name in _SETTING_HEADERS if name in headers}:
-        config["httpHeaders"] = features
+    if call.features:
+        config["httpHeaders"] = call.features
     return config
 
 

@@ -60,7 +60,7 @@ def settler(job: Job, values: Values, host: Callable[[], Host], edition: Edition
 def _gathered(live: Harvest, rules: Rules) -> Harvest:
     """A value that the model cut across unknown fields is made whole, as a replay will have it."""
     normaliser = Normaliser(live.logs, live.places, rules, live.sessions)
-    gather = Tokeniser.of_run(normaliser, normaliser.stored()).gathered
+    gather = Tokeniser(normaliser, normaliser.stored()).gathered
 
     def event(one: JsonObject) -> JsonObject:
         stream = dig(one, "data", "stream") if one["type"] in REPLIES else None

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import TypeAlias
 
@@ -22,8 +23,8 @@ _EVENT = re.compile(r".*?(?:(?:\r\n|\r(?!\n)|\n){2}|\Z)", re.DOTALL)
 _IS_JSON = re.compile(r'\ufeff?\s*[{\["]')
 _LINE = re.compile(r"(?:(data|event|id|retry|): ?)?([^\r\n]+)")
 _LEXEME = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}\[\],]|[^\s"{}\[\],:]+', re.DOTALL)
-_INDEX = re.compile(r"(?:.*_)?index|.*Index")
-_TAGS = 16  # of one object; a stream's own are few, and trying more would take quadratic time
+# A stream's own objects are small and shallow. Looking further would take quadratic time on one that is not.
+_TAGS, _DEPTH = 16, 12
 
 
 def events(body: str) -> list[str]:
@@ -56,11 +57,10 @@ class Leaf:
 
     def tags(self) -> Iterator[tuple[int, str, str]]:
         """The fields beside and above it, by which a client could tell its lane."""
-        holder = self.holder
-        while holder:
-            depth = len(holder.path)
-            yield from ((depth, *tag) for tag in islice(holder.tags.items(), _TAGS))
-            holder = holder.parent
+        holder, height = self.holder, 0
+        while holder and height < _DEPTH:
+            yield from ((height, *tag) for tag in islice(holder.tags.items(), _TAGS))
+            holder, height = holder.parent, height + 1
 
 
 class Body:
@@ -81,14 +81,16 @@ class Body:
                 done[leaf.event] = leaf.end
         return ["".join(parts.get(n, ())) + event[done.get(n, 0) :] for n, event in enumerate(self._events)]
 
-    def usual_lanes(self) -> list[list[Leaf]]:
+    @cached_property
+    def _usual_lanes(self) -> list[list[Leaf]]:
         """One field under the same indexes, which is how all four wires interleave."""
 
         def lane(leaf: Leaf) -> list[Hashable]:
-            return [(leaf.path, *(tag for tag in leaf.tags() if _INDEX.fullmatch(tag[1])))]
+            return [(leaf.path, *(tag for tag in leaf.tags() if tag[1].endswith(("index", "Index"))))]
 
-        return _grouped(self._varying(), lane)
+        return _grouped(self._varying, lane)
 
+    @cached_property
     def _varying(self) -> list[Leaf]:
         """Without the fields that every event repeats."""
         repeated = (lane for lane in _grouped(self._values, lambda leaf: [leaf.path]) if _is_constant(lane))
@@ -99,7 +101,7 @@ class Body:
         def others(leaf: Leaf) -> list[Hashable]:
             return [*((leaf.path, tag) for tag in leaf.tags()), leaf.path, leaf.name, None]
 
-        found = [*self.usual_lanes(), *_grouped(self._varying(), others)]
+        found = [*self._usual_lanes, *_grouped(self._varying, others)]
         return [list(lane) for lane in dict.fromkeys(map(tuple, found)) if not _is_constant(lane)]
 
     def gather(self, find: Finder) -> None:
@@ -113,7 +115,7 @@ class Body:
 
     def replace(self, find: Finder) -> None:
         """A lane comes first, since the words around a value may be in other strings."""
-        for lane in self.usual_lanes():
+        for lane in self._usual_lanes:
             _substitute(lane, find)
         changed: dict[str, str] = {}
         for leaf in self.leaves:
@@ -124,7 +126,7 @@ class Body:
 
     def holding_json(self) -> set[Leaf]:
         """The strings that are JSON text themselves, or pieces of it, as a call's arguments are."""
-        lanes = [*self.usual_lanes(), *([leaf] for leaf in self._values)]
+        lanes = [*self._usual_lanes, *([leaf] for leaf in self._values)]
         return {leaf for lane in lanes if re.match(r'\s*(?:\{\s*"|\[\s*[{"])', joined(lane)) for leaf in lane}
 
 
@@ -176,7 +178,7 @@ def _strings(number: int, event: str, spans: list[tuple[int, int]]) -> Iterator[
     for match in (match for span in spans for match in _LEXEME.finditer(event, *span)):
         word = match[0]
         key = holder.key if holder else None
-        path = () if holder is None else holder.path if key is None else (*holder.path, key)
+        path = () if holder is None else holder.path if key is None else (*holder.path[-_DEPTH:], key)
         if word in ("{", "["):
             holder = _Container(word == "{", path, holder)
         elif word in ("}", "]"):

@@ -5,7 +5,7 @@ the model made up, such as the id of a call, stays as it came.
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -18,8 +18,7 @@ from snapshot.session.lanes import Body
 from snapshot.session.log import REPLIES, Log
 from snapshot.session.normalise import Normaliser
 from snapshot.session.responses import Response
-from snapshot.session.tokens import NUMBERED, TOKEN, Literals, escape, unescape
-from snapshot.session.values import Values
+from snapshot.session.tokens import NUMBERED, TOKEN, Span, escape, unescape
 
 # A provider may repeat the agent's prompt and tools in its response. They have sidecars of their own.
 ECHO = re.compile(r"\{\{request:([\w.~-]+)\}\}")
@@ -30,6 +29,7 @@ _STEP = re.compile(r"[\w~-]+")
 class Shown:
     """What one request held that its response may repeat."""
 
+    texts: Sequence[str] = ()  # those of its strings that no earlier request had
     values: Mapping[str, str] = field(default_factory=dict)  # by spill or scrub token
     echoes: Mapping[tuple[str, str], str] = field(default_factory=dict)  # a field and its text -> the token
 
@@ -71,25 +71,27 @@ def _ids_of_agent(table: Mapping[str, str], stored: list[Log]) -> dict[str, str]
     }
 
 
-@dataclass(frozen=True)
 class Tokeniser:
-    values: Values
-    ids: Mapping[str, str]  # value -> token
+    """For the responses of one run, which it must be given in order. `stored` are that run's logs."""
 
-    @classmethod
-    def of_run(cls, normaliser: Normaliser, stored: list[Log]) -> "Tokeniser":
-        return cls(normaliser.values, _ids_of_agent(normaliser.identities.table, stored))
+    def __init__(self, normaliser: Normaliser, stored: list[Log]) -> None:
+        self._values = normaliser.values
+        self._table = _ids_of_agent(normaliser.identities.table, stored)
+        self._ids = identities.literals(self._table)
+        self._told: set[str] = set()  # an id that no request has had yet is the provider's own
 
-    @cached_property
-    def _ids(self) -> Literals:
-        return identities.literals(self.ids)
+    def _finder(self, shown: Shown, ids: Collection[str]) -> lanes.Finder:
+        known = self._values.finder(shown.values)
 
-    def _finder(self, shown: Shown) -> lanes.Finder:
-        known = self.values.finder(shown.values)
-        return lambda text: tokens.apart(known(text), self.values.places.spans(text), self._ids.spans(text))
+        def find(text: str) -> list[Span]:
+            told = [span for span in self._ids.spans(text) if span.text in ids]
+            return tokens.apart(known(text), self._values.places.spans(text), told)
+
+        return find
 
     def __call__(self, live: Response, shown: Shown) -> Response:
-        find, body = self._finder(shown), Body(live.events)
+        self._told.update(span.text for text in shown.texts for span in self._ids.spans(text))
+        find, body = self._finder(shown, self._told), Body(live.events)
         for leaf in body.leaves:
             leaf.text = shown.echoes.get((leaf.name, leaf.text)) or escape(leaf.text)
         body.gather(find)
@@ -101,10 +103,14 @@ class Tokeniser:
         headers = {name: alone(value) for name, value in live.headers.items()}
         return replace(live, request=alone(live.request), headers=headers, events=body.written())
 
+    @cached_property
+    def _find_any(self) -> lanes.Finder:
+        return self._finder(Shown(), set(self._table.values()))
+
     def gathered(self, value: Json) -> Json:
         """`value`, with each of this run's values whole in one string."""
         body = Body([jsonio.dumps(value)])
-        body.gather(self._finder(Shown()))
+        body.gather(self._find_any)
         return jsonio.loads(body.written()[0])
 
 

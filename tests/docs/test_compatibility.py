@@ -17,6 +17,7 @@ from snapshot.evidence.details import Details
 from snapshot.profiles import PROFILES
 from snapshot.scaffold import replies
 from snapshot.session import log
+from snapshot.session.responses import Response
 from snapshot.suite import composition, config, expectations, manifest, script_file, steps
 from tests.support.project import ROOT
 from tests.support.shell import output_of
@@ -63,6 +64,7 @@ def test_exit_statuses():
         ("suite.yml", config.FIELDS),
         ("suite.yml, top level", config.suite_shape(PROFILES).schema["properties"]),
         ("details.expected.json", Details.__struct_encode_fields__),
+        ("responses.jsonl", [*Response.__struct_encode_fields__, "body"]),
         ("snapshot.yml", manifest.manifest_shape(PROFILES).schema["properties"]),
         ("input.json", steps.OPS),
         ("script.yml", script_file.FIELDS),
@@ -140,6 +142,17 @@ def test_a_stored_suite_with_scripts_passes_and_its_results_merge(tmp_path):
     )
     kinds = {failure.kind for verdict in merged.scenarios for failure in verdict.failures}
     assert kinds == {"expectation", "conversation"}
+
+
+def test_a_stored_suite_with_whole_responses_passes_and_its_results_merge(tmp_path):
+    suite = STORED / "responses/scenarios"
+
+    now = api.replay(suite=suite, out=tmp_path / "now", strict=True)
+    merged = api.report(from_=[STORED / "responses/results"], out=tmp_path / "merged")
+
+    assert (now.status, now.notes, now.counts["passed"]) == ("passed", [], 4)
+    assert api.check(suite=suite, out=tmp_path / "now").status == "passed"
+    assert [verdict.spent.reused for verdict in merged.scenarios] == [1]
 
 
 @pytest.mark.parametrize("form", ["text-differences", "structured-differences"])

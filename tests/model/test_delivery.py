@@ -3,6 +3,7 @@ import gzip
 import json
 import sys
 import zlib
+from itertools import count
 
 import httpx
 import pytest
@@ -11,6 +12,7 @@ from snapshot.base import waiting
 from snapshot.model.wires import wire_for
 from snapshot.session import chunks
 from snapshot.session.script import ScriptEntry
+from snapshot.suite import script_file
 from tests.model.bench import CHAT, bench, chat, run_async, text_of, user
 from tests.support.project import say
 
@@ -166,3 +168,50 @@ async def test_a_body_that_cannot_be_read_fails_the_run_with_the_reason(encoding
     assert response.status_code == 400
     assert model.error.message.startswith(f"the body of the agent's POST {CHAT} cannot be read: ")
     assert detail in model.error.message
+
+
+def told(error):
+    return script_file.stream({"error": error}, count(1))
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "words"),
+    zip(
+        STREAMED,
+        (400, 400, 200, 400),
+        (
+            '"param":"messages","code":"context_length_exceeded"',
+            '"type":"invalid_request_error","message":"prompt is too long: ',
+            '"status":"failed","error":{"code":"context_length_exceeded"',
+            'exceeds the maximum number of tokens allowed (1048576).","status":"INVALID_ARGUMENT"',
+        ),
+        strict=True,
+    ),
+)
+@run_async
+async def test_an_overflow_has_its_providers_shape(path, status, words):
+    async with bench([told("CONTEXT_WINDOW_EXCEEDED")]) as model:
+        response = await model.post(STREAMED[path], path)
+    assert (response.status_code, words in response.text) == (status, True), response.text
+
+
+@each_wire
+@run_async
+async def test_an_error_inside_a_stream_may_have_any_body(path):
+    script = script_file.stream({"text": "Half", "error": {"code": "SERVER", "body": {"odd": 7}}}, count(1))
+    async with bench([script]) as model:
+        response = await model.post(STREAMED[path], path)
+    assert (model.error, '"odd":7' in response.text) == (None, True)
+
+
+@run_async
+async def test_gemini_streams_an_array_unless_it_is_asked_for_events():
+    path, body = list(STREAMED.items())[-1]
+    cut = ScriptEntry("throw", PARTIAL, "Overloaded", "SERVER", accepted=True)
+    async with bench([script_file.stream({"text": ["A", "B"]}, count(1)), cut]) as model:
+        whole, failed = [(await model.post(body, path.partition("?")[0])).json() for _ in range(2)]
+    assert [frame["candidates"][0]["content"]["parts"] for frame in whole] == [
+        [{"text": "A"}],
+        [{"text": "B"}],
+    ]
+    assert [next(iter(frame)) for frame in failed] == ["candidates", "error"]

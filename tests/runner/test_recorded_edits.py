@@ -224,6 +224,21 @@ def test_the_proof_shows_where_the_replay_differs_from_the_live_run(booth):
     assert booth.files() == before
 
 
+def test_the_proof_compares_what_an_acp_agent_says(tmp_path, upstream):
+    project = Project(tmp_path, upstream={"url": upstream.url})
+    project.add("talk", recording="live")
+    is_live = 'not os.path.exists(mark := sys.argv[0] + ".ran")'
+    says = 'update(session, "agent_thought_chunk", content={"type": "text", "text": "Only live"})'
+    opening = '    text, calls = "", {}\n'
+    project.mutate(opening, f"    if {is_live}:\n        os.mkdir(mark)\n        {says}\n{opening}")
+    upstream.follow({"": [say("Hi")]})
+
+    failure = project.run("record").failure("talk")
+
+    assert failure["message"] == "the recording does not replay: what the agent said differs"
+    assert "Only live" in failure["diff"]
+
+
 def test_an_untrusted_certificate_names_the_variable_that_mends_it(tmp_path):
     authority, context, server = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), Upstream()
     authority.issue_cert("127.0.0.1").configure_cert(context)

@@ -65,7 +65,7 @@ def with_unknown(wire, seed):
         odd = json.dumps(draw.choice(ODD))
         delta = {
             "chat": f'{{"choices":[{{"index":0,"delta":{{"x_new":{odd}}}}}]}}',
-            "messages": f'{{"type":"message_new_delta","delta":{{"type":"new_delta","new":{odd}}}}}',
+            "messages": f'{{"type":"content_block_delta","index":1,"delta":{{"type":"new_delta","new":{odd}}}}}',
             "responses": f'{{"type":"response.new.delta","output_index":1,"delta":{odd}}}',
             "gemini": f'{{"candidates":[{{"content":{{"parts":[{{"newPart":{odd}}}]}}}}]}}',
         }[wire]
@@ -135,6 +135,16 @@ def cases():
         "vertex": ([{"path": f"{VERTEX}:streamRawPredict", "body": ASK}], [send(*frames("messages"))]),
         "headers": ([CHAT], [say("Hi", headers=ACTED_ON | PRIVATE | {"x-echo": f"is {KEY}"})]),
         "uuid": ([CHAT], [send(*frames("chat", call=shapes.Call({}, UUID)))]),
+        "provider-id": (
+            [
+                CHAT,
+                {
+                    "path": CHAT,
+                    "body": {**ASK, "model": "m", "messages": [{**ASK["messages"][0], "chatId": UUID}]},
+                },
+            ],
+            [send(shapes.data({"choices": [], "chatId": UUID}), *frames("chat"))] * 2,
+        ),
         "not-utf8": ([CHAT], [send(b": \xff\xfe\n\n", *frames("chat"))]),
         "echo": (
             [
@@ -210,6 +220,7 @@ def test_the_proxy_adds_and_loses_no_byte(booth, wire):
     whole = b"".join(frames(wire)).rstrip()
     assert bodies("unknown") == [with_unknown(wire, seed) for seed in range(25)]
     assert bodies("unclosed") == [whole, whole + b"\n"]
+    assert bodies("midway")[0].rstrip().endswith(b"}")
 
 
 @pytest.mark.parametrize("wire", PATHS)

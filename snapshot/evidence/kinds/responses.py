@@ -50,7 +50,7 @@ class Responses(Kind[None]):
         if run.facts is None or not any(one.response for one in run.harvest.responses):
             return
         table = run.normaliser.identities.table
-        tokenise = response_tokens.Tokeniser.of_run(run.normaliser, actual.logs)
+        tokenise = response_tokens.Tokeniser(run.normaliser, actual.logs)
         roles = {log.id: role for role, log in enumerate(run.harvest.logs)}
 
         def stored(given: Given, role: int) -> Response | None:

@@ -282,7 +282,7 @@ class _Reader:
                 self._counts = filled(object_at(event.rest, "message", "usage"))
             case "content_block_start":
                 self._blocks[event.need("index", int)] = _Open(event.child("content_block").rest)
-            case "content_block_delta":
+            case "content_block_delta" if self._has_block(event.rest):
                 self._started(event).add(event.child("delta"))
             case "content_block_stop":
                 self._started(event).ended = True
@@ -295,6 +295,10 @@ class _Reader:
                     block.ended = True
             case "error":
                 self.end = replies.failure(event.rest.get("error"))
+
+    def _has_block(self, event: JsonObject) -> bool:
+        """A kind of delta that is newer than this code may belong to none."""
+        return integer_at(event, "index") in self._blocks or text_at(event, "delta", "type") in _TEXT_KEYS
 
     def _started(self, event: Fields) -> _Open:
         index = event.need("index", int)

@@ -29,8 +29,6 @@ def filled(value):
 
 def call(path, method="POST", headers=(), says=None, **more):
     body = more.get("body", usual(path)) if method == "POST" else None
-    if body and "tools" not in body and "ontent" not in path:
-        body["tools"] = [{"type": "web_search"}]
     link = http.client.HTTPConnection(os.environ["MODEL_URL"].removeprefix("http://"))
     key = {"authorization": "Bearer " + os.environ["MODEL_KEY"]}
     link.request(method, filled(path), body and json.dumps(filled(body)), {**key, **filled(dict(headers))})
