@@ -36,7 +36,7 @@ class Continuing(Proxy):
         asked = self._question(call)
         with suppress(ScriptError):  # a child that was not there before
             if (response := await self._stored.upcoming(call, purpose)) and response.asked == asked:
-                self.spent += Spent(reused=1)
+                self._spent += Spent(reused=1)
                 return True
         return False
 

@@ -96,3 +96,8 @@ def refusal(status: int, body: bytes) -> Chunk:
     usual = chunks.OVERFLOW if _OVERFLOWS.search(text) else "INVALID_REQUEST"
     failure = {"message": message, "code": _CODE_OF_STATUS.get(min(status, 500), usual), "status": status}
     return {"type": "finish", "reason": {"kind": "error", "failure": failure}}
+
+
+def failed_midway(stream: list[Chunk]) -> RecordError | None:
+    detail = dig(stream, -1, "reason", "failure", "message")
+    return detail and RecordError(f"the upstream failed in the middle of a reply: {detail}", AGAIN)

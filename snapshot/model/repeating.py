@@ -32,7 +32,7 @@ class Repeater:
         self._script, self._composition = script, composition
         self._binding, self._question = binding, question
         # Those that have not been asked for yet. A rule that has been added since answers its calls now.
-        ruled = [rule.path for rule in composition.side_calls if rule.path]
+        ruled = [r.path for r in composition.side_calls if r.path and r.is_by_path]
         self._others = [one for one in script.others if not any(calls.found(p, one.path) for p in ruled)]
 
     async def entry(self, stored: ScriptEntry, role: int, call: ModelCall, purpose: Purpose) -> ScriptEntry:

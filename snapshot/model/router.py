@@ -27,7 +27,8 @@ OnReply: TypeAlias = Callable[[list[Chunk]], None]
 class Source(Protocol):
     """Where replies come from: a script, or a live model."""
 
-    spent: Spent
+    @property
+    def spent(self) -> Spent: ...
 
     @property
     def pending(self) -> list[tuple[int, str]]:

@@ -114,15 +114,15 @@ class Body:
             _substitute(lane, whole)
 
     def replace(self, find: Finder) -> None:
-        """A lane comes first, since the words around a value may be in other strings."""
-        for lane in self._usual_lanes:
-            _substitute(lane, find)
+        """Each string alone, and then in its lane, since the words that mark a value may be in others."""
         changed: dict[str, str] = {}
         for leaf in self.leaves:
             if (before := leaf.text) not in changed:
                 _substitute([leaf], find)
                 changed[before] = leaf.text
             leaf.text = changed[before]
+        for lane in self._usual_lanes:
+            _substitute(lane, find)
 
     def holding_json(self) -> set[Leaf]:
         """The strings that are JSON text themselves, or pieces of it, as a call's arguments are."""

@@ -68,6 +68,11 @@ class SideCall(Struct, frozen=True, rename="camel"):
     status: int | None = None
     replay: str | None = None  # `title`: the fixture's next model-written title
 
+    @property
+    def is_by_path(self) -> bool:
+        """Whether the path is its only condition."""
+        return not self.headers and {self.model, self.system, self.last_message, self.tools} == {None}
+
 
 class Composition(Struct, frozen=True, rename="camel"):
     name: str

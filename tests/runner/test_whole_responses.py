@@ -65,7 +65,7 @@ def with_unknown(wire, seed):
         odd = json.dumps(draw.choice(ODD))
         delta = {
             "chat": f'{{"choices":[{{"index":0,"delta":{{"x_new":{odd}}}}}]}}',
-            "messages": f'{{"type":"content_block_delta","index":1,"delta":{{"type":"new_delta","new":{odd}}}}}',
+            "messages": f'{{"type":"content_block_delta","index":1,"delta":{{"type":"new","v":{odd}}}}}',
             "responses": f'{{"type":"response.new.delta","output_index":1,"delta":{odd}}}',
             "gemini": f'{{"candidates":[{{"content":{{"parts":[{{"newPart":{odd}}}]}}}}]}}',
         }[wire]
