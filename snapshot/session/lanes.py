@@ -1,8 +1,8 @@
 """The strings of a response's body, changed in place so that every other byte stays as it was.
 
 A **lane** is the strings that a client may join, such as the deltas of one field. Nothing here knows a
-provider, so it tries each way in which they could belong together. A wrong lane does no harm: text moves only
-if a whole value is found in it.
+provider, so it tries each way in which they could belong together. Text moves only within a lane in which a whole
+value is found, so a wrong lane seldom changes anything.
 """
 
 import re
@@ -110,7 +110,8 @@ class Body:
         def whole(text: str) -> list[Span]:
             return [Span(start, end, text[start:end]) for start, end, _ in find(text)]
 
-        for lane in self.lanes():
+        # Two that spell one value at the same time could be mixed up in a lane that holds both.
+        for lane in sorted(self.lanes(), key=len):
             _substitute(lane, whole)
 
     def replace(self, find: Finder) -> None:

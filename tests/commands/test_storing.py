@@ -136,7 +136,8 @@ def test_write_back_faults(project, mode, header, actual, message):
 
 def test_only_a_recording_may_add_a_child_and_none_deletes_one(suite):
     assert refusal(suite, "a", a=run(role(1))).message == "expected 1 session logs (parent + children)"
-    assert store(suite, "record", a=run(role(1)))[0]["a"].written == ["acp/a/session.1.v4.jsonl"]
+    written = store(suite, "record", a=run(role(1)))[0]["a"].written
+    assert written == ["acp/a/session.1.v4.jsonl", "acp/a/responses.jsonl"]
     assert refusal(suite, "a", a=run()).message == "expected 2 session logs (parent + children)"
     assert (
         refusal(suite, "a", "record", a=run()).message == "acp/a/session.1.v4.jsonl is a stale child fixture"

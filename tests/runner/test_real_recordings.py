@@ -1,4 +1,7 @@
-"""The real agents, recorded from a local upstream that does what their providers do."""
+"""The real agents, recorded from a local upstream that does what their providers do.
+
+A recording is stored only after it has replayed twice, so most tests need no further replay.
+"""
 
 import json
 import re
@@ -83,7 +86,6 @@ def test_dsh_is_recorded_through_refusals_and_a_compaction_and_then_continued(tm
     project.mutate("Go on.", "Stop.", "acp/one/input.json")
     upstream.follow({"": [say("Stopped.")]})
     assert "Stored responses answered 1 more" in project.run("record", "--continue").passed().output
-    project.run("replay", "--strict").passed()
 
 
 def test_gemini_cli_is_recorded_with_calls_that_have_no_id(tmp_path, upstream):
@@ -107,7 +109,6 @@ def test_gemini_cli_is_recorded_with_calls_that_have_no_id(tmp_path, upstream):
     project.run("record", "--strict").passed()
 
     assert "tool: write_file (permission: allow_once)" in conversation(project)
-    project.run("replay", "--strict").passed()
 
 
 def test_codex_gets_its_turn_state_and_its_prompt_is_not_stored(tmp_path, upstream):
@@ -133,7 +134,6 @@ def test_codex_gets_its_turn_state_and_its_prompt_is_not_stored(tmp_path, upstre
     assert prose
     assert "{{request:input." in stored
     assert [words for words in prose if words in stored] == []
-    project.run("replay", "--strict").passed()
 
 
 @pytest.mark.parametrize("preset", ["dsh", "dsh-0.1"])
