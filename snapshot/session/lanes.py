@@ -1,8 +1,8 @@
 """The strings of a response's body, changed in place so that every other byte stays as it was.
 
 A **lane** is the strings that a client may join, such as the deltas of one field. Nothing here knows a
-provider, so it tries each way in which they could belong together. Text moves only within a lane in which a whole
-value is found, so a wrong lane seldom changes anything.
+provider, so it tries each way in which they could belong together. Text moves only within a lane that
+holds a whole value, so a wrong lane seldom changes anything.
 """
 
 import re
