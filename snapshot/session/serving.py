@@ -23,7 +23,9 @@ def with_responses(plain: Script, stored: list[Stored], written: list[Log], path
         recorded = [one for one in stored if one.response.queue == queue]
         places = responses.matched([one.response for one in recorded], digests)
         queues[queue] = list(_entries(queue, entries, recorded, places))
-        notes += _notes(queue, recorded, set(places.values()), path)
+        edits = list(_notes(queue, recorded, set(places.values()), path))
+        bare = ", ".join(queue.name(number + 1) for number in range(len(entries)) if number not in places)
+        notes += edits or [f"{path} has no response for {bare}, so the chunks are served there."] * bool(bare)
     return replace(
         plain,
         roles=[replace(one, entries=queues[Queue(Purpose.REPLY, n)]) for n, one in enumerate(plain.roles)],

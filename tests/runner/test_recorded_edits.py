@@ -61,7 +61,9 @@ def test_edited_chunks_are_served_and_the_run_says_so(copy):
     assert ("Edited" in said(copy), "Beta" in said(copy)) == (True, False)
     kept = copy.files()[RESPONSES]
     assert [word in kept for word in (b"Alpha", b"Beta", b"Gamma")] == [True, False, True]
-    assert copy.run("replay", "--strict").passed().report["notes"] == []
+    assert copy.run("replay", "--strict").passed().report["notes"] == [
+        f"{RESPONSES} has no response for reply #3, so the chunks are served there."
+    ]
 
 
 def test_an_edited_response_is_served_and_cannot_pass_beside_the_old_fixture(copy):

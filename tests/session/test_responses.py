@@ -119,7 +119,7 @@ def served(statuses, logged, now):
         ("abc", ([200, 429, 201, 202], 0)),
         ("aXc", ([200, 429, None, 202], 1)),
         ("bc", ([429, 201, 202], 1)),
-        ("Xabc", ([None, 200, 429, 201, 202], 0)),
+        ("Xabc", ([None, 200, 429, 201, 202], 1)),
     ],
 )
 def test_each_reply_keeps_its_response_through_edits_and_an_unlogged_refusal_its_place(now, expected):
