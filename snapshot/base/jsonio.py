@@ -4,6 +4,7 @@ orjson does the work. The standard library steps in for what orjson loses or ref
 and lone surrogates.
 """
 
+import hashlib
 import json
 import math
 import re
@@ -113,6 +114,11 @@ def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
 def canonical(value: Json) -> bytes:
     """Equal for equal values, whatever their key order."""
     return encode(value, sort=True)
+
+
+def digest(value: Json, length: int) -> str:
+    """That many hex digits, equal for equal values."""
+    return hashlib.sha256(canonical(value)).hexdigest()[:length]
 
 
 def same(left: Json, right: Json) -> bool:

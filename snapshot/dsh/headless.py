@@ -22,7 +22,7 @@ def model_patch(talk: Conversation) -> JsonObject:
     if tree.exists(f"{scenario.pin.key}/{names.SCRIPT}"):
         return {}
     for one in _routed(talk, tree):
-        config = dig(sidecars.requests(one), 0, "header", "config")
+        config = sidecars.first_config(one)
         if all((route := {key: dig(config, key) for key in ("provider", "model")}).values()):
             return {"agent-default-model": {"config": route}}
     return {}

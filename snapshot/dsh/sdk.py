@@ -43,7 +43,7 @@ def _receive(talk: Conversation, peer: Peer, frame: JsonObject) -> None:
 
 
 def route(talk: Conversation) -> JsonObject:
-    config = dig(sidecars.requests(talk.fixture), 0, "header", "config") if talk.fixture else None
+    config = sidecars.first_config(talk.fixture) if talk.fixture else None
     found = {k: dig(config, k) or talk.scenario.composition.route.get(k) for k in ("provider", "model")}
     if not all(found.values()):
         raise FormatError(

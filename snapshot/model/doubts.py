@@ -57,10 +57,9 @@ class Doubts:
         # A prompt that changes with each call would keep every request alive.
         if len(taken) < 20 and role not in self._overflowed:
             taken.setdefault((*tools, call.request.system), _Taken(place, call, entry))
-        code = entry.code or dig(entry.chunks, -1, "reason", "failure", "code")
-        if code == OVERFLOW:
+        if entry.error_code == OVERFLOW:
             self._overflowed.add(role)
-        elif not code:
+        elif not entry.error_code:
             self._overflowed.discard(role)
 
     def wrong_calls(self, scenario: Scenario) -> list[str]:

@@ -28,9 +28,8 @@ from snapshot.session import responses
 from snapshot.session.chunks import Chunk
 from snapshot.suite.composition import Upstream
 
-_Settle: TypeAlias = Callable[
-    [list[Chunk], RecordError | None], None
-]  # takes a reply, and why it is a refusal
+# Takes a reply, and why it is a refusal.
+_Settle: TypeAlias = Callable[[list[Chunk], RecordError | None], None]
 
 _NOT_FORWARDED = {
     *("host", "connection", "keep-alive", "transfer-encoding", "te", "upgrade", "expect"),
@@ -61,7 +60,7 @@ class Forwarder:
         reply = LiveReply(call if isinstance(call, ModelCall) else None, self._live_key)
         if await _until_agent_leaves(self._forward(call, reply, settle), call.exchange):
             call.exchange.end()
-        elif isinstance(call, ModelCall):
+        elif isinstance(call, ModelCall) and not reply.ended:
             with contextlib.suppress(RecordError):  # some clients leave at the finish reason
                 settle(reply.chunks(), None)
 

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from snapshot.base import errors
 from snapshot.base.errors import AgentError, OutOfTimeError, OutputError, SnapshotError
-from snapshot.base.jsonio import dig
 from snapshot.drivers.conversation import Conversation, Phase
 from snapshot.drivers.rpc import START_HINT, unended_line
 from snapshot.evidence.actual import Actual, Harvest
@@ -67,10 +66,8 @@ def of_run(
     if isinstance(error, TimeoutError):
         doing = talk.doing + (unended_line(talk.agent.process) if talk.agent.process else "")
         error = out_of_time(job.timeout, doing, START_HINT if talk.phase is Phase.HANDSHAKE else "")
-    elif not error and given.script is None and actual.has_model_turn and not talk.router.count:
-        error = AgentError("nothing was recorded")
     elif not error and given.script is None and actual.has_model_turn:
-        error = _on_no_wire(harvest)
+        error = _on_no_wire(harvest) if talk.router.count else AgentError("nothing was recorded")
     if error:
         found.append(failure(error, harvest.stderr))
         if _may_have_missed_the_model(error, given, talk):
@@ -104,9 +101,7 @@ def codes_lost(job: Job, given: ScenarioInput, actual: Actual) -> list[str]:
     notes = []
     for role, log in zip(given.script.roles, actual.logs, strict=False):
         for entry, logged in zip(role.entries, script.entries(log), strict=False):
-            meant, taken = (
-                one.code or dig(one.chunks, -1, "reason", "failure", "code") for one in (entry, logged)
-            )
+            meant, taken = entry.error_code, logged.error_code
             if meant and taken and meant != taken:
                 notes.append(
                     f"{job.scenario.key}: the agent took the error {meant} for {taken}, and logs it so."

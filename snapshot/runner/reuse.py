@@ -24,7 +24,6 @@ from snapshot.evidence import secrets, workspace
 from snapshot.results.result import Process
 from snapshot.runner import diagnosis
 from snapshot.runner.job import Attempt, Job, ScenarioInput
-from snapshot.session.responses import Purpose
 from snapshot.suite import expectations, fixtures, steps, story
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
@@ -59,7 +58,7 @@ def may_share(scenario: Scenario, tree: Tree) -> bool:
             if told := story.read(tree, scenario):
                 return is_reusable(scenario, told.input, len(told.script.roles))
             # An agent may make such a call only once a process.
-            if any(one.response.purpose is Purpose.OTHER for one in fixtures.read_responses(tree, scenario)):
+            if fixtures.has_calls_on_no_wire(tree, scenario):
                 return False
             roles = len(fixtures.inventory(tree, scenario.key))
             return is_reusable(scenario, steps.read_input(tree, scenario.key), roles)

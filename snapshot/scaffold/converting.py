@@ -22,7 +22,6 @@ from snapshot.scaffold.suite import command, schema_comment
 from snapshot.session import dialogue, messages, names, script, sidecars
 from snapshot.session.log import Log
 from snapshot.session.normalise import tokenised
-from snapshot.session.responses import Purpose
 from snapshot.session.script import Script, ScriptEntry
 from snapshot.session.tokens import escape
 from snapshot.suite import discover, fixtures, script_file, steps, story
@@ -71,7 +70,7 @@ def _files(suite: Suite, scenario: Scenario, plain: bool) -> dict[str, bytes | N
     _require_authored(scenario, tree)
     if faults := guards.check_inputs(suite, scenario, tree, Mode.REFRESH):
         raise UsageError(listed(faults))
-    if any(one.response.purpose is Purpose.OTHER for one in fixtures.read_responses(tree, scenario)):
+    if fixtures.has_calls_on_no_wire(tree, scenario):
         hint = "Answer them with rules under `sideCalls` in suite.yml, and run `snapshot refresh` first."
         raise UsageError("it has recorded calls on no wire, which a script cannot answer", hint)
     logs = tokenised(fixtures.read_fixtures(tree, scenario), scenario.composition.rules)
@@ -159,7 +158,7 @@ class _Old:
 
     def _prompts(self) -> list[JsonObject]:
         events = self.logs[0].events if self.logs else []
-        config = dig(sidecars.requests(self.logs[0]), 0, "header", "config") if self.logs else None
+        config = sidecars.first_config(self.logs[0]) if self.logs else None
         route = {k: dig(config, k) or v for k, v in self.scenario.composition.route.items()}
         if self.scenario.profile.takes_blocks and route != dict(self.scenario.composition.route):
             hint = (

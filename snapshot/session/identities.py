@@ -13,7 +13,7 @@ from snapshot.dsh import dialect
 from snapshot.session import tokens
 from snapshot.session.log import Log
 from snapshot.session.rewrite import map_log
-from snapshot.session.tokens import NUMBERED, Literals
+from snapshot.session.tokens import NUMBERED, Literals, Span
 
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 UUID = re.compile(_UUID)
@@ -50,16 +50,16 @@ class Replacer:
         return self._others.replace(self._around_uuids(text) if self._by_uuid else text)
 
     def _around_uuids(self, text: str) -> str:
-        parts: list[str] = []
+        spans: list[Span] = []
         done = 0
         for place in _uuid_starts(text):
             for value, offset in self._by_uuid.get(text[place : place + 36], ()):
                 start = place - offset
                 if start >= done and text.startswith(value, start):
-                    parts += text[done:start], self._table[value]
                     done = start + len(value)
+                    spans.append(Span(start, done, self._table[value]))
                     break
-        return "".join([*parts, text[done:]]) if parts else text
+        return tokens.substituted(text, spans)
 
 
 def literals(table: Mapping[str, str]) -> Literals:

@@ -15,7 +15,7 @@ from itertools import islice
 from typing import TypeAlias
 
 from snapshot.base import jsonio
-from snapshot.session.tokens import Span
+from snapshot.session.tokens import Span, substituted
 
 Finder: TypeAlias = Callable[[str], Iterable[Span]]  # in order, and none overlapping
 
@@ -71,15 +71,12 @@ class Body:
         self._values = [leaf for leaf in self.leaves if leaf.path is not None]
 
     def written(self) -> list[str]:
-        parts: dict[int, list[str]] = {}
-        done: dict[int, int] = {}
+        spans: dict[int, list[Span]] = {}
         for leaf, before in zip(self.leaves, self._before, strict=True):
             if leaf.text != before:
-                skipped = self._events[leaf.event][done.get(leaf.event, 0) : leaf.start]
                 spelled = jsonio.dumps(leaf.text) if leaf.is_quoted else leaf.text
-                parts.setdefault(leaf.event, []).extend((skipped, spelled))
-                done[leaf.event] = leaf.end
-        return ["".join(parts.get(n, ())) + event[done.get(n, 0) :] for n, event in enumerate(self._events)]
+                spans.setdefault(leaf.event, []).append(Span(leaf.start, leaf.end, spelled))
+        return [substituted(event, spans.get(number, ())) for number, event in enumerate(self._events)]
 
     @cached_property
     def _usual_lanes(self) -> list[list[Leaf]]:

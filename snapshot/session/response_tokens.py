@@ -18,7 +18,7 @@ from snapshot.session.lanes import Body
 from snapshot.session.log import REPLIES, Log
 from snapshot.session.normalise import Normaliser
 from snapshot.session.responses import Response
-from snapshot.session.tokens import NUMBERED, TOKEN, Span, escape, unescape
+from snapshot.session.tokens import NUMBERED, TOKEN, Literals, Span, escape, unescape
 
 # A provider may repeat the agent's prompt and tools in its response. They have sidecars of their own.
 ECHO = re.compile(r"\{\{request:([\w.~-]+)\}\}")
@@ -76,9 +76,17 @@ class Tokeniser:
 
     def __init__(self, normaliser: Normaliser, stored: list[Log]) -> None:
         self._values = normaliser.values
-        self._table = _ids_of_agent(normaliser.identities.table, stored)
-        self._ids = identities.literals(self._table)
+        self._all_ids, self._stored = normaliser.identities.table, stored
         self._told: set[str] = set()  # an id that no request has had yet is the provider's own
+
+    @cached_property
+    def _table(self) -> dict[str, str]:
+        """It takes a pass over the logs, and only a recording needs it."""
+        return _ids_of_agent(self._all_ids, self._stored)
+
+    @cached_property
+    def _ids(self) -> Literals:
+        return identities.literals(self._table)
 
     def _finder(self, shown: Shown, ids: Collection[str]) -> lanes.Finder:
         known = self._values.finder(shown.values)
@@ -133,9 +141,8 @@ def fill(stored: Response, values: Mapping[str, str]) -> Response:
         return unescape(TOKEN.sub(value, text)) if "{{" in text else text
 
     headers = {name: filled(text) for name, text in stored.headers.items()}
-    places = [number for number, event in enumerate(stored.events) if "{{" in event]
     needs_lanes = any("\\" in text or '"' in text for t, text in values.items() if not ECHO.fullmatch(t))
-    places = list(range(len(stored.events))) if needs_lanes else places
+    places = [number for number, event in enumerate(stored.events) if needs_lanes or "{{" in event]
     body = Body([stored.events[number] for number in places])
     in_json = body.holding_json() if needs_lanes else set()
     for leaf in body.leaves:

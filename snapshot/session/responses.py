@@ -4,7 +4,6 @@ The tie is a digest of the reply's chunks. A reply that someone has edited no lo
 from those chunks.
 """
 
-import hashlib
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -87,7 +86,7 @@ def as_bytes(text: str) -> bytes:
 
 
 def digest(value: Json) -> str:
-    return hashlib.sha256(jsonio.canonical(value)).hexdigest()[:16]
+    return jsonio.digest(value, 16)
 
 
 def digest_of_reply(stream: list[Chunk]) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from snapshot.base.errors import FormatError
-from snapshot.base.jsonio import JsonObject, dig, objects, strings
+from snapshot.base.jsonio import Json, JsonObject, dig, objects, strings
 from snapshot.session import chunks, messages
 from snapshot.session.chunks import Block, Chunk
 from snapshot.session.log import REPLIES, Log
@@ -79,6 +79,11 @@ class ScriptEntry:
         """As far as the reply itself shows: an agent may retry after an error, and goes on after a call."""
         failed = self.kind == "throw" or dig(self.chunks, -1, "reason", "kind") == "error"
         return not (failed or self.calls)
+
+    @property
+    def error_code(self) -> Json:
+        """Of a throw, or of chunks that end in a failure."""
+        return self.code or dig(self.chunks, -1, "reason", "failure", "code")
 
     @property
     def unfinished(self) -> bool:

@@ -55,6 +55,11 @@ def requests(log: Log) -> list[JsonObject]:
     return objects(log.data("request/header"))
 
 
+def first_config(log: Log) -> Json:
+    """The settings of the log's first request, which name its provider and model."""
+    return dig(requests(log), 0, "header", "config")
+
+
 def pinned_requests(log: Log) -> list[JsonObject]:
     """Those that a pin counts: a `series` only repeats the one before."""
     return [request for request in requests(log) if request.get("reason") != "series"]

@@ -98,6 +98,10 @@ def read_responses(tree: Tree, scenario: Scenario) -> list[responses.Stored]:
     return responses.read(read_lines(tree, path, responses.RESTORE), path) if tree.exists(path) else []
 
 
+def has_calls_on_no_wire(tree: Tree, scenario: Scenario) -> bool:
+    return any(one.response.purpose is responses.Purpose.OTHER for one in read_responses(tree, scenario))
+
+
 def read_lines(
     tree: Tree, path: str, remedy: str = "Run `snapshot refresh` to write the file again."
 ) -> list[tuple[int, Json]]:

@@ -3,7 +3,6 @@
 The file's order is the run's. A reply belongs to the prompt above it, and waits for the replies above it.
 """
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -74,7 +73,7 @@ class Story:
         """Changes with the tool calls and their answers, which are what reaches the workspace."""
         blocks = [block for beat in self.beats if isinstance(beat, Reply) for block in beat.entry.calls]
         answers = [list(call.answers) for call in self.calls]
-        return hashlib.sha256(jsonio.canonical([blocks, answers])).hexdigest()[:12]
+        return jsonio.digest([blocks, answers], 12)
 
 
 def read(tree: Tree, scenario: Scenario) -> Story | None:

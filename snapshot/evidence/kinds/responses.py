@@ -3,8 +3,6 @@
 They are stored with each run all the same, since they are tied to its logs and share their tokens.
 """
 
-from functools import partial
-
 from msgspec.structs import replace
 
 from snapshot.evidence.actual import Actual, Given
@@ -20,24 +18,17 @@ from snapshot.suite.guards.folder import Folder
 from snapshot.suite.scenario import Mode, Scenario
 
 
-def _stored(folder: Folder) -> list[responses.Stored]:
-    if folder.mode in (Mode.RECORD, Mode.ACCEPT):  # which write the file without reading it
-        return []
-    read = partial(fixtures.read_responses, folder.tree, folder.scenario)
-    return folder.attempt(f"{folder.scenario.fixture_owner}/{names.RESPONSES}", read) or []
-
-
 def _parses(folder: Folder) -> None:
     if folder.scenario.borrows and names.RESPONSES in folder.names:
         path = folder.path(names.RESPONSES)
         folder.report(f"{path} is not read, since the scenario borrows its fixture", "Delete it.", path)
-    _stored(folder)
+    folder.responses  # noqa: B018
 
 
 def _as_written(folder: Folder) -> None:
     """Otherwise the fixture that people review could say one thing, and the agent be told another."""
     path = f"{folder.scenario.fixture_owner}/{names.RESPONSES}"
-    for one in (one for one in _stored(folder) if one.is_edited):
+    for one in (one for one in folder.responses if one.is_edited):
         hint = "Restore it, or run `snapshot refresh` to make the fixture agree with it."
         folder.report(f"{path}:{one.line}: this response has been edited", hint, path, one.line)
 

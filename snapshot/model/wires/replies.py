@@ -5,7 +5,6 @@ Beyond the log format's own fields, a block may have `signature`, `thoughtSignat
 An `opaque` block, and the `native` stop reason of a finish, are `{wire, value}`: only that wire serves them.
 """
 
-import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
@@ -120,11 +119,7 @@ def serial(request: Request) -> str:
     """Tells the calls of one conversation apart, and is the same on every run."""
     # An agent that leaves its history with the provider sends equally few messages each time.
     earlier = request.config.get("previous_response_id")
-    return f"snapshot{len(request.messages)}" + (f"x{short_digest(earlier)}" if earlier else "")
-
-
-def short_digest(value: Json) -> str:
-    return hashlib.sha256(jsonio.canonical(value)).hexdigest()[:12]
+    return f"snapshot{len(request.messages)}" + (f"x{jsonio.digest(earlier, 12)}" if earlier else "")
 
 
 def parse_object(text: str) -> JsonObject | None:

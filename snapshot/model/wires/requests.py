@@ -20,9 +20,8 @@ from snapshot.session.chunks import Block
 PROMPT_ROLES = ("system", "developer")
 
 _DATA_URL = re.compile(r"data:([^,]*);base64,(.*)", re.DOTALL)
-_MODEL_IN_PATH = re.compile(
-    r"/(?:deployments|engines|models?|endpoints)/([^/:]+)"
-)  # Azure, Vertex and others
+# As Azure, Vertex and others spell it.
+_MODEL_IN_PATH = re.compile(r"/(?:deployments|engines|models?|endpoints)/([^/:]+)")
 
 
 def content(

@@ -9,6 +9,7 @@ from snapshot.base.errors import Fault, FormatError
 from snapshot.session import log, names
 from snapshot.session.log import Log
 from snapshot.session.names import FixtureName
+from snapshot.session.responses import Stored
 from snapshot.suite import expectations, fixtures, story
 from snapshot.suite.expectations import Expectation
 from snapshot.suite.fixtures import Tree
@@ -90,6 +91,13 @@ class Folder:
         if INPUT_FILE not in self.names:
             return None
         return self.attempt(self.path(INPUT_FILE), partial(read_input, self.tree, self.key))
+
+    @cached_property
+    def responses(self) -> list[Stored]:
+        if self.mode in (Mode.RECORD, Mode.ACCEPT):  # which write the file without reading it
+            return []
+        read = partial(fixtures.read_responses, self.tree, self.scenario)
+        return self.attempt(f"{self.scenario.fixture_owner}/{names.RESPONSES}", read) or []
 
     @cached_property
     def generations(self) -> list[FixtureName]:
