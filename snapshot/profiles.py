@@ -7,7 +7,7 @@ from snapshot.agent.process import AgentProcess
 from snapshot.base.jsonio import JsonObject
 from snapshot.drivers import acp, headless
 from snapshot.drivers.conversation import Conversation
-from snapshot.dsh import sdk, web
+from snapshot.dsh import plugins, sdk, web
 from snapshot.dsh.headless import check_output, model_patch
 from snapshot.suite.scenario import ProfileRules
 
@@ -24,9 +24,15 @@ class Profile(ProfileRules):
 
 PROFILES = (
     Profile("headless", headless.drive, headless.begin, check_output, model_patch, takes_task=True),
-    Profile("sdk", sdk.drive, takes_blocks=True, needs_own_log=True),
+    Profile("sdk", sdk.drive, own_patch=plugins.rows, takes_blocks=True, needs_own_log=True),
     Profile("acp", acp.drive, has_steps=True),
-    Profile("web", web.drive, needs_own_log=True, log_mismatch="{path}: persisted replay mismatch"),
+    Profile(
+        "web",
+        web.drive,
+        own_patch=plugins.rows,
+        needs_own_log=True,
+        log_mismatch="{path}: persisted replay mismatch",
+    ),
 )
 NAMES = tuple(profile.name for profile in PROFILES)
 DEFAULT = "acp"  # of `snapshot new`

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -48,14 +49,24 @@ def reap_orphans() -> None:
                     os.waitpid(child.pid, os.WNOHANG)
 
 
-def marked(variable: str, value: str) -> set[psutil.Process]:
-    """The processes that inherited a value which only one run hands out, whoever their parent is now."""
+def marked(variable: str, value: str, folder: Path) -> set[psutil.Process]:
+    """The processes that inherited a value which only one run hands out, whoever their parent is now.
+
+    macOS hides the environment of its own programs, so there an orphan counts if it works in `folder`.
+    """
     found = set()
     for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error, OSError):
-            if process.environ().get(variable) == value:
+        # On macOS, psutil raises SystemError for a process that exits while it is read.
+        with contextlib.suppress(psutil.Error, OSError, SystemError):
+            environment = process.environ()
+            is_hidden_orphan = not environment and sys.platform == "darwin" and process.ppid() == 1
+            if environment.get(variable) == value or (is_hidden_orphan and _works_in(process, folder)):
                 found |= {process, *descendants(process.pid)}
     return found
+
+
+def _works_in(process: psutil.Process, folder: Path) -> bool:
+    return Path(process.cwd()).is_relative_to(folder.resolve())
 
 
 def descendants(pid: int | None = None) -> set[psutil.Process]:

@@ -27,6 +27,7 @@ class RunFolder:
     def __init__(self, root: Path) -> None:
         self.root, self.cwd, self.home, self.tmp = root, root / "snapshot-cwd", root / "home", root / "tmp"
         self.sessions, self.patch, self.events = root / "sessions", root / "patch.yml", root / "events.jsonl"
+        self.mcp, self.mcp_config = root / "mcp", root / "mcp" / "servers.json"
 
     def set_modes(self, umask: int) -> None:
         """Its folders were made under the host's umask. The one that holds them stays private."""
@@ -36,7 +37,7 @@ class RunFolder:
     def strays(self, has_sessions: bool) -> list[str]:
         """The names of what no part of a run put here. The folder of sessions is for agents told of it."""
         own = {path.name for path in (self.cwd, self.home, self.tmp, self.sessions, self.patch, self.events)}
-        found = set(os.listdir(self.root)) - own
+        found = set(os.listdir(self.root)) - own - {self.mcp.name}
         if not has_sessions and self.sessions.is_dir():
             found |= {f"{self.sessions.name}/{name}" for name in os.listdir(self.sessions)}
         return sorted(found)

@@ -1,5 +1,6 @@
 """Installing a pinned agent into the user's cache, once, apart from the suite's own environment."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -7,16 +8,16 @@ import shutil
 import subprocess
 import sys
 import time
-import venv
 from collections.abc import Callable
 from pathlib import Path
 
-from snapshot.agent import family
-from snapshot.base import cache, files
+from snapshot.agent import family, runtimes
+from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import UsageError
 from snapshot.suite.composition import Install
 
 _DONE = ".installed"  # written last, so that an interrupted install is started over
+_STARTED = ".started"  # its agent has run, so a later failure to start is not the install's fault
 _SCRIPTS = "Scripts" if os.name == "nt" else "bin"
 _MARK = "SNAPSHOT_INSTALLING"  # in the installer's environment
 # These would make pip install elsewhere, or take a package of the user's as installed already.
@@ -25,7 +26,8 @@ _MISLEADING = ("PYTHONPATH", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT")
 
 def location(install: Install) -> Path:
     # A virtual environment works only with the Python that made it.
-    python = f"{sys.base_prefix} {sys.version_info[:2]}" if install.tool == "pip" else ""
+    own = f"{sys.base_prefix} {sys.version_info[:2]}" if install.tool == "pip" else ""
+    python = runtimes.find_python(install.python) if install.python else own
     digest = hashlib.sha256(f"{install.tool} {install.spec} {python}".encode()).hexdigest()[:10]
     name = re.sub(r"[^A-Za-z0-9.]+", "-", install.spec).strip("-")[:48]
     return cache.root() / "agents" / f"{name}-{digest}"
@@ -36,35 +38,60 @@ def commands(install: Install) -> Path:
     return location(install) / (_SCRIPTS if install.tool == "pip" else "node_modules/.bin")
 
 
+def _is_kept(folder: Path) -> bool:
+    return (folder / _DONE).exists() or (folder / _STARTED).exists()
+
+
 def ensure(install: Install, note: Callable[[str], None]) -> None:
+    """Raises UsageError if it cannot be installed, or needs a newer Node.js or Python."""
     folder = location(install)
-    if (folder / _DONE).exists():
-        return
-    with cache.locked(folder.with_name(folder.name + ".lock"), f"the install of {install.spec}", note):
-        if (folder / _DONE).exists():
-            return
-        note(f"Installing {install.spec} into {folder}; this happens once")
-        started = time.monotonic()
-        if folder.exists():
-            _discard(folder)
-        folder.mkdir()
-        try:
-            _run(_pip(folder) if install.tool == "pip" else _npm(folder), install, note)
-        except BaseException:
-            _discard(folder)
-            raise
-        (folder / _DONE).touch()
-        note(f"Installed {install.spec} in {time.monotonic() - started:.0f} s")
+    if not _is_kept(folder):
+        with cache.locked(folder.with_name(folder.name + ".lock"), f"the install of {install.spec}", note):
+            if not _is_kept(folder):
+                _install(install, folder, note)
+    if install.tool == "npm":
+        runtimes.require_node(install, folder)
+
+
+def _install(install: Install, folder: Path, note: Callable[[str], None]) -> None:
+    note(f"Installing {install.spec} into {folder}; this happens once")
+    started = time.monotonic()
+    if folder.exists():
+        _discard(folder)
+    folder.mkdir()
+    try:
+        _run((_pip if install.tool == "pip" else _npm)(install, folder), install, note)
+        if install.tool == "npm":  # its scripts may have built something for a Node.js that is too old
+            runtimes.require_node(install, folder)
+    except BaseException:
+        _discard(folder)
+        raise
+    (folder / _DONE).touch()
+    note(f"Installed {install.spec} in {time.monotonic() - started:.0f} s")
+
+
+def has_started(install: Install) -> None:
+    with contextlib.suppress(OSError):  # a cache may be read-only
+        (location(install) / _STARTED).touch()
+
+
+def distrust(install: Install) -> bool:
+    """For an agent that would not start. True if it never has, so that the next run installs it anew."""
+    folder = location(install)
+    with contextlib.suppress(OSError):
+        if not (folder / _STARTED).exists():
+            (folder / _DONE).unlink(missing_ok=True)
+    return not _is_kept(folder)
 
 
 def _discard(folder: Path) -> None:
     """An installer outlives a run that is killed, and would go on writing here."""
-    family.end(lambda: family.marked(_MARK, str(folder)))
+    family.end(lambda: family.marked(_MARK, str(folder), folder))
     files.remove_tree(folder)
 
 
-def _pip(folder: Path) -> list[str]:
-    venv.create(folder, symlinks=os.name != "nt")
+def _pip(install: Install, folder: Path) -> list[str]:
+    runtimes.make_environment(install, folder)
     python = folder / _SCRIPTS / ("python.exe" if os.name == "nt" else "python")
     quiet = ["--no-input", "--disable-pip-version-check", "--progress-bar=off", "--no-user"]
     return [sys.executable, "-m", "pip", "--python", str(python), "install", *quiet]
@@ -74,12 +101,14 @@ def npm() -> str:
     found = shutil.which("npm")
     if found is None:
         raise UsageError(
-            "this agent is installed with npm, which is not on PATH", "Install Node.js 20 or later."
+            "this agent is installed with npm, which is not on PATH", "Install Node.js 22 or later."
         )
     return found
 
 
-def _npm(folder: Path) -> list[str]:
+def _npm(install: Install, folder: Path) -> list[str]:
+    # From version 12, npm runs only the install scripts that are allowed by name.
+    (folder / "package.json").write_bytes(jsonio.encode({"allowScripts": {install.package: True}}))
     return [npm(), "install", "--prefix", str(folder), "--no-audit", "--no-fund", "--no-update-notifier"]
 
 
@@ -101,6 +130,7 @@ def _run(command: list[str], install: Install, note: Callable[[str], None]) -> N
             if re.match(r"\s*(Downloading|Installing collected|added \d)", line):
                 note("  " + re.sub(r"\S+://\S*/", "", line.strip()))
     if installer.returncode:
+        runtimes.require_python(install, lines)
         raise UsageError(
             f"{install.tool} could not install {install.spec}:\n" + "\n".join(lines[-12:]),
             "Check `install` in suite.yml and your access to the registry, or give a `command` instead.",
@@ -110,12 +140,12 @@ def _run(command: list[str], install: Install, note: Callable[[str], None]) -> N
 def stamp(install: Install) -> str:
     """Changes whenever a file of the install does. Empty if it is not installed."""
     folder = location(install)
-    if not (folder / _DONE).exists():
+    if not _is_kept(folder):
         return ""
     digest = hashlib.sha256()
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if name != "__pycache__")
-        for name in sorted(names):
+        for name in sorted(set(names) - {_STARTED}):
             status = os.lstat(os.path.join(parent, name))
             digest.update(os.fsencode(f"{parent}/{name} {status.st_size} {status.st_mtime_ns}\n"))
     return digest.hexdigest()

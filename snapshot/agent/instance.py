@@ -56,7 +56,11 @@ class AgentInstance:
         return Places.of_run(spelled, {**server, **(literals or {})})
 
     def expand(self, value: Json, **more: str) -> Json:
-        untokenised = {"patch": self.folder.patch, "cache": cache.shared()}
+        untokenised = {
+            "patch": self.folder.patch,
+            "mcpConfig": self.folder.mcp_config,
+            "cache": cache.shared(),
+        }
         paths = {name: str(path) for name, path in {**self._paths(), **untokenised}.items()}
         model = {"modelUrl": self.server.url, "modelKey": self.server.key}
         return expand(value, {**paths, **model, "permission": self._scenario.permission, **more})
@@ -83,6 +87,10 @@ class AgentInstance:
         chosen = {**self.passed, **self._composition.env, **self._scenario.manifest.environment}
         return chosen.get("TZ", self._surroundings.zone)
 
+    @property
+    def reads_mcp_config(self) -> bool:
+        return any("{{mcpConfig}}" in text for text in self._composition.filled_texts)
+
     def host(self) -> Host:
         return self._surroundings.host(self._zone, self._started)
 
@@ -103,8 +111,9 @@ class AgentInstance:
                 self._write_files()
             if rows:
                 self._write_patch(rows)
-            composition = self._composition
-            argv = [*composition.command, *composition.args.get(self._scenario.profile.name, ())]
+            composition, profile = self._composition, self._scenario.profile.name
+            for_servers = composition.mcp.args.get(profile, ()) if composition.mcp_servers else ()
+            argv = [*composition.command, *for_servers, *composition.args.get(profile, ())]
             if task is not None and not any("{{task}}" in argument for argument in argv):
                 argv.append("{{task}}")
             argv = self.expand(argv, task=task or "")

@@ -158,7 +158,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
         """Its tree, without itself. Earlier sightings count, since a parent's exit hides its children."""
         self._known |= family.descendants()
         if not family.ADOPTS:
-            self._known |= family.marked("HOME", str(self._home))
+            self._known |= family.marked("HOME", str(self._home), self._home.parent)
         self._known = {process for process in self._known if process.pid != self.pid and process.is_running()}
         return set(self._known)
 

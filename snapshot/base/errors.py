@@ -36,6 +36,10 @@ class RecordError(SnapshotError):
     """A recording cannot be trusted, so it is not stored."""
 
 
+class ServerError(SnapshotError):
+    """An MCP server failed, or a stub was not used as declared."""
+
+
 class OutputError(AgentError):
     """What the agent wrote to stdout is at fault, so no other cause need be looked for."""
 

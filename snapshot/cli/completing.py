@@ -10,7 +10,7 @@ from snapshot import profiles
 from snapshot.base.errors import SnapshotError, UsageError
 from snapshot.cli.flags import Flag
 from snapshot.planning.options import Options
-from snapshot.suite import composition, config, discover, scenario, steps
+from snapshot.suite import composition, discover, layers, scenario, steps
 
 SHELLS = ("bash", "zsh", "fish")
 
@@ -25,7 +25,7 @@ def offers(flag: Flag, context: click.Context, typed: str) -> list[CompletionIte
     if kind := {"DIR": "dir", "FILE": "file", "PATH": "file"}.get(flag.value):
         return [CompletionItem(typed, kind)]
     choices = {
-        "preset": config.preset_names(),
+        "preset": layers.preset_names(),
         "profile": profiles.NAMES,
         "permission": composition.PERMISSIONS,
         "answer": steps.ANSWER_KINDS,

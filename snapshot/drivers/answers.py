@@ -1,12 +1,20 @@
-"""Which answer a permission request gets: the next in `input.json`, or that of its call in `script.yml`."""
+"""What the user answers the agent.
+
+A permission request gets the next answer in `input.json`, or that of its call in `script.yml`. A question
+gets the next in either.
+"""
 
 from collections import deque
 from collections.abc import Collection
 from typing import NamedTuple
 
 from snapshot.base.errors import AgentError
+from snapshot.base.jsonio import Json, JsonObject, dig, dumps, strings
+from snapshot.base.text import clip
+from snapshot.drivers.services import INVALID_PARAMS, METHOD_NOT_FOUND, Refusal
 from snapshot.session.dialogue import is_about
 from snapshot.suite.script_file import NO_ANSWER
+from snapshot.suite.shapes import suggestion
 from snapshot.suite.steps import InputScript
 
 
@@ -57,3 +65,49 @@ class ByCall:
                 "did not ask for permission",
                 "If it need not ask, remove `answer`.",
             )
+
+
+class Questions:
+    """For `elicitation/create`."""
+
+    def __init__(self, script: InputScript, capabilities: JsonObject, warnings: list[str]) -> None:
+        self._left, self._warnings = deque(script.elicitation_answers), warnings
+        self._offer = capabilities.get("elicitation")
+        self._add = "an `elicitation` entry to the script" if script.file else "it to `elicitationAnswers`"
+
+    def take(self, params: Json) -> JsonObject:
+        if self._offer is None:
+            raise Refusal(METHOD_NOT_FOUND, "Method not found")
+        if dig(self._offer, str(dig(params, "mode"))) is None:
+            raise Refusal(INVALID_PARAMS, "The client does not offer this mode")
+        if not self._left:
+            question = clip(dumps(dig(params, "message")), 200)
+            self._warnings.append(
+                f"the agent asked {question}, and there is no answer, so it was cancelled; add {self._add}"
+            )
+            return {"action": "cancel"}
+        answer = self._left.popleft()
+        if answer.action == "accept" and (form := dig(params, "requestedSchema")):
+            _require_fit(answer.content or {}, form, answer.place)
+        return {"action": answer.action, **({} if answer.content is None else {"content": answer.content})}
+
+    def finish(self) -> None:
+        if self._left:
+            offer = "Offer it with `clientCapabilities: {elicitation: {form: {}}}` in suite.yml."
+            raise AgentError(
+                f"{self._left[0].place}: an answer to a question is left, which the agent did not ask",
+                offer if self._offer is None else "If it need not ask, remove the answer.",
+            )
+
+
+def _require_fit(content: JsonObject, form: Json, place: str) -> None:
+    """No user could send such an answer, so what the agent makes of it would show nothing."""
+    fields = dig(form, "properties")
+    fields = fields if isinstance(fields, dict) else {}
+    listed = f"The form's fields are {clip(', '.join(fields), 400) or 'none'}."
+    for name in (name for name in content if name not in fields):
+        raise AgentError(f"{place}: the form has no field {dumps(name)}", suggestion(name, fields) or listed)
+    for name in (name for name in strings(dig(form, "required")) if name not in content):
+        raise AgentError(
+            f"{place}: the answer lacks the required field {dumps(name)}", "Add it to `content`."
+        )

@@ -21,9 +21,12 @@ from snapshot.suite.story import Story
 
 if TYPE_CHECKING:  # every command loads the drivers, but only a worker needs the model server
     from snapshot.agent.instance import AgentInstance
+    from snapshot.mcp.hub import Hub
     from snapshot.model.player import Player
     from snapshot.model.router import Router, Source
     from snapshot.model.wirelog import WireLog
+
+_WITH_SERVERS_SECONDS = 1.0
 
 
 class Phase(Enum):
@@ -52,6 +55,7 @@ class Conversation:
     fixture: Log | None  # the parent's, which is the input of the other profiles
     agent: "AgentInstance"
     router: "Router"
+    servers: "Hub"
     events: EventWriter
     sharing: Sharing
     player: "Player | None" = None  # the source, unless that is a live model
@@ -101,6 +105,11 @@ class Conversation:
 
     async def end_agent(self, *, terminate: bool = False, any_status: bool = False) -> None:
         self.doing = "waiting for the agent to exit"
+        if self.servers.entries and self.agent.process and not terminate:
+            # Most agents end their servers themselves, but some will not exit while one is open.
+            self.agent.process.close_stdin()
+            await self.agent.process.wait(_WITH_SERVERS_SECONDS)
+        await self.servers.aclose()
         ended = await self.agent.stop(self.agent.grace, terminate=terminate)
         if ended is None:
             return

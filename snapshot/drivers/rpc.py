@@ -52,10 +52,10 @@ class Peer:
     async def call(self, method: str, params: Json) -> Json:
         return result_of(method, await self.request(method, params))
 
-    async def initialize(self, params: Json) -> None:
+    async def initialize(self, params: Json) -> Json:
         try:
             async with asyncio.timeout(START_SECONDS):
-                await self.call("initialize", params)
+                return await self.call("initialize", params)
         except TimeoutError:
             message = f"the agent did not answer initialize within {START_SECONDS} s"
             raise AgentError(message + unended_line(self.process), START_HINT) from None

@@ -78,6 +78,7 @@ class _Terminal(asyncio.SubprocessProtocol):
 class Services:
     def __init__(self, capabilities: JsonObject, launcher: Launcher) -> None:
         self._cwd = launcher.cwd
+        self.folders = [launcher.cwd]  # and the sessions' additional ones
         self._launcher = launcher
         self._terminals: dict[str, _Terminal] = {}
         self._created = 0
@@ -96,7 +97,11 @@ class Services:
             raise Refusal(_INTERNAL, getattr(error, "strerror", None) or str(error)) from None
 
     def _path(self, given: Json) -> Path:
-        if not isinstance(given, str) or "\0" in given or not files.is_inside(self._cwd / given, self._cwd):
+        if (
+            not isinstance(given, str)
+            or "\0" in given
+            or not any(files.is_inside(self._cwd / given, f) for f in self.folders)
+        ):
             raise Refusal(INVALID_PARAMS, "The path must lie inside the workspace")
         return self._cwd / given
 

@@ -77,5 +77,5 @@ def without_source_version(event: JsonObject, version: int) -> Json:
 
 
 def patch_rows(patch: Mapping[str, JsonObject]) -> list[JsonObject]:
-    """A composition's `patch`, as the file that dsh's `--patch` takes."""
-    return [{"id": row, **rest} for row, rest in patch.items()]
+    """A composition's `patch`, as the file that dsh's `--patch` takes. A row with no id adds plugins."""
+    return [{"id": row, **rest} if row else rest for row, rest in patch.items()]

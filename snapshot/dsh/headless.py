@@ -8,6 +8,7 @@ from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import JsonObject, dig
 from snapshot.drivers import turns
 from snapshot.drivers.conversation import Conversation
+from snapshot.dsh import plugins
 from snapshot.evidence import diff, excerpt
 from snapshot.evidence.failure import FailureKind
 from snapshot.session import chunks, names, sidecars
@@ -19,13 +20,13 @@ from snapshot.suite.fixtures import Tree
 def model_patch(talk: Conversation) -> JsonObject:
     """No flag names the model. A class has one header, so under a scripted pin all take the default."""
     scenario, tree = talk.scenario, Tree(talk.scenario.root)
-    if tree.exists(f"{scenario.pin.key}/{names.SCRIPT}"):
-        return {}
+    if scenario.composition.own_model or tree.exists(f"{scenario.pin.key}/{names.SCRIPT}"):
+        return plugins.rows(talk)
     for one in _routed(talk, tree):
         config = sidecars.first_config(one)
         if all((route := {key: dig(config, key) for key in ("provider", "model")}).values()):
-            return {"agent-default-model": {"config": route}}
-    return {}
+            return plugins.rows(talk) | plugins.default_model(route)
+    return plugins.rows(talk)
 
 
 def _routed(talk: Conversation, tree: Tree) -> Iterator[Log]:

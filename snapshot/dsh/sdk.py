@@ -43,7 +43,8 @@ def _receive(talk: Conversation, peer: Peer, frame: JsonObject) -> None:
 
 
 def route(talk: Conversation) -> JsonObject:
-    config = sidecars.first_config(talk.fixture) if talk.fixture else None
+    is_free = not talk.scenario.composition.own_model
+    config = sidecars.first_config(talk.fixture) if talk.fixture and is_free else None
     found = {k: dig(config, k) or talk.scenario.composition.route.get(k) for k in ("provider", "model")}
     if not all(found.values()):
         raise FormatError(

@@ -40,6 +40,21 @@ class Spent(Struct, frozen=True, rename="camel"):
         return Spent(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
+class McpCall(Struct):
+    method: str
+    name: str  # of the tool or the prompt, or the resource's URI
+    asked: JsonObject
+    outcome: JsonObject = field(default_factory=dict)  # `result` or `error`, once it has come
+
+
+class McpTraffic(Struct):
+    """Of one server."""
+
+    instructions: Json = None
+    listings: list[list[JsonObject]] = field(default_factory=list)  # each distinct list of its tools
+    calls: list[McpCall] = field(default_factory=list)
+
+
 class Harvest(Struct, frozen=True):
     """All that a run left, still with its own paths, ids and clocks. Partial, if the run failed."""
 
@@ -65,6 +80,7 @@ class Harvest(Struct, frozen=True):
     git: JsonObject = field(default_factory=dict)  # the state of a repository that the suite made
     responses: list[Given] = field(default_factory=list)
     spent: Spent = Spent()
+    mcp: dict[str, McpTraffic] = field(default_factory=dict)
 
 
 class RoleEvidence(Struct):

@@ -32,6 +32,8 @@ class FailureKind(StrEnum):
     LEAK = auto()
     CONVERSATION = auto()
     EXPECTATION = auto()
+    MCP = auto()
+    SERVER = auto()
 
     @property
     def is_difference(self) -> bool:
@@ -39,7 +41,7 @@ class FailureKind(StrEnum):
         kind = FailureKind
         pinned = kind.HEADER, kind.PROMPT, kind.SCHEMAS
         details = kind.REQUEST, kind.FILES, kind.PROTOCOL, kind.LEAK, kind.CONVERSATION
-        return self in (kind.TRANSCRIPT, kind.LOG, *pinned, kind.OUTPUT, kind.WORKSPACE, *details)
+        return self in (kind.TRANSCRIPT, kind.LOG, *pinned, kind.OUTPUT, kind.WORKSPACE, kind.MCP, *details)
 
     @property
     def ends_early(self) -> bool:

@@ -9,13 +9,13 @@ import contextlib
 import functools
 import re
 import ssl
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from typing import TypeAlias
 from urllib.parse import quote, urlsplit
 
 import httpx
 
-from snapshot.base import jsonio
+from snapshot.base import jsonio, waiting
 from snapshot.base.errors import RecordError
 from snapshot.base.text import clip
 from snapshot.evidence import secrets
@@ -23,7 +23,6 @@ from snapshot.evidence.requests import SECRET_NAME
 from snapshot.model import live
 from snapshot.model.calls import Call, ModelCall
 from snapshot.model.live import AGAIN, LiveReply
-from snapshot.model.server import Exchange
 from snapshot.session import responses
 from snapshot.session.chunks import Chunk
 from snapshot.suite.composition import Upstream
@@ -31,7 +30,7 @@ from snapshot.suite.composition import Upstream
 # Takes a reply, and why it is a refusal.
 _Settle: TypeAlias = Callable[[list[Chunk], RecordError | None], None]
 
-_NOT_FORWARDED = {
+NOT_FORWARDED = {
     *("host", "connection", "keep-alive", "transfer-encoding", "te", "upgrade", "expect"),
     *("content-length", "accept-encoding"),
 }
@@ -58,7 +57,7 @@ class Forwarder:
     async def pass_on(self, call: Call, settle: _Settle) -> None:
         """`settle` is not called if the agent leaves before the reply has ended."""
         reply = LiveReply(call if isinstance(call, ModelCall) else None, self._live_key)
-        if await _until_agent_leaves(self._forward(call, reply, settle), call.exchange):
+        if await waiting.first_of(self._forward(call, reply, settle), call.exchange.gone.wait()) == 0:
             call.exchange.end()
         elif isinstance(call, ModelCall) and not reply.ended:
             with contextlib.suppress(RecordError):  # some clients leave at the finish reason
@@ -67,7 +66,7 @@ class Forwarder:
     async def _forward(self, call: Call, reply: LiveReply, settle: _Settle) -> None:
         url = self._upstream.url
         try:
-            async with _client(url) as client:
+            async with client_for(url) as client:
                 response = await client.send(self._request(client, call), stream=True)
                 self.calls += 1
                 await self._relay(response, call, reply, settle)
@@ -88,7 +87,7 @@ class Forwarder:
 
     def _request(self, client: httpx.AsyncClient, call: Call) -> httpx.Request:
         key, upstream, exchange = self._live_key or self._run_key, self._upstream, call.exchange
-        forwarded = {n: v for n, v in exchange.headers.items() if n not in _NOT_FORWARDED}
+        forwarded = {n: v for n, v in exchange.headers.items() if n not in NOT_FORWARDED}
         headers = {n: v.replace(self._run_key, key).encode("latin-1") for n, v in forwarded.items()}
         content = bytes(exchange.body)
         if isinstance(call, ModelCall):
@@ -167,27 +166,13 @@ class Forwarder:
         return secrets.redact(text, self._live_key)
 
 
-async def _until_agent_leaves(work: Coroutine[None, None, None], exchange: Exchange) -> bool:
-    """Whether the work was done by then."""
-    forwarding, leaving = asyncio.create_task(work), asyncio.create_task(exchange.gone.wait())
-    try:
-        await asyncio.wait([forwarding, leaving], return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        forwarding.cancel()
-        leaving.cancel()
-        await asyncio.wait([forwarding, leaving])
-    if not forwarding.cancelled():
-        forwarding.result()
-    return not forwarding.cancelled()
-
-
 def _is_untrusted(error: BaseException | None) -> bool:
     while error and not isinstance(error, ssl.SSLCertVerificationError):
         error = error.__cause__ or error.__context__
     return error is not None
 
 
-def _client(url: str) -> httpx.AsyncClient:
+def client_for(url: str) -> httpx.AsyncClient:
     # Naming a transport keeps the user's proxy settings away from a server on this machine.
     local = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
     try:

@@ -79,12 +79,15 @@ class Router:
         try:
             await self._route(exchange)
         except Exception as error:
-            if not self.failed.done():
-                self.failed.set_result(error)
+            self.fail(error)
             # No agent retries a 400, so it ends the turn at once.
             if not exchange.started:
                 message = str(error) if isinstance(error, SnapshotError) else "The model server failed."
                 exchange.answer(400, {"error": {"message": message}})
+
+    def fail(self, error: Exception) -> None:
+        if not self.failed.done():
+            self.failed.set_result(error)
 
     def _rule(self, exchange: Exchange, call: ModelCall | None) -> SideCall | None:
         return next((r for r in self._composition.side_calls if calls.matches(r, exchange, call)), None)

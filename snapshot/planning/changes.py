@@ -76,8 +76,12 @@ class Fingerprints:
         # A composition that names a file of the suite or the host runs code that no install covers.
         references = [rest for text in composition.filled_texts for rest in text.split(_SUITE)[1:]]
         named = {path for word in composition.words for path in _files_in(word)}
-        if not all(matches) or not (matches or (composition.install and not (references or named))):
+        servers = composition.mcp_servers.values()
+        is_installed = composition.install and not (references or named or any(s.command for s in servers))
+        is_remote = any(server.url and not server.command for server in servers)
+        if is_remote or not all(matches) or not (matches or is_installed):
             return ""
+        named |= {self._root / source for source in composition.copy.values()}
         for rest in references:
             if not (found := self._resolved(rest, watched)):
                 return ""

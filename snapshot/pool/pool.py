@@ -141,7 +141,7 @@ class _Worker:
             reader.join(_STOP_SECONDS)
         if folder := self.folder:
             if self.process.returncode:  # for when there was no reaper, or that was killed too
-                family.end(lambda: family.marked("HOME", str(RunFolder(folder).home)))
+                family.end(lambda: family.marked("HOME", str(RunFolder(folder).home), folder))
             with contextlib.suppress(OSError):
                 files.remove_tree(folder)
 

@@ -20,6 +20,7 @@ _KINDS = {
     AgentError: FailureKind.AGENT,
     errors.ScriptError: FailureKind.SCRIPT,
     errors.RecordError: FailureKind.RECORD,
+    errors.ServerError: FailureKind.SERVER,
 }
 _STDERR_SHOWN = 2000
 
@@ -65,6 +66,10 @@ def of_run(
     found += [] if error else talk.failures
     if isinstance(error, TimeoutError):
         doing = talk.doing + (unended_line(talk.agent.process) if talk.agent.process else "")
+        for name, server in talk.servers.servers.items():
+            doing += "".join(
+                f"; the MCP server {name} had not answered {c.name}" for c in server.journal.unanswered[:1]
+            )
         error = out_of_time(job.timeout, doing, START_HINT if talk.phase is Phase.HANDSHAKE else "")
     elif not error and given.script is None and actual.has_model_turn:
         error = _on_no_wire(harvest) if talk.router.count else AgentError("nothing was recorded")

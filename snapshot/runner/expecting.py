@@ -17,16 +17,17 @@ from snapshot.base import files, patterns
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import JsonObject, dig, dumps, objects, strings
 from snapshot.base.text import clip, counted, printable
-from snapshot.drivers.acp import TURN_ENDS
+from snapshot.drivers.client import TURN_ENDS
 from snapshot.drivers.conversation import Conversation
-from snapshot.evidence.actual import Harvest
+from snapshot.evidence.actual import Harvest, McpTraffic
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.model.doubts import offered
 from snapshot.session import dialogue, frames, sidecars
 from snapshot.session.dialogue import End, ToolUse, Words
 from snapshot.session.tokens import TOKEN, unescape
 from snapshot.suite import expectations
-from snapshot.suite.expectations import CWD, HOME, Expectation, Subject
+from snapshot.suite.composition import CWD, HOME
+from snapshot.suite.expectations import Expectation, Subject
 
 _HINT = "Mend the agent or the scenario. Neither accept nor refresh changes this file."
 _REASONS = {end["kind"]: reason for reason, end in TURN_ENDS.items()}
@@ -202,6 +203,17 @@ def _side_call(run: _Run, one: Expectation) -> str:
     return "" if _is_enough(one, found) else counted(found, "such call")
 
 
+def _mcp_call(run: _Run, one: Expectation) -> str:
+    traffic = run.harvest.mcp.get(one.server, McpTraffic())
+    listed = sorted({str(tool.get("name")) for tools in traffic.listings for tool in tools})
+    if one.tool and one.tool not in listed:  # or `times: 0` could never fail
+        return f"{one.server} lists no such tool, but {clip(', '.join(listed), _SHOWN) or 'none'}"
+    called = [call.name for call in traffic.calls if call.method == "tools/call"]
+    found = sum(one.tool in ("", name) for name in called)
+    others = _listed([f"the agent called {name}" for name in called])
+    return "" if _is_enough(one, found) else counted(found, "such call") + others
+
+
 _CHECKS: dict[Subject, Callable[[_Run, Expectation], str]] = {
     Subject.FILE: _file,
     Subject.RESULT: _result,
@@ -212,6 +224,7 @@ _CHECKS: dict[Subject, Callable[[_Run, Expectation], str]] = {
     Subject.STOP_REASON: _stop_reason,
     Subject.STDERR: _stderr,
     Subject.SIDE_CALL: _side_call,
+    Subject.MCP_CALL: _mcp_call,
 }
 
 

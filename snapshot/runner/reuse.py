@@ -41,11 +41,14 @@ SESSIONS_A_PROCESS = 200
 def is_reusable(scenario: Scenario, script: InputScript | None, roles: int) -> bool:
     """Each exception stands until a test shows that kind to give the same evidence on a kept process."""
     manifest = scenario.manifest
-    if script is None or not scenario.composition.reuse:
+    composition = scenario.composition
+    # Some agents keep a server, and offer its tools to the next session.
+    if script is None or not composition.reuse or composition.mcp_servers or composition.copy:
         return False
     ops = {step.op for step in script.steps}
     special = manifest.override or manifest.workspace_setup or manifest.workspace_parent or roles > 1
-    interrupts = script.permission_answers or ops & {Op.CANCEL, Op.PROMPT_AND_CANCEL}
+    answers = script.permission_answers or script.elicitation_answers
+    interrupts = answers or ops & {Op.CANCEL, Op.PROMPT_AND_CANCEL, *steps.BEYOND_A_SESSION}
     # Without a session there is no `session/close` to end on.
     return Op.NEW_SESSION in ops and not (special or interrupts)
 

@@ -9,7 +9,7 @@ import glob
 import re
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,11 @@ from msgspec.structs import replace
 
 from snapshot import profiles
 from snapshot.acp import conformance
-from snapshot.agent import folder, repository, surroundings
+from snapshot.agent import copying, folder, install, repository, surroundings
 from snapshot.agent.instance import AgentInstance
 from snapshot.agent.process import AgentProcess
 from snapshot.base import files
-from snapshot.base.errors import AgentError, FormatError, SnapshotError
+from snapshot.base.errors import AgentError, FormatError, ScriptError, SnapshotError
 from snapshot.base.jsonio import JsonObject, strings
 from snapshot.drivers.conversation import Conversation, Sharing
 from snapshot.drivers.events import EventWriter
@@ -34,6 +34,7 @@ from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.evidence.kinds import KINDS, LOGS
 from snapshot.evidence.kinds.details import new_faults
 from snapshot.evidence.workspace import WorkspaceEntry
+from snapshot.mcp.hub import Hub
 from snapshot.model.binding import LogView
 from snapshot.model.player import Player
 from snapshot.model.router import Router, Source
@@ -61,8 +62,9 @@ async def run(job: Job, given: ScenarioInput, agent: AgentInstance, sharing: Sha
             with timings.of("seed"):
                 seeded = await seed(job, given, agent)
             with timings.of("agent"), serve(job, given, seeded, sharing) as served:
-                process = await launch(served)
-                driven = await drive(served, process)
+                async with aclosing(served.talk.servers):
+                    process = await launch(served)
+                    driven = await drive(served, process)
     except (SnapshotError, OSError) as error:
         return Attempt([diagnosis.failure(error)], timings=timings)
     with timings.of("normalise"):
@@ -138,11 +140,13 @@ class Seeded:
     modes: dict[str, int]
     texts: list[str]  # of the scenario's own files, without what a setup has made
     seconds_left: float
+    copied: set[WorkspaceEntry]  # from the composition; they are evidence only if the agent changes them
 
 
 async def seed(job: Job, given: ScenarioInput, agent: AgentInstance) -> Seeded:
     scenario, left = job.scenario, job.timeout
     agent.folder.set_modes(given.umask)
+    copied = copying.into_run(scenario, agent.folder)
     own = workspace.seed(scenario.folder / workspace.SEED, agent.folder.cwd)
     if routine := scenario.manifest.workspace_setup:
         loop = asyncio.get_running_loop()
@@ -157,8 +161,11 @@ async def seed(job: Job, given: ScenarioInput, agent: AgentInstance) -> Seeded:
     ignored = [*scenario.composition.ignore_paths, *map(glob.escape, ready_files)]
     ignored += [".git"] * scenario.has_repository
     entries = _capture(agent, ignored)
-    texts = [text for entry in own for text in (entry.path, entry.content) if entry.kind == "text"]
-    return Seeded(agent, ignored, entries, workspace.modes(agent.folder.cwd, entries), texts, left)
+    texts = [
+        text for entry in (*own, *copied) for text in (entry.path, entry.content) if entry.kind == "text"
+    ]
+    modes = workspace.modes(agent.folder.cwd, entries)
+    return Seeded(agent, ignored, entries, modes, texts, left, set(copied) - set(own))
 
 
 def _capture(agent: AgentInstance, ignored: list[str]) -> list[WorkspaceEntry]:
@@ -199,8 +206,9 @@ def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> I
     router.texts = {} if expecting.reads_requests(given.expected) else None
     router.tape = Tape(values, question) if job.mode is Mode.RECORD else None
     parent = next(iter(given.fixtures), None)
+    servers = Hub(agent, composition, given.story.returns if given.story else [], router.fail)
     talk = Conversation(
-        job.scenario, given.steps, parent, agent, router, events, sharing, player, given.story
+        job.scenario, given.steps, parent, agent, router, servers, events, sharing, player, given.story
     )
     agent.server.handler, agent.server.refused = router.handle, 0
     try:
@@ -225,8 +233,25 @@ async def launch(served: Served) -> AgentProcess:
     """On a kept agent, this is the process that is running already."""
     profile = profiles.named(served.talk.scenario.profile.name)
     talk = served.talk
+    await talk.servers.start()
+    talk.literals |= talk.servers.literals
     rows = profile.own_patch(talk) if profile.own_patch and not talk.wire else {}
-    return await talk.agent.launch(profile.task(talk) if profile.task else None, rows)
+    task = profile.task(talk) if profile.task else None
+    try:
+        return await talk.agent.launch(task, rows)
+    except AgentError as error:
+        raise _judge_install(talk, error, has_run=False) or error from None
+
+
+def _judge_install(talk: Conversation, error: Exception | None, *, has_run: bool) -> Exception | None:
+    """`error`, which says so if the install is given up because its agent has never run."""
+    if pinned := talk.scenario.composition.install:
+        if has_run:
+            install.has_started(pinned)
+        elif isinstance(error, AgentError | ScriptError) and install.distrust(pinned):
+            anew = f"{pinned.spec} has never started here, so the next run installs it anew."
+            error.hint = f"{error.hint}\n{anew}".strip()
+    return error
 
 
 @dataclass(frozen=True)
@@ -245,6 +270,8 @@ async def drive(served: Served, process: AgentProcess) -> Driven:
         async with asyncio.timeout(seeded.seconds_left):
             reached_end = await _converse(talk, process)
             await talk.source.finish()
+            if reached_end:
+                talk.servers.finish(was_prompted=bool(talk.router.count))
             if reached_end and talk.scenario.has_repository:
                 talk.doing = "the reading of the git repository"
                 git = await repository.state(talk.agent, seeded.ignored)
@@ -254,7 +281,11 @@ async def drive(served: Served, process: AgentProcess) -> Driven:
     except (SnapshotError, OSError) as caught:  # a TimeoutError is an OSError
         talk.error = caught
     talk.error = failed.result() if failed.done() else talk.error
+    has_run = bool(talk.frames or talk.router.count or talk.servers.traffic)
+    if has_run or process.status:
+        _judge_install(talk, talk.error, has_run=has_run)
     if talk.error:
+        await talk.servers.aclose()
         await talk.agent.stop(_PATIENCE_AFTER_FAILURE)
     if not talk.scenario.profile.has_steps and (logs := _logs(talk)):  # its driver sees no ACP updates
         talk.events.session_id = logs[0].id
@@ -299,7 +330,7 @@ def harvest(driven: Driven) -> Harvest:
         frames=talk.frames,
         sessions=talk.sessions,
         result=talk.result,
-        workspace=final,
+        workspace=[entry for entry in final if entry not in seeded.copied],
         changes=[] if driven.final is None else workspace.changes(seeded.workspace, final),
         stderr=stderr,
         events=agent.folder.events.read_bytes() if agent.folder.events.exists() else b"",
@@ -317,6 +348,7 @@ def harvest(driven: Driven) -> Harvest:
         git=driven.git,
         responses=talk.responses,
         spent=talk.source.spent,
+        mcp=talk.servers.traffic,
     )
 
 

@@ -76,7 +76,7 @@ def _files(suite: Suite, scenario: Scenario, plain: bool) -> dict[str, bytes | N
     logs = tokenised(fixtures.read_fixtures(tree, scenario), scenario.composition.rules)
     entries = _Old(scenario, tree, logs, fixtures.read_script(tree, scenario, logs), plain).entries()
     text = schema_comment(suite.root, key, "script") + writing.entries(entries)
-    told = story.parse(yamlio.parse(text, f"{key}/{names.SCRIPT}"), scenario.profile)
+    told = story.parse(yamlio.parse(text, f"{key}/{names.SCRIPT}"), scenario.profile, scenario.composition)
     changes: dict[str, bytes | None] = {f"{key}/{names.SCRIPT}": text.encode()}
     replaced = steps.INPUT_FILE, names.OVERRIDE, names.RESPONSES
     changes |= {path: None for name in replaced if tree.exists(path := f"{key}/{name}")}
@@ -130,6 +130,9 @@ class _Old:
         )
         found += [{"title": dialogue.text_of([one.chunks[-2]["block"]])} for one in titles]
         self._add_answers()
+        if self.scenario.profile.has_steps:  # they are taken in order, wherever they stand
+            given = fixtures.read_json(self.tree, f"{self.scenario.key}/{steps.INPUT_FILE}")
+            found += [{"elicitation": one} for one in given.get("elicitationAnswers", ())]
         return [_tidy(entry) for entry in _with_children_joined(found, self.script)]
 
     def _steps(self) -> list[JsonObject]:
@@ -148,7 +151,7 @@ class _Old:
         if ops[0] != Op.INITIALIZE:
             raise UsageError("its steps do not begin with initialize", "A script always does.")
         implied = (
-            ops[1:2] == [Op.NEW_SESSION]
+            taken[1:2] == [{"op": Op.NEW_SESSION}]
             and ops[2:3]
             and ops[2] not in (*steps.NEED_NO_SESSION, Op.NEW_SESSION)
         )

@@ -138,7 +138,7 @@ def _contents(request: NewFlags, suite: Suite, turns: list[Turn]) -> Iterator[tu
     schema = partial(schema_path, suite.root, request.key)
     composition = suite.compositions[request.composition]
     peers = [s for s in suite.scenarios.values() if s.composition.name == composition.name]
-    header_class = request.header_class or _usual_class(request.profile, composition, peers)
+    header_class = request.header_class or _usual_class(request, composition, peers)
     if request.script:
         yield names.SCRIPT, _script(request, suite)
     elif request.rules.has_steps:
@@ -169,12 +169,19 @@ def _script(request: NewFlags, suite: Suite) -> bytes:
     return (comment + text).encode()
 
 
-def _usual_class(profile: str, composition: Composition, peers: list[Scenario]) -> str:
-    """The commonest in this profile. An agent that is started another way is likely to prompt another way."""
-    if alike := [peer.manifest.header_class for peer in peers if peer.profile.name == profile]:
+def _usual_class(request: NewFlags, composition: Composition, peers: list[Scenario]) -> str:
+    """The commonest among its like. An agent's prompt depends on how it is started, and on any repository."""
+    profile, taken = request.profile, {peer.manifest.header_class for peer in peers}
+    started_alike = [peer for peer in peers if peer.profile.name == profile]
+    if not started_alike and not composition.args.get(profiles.DEFAULT):
+        started_alike = [peer for peer in peers if peer.manifest.header_class == "default"]
+    if alike := [
+        one.manifest.header_class for one in started_alike if one.has_repository == request.in_repository
+    ]:
         return max(alike, key=lambda name: (name == "default", alike.count(name)))
-    taken = any(peer.manifest.header_class == "default" for peer in peers)
-    return profile if taken and composition.args.get(profiles.DEFAULT) else "default"
+    place = GIT if request.in_repository else "no-git"
+    choices = "default", place if started_alike else profile
+    return next((name for name in choices if name not in taken), f"{profile}-{place}")
 
 
 def _input(script: list[dict[str, str]], answers: Sequence[str], schema: str) -> bytes:

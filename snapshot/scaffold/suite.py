@@ -10,7 +10,7 @@ from snapshot.base import files, yamlio
 from snapshot.base.errors import FormatError, UsageError
 from snapshot.profiles import PROFILES
 from snapshot.scaffold import command_line, writing
-from snapshot.suite import config, schemas
+from snapshot.suite import config, layers, schemas
 from snapshot.suite.shapes import suggestion
 
 SCHEMAS = ".schemas"
@@ -77,7 +77,7 @@ def workflow(suite: str, source: str) -> bytes:
 
 
 def _suite_file(request: InitFlags) -> bytes:
-    presets = config.preset_names()
+    presets = layers.preset_names()
     listed = f"The presets are {', '.join(presets)}."
     if not (request.preset or request.command):
         hint = f'{listed} For any other agent, give what starts it: --command "python3 agent.py".'

@@ -9,6 +9,7 @@ from snapshot.session.rewrite import Change, map_event
 from snapshot.session.rules import Rules, zero_fields
 
 TEXT_UPDATES = ("agent_message_chunk", "agent_thought_chunk", "user_message_chunk")
+_LISTED_AT = "result.sessions.*.updatedAt"
 _TEXT = ("params", "update", "content", "text")
 
 
@@ -54,7 +55,7 @@ def transcript(frames: list[JsonObject], normaliser: Normaliser, native: bool = 
 
     def settled(frame: JsonObject) -> Json:
         clocks = rules.clock_fields.get(str(update_kind(frame) or frame.get("method") or "response"), ())
-        return _without_usage(map_strings(zero_fields(frame, clocks), change))
+        return _without_usage(map_strings(zero_fields(frame, (*clocks, _LISTED_AT)), change))
 
     return [settled(frame) for frame in frames]
 

@@ -16,6 +16,7 @@ class Rules(Struct, frozen=True, rename="camel"):
     id_keys: Mapping[str, str] = field(default_factory=dict)  # key -> kind of numbered token
     clock_fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # record type -> dotted paths
     scrub: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # token name -> patterns
+    scrub_last: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # applied after those
     spill_roots: tuple[str, ...] = ()  # patterns, matched after paths have become tokens
     omit_updates: tuple[str, ...] = ()
     join_chunks: bool = False

@@ -53,8 +53,8 @@ class Values:
 
     @cached_property
     def _scrubs(self) -> list[tuple[str, Callable[[str], str]]]:
-        scrub = self.rules.scrub
-        return [(pattern, _constant(f"{{{{{name}}}}}")) for name in scrub for pattern in scrub[name]]
+        named = (*self.rules.scrub.items(), *self.rules.scrub_last.items())
+        return [(pattern, _constant(f"{{{{{name}}}}}")) for name, listed in named for pattern in listed]
 
     def __call__(self, text: str, key: str = "") -> str:
         return self.scrubbed(self.paths(text))

@@ -5,21 +5,35 @@ from collections.abc import Mapping
 from typing import Literal
 from urllib.parse import urlsplit
 
-from msgspec import Struct, field
+from msgspec import Struct, field, to_builtins
+from msgspec.structs import replace
 
 from snapshot.base.jsonio import Json, JsonObject, strings
 from snapshot.session.rules import Rules
+from snapshot.suite.servers import McpHabits, McpServer
 
 PERMISSIONS = ("read-only", "workspace-write", "danger-full-access")
 
-# Usable as `{{name}}` in `command`, `args`, `env`, `home`, `patch` and `setups`.
+# Usable as `{{name}}` in the keys that start a program or write a file.
 _PLACES = ("cwd", "home", "tmp", "sessions", "suite", "install", "cache")
-PLACEHOLDERS = ("modelUrl", "modelKey", *_PLACES, "permission", "patch", "python", "task")
+PLACEHOLDERS = (
+    "modelUrl",
+    "modelKey",
+    "model",
+    *_PLACES,
+    "permission",
+    "patch",
+    "mcpConfig",
+    "python",
+    "task",
+)
+HOME, CWD = "{{home}}/", "{{cwd}}/"
 
 
 class Install(Struct, frozen=True, rename="camel"):
     tool: Literal["pip", "npm"]
     spec: str
+    python: str = ""  # a version or a path; empty for the suite's own
 
     @property
     def _parts(self) -> tuple[str, str, str]:
@@ -34,7 +48,7 @@ class Install(Struct, frozen=True, rename="camel"):
         return self._parts[2]
 
     def at(self, version: str) -> "Install":
-        return Install(self.tool, "".join(self._parts[:2]) + version)
+        return replace(self, spec="".join(self._parts[:2]) + version)
 
 
 class Upstream(Struct, frozen=True, rename="camel"):
@@ -100,8 +114,12 @@ class Composition(Struct, frozen=True, rename="camel"):
     ignore_paths: tuple[str, ...] = ()  # globs left out of workspace captures
     setups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # routine -> command, run in cwd
     watch: tuple[str, ...] = ()  # globs, relative to the suite root, of the agent's own files
-    # From `idKeys`, `clockFields`, `scrub`, `spillRoots`, `omitUpdates`, `joinChunks`, `sidecars` and
-    # `promptFields`.
+    own_model: str = ""  # `model`, if the suite and not only a preset names it
+    copy: Mapping[str, str] = field(default_factory=dict)  # path in the run -> path from the suite root
+    mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
+    mcp: McpHabits = McpHabits()
+    # From `idKeys`, `clockFields`, `scrub`, `scrubLast`, `spillRoots`, `omitUpdates`, `joinChunks`,
+    # `sidecars` and `promptFields`.
     rules: Rules = field(default_factory=Rules)
 
     @property
@@ -111,9 +129,12 @@ class Composition(Struct, frozen=True, rename="camel"):
     @property
     def words(self) -> list[str]:
         """Those of every command that it runs."""
-        return [word for one in (self.command, *self.args.values(), *self.setups.values()) for word in one]
+        servers = (server.command for server in self.mcp_servers.values())
+        lists = self.command, *self.args.values(), *self.setups.values(), *self.mcp.args.values(), *servers
+        return [word for one in lists for word in one]
 
     @property
     def filled_texts(self) -> list[str]:
         """Every text in which placeholders are filled."""
-        return list(strings([self.words, dict(self.env), dict(self.home), dict(self.patch)]))
+        servers = [[dict(one.env), to_builtins(one.tools)] for one in self.mcp_servers.values()]
+        return list(strings([self.words, dict(self.env), dict(self.home), dict(self.patch), servers]))

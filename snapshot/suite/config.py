@@ -1,6 +1,7 @@
 """`suite.yml`: the keys of a composition, checked once its preset has been merged in."""
 
 import codecs
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,13 +15,14 @@ from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.base.yamlio import Document, KeyPath
 from snapshot.session.tokens import ID_KINDS
-from snapshot.suite import shapes
-from snapshot.suite.composition import PERMISSIONS, PLACEHOLDERS, Composition, Install, is_base_url
+from snapshot.suite import servers, shapes
+from snapshot.suite.composition import CWD, HOME, PERMISSIONS, PLACEHOLDERS, Composition, Install, is_base_url
+from snapshot.suite.layers import TOOLS, lineage, own_model, preset, preset_names, resolved
 from snapshot.suite.scenario import Profiles
 from snapshot.suite.shapes import PATTERN, TEXT, Field, Problem, Shape, choice, filled, listing, record, table
 
 SUITE_FILE = "suite.yml"
-PRESETS = Path(__file__).with_name("presets")
+_SUITE = "{{suite}}/"
 
 
 def _exactly_one(*names: str) -> shapes.Check:
@@ -46,14 +48,16 @@ def _keeps_the_run_sealed(composition: JsonObject, place: KeyPath) -> Iterator[P
             yield Problem(at, f"must not name the proxy variable {name}", hint)
 
 
-_FILLED_KEYS = ("command", "args", "env", "home", "patch", "setups")
+_FILLED_KEYS = ("command", "args", "env", "home", "patch", "setups", "mcpServers")
 _PLACEHOLDER = re.compile(r"\{\{( *(\w+) *)\}\}")
 
 
 def _known_placeholders(profiles: Profiles, composition: JsonObject, place: KeyPath) -> Iterator[Problem]:
     with_task = [("args", profile.name) for profile in profiles if profile.takes_task]
-    for key in _FILLED_KEYS:
-        for at, text in _texts(composition.get(key), (key,)):
+    for way in (*((key,) for key in _FILLED_KEYS), ("mcp", "args")):
+        key = way[0]
+        for at, text in _texts(dig(composition, *way), way):
+            text = text.replace(servers.PORT, "") if key == "mcpServers" else text
             for spelled, name in dict.fromkeys(_PLACEHOLDER.findall(text)):
                 if objection := _objection(spelled, name, composition):
                     yield Problem((*place, *at), *objection)
@@ -72,6 +76,8 @@ def _objection(spelled: str, name: str, composition: JsonObject) -> tuple[str, s
     if name == "install" and "install" not in composition:
         hint = "Add `install`, or give the path itself. Setting `command` drops a preset's `install`."
         return "uses {{install}}, but the composition has no install", hint
+    if name == "model" and "model" not in composition:
+        return "uses {{model}}, but the composition has no model", "Add `model`, or give the name itself."
     return None
 
 
@@ -83,7 +89,6 @@ def _texts(value: Json, place: KeyPath) -> Iterator[tuple[KeyPath, str]]:
             yield from _texts(member, (*place, step))
 
 
-_VARIABLE = shapes.matching("[A-Za-z_][A-Za-z0-9_]*", "must be an environment variable name")
 _WORDS = listing(filled())
 _PATHS = listing(
     shapes.matching(r"[^.\s]+(\.[^.\s]+)*", "must be a dotted path", "Write it like data.items.*.time.")
@@ -113,7 +118,23 @@ _INSTALL = {
         ),
         "An npm package, as NAME@VERSION.",
     ),
+    "python": Field(filled(), "Beside `pip`: a version of Python to look for, or the path of one."),
 }
+_SCRUB = shapes.table(
+    shapes.matching("[a-z][A-Za-z0-9]*", "must be a camelCase token name"),
+    shapes.either(PATTERN, list=_PATTERNS),
+)
+_DESTINATION = (
+    filled()
+    .also(lambda v, at: shapes.RELATIVE_PATH.check(v.removeprefix(HOME).removeprefix(CWD), at))
+    .where(
+        lambda v: "{{" not in v.removeprefix(HOME).removeprefix(CWD),
+        "must be a path from the workspace, or from {{home}}/",
+    )
+)
+_SOURCE = shapes.ARGUMENT.where(
+    lambda v: v.strip() and "{{" not in v.removeprefix(_SUITE), "must be a path from the folder of suite.yml"
+)
 _URL_DEMAND = "must be an http or https URL with no credentials or query"
 _UPSTREAM = {
     "url": Field(
@@ -121,7 +142,7 @@ _UPSTREAM = {
         "The provider's base URL. The request's path is appended to it.",
         True,
     ),
-    "keyEnv": Field(_VARIABLE, "The name of the variable that holds the live key."),
+    "keyEnv": Field(shapes.VARIABLE, "The name of the variable that holds the live key."),
     "set": Field(shapes.MAPPING, "Top-level request fields to overwrite when forwarding."),
     "drop": Field(_WORDS, "Top-level request fields to leave out when forwarding."),
 }
@@ -162,17 +183,31 @@ FIELDS: dict[str, Field] = {
     "preset": Field(TEXT, "A built-in composition to start from. Other keys override it."),
     "extends": Field(shapes.NAME, "Another composition of this file to start from, as from a preset."),
     "install": Field(
-        record(_INSTALL, _exactly_one(*_INSTALL), minProperties=1, maxProperties=1),
+        record(_INSTALL, _exactly_one(*TOOLS), minProperties=1, **{"not": {"required": list(TOOLS)}}).where(
+            lambda v: not {"npm", "python"} <= v.keys(), "has `python`, which is only for `pip`", "Remove it."
+        ),
         "A pinned package, installed once into the user's cache at {{install}}.",
     ),
     "command": Field(shapes.COMMAND, "The program and its arguments; a `preset` supplies one.", True),
     "args": Field(shapes.MAPPING, "Arguments added for each profile."),
-    "env": Field(shapes.table(_VARIABLE, shapes.ARGUMENT), "Variables added to the agent's environment."),
-    "passEnv": Field(listing(_VARIABLE), "Host variables that the agent may see."),
+    "model": Field(
+        shapes.matching(r"""[^\s"'\\{}]+""", "must be a model's name, with no space, quote or brace"),
+        "The value of {{model}}, which every preset uses.",
+    ),
+    "env": Field(
+        shapes.table(shapes.VARIABLE, shapes.ARGUMENT), "Variables added to the agent's environment."
+    ),
+    "passEnv": Field(listing(shapes.VARIABLE), "Host variables that the agent may see."),
     "home": Field(
         shapes.table(shapes.RELATIVE_PATH, shapes.CONTENT),
         "Files under the run's home: text, or a JSON value.",
     ),
+    "copy": Field(
+        shapes.table(_DESTINATION, _SOURCE),
+        "Your own files or folders, by where each run gets a copy: in the workspace, or under {{home}}/.",
+    ),
+    "mcpServers": Field(servers.SERVERS, "The MCP servers that the agent is handed, by name."),
+    "mcp": Field(record(servers.HABITS), "How the agent takes MCP servers, and names their tools."),
     "patch": Field(shapes.table(filled(), shapes.MAPPING), "Rows, by id, of the file at {{patch}}."),
     "permission": Field(choice(PERMISSIONS), "The permission preset of scenarios that name none."),
     "log": Field(choice(["wire", "dsh"]), "Whether the log is kept from the model wire or by the agent."),
@@ -213,12 +248,9 @@ FIELDS: dict[str, Field] = {
     "promptFields": Field(
         shapes.table(filled(), _PATHS), "More fields that hold prompt text, by record type."
     ),
-    "scrub": Field(
-        shapes.table(
-            shapes.matching("[a-z][A-Za-z0-9]*", "must be a camelCase token name"),
-            shapes.either(PATTERN, list=_PATTERNS),
-        ),
-        "Patterns, by token name, of varying text to replace with that token.",
+    "scrub": Field(_SCRUB, "Patterns, by token name, of varying text to replace with that token."),
+    "scrubLast": Field(
+        _SCRUB, "The same, for what `scrub` has left. In a preset, it yields to a suite's own."
     ),
     "spillRoots": Field(_PATTERNS, "Patterns of the folders where the agent saves oversized tool output."),
     "omitUpdates": Field(_WORDS, "Kinds of `session/update` left out of the transcript."),
@@ -228,70 +260,20 @@ FIELDS: dict[str, Field] = {
 
 @cache
 def composition_shape(profiles: Profiles) -> Shape:
-    args = replace(
-        FIELDS["args"], shape=shapes.table(choice([p.name for p in profiles]), listing(shapes.ARGUMENT))
-    )
-    return record({**FIELDS, "args": args}, partial(_known_placeholders, profiles), _keeps_the_run_sealed)
-
-
-def preset_names() -> list[str]:
-    return sorted(path.stem for path in PRESETS.glob("*.yml"))
+    by_profile = shapes.table(choice([p.name for p in profiles]), listing(shapes.ARGUMENT))
+    habits = {**servers.HABITS, "args": replace(servers.HABITS["args"], shape=by_profile)}
+    shaped = {"args": by_profile, "mcp": record(habits)}
+    fields = {name: replace(one, shape=shaped.get(name, one.shape)) for name, one in FIELDS.items()}
+    return record(fields, partial(_known_placeholders, profiles), _keeps_the_run_sealed)
 
 
 def preset_installs() -> dict[str, Install]:
-    pinned = ((name, _preset(name).get("install", {})) for name in preset_names())
-    return {name: Install(tool, spec) for name, install in pinned for tool, spec in install.items()}
+    pinned = ((name, _install(preset(name))) for name in preset_names())
+    return {name: install for name, install in pinned if install}
 
 
 def is_pinned(install: Install) -> bool:
     return not any(_INSTALL[install.tool].shape.check(install.spec, ()))
-
-
-def _preset(name: str, inheritors: tuple[str, ...] = ()) -> JsonObject:
-    path = PRESETS / f"{name}.yml"
-    if name in inheritors:
-        raise FormatError(f"{path}: preset {name} starts from itself", "Remove its `preset` line.")
-    own: JsonObject = yamlio.read(path, str(path)).value
-    return _overlay(_preset(own["preset"], (*inheritors, name)), own) if "preset" in own else own
-
-
-def _overlay(base: JsonObject, own: JsonObject) -> JsonObject:
-    # Merging `{pip: ...}` into `{npm: ...}` would name two packages.
-    return _merged(base | {"install": {}} if own.get("install") and "install" in base else base, own)
-
-
-def _merged(base: JsonObject, own: JsonObject) -> JsonObject:
-    merged = dict(base)
-    for key, value in own.items():
-        if value is None and key in base:
-            del merged[key]
-        elif isinstance(value, dict) and isinstance(base.get(key), dict):
-            merged[key] = _merged(base[key], value)
-        else:
-            merged[key] = value
-    return merged
-
-
-def _resolved(name: str, compositions: JsonObject) -> Json:
-    """A user's composition laid over its preset, or over the one that it extends."""
-    *heirs, own = (compositions[one] for one in _lineage(name, compositions))
-    if dig(own, "preset") is not None:
-        heirs, own = [*heirs, own], _preset(own["preset"])
-    for heir in reversed(heirs):
-        if "command" in heir:  # their own build of the agent, of which the base can promise less
-            heir = {key: None for key in ("install", "reuse") if key in own} | heir
-        own = _overlay(own, heir)
-    return own
-
-
-def _lineage(name: str, compositions: JsonObject) -> list[str]:
-    """It and those that it extends, as far as they exist and do not repeat."""
-    found = [name]
-    while isinstance(base := dig(compositions, found[-1], "extends"), str) and base not in found:
-        if not isinstance(compositions.get(base), dict):
-            break
-        found.append(base)
-    return found
 
 
 def _check_origin(name: str, compositions: JsonObject, place: KeyPath) -> Iterator[Problem]:
@@ -307,19 +289,19 @@ def _check_origin(name: str, compositions: JsonObject, place: KeyPath) -> Iterat
     elif "extends" in own and own["extends"] not in list(compositions):
         hint = shapes.suggestion(own["extends"], compositions) or "For a built-in one, write `preset`."
         yield Problem((*place, "extends"), "must name another composition of this file", hint)
-    elif dig(compositions, (lineage := _lineage(name, compositions))[-1], "extends") == name:
-        circle = " -> ".join([*lineage, name])
+    elif dig(compositions, (line := lineage(name, compositions))[-1], "extends") == name:
+        circle = " -> ".join([*line, name])
         yield Problem((*place, "extends"), f"leads back to itself: {circle}", "Remove one of these.")
 
 
 def _check_compositions(profiles: Profiles, compositions: JsonObject, place: KeyPath) -> Iterator[Problem]:
     """A fault is reported where it is written, and not again in each composition that extends that one."""
     found: dict[str, list[Problem]] = {}
-    for name in sorted(compositions, key=lambda name: len(_lineage(name, compositions))):
-        at, bases = (*place, name), _lineage(name, compositions)[1:]
+    for name in sorted(compositions, key=lambda name: len(lineage(name, compositions))):
+        at, bases = (*place, name), lineage(name, compositions)[1:]
         found[name] = list(_check_origin(name, compositions, at))
         if not found[name] and not any(found.get(base, True) for base in bases):
-            problems = composition_shape(profiles).check(_resolved(name, compositions), at)
+            problems = composition_shape(profiles).check(resolved(name, compositions), at)
             found[name] = [_about_null(one, compositions[name], len(at)) for one in problems]
     yield from (problem for name in compositions for problem in found[name])
 
@@ -350,11 +332,11 @@ def suite_shape(profiles: Profiles) -> Shape:
     )
 
 
-def parse_config(document: Document, profiles: Profiles) -> dict[str, Composition]:
-    """The compositions by name. Raises InvalidFile with every fault."""
+def parse_config(document: Document, profiles: Profiles, root: Path = Path()) -> dict[str, Composition]:
+    """The compositions by name. `root` is the file's folder. Raises InvalidFile with every fault."""
     shapes.refuse(shapes.located(document, "suite", suite_shape(profiles).check(document.value, ())))
     compositions = document.value["compositions"]
-    return {name: _composition(name, _resolved(name, compositions)) for name in compositions}
+    return {name: _composition(name, compositions, root) for name in compositions}
 
 
 def add_settings(root: Path, by_composition: JsonObject, profiles: Profiles) -> None:
@@ -374,16 +356,30 @@ def add_settings(root: Path, by_composition: JsonObject, profiles: Profiles) -> 
     path.chmod(mode)
 
 
-def _composition(name: str, value: JsonObject) -> Composition:
+def _install(value: JsonObject, root: Path = Path()) -> Install | None:
+    given = value.get("install", {})
+    python = given.get("python", "")
+    if re.search(r"[/\\]", python):
+        python = str(root / os.path.expanduser(python.removeprefix(_SUITE)))
+    return next((Install(tool, given[tool], python) for tool in TOOLS if tool in given), None)
+
+
+def _composition(name: str, compositions: JsonObject, root: Path) -> Composition:
     """Most keys are fields of the same name. These few are held in another form."""
-    scrub = {key: [text] if isinstance(text, str) else text for key, text in value.get("scrub", {}).items()}
+    value = resolved(name, compositions)
+    scrubs = {
+        key: {token: [text] if isinstance(text, str) else text for token, text in value.get(key, {}).items()}
+        for key in ("scrub", "scrubLast")
+    }
     reshaped = {
-        "install": next(
-            ({"tool": tool, "spec": spec} for tool, spec in value.get("install", {}).items()), None
-        ),
+        "install": _install(value, root),
+        "ownModel": own_model(name, compositions) or "",
+        "copy": {
+            to.removeprefix(CWD): source.removeprefix(_SUITE) for to, source in value.get("copy", {}).items()
+        },
         "sessionHeader": value.get("sessionHeader", "").lower(),
         "sideCalls": [_side_call(*entry) for entry in value.get("sideCalls", {}).items()],
-        "rules": {**value, "scrub": scrub, "digest": value.get("sidecars") == "digest"},
+        "rules": {**value, **scrubs, "digest": value.get("sidecars") == "digest"},
     }
     return convert({**value, **reshaped, "name": name}, Composition)
 

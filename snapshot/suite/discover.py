@@ -36,7 +36,8 @@ def load_suite(root: Path, profiles: Profiles, release: releases.Release | None 
         config = yamlio.read(root / SUITE_FILE, str(shown / SUITE_FILE))
         if release:
             releases.apply(config, release)
-        compositions, others = parse_config(config, profiles), tuple(config.value.get("otherFiles", ()))
+        compositions = parse_config(config, profiles, root)
+        others = tuple(config.value.get("otherFiles", ()))
     except FormatError as error:
         faults += faults_of(error)
     folders = dict(sorted(_folders(root, shown, faults)))

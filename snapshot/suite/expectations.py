@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from enum import StrEnum
 
 from msgspec import Struct, convert
+from msgspec.structs import replace
 
 from snapshot.base import jsonio, limits, patterns, yamlio
 from snapshot.base.errors import Fault, FormatError
@@ -11,12 +12,12 @@ from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.text import clip, printable
 from snapshot.base.yamlio import KeyPath
 from snapshot.session import names
-from snapshot.suite import shapes
+from snapshot.suite import servers, shapes
+from snapshot.suite.composition import CWD, HOME
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
 from snapshot.suite.shapes import Field, Problem, Shape, choice, count, either, filled, listing, record
 
-HOME, CWD = "{{home}}/", "{{cwd}}/"
 STOP_REASONS = ("end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled", "error")
 _ANY_TEXT = ("", "x", "7 é\n\t?")
 
@@ -55,7 +56,7 @@ _FILE = {
     "executable": Field(shapes.BOOLEAN, "Whether its owner may run it."),
 }
 _RESULT = {
-    "tool": Field(filled(), "The tool's name, as the model calls it."),
+    "tool": Field(servers.TOOL_NAME, "The tool's name, as the model calls it, or mcp:SERVER/TOOL."),
     "matches": _TEXT["matches"],
     "isError": Field(shapes.BOOLEAN, "Whether the agent reports the call as failed."),
     **_TIMES,
@@ -138,6 +139,15 @@ class Expectation(Struct, frozen=True, rename="camel"):
     command: tuple[str, ...] = ()
 
     @property
+    def mcp_tool(self) -> servers.McpTool | None:
+        return servers.McpTool(self.server, self.tool) if self.server else servers.named_tool(self.tool)
+
+    @property
+    def names_a_tool(self) -> bool:
+        """As the model calls it, and not as a server does."""
+        return bool(self.tool) and not self.server
+
+    @property
     def needs_own_process(self) -> bool:
         """A kept agent has another scenario's files in its home, and has not said all that it will."""
         late = Subject.STDERR, Subject.SIDE_CALL, Subject.MODEL_NEVER_SAW, Subject.RUN
@@ -156,7 +166,11 @@ def read(tree: Tree, scenario: Scenario) -> list[Expectation]:
     shapes.refuse(shapes.located(document, "expect", EXPECT.check(document.value, ())))
     found = [_expectation(entry, path, document.line((n,))) for n, entry in enumerate(document.value)]
     shapes.refuse([fault for one in found for fault in _out_of_place(one, scenario)])
-    return found
+    habits = scenario.composition.mcp
+    return [
+        replace(one, tool=habits.name_of(one.mcp_tool)) if one.names_a_tool and one.mcp_tool else one
+        for one in found
+    ]
 
 
 def _expectation(entry: JsonObject, file: str, line: int) -> Expectation:
@@ -178,9 +192,8 @@ def _out_of_place(one: Expectation, scenario: Scenario) -> Iterator[Fault]:
     if one.subject is Subject.SIDE_CALL and one.name not in rules:
         hint = shapes.suggestion(one.name, rules) or f"Add it to compositions.{composition.name}.sideCalls."
         yield one.fault(f"suite.yml has no side call {clip(one.name, 80)}", hint)
-    elif one.subject is Subject.MCP_CALL:
-        hint = "No composition hands servers to its agent. Use `result` with the tool's name."
-        yield one.fault(f"suite.yml has no MCP server {clip(one.server, 80)}", hint)
+    elif one.mcp_tool and (objection := servers.objection(one.mcp_tool, composition.mcp_servers)):
+        yield one.fault(*objection)
     elif one.subject is Subject.PERMISSION and not scenario.profile.has_steps:
         yield one.fault(
             "only an ACP agent asks its client for permission", "Remove it, or use `profile: acp`."
@@ -189,7 +202,7 @@ def _out_of_place(one: Expectation, scenario: Scenario) -> Iterator[Fault]:
 
 def unknown_tools(expected: list[Expectation], tools: Collection[str]) -> Iterator[Fault]:
     """`tools` are those that the agent offers, and those that the model calls."""
-    for one in (one for one in expected if one.tool and one.tool not in tools):
+    for one in (one for one in expected if one.names_a_tool and one.tool not in tools):
         known = f"Its tools are {clip(', '.join(sorted(tools)), 400)}." if tools else "It offers none."
         yield one.fault(
             f"the agent has no tool {clip(one.tool, 80)}", shapes.suggestion(one.tool, tools) or known

@@ -8,16 +8,16 @@ from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.yamlio import KeyPath
 from snapshot.session import chunks, placeholders
 from snapshot.session.chunks import Block, Chunk
-from snapshot.suite import shapes, steps
+from snapshot.suite import servers, shapes, steps
 from snapshot.suite.shapes import TEXT, Field, Problem, Shape, choice, count, either, filled, listing, record
 
 NO_ANSWER = "cancelled"
 _TRUE = shapes.exactly(True, "must equal true", "To turn it off, remove the line.")
 _SOME = "must be a non-empty list"
 _PIECES = either(TEXT, list=listing(TEXT, _SOME, empty=False))
-_KIND = choice([*steps.ANSWER_KINDS, NO_ANSWER])
+_KIND = choice([*steps.ANSWER_KINDS, NO_ANSWER, steps.PENDING])
 _CALL = {
-    "tool": Field(filled(), "The tool that the model calls.", True),
+    "tool": Field(servers.TOOL_NAME, "The tool that the model calls, or mcp:SERVER/TOOL.", True),
     "arguments": Field(
         either(shapes.MAPPING, string=TEXT, list=listing(TEXT, _SOME, empty=False)),
         "Its arguments: a mapping, or the very text that the model writes.",
@@ -29,6 +29,7 @@ _CALL = {
         either(_KIND, list=listing(_KIND, _SOME, empty=False)),
         "The answer to this call's permission request, which must come.",
     ),
+    "returns": Field(servers.ANSWER, "For a tool of a stub server: what the stub answers."),
 }
 CODE = shapes.matching(
     "[A-Z][A-Z_]*", "must be an uppercase code", "Use AUTH, RATE_LIMIT, SERVER or the like."
@@ -36,9 +37,7 @@ CODE = shapes.matching(
 _HEADER = shapes.HEADER_NAME.where(
     lambda v: v.lower() not in ("content-length", "transfer-encoding"), "is the server's to set", "Remove it."
 )
-_HEADER_VALUE = either(
-    shapes.matching("([!-~]([ -~]*[!-~])?)?", "must be one line of ASCII"), number=count(0)
-)
+_HEADER_VALUE = either(shapes.HEADER_VALUE, number=count(0))
 _ERROR = {
     "code": Field(
         CODE, f"AUTH, RATE_LIMIT, SERVER, {chunks.OVERFLOW}, TRANSPORT, STREAM_CLOSED or your own."
@@ -110,7 +109,7 @@ _EXCLUDES = (
 
 
 def _fits_together(entry: JsonObject, place: KeyPath) -> Iterator[Problem]:
-    alone = next((name for name in ("prompt", "step", "title", "child") if name in entry), "")
+    alone = next((name for name in ("prompt", "step", "title", "child", "elicitation") if name in entry), "")
     if not entry:
         yield Problem(place, "must not be empty", "Give it `text`, `tool`, `error` or `prompt`.")
     elif alone and entry.keys() - {alone, "role" * (alone == "child")}:
@@ -153,6 +152,9 @@ FIELDS = {
     "step": Field(
         either(steps.STEP, string=TEXT.also(_named_step, enum=list(steps.OPS))),
         "Any step of input.json, or the name of one that needs no field.",
+    ),
+    "elicitation": Field(
+        either(steps.ELICITED, string=steps.ACTION), "The user's answer to the agent's next question."
     ),
     "title": Field(filled(), "The reply to a side call that has `replay: title`."),
     "child": Field(

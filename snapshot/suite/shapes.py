@@ -227,6 +227,8 @@ PATTERN = leaf(lambda v: isinstance(v, str) and v, "must be a pattern", type="st
 )
 CONTENT = leaf(lambda v: v is not None, "must be text or a JSON value")
 HEADER_NAME = matching("[A-Za-z0-9_.-]+", "must be an HTTP header name")
+HEADER_VALUE = matching("([!-~]([ -~]*[!-~])?)?", "must be one line of ASCII")
+VARIABLE = matching("[A-Za-z_][A-Za-z0-9_]*", "must be an environment variable name")
 ERROR_STATUS = leaf(
     lambda v: is_count(v, 400) and v <= 599,
     "must be an HTTP status from 400 to 599",

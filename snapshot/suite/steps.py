@@ -19,6 +19,7 @@ from snapshot.suite.shapes import TEXT, Field, Problem, Shape, choice, count, fi
 
 INPUT_FILE = "input.json"
 ANSWER_KINDS = ("allow_once", "allow_always", "reject_once", "reject_always")
+PENDING = "pending"  # in place of an answer: the client cancels the turn while the request is open
 _WAIT_MS = 10_000
 _TEXT = Field(TEXT, "The prompt's text.", True)
 _TIMEOUT = Field(count(0), "How long to wait, in milliseconds. Default: 10000.")
@@ -32,6 +33,10 @@ _VALUE = shapes.leaf(
 )
 _TIMED = {"timeoutMs": _TIMEOUT}
 _MORE = {"additionalDirectories": Field(listing(TEXT), "More folders to ask for.")}
+_WHICH = {
+    "session": Field(count(1), "Which session, counted as they were started. Default: the current one.")
+}
+_METHOD = {"methodId": Field(filled(), "One of the agent's `authMethods`.", True)}
 _OPTION = {
     "configId": Field(filled(), "The option's id.", True),
     "value": Field(_VALUE, "Its new value.", True),
@@ -61,9 +66,15 @@ class Op(StrEnum):
         return op
 
     INITIALIZE = "initialize", "Send `initialize`."
-    NEW_SESSION = "newSession", "Start a session, which becomes the current one."
+    AUTHENTICATE = "authenticate", "Sign in.", _METHOD
+    LOGOUT = "logout", "Sign out."
+    NEW_SESSION = "newSession", "Start a session, which becomes the current one.", _MORE
     NEW_SESSION_EXPECT_ERROR = "newSessionExpectError", "Ask for a session that the agent must refuse.", _MORE
-    LOAD_SESSION = "loadSession", "Load the current session again."
+    LOAD_SESSION = "loadSession", "Load a session again, with its history.", _WHICH | _MORE
+    RESUME_SESSION = "resumeSession", "Go on with a session, without its history.", _WHICH | _MORE
+    LIST_SESSIONS = "listSessions", "Ask for the sessions of the workspace."
+    CLOSE_SESSION = "closeSession", "Close a session.", _WHICH
+    DELETE_SESSION = "deleteSession", "Delete a session.", _WHICH
     SET_MODE = "setMode", "Switch the session's mode.", {"modeId": Field(filled(), "The mode's id.", True)}
     SET_CONFIG_OPTION = "setConfigOption", "Set one of the session's options.", _OPTION
     PROMPT = "prompt", "Send a prompt and await the response.", {"text": _TEXT}
@@ -88,7 +99,16 @@ class Op(StrEnum):
 
 OPS = tuple(op.value for op in Op)
 PROMPTS = (Op.PROMPT, Op.PROMPT_CONTENT, Op.PROMPT_AND_WAIT, Op.PROMPT_EXPECT_ERROR, Op.PROMPT_AND_CANCEL)
-NEED_NO_SESSION = (Op.INITIALIZE, Op.NEW_SESSION_EXPECT_ERROR, Op.WAIT_FOR_CHILD, Op.WAIT_FOR_FILE)
+_OF_THE_AGENT = (Op.AUTHENTICATE, Op.LOGOUT, Op.LIST_SESSIONS)
+NEED_NO_SESSION = (
+    Op.INITIALIZE,
+    *_OF_THE_AGENT,
+    Op.NEW_SESSION_EXPECT_ERROR,
+    Op.WAIT_FOR_CHILD,
+    Op.WAIT_FOR_FILE,
+)
+# These see or change what the scenarios of one agent process would share.
+BEYOND_A_SESSION = (*_OF_THE_AGENT, Op.RESUME_SESSION, Op.CLOSE_SESSION, Op.DELETE_SESSION)
 
 
 class FileWait(Struct, frozen=True, rename="camel"):
@@ -103,6 +123,8 @@ class Step(Struct, frozen=True, rename="camel"):
     text: str = ""
     content: list[JsonObject] | None = None
     additional_directories: list[str] | None = None
+    session: int = 0
+    method_id: str = ""
     mode_id: str = ""
     config_id: str = ""
     value: str | bool = ""
@@ -131,12 +153,21 @@ class ScriptedCall(NamedTuple):
     answers: tuple[str, ...]
 
 
+class Elicited(Struct, frozen=True):
+    """The user's answer to one `elicitation/create`."""
+
+    action: str
+    content: JsonObject | None = None
+    place: str = INPUT_FILE  # where it is written
+
+
 @dataclass(frozen=True)
 class InputScript:
     steps: tuple[Step, ...]
     permission_answers: tuple[str, ...] = ()
     calls: tuple[ScriptedCall, ...] | None = None  # from `script.yml`, which ties each answer to its call
     file: str = ""  # that script
+    elicitation_answers: tuple[Elicited, ...] = ()
 
     @property
     def has_model_turn(self) -> bool:
@@ -166,7 +197,18 @@ def _check_order(script: JsonObject, place: KeyPath) -> Iterator[Problem]:
 
 
 STEP = Shape(_check_step, {"oneOf": [op.shape.schema for op in Op]})
-_ANSWER = record({"kind": Field(choice(ANSWER_KINDS), "The kind of option to pick.", True)})
+_ANSWER = record({"kind": Field(choice([*ANSWER_KINDS, PENDING]), "The kind of option to pick.", True)})
+ACTION = choice(["accept", "decline", "cancel"])
+ELICITED = record(
+    {
+        "action": Field(ACTION, "What the user does.", True),
+        "content": Field(shapes.MAPPING, "Beside `accept`: the values of the form's fields."),
+    }
+).where(
+    lambda v: v["action"] == "accept" or "content" not in v,
+    "has `content`, which only accept sends",
+    "Remove it.",
+)
 INPUT = record(
     {
         "$schema": Field(TEXT, "The schema that an editor should use. The suite ignores it."),
@@ -176,6 +218,7 @@ INPUT = record(
             True,
         ),
         "permissionAnswers": Field(listing(_ANSWER), "Answers to the agent's permission requests, in order."),
+        "elicitationAnswers": Field(listing(ELICITED), "Answers to the agent's questions, in order."),
     },
     _check_order,
 )
@@ -190,7 +233,8 @@ def read_input(tree: Tree, key: str) -> InputScript:
     problems = [*_repeated_keys(json.loads(text, object_pairs_hook=tuple), ()), *INPUT.check(value, ())]
     shapes.refuse([Fault(f"{path}: {problem.sentence('input')}", problem.hint) for problem in problems])
     answers = tuple(entry["kind"] for entry in value.get("permissionAnswers", ()))
-    return InputScript(convert(value["steps"], tuple[Step, ...]), answers)
+    elicited = tuple(Elicited(**one, place=path) for one in value.get("elicitationAnswers", ()))
+    return InputScript(convert(value["steps"], tuple[Step, ...]), answers, elicitation_answers=elicited)
 
 
 def _parsed(text: str, path: str) -> Json:

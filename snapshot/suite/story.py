@@ -17,12 +17,14 @@ from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.base.yamlio import Document, KeyPath
 from snapshot.session import chunks, names, placeholders
 from snapshot.session.script import Milestone, RoleScript, Script, ScriptEntry
-from snapshot.suite import script_file, shapes, steps
+from snapshot.suite import script_file, servers, shapes, steps
+from snapshot.suite.composition import Composition
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import ProfileRules, Scenario
 from snapshot.suite.script_file import NO_ANSWER, as_list
+from snapshot.suite.servers import McpTool
 from snapshot.suite.shapes import Problem
-from snapshot.suite.steps import InputScript, Op, ScriptedCall, Step
+from snapshot.suite.steps import Elicited, InputScript, Op, ScriptedCall, Step
 
 _ONLY_ACP = "only a scenario with `profile: acp` can have"
 
@@ -45,6 +47,8 @@ class Story:
     beats: list[Beat]
     calls: list[ScriptedCall]
     tasks: dict[int, str | None]  # what each child is asked, by role
+    elicited: list[Elicited]
+    returns: list[tuple[McpTool, Json]]  # the answers of stub servers
 
     @property
     def input(self) -> InputScript:
@@ -56,7 +60,7 @@ class Story:
         if all(step.op is not Op.INITIALIZE for step in own):
             own.insert(0, Step(Op.INITIALIZE))
         kinds = tuple(kind for call in self.calls for kind in call.answers if kind != NO_ANSWER)
-        return InputScript(tuple(own), kinds, tuple(self.calls), self.file)
+        return InputScript(tuple(own), kinds, tuple(self.calls), self.file, tuple(self.elicited))
 
     @property
     def script(self) -> Script:
@@ -73,7 +77,8 @@ class Story:
         """Changes with the tool calls and their answers, which are what reaches the workspace."""
         blocks = [block for beat in self.beats if isinstance(beat, Reply) for block in beat.entry.calls]
         answers = [list(call.answers) for call in self.calls]
-        return jsonio.digest([blocks, answers], 12)
+        more = [[one.action, one.content] for one in self.elicited] + [answer for _, answer in self.returns]
+        return jsonio.digest([blocks, answers, *more], 12)
 
 
 def read(tree: Tree, scenario: Scenario) -> Story | None:
@@ -81,21 +86,27 @@ def read(tree: Tree, scenario: Scenario) -> Story | None:
     path = f"{scenario.key}/{names.SCRIPT}"
     if not tree.exists(path):
         return None
-    return parse(yamlio.parse(tree.text(path, limits.CONFIG_BYTES), path), scenario.profile)
+    return parse(
+        yamlio.parse(tree.text(path, limits.CONFIG_BYTES), path), scenario.profile, scenario.composition
+    )
 
 
-def parse(document: Document, profile: ProfileRules) -> Story:
+def parse(document: Document, profile: ProfileRules, composition: Composition | None = None) -> Story:
+    """Without the `composition`, the tools of MCP servers keep the names that the file gives them."""
     shapes.refuse(shapes.located(document, "script", script_file.SCRIPT.check(document.value, ())))
-    reader = _Reader(document, profile)
+    reader = _Reader(document, profile, composition)
     shapes.refuse(shapes.located(document, "script", reader.read()))
-    return Story(document.label, reader.beats, reader.calls, dict(sorted(reader.tasks.items())))
+    tasks = dict(sorted(reader.tasks.items()))
+    return Story(document.label, reader.beats, reader.calls, tasks, reader.elicited, reader.returns)
 
 
 class _Reader:
     """Takes a file of the right shape entry by entry, and yields what is wrong with their order."""
 
-    def __init__(self, document: Document, profile: ProfileRules) -> None:
-        self._document, self._profile = document, profile
+    def __init__(self, document: Document, profile: ProfileRules, composition: Composition | None) -> None:
+        self._document, self._profile, self._composition = document, profile, composition
+        self.elicited: list[Elicited] = []
+        self.returns: list[tuple[McpTool, Json]] = []
         self.beats: list[Beat] = []
         self.calls: list[ScriptedCall] = []
         self.tasks: dict[int, str | None] = {}
@@ -114,6 +125,8 @@ class _Reader:
             if "prompt" in entry or "step" in entry:
                 yield from self._close_turn()
                 yield from self._step(entry, place)
+            elif "elicitation" in entry:
+                yield from self._elicitation(entry["elicitation"], place)
             elif not self._prompts:
                 yield Problem(place, "answers no prompt", "Begin the script with `- prompt: TEXT`.")
                 return
@@ -149,6 +162,12 @@ class _Reader:
             yield Problem(place, f"has content blocks, which {profile.name} cannot send", "Give it as text.")
         elif step.op not in (Op.PROMPT, Op.PROMPT_CONTENT) and not profile.has_steps:
             yield Problem(place, f"is a step that {_ONLY_ACP}", "Remove it.")
+
+    def _elicitation(self, given: Json, place: KeyPath) -> Iterator[Problem]:
+        fields = {"action": given} if isinstance(given, str) else given
+        self.elicited.append(Elicited(**fields, place=f"{self._document.label}:{self._line(place)}"))
+        if not self._profile.has_steps:
+            yield Problem(place, f"is an answer to a question, which {_ONLY_ACP}", "Remove it.")
 
     def _close_turn(self) -> Iterator[Problem]:
         opened, self._open = self._open, None
@@ -191,9 +210,11 @@ class _Reader:
                 yield Problem(place, "is one of several children, and nothing says which", hint)
 
     def _reply(self, entry: JsonObject, place: KeyPath, role: int) -> Iterator[Problem]:
+        for index, call in enumerate(script_file.calls_of(entry)):
+            yield from self._note_server(call, (*place, "calls", index) if "calls" in entry else place)
         reply = ScriptEntry(
             "hang" if "hang" in entry else "chunks",
-            script_file.stream(entry, self._numbers),
+            script_file.stream(self._spelled(entry), self._numbers),
             after=Milestone(turns=self._turns_ended if role and self._at_rest else 0),
             line=self._line(place),
             prompts=self._prompts,
@@ -217,6 +238,25 @@ class _Reader:
         if not role:
             self._at_rest = reply.ends_turn
             self._turns_ended += self._at_rest
+
+    def _spelled(self, entry: JsonObject) -> JsonObject:
+        """With the agent's own name for each tool of an MCP server."""
+        if "calls" in entry:
+            return {**entry, "calls": list(map(self._spelled, entry["calls"]))}
+        tool = servers.named_tool(entry.get("tool", ""))
+        return entry | self._composition.mcp.call_of(tool) if tool and self._composition else entry
+
+    def _note_server(self, call: JsonObject, place: KeyPath) -> Iterator[Problem]:
+        if self._composition is None:
+            return
+        tool, known = servers.named_tool(call["tool"]), self._composition.mcp_servers
+        if tool and (objection := servers.objection(tool, known)):
+            yield Problem(place, f": {objection[0]}", objection[1], "tool")
+        elif "returns" in call and tool and known[tool.server].tools is not None:
+            self.returns.append((tool, call["returns"]))
+        elif "returns" in call:
+            hint = "Remove it: a real tool gives its own result. Check that with `result` in expect.yml."
+            yield Problem(place, "has `returns`, but its tool is no mcp:STUB/TOOL", hint, "returns")
 
     def _cancel(self, place: KeyPath) -> Iterator[Problem]:
         self._cancelled = True

@@ -18,7 +18,7 @@ from snapshot.profiles import PROFILES
 from snapshot.scaffold import replies
 from snapshot.session import log
 from snapshot.session.responses import Response
-from snapshot.suite import composition, config, expectations, manifest, script_file, steps
+from snapshot.suite import composition, config, expectations, layers, manifest, script_file, steps
 from tests.support.project import ROOT
 from tests.support.shell import output_of
 
@@ -56,7 +56,7 @@ def test_exit_statuses():
 @pytest.mark.parametrize(
     ("label", "present"),
     [
-        ("Presets", config.preset_names()),
+        ("Presets", layers.preset_names()),
         ("Placeholders", composition.PLACEHOLDERS),
         ("Package", dir(snapshot)),
         ("Python API", api.__all__),

@@ -9,7 +9,7 @@ import pytest
 
 from snapshot.profiles import PROFILES
 from snapshot.scaffold import command_line
-from snapshot.suite import config, discover
+from snapshot.suite import discover, layers
 from tests.support.shell import output_of, tree
 
 
@@ -17,7 +17,7 @@ def composition(root="scenarios"):
     return discover.load_suite(Path(root), PROFILES).compositions["default"]
 
 
-@pytest.mark.parametrize("preset", config.preset_names())
+@pytest.mark.parametrize("preset", layers.preset_names())
 def test_a_preset_is_stored_as_digests_and_its_skeleton_is_in_its_own_generation(cli, preset):
     assert "next: snapshot new hello" in cli.ok("init", "--preset", preset)
     cli.ok("new", "hello", "--prompt", "Say hi", "--reply", "Hi")

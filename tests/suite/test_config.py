@@ -2,7 +2,7 @@ import pytest
 
 from snapshot.base.errors import FormatError
 from snapshot.session.rules import Rules
-from snapshot.suite import config
+from snapshot.suite import layers
 from snapshot.suite.composition import Composition, Install, SideCall, Upstream
 from tests.suite.builder import config_of, faults, messages
 from tests.suite.samples import BAD_COMPOSITION_LINES, FULL_SUITE, SUBTLE_COMPOSITION_LINES, suite_with
@@ -22,7 +22,7 @@ upstream: {url: "https://example.com", keyEnv: KEY}
 def presets(tmp_path, monkeypatch):
     (tmp_path / "base.yml").write_text(BASE)
     (tmp_path / "base-0.1.yml").write_text("preset: base\ncommand: ['{{install}}/old']\nenv: {DROPPED: null}")
-    monkeypatch.setattr(config, "PRESETS", tmp_path)
+    monkeypatch.setattr(layers, "PRESETS", tmp_path)
     return tmp_path
 
 
@@ -105,7 +105,7 @@ def test_file_rules(text, message):
 
 
 def test_every_shipped_preset_is_valid():
-    names = config.preset_names()
+    names = layers.preset_names()
     assert "dsh" in names
     assert all(only(f"{{preset: {name}}}").upstream for name in names)
 
@@ -122,7 +122,7 @@ def test_mappings_merge_lists_replace_and_null_removes(presets):
 
 
 def test_a_preset_may_start_from_another_and_keeps_its_install(presets):
-    assert config.preset_names() == ["base", "base-0.1"]
+    assert layers.preset_names() == ["base", "base-0.1"]
     old = only("{preset: base-0.1}")
     assert (old.command, old.env, old.reuse) == (("{{install}}/old",), {"KEPT": "1"}, True)
     assert old.install == Install("pip", "agent==1.0")

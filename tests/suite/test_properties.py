@@ -10,7 +10,7 @@ from jsonschema import Draft7Validator
 from snapshot.base import jsonio, yamlio
 from snapshot.base.errors import FormatError
 from snapshot.profiles import PROFILES
-from snapshot.suite import config, schemas
+from snapshot.suite import layers, schemas
 from tests.suite.builder import FIXTURE, Builder, config_of, input_of, manifest_of, reply, request, turn
 from tests.suite.samples import FULL_INPUT, FULL_MANIFEST, FULL_SUITE
 
@@ -34,7 +34,7 @@ WORDS = st.sampled_from(
         "{{task}}",
         "../a",
         "a\0",
-        *config.preset_names(),
+        *layers.preset_names(),
     ]
 )
 SYNTAX = st.sampled_from(

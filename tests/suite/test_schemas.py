@@ -6,7 +6,7 @@ from jsonschema import Draft7Validator
 
 from snapshot.base import yamlio
 from snapshot.profiles import PROFILES
-from snapshot.suite import config, schemas
+from snapshot.suite import layers, schemas
 from tests.suite import samples
 from tests.suite.builder import config_of
 
@@ -31,9 +31,9 @@ def test_valid_files_pass():
     assert not list(VALIDATORS["input"].iter_errors(samples.FULL_INPUT))
 
 
-@pytest.mark.parametrize("name", config.preset_names())
+@pytest.mark.parametrize("name", layers.preset_names())
 def test_presets_and_what_overrides_them_pass(name):
-    preset = yamlio.read(config.PRESETS / f"{name}.yml", name).value
+    preset = yamlio.read(layers.PRESETS / f"{name}.yml", name).value
     for own in (preset, {"preset": name, "upstream": None}, {"preset": name, "upstream": {"keyEnv": "MINE"}}):
         suite = {"version": 1, "compositions": {"default": own}}
         assert config_of(json.dumps(suite))

@@ -15,6 +15,7 @@ import uuid
 
 SYSTEM = "You are a careful test agent.\n\nYou work in {cwd}."
 SETTINGS = {"model": "test-model", "temperature": 0, "stream": True}
+CAPABILITIES = {"loadSession": True, "sessionCapabilities": {"close": {}}}
 
 
 def tool(name, description, *fields):
@@ -162,7 +163,7 @@ def turn(session, text):
 
 def answer(method, params):
     if method == "initialize":
-        return {"result": {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}}}
+        return {"result": {"protocolVersion": 1, "agentCapabilities": CAPABILITIES}}
     if method == "session/new" and not params.get("additionalDirectories"):
         return {"result": {"sessionId": str(uuid.uuid4())}}
     if method == "session/prompt":

@@ -44,6 +44,7 @@ class _Member:
     subject: str
     group: Hashable
     title: str = ""  # if the edits have no part in it
+    follows: bool = False  # it is shown and stored with its group, but has no part in that one's name
 
     @property
     def is_file(self) -> bool:
@@ -55,13 +56,14 @@ def with_changes(
 ) -> list[Failure]:
     """The failure of each finding, with its part in each change."""
     groups: dict[Hashable, list[_Member]] = {}
-    for number, finding in enumerate(findings):
-        for member in _bounded([_member(number, seen, calls) for seen in finding.seen]):
-            groups.setdefault(member.group, []).append(member)
+    each = (_bounded([_member(n, seen, calls) for seen in one.seen]) for n, one in enumerate(findings))
+    for member in _with_sources([member for members in each for member in members], calls):
+        groups.setdefault(member.group, []).append(member)
     changes: list[list[Change]] = [[] for _ in findings]
     for members in sorted(groups.values(), key=lambda members: min(one.topic.rank for one in members)):
-        lead = min(members, key=lambda one: one.topic.rank)
-        made = list(dict.fromkeys(edit for one in members for edit in one.edits))
+        leading = [one for one in members if not one.follows]
+        lead = min(leading, key=lambda one: one.topic.rank)
+        made = list(dict.fromkeys(edit for one in leading for edit in one.edits))
         title = clip(lead.title or _title(lead, made), _TITLE_WIDTH)
         id = edits.digest(lead.topic, lead.subject, sorted(map(edits.digest, made)))[:8]
         parts: dict[tuple[int, str], list[_Member]] = {}
@@ -73,6 +75,22 @@ def with_changes(
             line = part[0].seen.line
             changes[number].append(Change(id, lead.topic, title, shown, owner, marks, line, lead.subject))
     return [replace(one.failure, changes=tuple(own)) for one, own in zip(findings, changes, strict=True)]
+
+
+def _with_sources(members: list[_Member], calls: Calls) -> list[_Member]:
+    """What an MCP server changed is one change, however each agent passes it on."""
+
+    def about(one: _Member) -> Hashable:
+        meaning = one.seen.meaning
+        if call := calls.find(meaning.call, meaning.role) if meaning.call else None:
+            return None if meaning.topic is Topic.PERMISSION else (call.tool, Topic.RESULT)
+        return (meaning.tool, one.topic) if meaning.tool else None
+
+    sources = {about(one): one.group for one in reversed(members) if one.seen.meaning.is_source}
+    for one in members if sources else ():
+        if not one.seen.meaning.is_source and about(one) in sources:
+            one.group, one.follows = sources[about(one)], True
+    return members
 
 
 def _marks(member: _Member) -> list[Mark]:

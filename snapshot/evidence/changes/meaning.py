@@ -27,6 +27,8 @@ class Meaning(NamedTuple):
     call: str = ""  # the id of the tool call that it is about
     role: int | None = None
     title: str = ""  # if the edits have no part in it
+    tool: str = ""  # the model's name for the tool that it is about, where no call says so
+    is_source: bool = False  # an MCP server said it, and the agent's account of that tool only follows
 
 
 STOP_REASON = Meaning(Topic.STOP, "The stop reason")
@@ -150,9 +152,12 @@ def of_prompt(is_childs: bool) -> Meaning:
 
 
 def of_tools(place: Mismatch) -> Meaning:
-    tool, keys = next(iter(place.keys), None), list(place.keys[1:])
-    if not isinstance(tool, str):
+    if not isinstance(tool := next(iter(place.keys), None), str):
         return Meaning(Topic.TOOL, "The list of tools", is_whole=True)
+    return _of_tool(place, tool, list(place.keys[1:]))._replace(tool=tool)
+
+
+def _of_tool(place: Mismatch, tool: str, keys: list[Key]) -> Meaning:
     is_text = all(side is ABSENT or isinstance(side, str) for side in (place.expected, place.actual))
     if is_text and _is_description(keys):
         return Meaning(Topic.DESCRIPTION, f"{tool}'s description", is_whole=True)

@@ -12,6 +12,7 @@ from snapshot.evidence.kinds.details import RunDetails
 from snapshot.evidence.kinds.files import FinalWorkspace, JsonFile
 from snapshot.evidence.kinds.kind import Kind
 from snapshot.evidence.kinds.logs import Logs
+from snapshot.evidence.kinds.mcp import Mcp
 from snapshot.evidence.kinds.pins import Pins
 from snapshot.evidence.kinds.responses import Responses
 from snapshot.session import frames, names
@@ -68,6 +69,7 @@ KINDS: tuple[Kind[Any], ...] = (
     _of_sdk(names.notifications(retained=True), _notifications),
     _of_sdk(names.RESULT, lambda *run: {"sessionId": SESSION_ID, "finalResponse": _result(*run)}),
     Pins(),
+    Mcp(),
     Responses(),
     FinalWorkspace(),
     RunDetails(),

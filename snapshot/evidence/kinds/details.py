@@ -36,8 +36,6 @@ from snapshot.session import context, names, relations, sidecars
 from snapshot.session.log import REPLIES
 from snapshot.session.normalise import Normaliser
 from snapshot.session.rules import Rules
-from snapshot.session.tokens import escape
-from snapshot.session.values import forward_slashes
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import Family, Folder
 from snapshot.suite.scenario import Scenario
@@ -109,11 +107,7 @@ class RunDetails(Kind[Details]):
         harvest, normaliser, facts = run.harvest, run.normaliser, run.facts
         if facts is None:
             return
-        plain, prose, windows = normaliser.plain(native=True), normaliser.prose(native=True), os.name == "nt"
-
-        def asked(text: str, key: str) -> str:
-            return forward_slashes(prose(facts(harvest.places.tokenise(escape(text))), key), key)
-
+        plain, asked, windows = normaliser.plain(native=True), run.shown, os.name == "nt"
         # Before any side call is read, since there may be none in the next run.
         dates = {
             tokens: {trait: ", ".join(sorted(seen)) for trait, seen in sorted(traits.items())}
@@ -222,6 +216,8 @@ def _logged(run: Capture, actual: Actual) -> Logged:
 def _ids(run: Capture, actual: Actual) -> dict[str, str]:
     related = relations.Relations(run.normaliser, actual.logs)
     for name, plain in actual.outputs.items():
+        if name in (names.MCP_TOOLS, names.MCP_CALLS):
+            continue  # their ids show in the log
         if not name.endswith(".jsonl"):
             live = run.harvest.result
             related.add(name, {"finalResponse": live} if name == names.RESULT else live, plain)

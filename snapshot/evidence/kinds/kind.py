@@ -22,7 +22,10 @@ from snapshot.session import frames
 from snapshot.session.facts import Facts
 from snapshot.session.log import Log
 from snapshot.session.normalise import Normaliser
+from snapshot.session.rewrite import Change
 from snapshot.session.rules import Rules
+from snapshot.session.tokens import escape
+from snapshot.session.values import forward_slashes
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import Family, Folder
 from snapshot.suite.scenario import Mode, Scenario
@@ -77,6 +80,13 @@ class Capture(NamedTuple):
     harvest: Harvest
     normaliser: Normaliser
     facts: Facts | None = None  # None in the earlier edition
+
+    @property
+    def shown(self) -> Change:
+        """For text that is like the model's own, but in no log. Only for the exact edition."""
+        facts, places, prose = self.facts, self.harvest.places, self.normaliser.prose(native=True)
+        assert facts is not None
+        return lambda text, key: forward_slashes(prose(facts(places.tokenise(escape(text))), key), key)
 
 
 class Writing(NamedTuple):

@@ -1,6 +1,7 @@
 # Codex behind its ACP adapter, on the Responses wire.
 install: {npm: "@agentclientprotocol/codex-acp@2.13.0"}
 command: [codex-acp]
+model: gpt-6.2-sol
 env:
   SNAPSHOT_MODEL_KEY: "{{modelKey}}"
   NO_BROWSER: "1"
@@ -10,7 +11,7 @@ exitGraceMs: 20000 # on a busy machine it can take longer than the default
 
 home:
   .codex/config.toml: |
-    model = "gpt-6.2-sol"
+    model = "{{model}}"
     model_provider = "snapshot"
     approval_policy = "on-request"
     sandbox_mode = "read-only"
@@ -46,3 +47,6 @@ scrub:
   shell: '\n  <shell>([^<]+)</shell>'
   timezone: '\n  <timezone>([^<]+)</timezone>'
   seconds: '(?m)^Wall time:? ([\d.]+) seconds$'
+scrubLast:
+  chunk: ['"chunk_id": ?"([0-9a-f]{6})"', '(?m)^Chunk ID: ([0-9a-f]{6})$']
+  seconds: '"wall_time_seconds": ?([\d.]+(?:e-\d+)?)'

@@ -18,9 +18,12 @@ env:
 log: dsh
 reuse: true
 upstream: {url: "https://api.deepseek.com/anthropic", keyEnv: DEEPSEEK_API_KEY}
-route: {provider: deepseek-official, model: deepseek-v4-flash}
+model: deepseek-v4-flash
+route: {provider: deepseek-official, model: "{{model}}"}
 
 patch:
+  acp:
+    config: {provider: deepseek-official, model: "{{model}}"}
   session-persistence-jsonl:
     config: {root: "{{sessions}}", compression: none}
   # These three report to the provider.

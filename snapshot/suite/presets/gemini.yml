@@ -1,7 +1,8 @@
 # Gemini CLI, on the Gemini wire.
 install: {npm: "@google/gemini-cli@0.72.0"}
 # With no model named, it asks another model to choose one before each prompt.
-command: [gemini, --acp, --model, gemini-2.5-pro]
+command: [gemini, --acp, --model, "{{model}}"]
+model: gemini-2.5-pro
 env:
   GEMINI_API_KEY: "{{modelKey}}"
   GOOGLE_GEMINI_BASE_URL: "{{modelUrl}}"
@@ -20,6 +21,8 @@ home:
     # It lists skills in the order that the file system happens to answer.
     skills: {disabled: [antigravity-support, skill-creator]}
 
+mcp: {toolName: "mcp_{{server}}_{{tool}}", replace: '[^A-Za-z0-9_.:-]'}
+
 # It races with the first request of a session.
 omitUpdates: [available_commands_update]
 scrub:
@@ -27,3 +30,5 @@ scrub:
   os: '\nMy operating system is: (\w+)\n'
   # It names a call that the model gave no id by the tool, the clock and a count.
   callClock: '^[\w.-]+_(1\d{12})_\d+$'
+scrubLast:
+  pid: '\nProcess Group PGID: (\d+)'

@@ -1,6 +1,7 @@
 # opencode, on the Chat Completions wire.
 install: {npm: opencode-ai@1.19.5}
 command: [opencode, acp]
+model: gpt-4.1-mini
 env:
   OPENCODE_DISABLE_AUTOUPDATE: "1"
   OPENCODE_DISABLE_MODELS_FETCH: "1"
@@ -12,7 +13,7 @@ exitGraceMs: 20000 # on a busy machine it can take longer than the default
 
 home:
   .config/opencode/opencode.json:
-    model: snapshot/gpt-4.1-mini
+    model: snapshot/{{model}}
     autoupdate: false
     share: disabled
     shell: bash # left alone, it is zsh on macOS
@@ -24,7 +25,9 @@ home:
         npm: "@ai-sdk/openai-compatible"
         options: {baseURL: "{{modelUrl}}/v1", apiKey: "{{modelKey}}"}
         models:
-          gpt-4.1-mini: {name: gpt-4.1-mini, limit: {context: 100000, output: 4096}}
+          "{{model}}": {name: "{{model}}", limit: {context: 100000, output: 4096}}
+
+mcp: {toolName: "{{server}}_{{tool}}"}
 
 sessionHeader: x-opencode-session-id
 # It quotes the prompt, and is sent in the background.

@@ -5,8 +5,9 @@ A schema accepts every valid file. It cannot know what depends on other files or
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
-from snapshot.suite.config import composition_shape, preset_names, suite_shape
+from snapshot.suite.config import composition_shape, suite_shape
 from snapshot.suite.expectations import EXPECT
+from snapshot.suite.layers import preset_names
 from snapshot.suite.manifest import manifest_shape
 from snapshot.suite.scenario import Profiles
 from snapshot.suite.script_file import SCRIPT

@@ -1,0 +1,162 @@
+"""What MCP servers told the agent: their tools, which a class shares through its pin, and each call."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from snapshot.base import jsonio
+from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
+from snapshot.evidence import diff, excerpt
+from snapshot.evidence.actual import Actual, McpCall, McpTraffic
+from snapshot.evidence.changes import meaning
+from snapshot.evidence.changes.grouping import Finding
+from snapshot.evidence.changes.meaning import Meaning
+from snapshot.evidence.diff import Mismatch
+from snapshot.evidence.failure import FailureKind, Topic
+from snapshot.evidence.kinds.kind import (
+    BEFORE_ANY_TURN,
+    END,
+    Capture,
+    Document,
+    Files,
+    Form,
+    Kind,
+    Writing,
+    findings,
+)
+from snapshot.session import names
+from snapshot.session.rules import Rules
+from snapshot.suite import fixtures
+from snapshot.suite.fixtures import Tree
+from snapshot.suite.guards.folder import Family, Folder
+from snapshot.suite.scenario import Scenario
+from snapshot.suite.servers import McpHabits, McpTool
+
+FILES = names.MCP_TOOLS, names.MCP_CALLS
+
+
+def _wanted(scenario: Scenario) -> list[str]:
+    return [
+        name for name in FILES if scenario.composition.mcp_servers and _owner(scenario, name) == scenario.key
+    ]
+
+
+def _owner(scenario: Scenario, name: str) -> str:
+    return scenario.pin.key if name == names.MCP_TOOLS else scenario.key
+
+
+def _parses(folder: Folder) -> None:
+    for path in (folder.path(name) for name in _wanted(folder.scenario) if name in folder.names):
+        folder.attempt(path, partial(fixtures.read_json, folder.tree, path))
+
+
+class Mcp(Kind[dict[str, Json]]):
+    families = (
+        Family(
+            "|".join(map(re.escape, FILES)),
+            lambda folder: _wanted(folder.scenario),
+            "{key}/{file} is not compared in this scenario",
+            "give the composition its `mcpServers` again",
+            "{key}/{file} is missing",
+        ),
+    )
+    guards = (_parses,)
+
+    def capture(self, run: Capture, actual: Actual) -> None:
+        if run.facts is None or not run.scenario.composition.mcp_servers:
+            return
+        servers = run.harvest.mcp
+        if servers:  # a scenario with no session has learnt nothing of them
+            actual.outputs[names.MCP_TOOLS] = map_strings(
+                {n: _offer(t) for n, t in servers.items()}, run.shown
+            )
+        calls = {name: found for name, traffic in servers.items() if (found := _use(traffic, run.shown))}
+        actual.outputs[names.MCP_CALLS] = calls
+
+    def as_stored(self, scenario: Scenario, actual: Actual, tree: Tree) -> Actual:
+        return actual
+
+    def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> dict[str, Json] | None:
+        made = (name for name in FILES if name in actual.outputs)
+        return {name: fixtures.read_json(tree, f"{_owner(scenario, name)}/{name}") for name in made} or None
+
+    def compare(self, scenario: Scenario, expected: dict[str, Json], actual: Actual) -> list[Finding]:
+        found = []
+        for name, old in expected.items():
+            places, owner = list(diff.leaves(old, actual.outputs[name])), _owner(scenario, name)
+            is_offer = name == names.MCP_TOOLS
+            message = "an MCP server offers something else" if is_offer else "the calls to MCP servers differ"
+            failures = excerpt.failures(FailureKind.MCP, message, places, f"{owner}/{name}")
+            means = partial(_of_offer if is_offer else _of_use, scenario.composition.mcp)
+            # What a server says explains what the agent does with it. What it is asked follows from the rest.
+            is_cause = is_offer or all(place.keys[4:5] in (("result",), ("error",)) for place in places)
+            found += findings(BEFORE_ANY_TURN if is_cause else END, failures, places, means, owner)
+        return found
+
+    def compare_retold(self, scenario: Scenario, expected: dict[str, Json], actual: Actual) -> list[Finding]:
+        return self.compare(scenario, {n: v for n, v in expected.items() if n == names.MCP_TOOLS}, actual)
+
+    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
+        return {name: Document(Form.VALUE, actual.outputs[name]) for name in FILES if name in actual.outputs}
+
+    def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
+        made = (name for name in _wanted(scenario) if name in actual.outputs)
+        return {f"{scenario.key}/{name}": jsonio.pretty(actual.outputs[name]).encode() for name in made}
+
+
+def _by_name(tools: list[JsonObject]) -> JsonObject:
+    found: JsonObject = {}
+    for tool in tools:
+        name = str(tool.get("name"))
+        while name in found:
+            name += " (again)"
+        found[name] = {key: value for key, value in tool.items() if key != "name"}
+    return found
+
+
+def _offer(traffic: McpTraffic) -> JsonObject:
+    told = {} if traffic.instructions is None else {"instructions": traffic.instructions}
+    return {**told, "tools": _by_name(dig(traffic.listings, 0) or [])}
+
+
+def _use(traffic: McpTraffic, shown: Callable[[str, str], str]) -> JsonObject:
+    """Calls are listed under what they name, so that two tools may be called in either order."""
+    found: JsonObject = {}
+    for method, name, entry in sorted(_entries(traffic.calls, shown), key=_order):
+        found.setdefault(method, {}).setdefault(name, []).append(entry)
+    later = map_strings(list(map(_by_name, traffic.listings[1:])), shown)
+    return found | ({"tools/list": later} if later else {})
+
+
+def _entries(calls: list[McpCall], shown: Callable[[str, str], str]) -> Iterator[tuple[str, str, JsonObject]]:
+    for call in calls:
+        yield call.method, shown(call.name, ""), map_strings({**call.asked, **call.outcome}, shown)
+
+
+def _order(one: tuple[str, str, JsonObject]) -> tuple[str, str, bytes]:
+    """An agent may make several at once. Those that ask for the same keep the order in which they came."""
+    return one[0], one[1], jsonio.canonical(one[2].get("arguments"))
+
+
+def _of_offer(habits: McpHabits, place: Mismatch) -> Meaning:
+    server, part, name = (*map(str, place.keys[:3]), "", "", "")[:3]
+    if part == "instructions":
+        return Meaning(Topic.DESCRIPTION, f"The instructions of the MCP server {server}", is_whole=True)
+    if not name:
+        return Meaning(Topic.TOOL, f"The MCP server {server}".strip(), is_whole=True)
+    tool = McpTool(server, name)
+    inside = ("parameters" if key == "inputSchema" else key for key in place.keys[3:4])
+    means = meaning.of_tools(place._replace(keys=(str(tool), *inside, *place.keys[4:])))
+    return means._replace(tool=habits.name_of(tool), is_source=True)
+
+
+def _of_use(habits: McpHabits, place: Mismatch) -> Meaning:
+    server, method, name = (*map(str, place.keys[:3]), "", "", "")[:3]
+    if method == "tools/list" or not name:
+        return Meaning(
+            Topic.CALL, f"The use of the MCP server {server}".strip() + f" ({method})" * bool(method)
+        )
+    tool = McpTool(server, name)
+    if place.keys[4:5] not in (("result",), ("error",)):
+        return Meaning(Topic.CALL, f"The call to {tool}" + f" ({place.field})" * bool(place.keys[4:]))
+    return Meaning(Topic.RESULT, f"{tool}'s result", is_whole=True, tool=habits.name_of(tool), is_source=True)

@@ -1,0 +1,1 @@
+"""The MCP servers of a scenario. The suite stands between them and the agent, and notes what passes."""

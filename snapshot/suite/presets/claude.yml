@@ -1,0 +1,40 @@
+# Claude Code, on the Anthropic Messages wire. Its ACP adapter brings the program with it.
+install: {npm: "@agentclientprotocol/claude-agent-acp@0.101.0"}
+command: [claude-agent-acp]
+args:
+  headless: [--cli, --print, --, "{{task}}"]
+model: claude-sonnet-5-5
+env:
+  ANTHROPIC_BASE_URL: "{{modelUrl}}"
+  ANTHROPIC_API_KEY: "{{modelKey}}"
+  ANTHROPIC_MODEL: "{{model}}"
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
+  CLAUDE_CODE_DISABLE_AUTO_MEMORY: "1"
+  CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: "false" # a call that races with the end of the scenario
+  ENABLE_TOOL_SEARCH: "false" # or it holds a server's tools back until the model searches for them
+  DISABLE_TELEMETRY: "1"
+  DISABLE_AUTOUPDATER: "1"
+upstream: {url: "https://api.anthropic.com", keyEnv: ANTHROPIC_API_KEY}
+exitGraceMs: 20000 # on a busy machine it can take longer than the default
+
+home:
+  .claude/settings.json:
+    permissions: {defaultMode: default}
+
+mcp:
+  args: {headless: [--mcp-config, "{{mcpConfig}}"]}
+
+sessionHeader: x-claude-code-session-id
+sideCalls:
+  title:
+    when: {system: naming a coding session}
+    reply: '{"title": "A scenario"}'
+
+# Both arrive at no fixed point. The list of commands also quotes the prompts of its skills.
+omitUpdates: [session_info_update, available_commands_update]
+maskRequest: [metadata.user_id]
+scrub:
+  # The last part of its version is a hash of the first prompt.
+  promptHash: 'cc_version=\d+\.\d+\.\d+\.([0-9a-f]{3});'
+  os: ['\n - Platform: (\w+)\n', '\n - OS Version: (\w+) ']
+  shell: '\n - Shell: (\w+)\n'

@@ -1,0 +1,37 @@
+# Qwen Code, on the Chat Completions wire.
+install: {npm: "@qwen-code/qwen-code@0.24.4"}
+command: [qwen]
+args:
+  acp: [--acp]
+  headless: [--prompt, "{{task}}"]
+model: qwen3-coder-plus
+env:
+  OPENAI_BASE_URL: "{{modelUrl}}/v1"
+  OPENAI_API_KEY: "{{modelKey}}"
+  OPENAI_MODEL: "{{model}}"
+upstream: {url: "https://dashscope-intl.aliyuncs.com/compatible-mode", keyEnv: DASHSCOPE_API_KEY}
+exitGraceMs: 20000 # on a busy machine it can take longer than the default
+
+home:
+  .qwen/settings.json:
+    security: {auth: {selectedType: openai}}
+    tools: {approvalMode: default}
+    general: {enableAutoUpdate: false}
+    privacy: {usageStatisticsEnabled: false}
+    telemetry: {enabled: false}
+    # Each of these calls the model in the background.
+    memory: {enableManagedAutoMemory: false, enableManagedAutoDream: false}
+    ui: {enableFollowupSuggestions: false}
+
+mcp:
+  args: {headless: [--mcp-config, "{{mcpConfig}}"]}
+
+# It quotes the prompts of its skills, and lands at no fixed point.
+omitUpdates: [available_commands_update]
+clockFields:
+  tool_call_update: [params.update.rawOutput.pid]
+scrub:
+  os: '\nMy operating system is: (\w+)\n'
+  pid: '\nProcess Group PGID: (\d+)'
+  # It is in the system prompt, which scenarios with different files share.
+  seedCommit: '\ngit: ([0-9a-f]{7,}) Initial commit'

@@ -1,0 +1,165 @@
+"""The MCP servers of a composition: their shape in `suite.yml`, and how a script names their tools."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from snapshot.base import jsonio, patterns
+from snapshot.base.jsonio import Json, JsonObject
+from snapshot.base.text import clip
+from snapshot.base.yamlio import KeyPath
+from snapshot.suite import shapes
+from snapshot.suite.shapes import TEXT, Field, Problem, either, filled, listing, record, table
+
+PREFIX = "mcp:"
+PORT = "{{port}}"
+
+
+class StubTool(Struct, frozen=True, rename="camel"):
+    name: str
+    description: str = ""
+    input_schema: JsonObject = field(default_factory=lambda: {"type": "object", "properties": {}})
+    answers: tuple[Json, ...] = ()  # each of the shape ANSWER
+
+
+class McpServer(Struct, frozen=True):
+    command: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    url: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    tools: tuple[StubTool, ...] | None = None  # of a stub
+
+
+class McpTool(NamedTuple):
+    server: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.server}/{self.name}"
+
+
+class McpHabits(Struct, frozen=True, rename="camel"):
+    """How an agent takes servers, and what it calls their tools."""
+
+    tool_name: str = "mcp__{{server}}__{{tool}}"
+    namespace: str = ""
+    replace: str = "[^A-Za-z0-9_-]"
+    args: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # profile -> added arguments
+    lazy: bool = False
+
+    def _spelled(self, template: str, tool: McpTool) -> str:
+        server, name = (patterns.compiled(self.replace).sub("_", part) for part in tool)
+        return template.replace("{{server}}", server).replace("{{tool}}", name)
+
+    def name_of(self, tool: McpTool) -> str:
+        return self._spelled(self.tool_name, tool)
+
+    def call_of(self, tool: McpTool) -> JsonObject:
+        """The keys of `script.yml` that name it."""
+        namespace = {"namespace": self._spelled(self.namespace, tool)} if self.namespace else {}
+        return {"tool": self.name_of(tool), **namespace}
+
+
+def named_tool(written: str) -> McpTool | None:
+    """None unless it is written `mcp:SERVER/TOOL`. Either part may be empty."""
+    server, _, name = written.removeprefix(PREFIX).partition("/")
+    return McpTool(server, name) if written.startswith(PREFIX) else None
+
+
+def objection(tool: McpTool, servers: Mapping[str, McpServer]) -> tuple[str, str] | None:
+    """Why no such tool can exist, and the fix. Only a run can tell what a real server lists."""
+    if tool.server not in servers:
+        hint = shapes.suggestion(tool.server, servers) or "Add it to the composition's `mcpServers`."
+        return f"suite.yml has no MCP server {clip(tool.server, 80)}", hint
+    declared = [one.name for one in servers[tool.server].tools or ()]
+    if tool.name and servers[tool.server].tools is not None and tool.name not in declared:
+        hint = shapes.suggestion(tool.name, declared) or f"Add it to mcpServers.{tool.server}.tools."
+        return f"the stub {tool.server} has no tool {clip(tool.name, 80)}", hint
+    return None
+
+
+TOOL_NAME = filled().where(
+    lambda v: all(named_tool(v) or ()),
+    "must name a server and a tool",
+    "Write it like mcp:notes/lookup.",
+)
+
+
+def _one_outcome(answer: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    if len(answer.keys() & {"text", "result", "error"}) != 1:
+        yield Problem(place, "must have exactly one of text, result, error")
+    elif "isError" in answer and "text" not in answer:
+        yield Problem(place, "has `isError` but no `text`", "Put it inside `result`.", "isError")
+
+
+_INTEGER = shapes.leaf(lambda v: type(v) is int, "must be an integer", type="integer")
+_ERROR = {"code": Field(_INTEGER, "The JSON-RPC code.", True), "message": Field(TEXT, "Its message.", True)}
+_ANSWER = {
+    "text": Field(TEXT, "The result's text."),
+    "isError": Field(shapes.BOOLEAN, "Beside `text`: the tool reports that it failed."),
+    "result": Field(shapes.MAPPING, "The whole result, as MCP spells it."),
+    "error": Field(record(_ERROR), "A JSON-RPC error in place of a result."),
+    "arguments": Field(shapes.MAPPING, "It answers only a call with just these arguments."),
+}
+ANSWER = either(TEXT, mapping=record(_ANSWER, _one_outcome))
+_TOOL = {
+    "name": Field(filled(), "The tool's name.", True),
+    "description": Field(TEXT, "What the model is told of it."),
+    "inputSchema": Field(
+        shapes.MAPPING.where(lambda v: v.get("type") == "object", "must have `type: object`"),
+        "The JSON Schema of its arguments. Default: none.",
+    ),
+    "answers": Field(listing(ANSWER), "What its calls get, in order. Each must be used."),
+}
+
+
+def _distinct_names(tools: list[JsonObject], place: KeyPath) -> Iterator[Problem]:
+    names = [tool["name"] for tool in tools]
+    for index in (index for index, name in enumerate(names) if name in names[:index]):
+        yield Problem((*place, index), f"repeats the name {jsonio.dumps(names[index])}", "Keep one.")
+
+
+def _one_kind(server: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    url = str(server.get("url", ""))
+    if not server.keys() & {"command", "url", "tools"}:
+        yield Problem(
+            place, "needs `command`, `url` or `tools`", "Write it like {command: [node, server.js]}."
+        )
+    elif "tools" in server and len(server) > 1:
+        yield Problem(place, "is a stub, so it must hold `tools` alone", "To drop an entry, set it to null.")
+    elif "env" in server and "command" not in server:
+        yield Problem(place, "has `env` but no `command`", "Use `headers`, or remove it.", "env")
+    elif "headers" in server and not url:
+        yield Problem(place, "has `headers` but no `url`", "Use `env`, or remove it.", "headers")
+    elif url and "command" in server and not re.match(r"http://(127\.0\.0\.1|localhost):\{\{port\}\}", url):
+        hint = "Scenarios run side by side, so tell the server to listen on {{port}} too."
+        yield Problem((*place, "url"), "must begin with http://127.0.0.1:{{port}} beside `command`", hint)
+    elif not (url and "command" in server) and any(PORT in text for text in jsonio.strings(server)):
+        yield Problem(place, "uses {{port}}, which needs both `command` and `url`", "Add the other.")
+
+
+_SERVER = {
+    "command": Field(shapes.COMMAND, "The program. It speaks MCP on stdio, unless `url` is given too."),
+    "env": Field(table(shapes.VARIABLE, shapes.ARGUMENT), "Variables added to its environment."),
+    "url": Field(
+        shapes.matching(r"https?://[^\s#]+", "must be an http or https URL"), "A Streamable HTTP endpoint."
+    ),
+    "headers": Field(table(shapes.HEADER_NAME, shapes.HEADER_VALUE), "Headers that the agent is to send."),
+    "tools": Field(listing(record(_TOOL)).also(_distinct_names), "The tools of a built-in stub."),
+}
+SERVERS = table(
+    shapes.matching("[A-Za-z0-9][A-Za-z0-9_-]*", "must be a name of letters, digits, - and _"),
+    record(_SERVER, _one_kind),
+)
+HABITS = {
+    "toolName": Field(
+        filled().where(lambda v: "{{tool}}" in v, "must hold {{tool}}"),
+        "The model's name for a server's tool. Default: mcp__{{server}}__{{tool}}.",
+    ),
+    "namespace": Field(filled(), "The namespace that the agent offers a server's tools in."),
+    "replace": Field(shapes.PATTERN, "What the agent turns into `_` in those names."),
+    "args": Field(shapes.MAPPING, "Arguments added for each profile, if there are servers."),
+    "lazy": Field(shapes.BOOLEAN, "The agent connects only once it has a prompt."),
+}
