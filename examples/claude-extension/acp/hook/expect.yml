@@ -1,0 +1,3 @@
+- result: {tool: Write, matches: Lock files are generated, isError: true}
+- permission: {times: 0}
+- file: {path: deps.lock, absent: true}

@@ -1,0 +1,1 @@
+- modelSaw: Indent with tabs

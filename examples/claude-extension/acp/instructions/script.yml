@@ -1,0 +1,2 @@
+- prompt: How do I indent here?
+- With tabs.

@@ -1,0 +1,2 @@
+- modelSaw: Write the notes for a release
+- modelSaw: Put breaking changes first

@@ -1,0 +1,9 @@
+# A hook, a skill and a CLAUDE.md, tested inside Claude Code. `project/` stands for your repository.
+version: 1
+compositions:
+  default:
+    preset: claude
+    sidecars: digest
+    copy:
+      CLAUDE.md: project/CLAUDE.md
+      .claude: project/.claude

@@ -1,0 +1,3 @@
+- result: {tool: Bash, matches: PASS}
+- run: [sh, test.sh]
+- said: Fixed

@@ -1,0 +1,3 @@
+- result: {tool: Read, matches: Buy milk}
+- result: {tool: Write, isError: true} # nobody is there to allow it
+- said: buy milk

@@ -1,0 +1,4 @@
+version: 1
+profile: headless
+recording: authored
+header: {class: headless, pin: true}

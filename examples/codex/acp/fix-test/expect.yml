@@ -1,0 +1,3 @@
+- result: {tool: exec, matches: PASS}
+- run: [sh, test.sh]
+- said: Fixed

@@ -1,0 +1,8 @@
+- prompt: Write "Buy milk." to notes.txt.
+- tool: apply_patch
+  input: |
+    *** Begin Patch
+    *** Add File: notes.txt
+    +Buy milk.
+    *** End Patch
+  answer: reject_once

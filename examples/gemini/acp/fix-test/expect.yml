@@ -1,0 +1,3 @@
+- result: {tool: run_shell_command, matches: PASS}
+- run: [sh, test.sh]
+- said: Fixed
