@@ -54,6 +54,10 @@ class McpTraffic(Struct):
     listings: list[list[JsonObject]] = field(default_factory=list)  # each distinct list of its tools
     calls: list[McpCall] = field(default_factory=list)
 
+    @property
+    def tool_names(self) -> set[str]:
+        return {str(tool.get("name")) for tools in self.listings for tool in tools}
+
 
 class Harvest(Struct, frozen=True):
     """All that a run left, still with its own paths, ids and clocks. Partial, if the run failed."""

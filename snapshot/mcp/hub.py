@@ -51,7 +51,7 @@ class Hub:
         returns: Iterable[tuple[McpTool, Json]],
         fail: Callable[[Exception], None],
     ) -> None:
-        self._agent, self._fail, self._is_lazy = agent, fail, composition.mcp.lazy
+        self._agent, self._fail, self._habits = agent, fail, composition.mcp
         self._key = secrets.token_hex(16)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._closing = contextlib.AsyncExitStack()
@@ -101,7 +101,8 @@ class Hub:
             self.entries[name] = await self._over_http(server) if server.config.url else stdio
         if self._agent.reads_mcp_config:
             folder.mcp.mkdir(exist_ok=True)
-            folder.mcp_config.write_bytes(jsonio.encode({"mcpServers": self.entries}))
+            listed = {name: _keyed(entry, self._habits.url_key) for name, entry in self.entries.items()}
+            folder.mcp_config.write_bytes(jsonio.encode({"mcpServers": listed}))
 
     async def _over_http(self, server: Server) -> JsonObject:
         from snapshot.mcp import http  # httpx is slow to import
@@ -148,7 +149,7 @@ class Hub:
 
     async def ready(self) -> None:
         """An agent may connect in the background, and a prompt sent before then would find fewer tools."""
-        for server in () if self._is_lazy else self.servers.values():
+        for server in () if self._habits.lazy else self.servers.values():
             await server.ready()
 
     def finish(self, was_prompted: bool) -> None:
@@ -164,6 +165,12 @@ class Hub:
     def traffic(self) -> dict[str, McpTraffic]:
         return {name: one.journal.traffic for name, one in self.servers.items() if one.journal.listings}
 
+    @property
+    def unshown_tools(self) -> set[str]:
+        """An agent that keeps each server in a namespace may take calls to tools that no request lists."""
+        tools = (McpTool(server, name) for server, one in self.traffic.items() for name in one.tool_names)
+        return set(map(self._habits.name_of, tools)) if self._habits.namespace else set()
+
     async def aclose(self) -> None:
         if not self._is_closed:
             self._is_closed = True
@@ -171,6 +178,10 @@ class Hub:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._closing.aclose()
+
+
+def _keyed(entry: JsonObject, url_key: str) -> JsonObject:
+    return {url_key if key == "url" else key: value for key, value in entry.items()}
 
 
 async def _end(server: Server) -> None:

@@ -62,7 +62,7 @@ class Doubts:
         elif not entry.error_code:
             self._overflowed.discard(role)
 
-    def wrong_calls(self, scenario: Scenario) -> list[str]:
+    def wrong_calls(self, scenario: Scenario, unshown: set[str]) -> list[str]:
         """Without those that the scenario says it means, or that only went to the wrong request."""
         manifest, file = scenario.manifest, f"{scenario.key}/snapshot.yml"
         on_purpose = "UNKNOWN_TOOL" in manifest.allow_tool_errors
@@ -71,7 +71,7 @@ class Doubts:
             f"{place} calls {clip(tool, 80)}, {objection} If that is meant, add "
             f"`allowCalls: [{clip(tool, 80)}]` to {file}."
             for place, tool, objection in self._calls
-            if not (tool in manifest.allow_calls or on_purpose or place in explained)
+            if not (tool in manifest.allow_calls or tool in unshown or on_purpose or place in explained)
         ]
 
     def astray(self, scenario: Scenario) -> list[str]:

@@ -78,7 +78,8 @@ class _Run:
     def tools(self) -> set[str]:
         sets = (dig(one, "header", "tools") for log in self.harvest.logs for one in sidecars.requests(log))
         called = {use.name for _, use in self.logged}
-        return {name for tools in sets for name in offered(objects(tools))} | called
+        unshown = self.talk.servers.unshown_tools
+        return {name for tools in sets for name in offered(objects(tools))} | called | unshown
 
     def find(self, pattern: str, text: str) -> tuple[int, int] | None:
         """A path's token in the pattern stands for this run's path. An accent matches in either spelling."""
@@ -137,7 +138,7 @@ def _result(run: _Run, one: Expectation) -> str:
             "had no result" if use.result is None else f"{outcome} {run.quoted(use.result)}"
         )
 
-    named = [use for use in run.uses if one.tool in ("", use.name)]
+    named = [use for use in run.uses if one.is_about(use.name, use.namespace)]
     fitting = [
         u for u in named if u.result is not None and (not one.matches or run.find(one.matches, u.result))
     ]
@@ -151,12 +152,12 @@ def _result(run: _Run, one: Expectation) -> str:
 
 
 def _permission(run: _Run, one: Expectation) -> str:
-    names = {(role, use.id): use.name for role, use in run.logged}
-    tools = [names.get((asked.role, asked.call), "") for asked in run.harvest.permissions]
-    if one.tool and "" in tools:
+    names = {(role, use.id): (use.name, use.namespace) for role, use in run.logged}
+    tools = [names.get((asked.role, asked.call), ("", "")) for asked in run.harvest.permissions]
+    if one.tool and ("", "") in tools:
         return "a request that names none of the model's calls, so leave out `tool`"
-    found = sum(one.tool in ("", tool) for tool in tools)
-    others = _listed([f"the agent asked about {tool}" for tool in tools if tool])
+    found = sum(one.is_about(*tool) for tool in tools)
+    others = _listed([f"the agent asked about {tool}" for tool, _ in tools if tool])
     return "" if _is_enough(one, found) else counted(found, "such request") + others
 
 
@@ -205,7 +206,7 @@ def _side_call(run: _Run, one: Expectation) -> str:
 
 def _mcp_call(run: _Run, one: Expectation) -> str:
     traffic = run.harvest.mcp.get(one.server, McpTraffic())
-    listed = sorted({str(tool.get("name")) for tools in traffic.listings for tool in tools})
+    listed = sorted(traffic.tool_names)
     if one.tool and one.tool not in listed:  # or `times: 0` could never fail
         return f"{one.server} lists no such tool, but {clip(', '.join(listed), _SHOWN) or 'none'}"
     called = [call.name for call in traffic.calls if call.method == "tools/call"]

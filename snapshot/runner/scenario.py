@@ -72,7 +72,7 @@ async def run(job: Job, given: ScenarioInput, agent: AgentInstance, sharing: Sha
         actual = normalise(job, given, harvested)
     if player := driven.talk.player:
         actual.astray = player.doubts.astray(job.scenario)
-        actual.wrong_calls = player.doubts.wrong_calls(job.scenario)
+        actual.wrong_calls = player.doubts.wrong_calls(job.scenario, driven.talk.servers.unshown_tools)
     failures, warnings = diagnosis.of_run(job, given, driven.talk, harvested, actual)
     attempt = Attempt(failures, warnings, timings, harvested, actual, driven.reached_end)
     if job.compares:

@@ -30,6 +30,7 @@ class ToolUse:
     arguments: str
     result: str | None = None
     failed: bool | None = None  # None where the log does not say
+    namespace: str = ""
 
 
 class Breakdown(NamedTuple):
@@ -70,7 +71,9 @@ def text_of(content: Json) -> str:
 def of_stream(stream: list[Chunk]) -> Iterator[Part]:
     for block in chunks.blocks(stream).values():
         if block["type"] == "tool-call":
-            yield ToolUse(block["id"], block["name"], block["arguments"])
+            yield ToolUse(
+                block["id"], block["name"], block["arguments"], namespace=block.get("namespace", "")
+            )
         elif block["type"] in ("text", "reasoning") and block["text"]:
             yield Words(block["type"] == "reasoning", block["text"])
     reason = dig(stream, -1, "reason")

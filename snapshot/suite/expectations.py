@@ -137,6 +137,10 @@ class Expectation(Struct, frozen=True, rename="camel"):
     name: str = ""
     server: str = ""
     command: tuple[str, ...] = ()
+    namespace: str = ""  # of `tool`, where two servers' tools differ by nothing else
+
+    def is_about(self, tool: str, namespace: str) -> bool:
+        return self.tool in ("", tool) and self.namespace in ("", namespace)
 
     @property
     def mcp_tool(self) -> servers.McpTool | None:
@@ -168,7 +172,7 @@ def read(tree: Tree, scenario: Scenario) -> list[Expectation]:
     shapes.refuse([fault for one in found for fault in _out_of_place(one, scenario)])
     habits = scenario.composition.mcp
     return [
-        replace(one, tool=habits.name_of(one.mcp_tool)) if one.names_a_tool and one.mcp_tool else one
+        replace(one, **habits.call_of(one.mcp_tool)) if one.names_a_tool and one.mcp_tool else one
         for one in found
     ]
 

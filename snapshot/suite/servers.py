@@ -1,7 +1,11 @@
 """The MCP servers of a composition: their shape in `suite.yml`, and how a script names their tools."""
 
+import hashlib
 import re
+import string
 from collections.abc import Iterator, Mapping
+from enum import StrEnum
+from functools import reduce
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -40,21 +44,51 @@ class McpTool(NamedTuple):
         return f"{self.server}/{self.name}"
 
 
+class Shortening(StrEnum):
+    """What an agent does to a name that providers would refuse for its length or its characters."""
+
+    SHA256 = "sha256"
+    FNV1A = "fnv1a"
+    ELLIPSIS = "ellipsis"
+
+    def fitted(self, name: str, unaltered: str, tool: McpTool) -> str:
+        longest = 64 if self is Shortening.SHA256 else 63
+        if self is Shortening.ELLIPSIS:
+            return name if len(name) <= longest else f"{name[:30]}...{name[-30:]}"
+        if name == unaltered and len(name) <= longest:
+            return name
+        sha256 = hashlib.sha256("\0".join(tool).encode(errors="replace")).hexdigest()[:12]
+        mark = sha256 if self is Shortening.SHA256 else _fnv1a(unaltered)
+        return f"{name[: longest - len(mark) - 1]}_{mark}"
+
+
+def _fnv1a(text: str) -> str:
+    """In seven digits of base 36."""
+    value = reduce(lambda so_far, letter: (so_far ^ ord(letter)) * 16777619 % 2**32, text, 2166136261)
+    return "".join((string.digits + string.ascii_lowercase)[value // 36**n % 36] for n in reversed(range(7)))
+
+
+def _filled(template: str, tool: McpTool) -> str:
+    return template.replace("{{server}}", tool.server).replace("{{tool}}", tool.name)
+
+
 class McpHabits(Struct, frozen=True, rename="camel"):
     """How an agent takes servers, and what it calls their tools."""
 
     tool_name: str = "mcp__{{server}}__{{tool}}"
     namespace: str = ""
     replace: str = "[^A-Za-z0-9_-]"
+    shorten: Shortening | None = None
     args: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # profile -> added arguments
+    url_key: str = "url"
     lazy: bool = False
 
     def _spelled(self, template: str, tool: McpTool) -> str:
-        server, name = (patterns.compiled(self.replace).sub("_", part) for part in tool)
-        return template.replace("{{server}}", server).replace("{{tool}}", name)
+        return _filled(template, McpTool(*(patterns.compiled(self.replace).sub("_", part) for part in tool)))
 
     def name_of(self, tool: McpTool) -> str:
-        return self._spelled(self.tool_name, tool)
+        name = self._spelled(self.tool_name, tool)
+        return self.shorten.fitted(name, _filled(self.tool_name, tool), tool) if self.shorten else name
 
     def call_of(self, tool: McpTool) -> JsonObject:
         """The keys of `script.yml` that name it."""
@@ -160,6 +194,10 @@ HABITS = {
     ),
     "namespace": Field(filled(), "The namespace that the agent offers a server's tools in."),
     "replace": Field(shapes.PATTERN, "What the agent turns into `_` in those names."),
+    "shorten": Field(
+        shapes.choice([one.value for one in Shortening]), "How it marks a name that it had to alter or cut."
+    ),
     "args": Field(shapes.MAPPING, "Arguments added for each profile, if there are servers."),
+    "urlKey": Field(filled(), "The key of an HTTP server's address in {{mcpConfig}}. Default: url."),
     "lazy": Field(shapes.BOOLEAN, "The agent connects only once it has a prompt."),
 }

@@ -28,6 +28,8 @@ home:
     request_max_retries = 0
     stream_max_retries = 0
 
+mcp: {toolName: "{{tool}}", namespace: "mcp__{{server}}", replace: '[^A-Za-z0-9_]'}
+
 sessionHeader: thread-id
 sideCalls:
   title:

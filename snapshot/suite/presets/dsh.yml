@@ -44,6 +44,8 @@ patch:
   pwsh-sandbox: {disabled: true}
   tool-pwsh: {disabled: true}
 
+mcp: {shorten: sha256}
+
 sessionHeader: x-deepseek-harness-session-id
 sideCalls:
   # Refused, an image is sent inline instead.

@@ -21,7 +21,7 @@ home:
     # It lists skills in the order that the file system happens to answer.
     skills: {disabled: [antigravity-support, skill-creator]}
 
-mcp: {toolName: "mcp_{{server}}_{{tool}}", replace: '[^A-Za-z0-9_.:-]'}
+mcp: {toolName: "mcp_{{server}}_{{tool}}", replace: '[^A-Za-z0-9_.:-]', shorten: ellipsis}
 
 # It races with the first request of a session.
 omitUpdates: [available_commands_update]

@@ -15,7 +15,8 @@ exitGraceMs: 20000 # on a busy machine it can take longer than the default
 home:
   .qwen/settings.json:
     security: {auth: {selectedType: openai}}
-    tools: {approvalMode: default}
+    # Left alone, it holds a server's tools back until the model searches for them.
+    tools: {approvalMode: default, toolSearch: {enabled: false}}
     general: {enableAutoUpdate: false}
     privacy: {usageStatisticsEnabled: false}
     telemetry: {enabled: false}
@@ -24,6 +25,8 @@ home:
     ui: {enableFollowupSuggestions: false}
 
 mcp:
+  urlKey: httpUrl
+  shorten: fnv1a
   args: {headless: [--mcp-config, "{{mcpConfig}}"]}
 
 # It quotes the prompts of its skills, and lands at no fixed point.
