@@ -62,10 +62,11 @@ class WireLog:
     def _caller(self, call: ModelCall) -> WireSession:
         """The first caller is the parent, and so is any without an id."""
         if call.session not in self._callers:
-            is_child = call.session and self._callers
+            is_child = bool(call.session and self._callers)
             self._callers[call.session] = self._open(call.session) if is_child else self._root(call.session)
-            if is_child:  # its task is how it is recognised in a later run
-                self.typed.update(messages.texts(dig(call.request.messages, -1, "content")))
+            # A child's task is how it is recognised in a later run. Stored logs treat a parent's alike.
+            if call.session and dig(call.request.messages, -1, "role") == "user":
+                self.typed.update(messages.texts(call.request.messages[-1]["content"]))
         return self._callers[call.session]
 
     def _source(self, message: JsonObject) -> str:

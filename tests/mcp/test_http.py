@@ -56,7 +56,7 @@ def test_the_suite_starts_it_on_a_port_of_its_own_and_compares_what_it_says(suit
     assert json.loads((folder / "mcp-tools.expected.json").read_bytes())["web"]["instructions"]
     suite.mutate("Shout when asked.", "Whisper.", "web.py")
     [cause] = suite.run("replay").report["causes"]
-    assert cause["title"].startswith("The instructions of the MCP server web")
+    assert cause["summary"].startswith("The instructions of the MCP server web")
 
 
 def test_one_that_is_running_already_is_used_and_never_counts_as_unchanged(suite):

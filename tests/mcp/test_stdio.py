@@ -10,8 +10,8 @@ LOOP = "for line in sys.stdin:"
 CALL = '            answer = {"result": define(word)}'
 
 
-def titles(ran):
-    return [cause["title"] for cause in ran.report["causes"]]
+def summaries(ran):
+    return [cause["summary"] for cause in ran.report["causes"]]
 
 
 @pytest.mark.parametrize("profile", ["acp", "headless"])
@@ -37,8 +37,8 @@ def test_a_changed_schema_is_one_cause_whether_or_not_the_model_is_shown_it(suit
     ran = suite.run("replay")
 
     assert ran.status == 1
-    [title] = titles(ran)
-    assert "glossary/define" in title
+    [summary] = summaries(ran)
+    assert "glossary/define" in summary
     assert ran.failure("two")["kind"] == "mcp"
 
 
@@ -56,9 +56,9 @@ def test_a_changed_result_is_one_cause_which_can_be_accepted(suite):
     stored(suite)
     suite.mutate("holds a prompt", "lost a prompt", "server.py")
 
-    [title] = titles(suite.run("replay"))
+    [summary] = summaries(suite.run("replay"))
 
-    assert title.startswith("glossary/define's result")
+    assert summary.startswith("glossary/define's result")
     suite.run("accept").passed()
     suite.run("replay", "--strict").passed()
 
@@ -153,7 +153,7 @@ def test_a_scenario_with_servers_has_a_process_of_its_own(suite):
     suite.run("refresh").passed()
     starts.unlink()
 
-    suite.run("replay", "--workers", "1").passed()
+    suite.run("replay", "--jobs", "1").passed()
 
     assert starts.read_text() == "xxx"
 

@@ -36,5 +36,7 @@ maskRequest: [metadata.user_id]
 scrub:
   # The last part of its version is a hash of the first prompt.
   promptHash: 'cc_version=\d+\.\d+\.\d+\.([0-9a-f]{3});'
-  os: ['\n - Platform: (\w+)\n', '\n - OS Version: (\w+) ']
+  date: "(?m)^Today's date is (\\d{4}-\\d\\d-\\d\\d)\\.$"
+  os: '\n - Platform: (\w+)\n'
+  osVersion: '\n - OS Version: (.+)\n'
   shell: '\n - Shell: (\w+)\n'
