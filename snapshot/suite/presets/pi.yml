@@ -1,0 +1,34 @@
+# pi, on the Chat Completions wire. Headless only: its ACP adapter is a second package.
+install: {npm: "@earendil-works/pi-coding-agent@1.10.0"}
+command: [pi]
+args:
+  headless: [--print, --, "{{task}}"]
+model: gpt-4.1-mini
+env:
+  PI_OFFLINE: "1" # no update check or model catalog. It has no telemetry.
+  SNAPSHOT_MCP_CONFIG: "{{mcpConfig}}"
+upstream: {url: "https://api.openai.com", keyEnv: OPENAI_API_KEY}
+exitGraceMs: 20000 # on a busy machine it can take longer than the default
+
+home:
+  .pi/agent/settings.json: {defaultProvider: snapshot, defaultModel: "{{model}}"}
+  .pi/agent/models.json:
+    providers:
+      snapshot:
+        api: openai-completions
+        baseUrl: "{{modelUrl}}/v1"
+        apiKey: "{{modelKey}}"
+        models: [{id: "{{model}}"}]
+  # No flag names a file of servers. Without `direct`, only the model's scripts could call their tools.
+  .pi/snapshot-mcp.js: |
+    import { readFileSync } from "node:fs";
+    export default (pi) => {
+      const { mcpServers } = JSON.parse(readFileSync(process.env.SNAPSHOT_MCP_CONFIG, "utf8"));
+      for (const [name, server] of Object.entries(mcpServers)) {
+        pi.registerMcpServer(name, { ...server, exposure: "direct" });
+      }
+    };
+
+mcp:
+  replace: '[^A-Za-z0-9_]'
+  args: {headless: [--extension, "{{home}}/.pi/snapshot-mcp.js"]}
