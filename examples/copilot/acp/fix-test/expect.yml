@@ -1,0 +1,3 @@
+- result: {tool: bash, matches: PASS}
+- run: [sh, test.sh]
+- said: Fixed

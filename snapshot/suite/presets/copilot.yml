@@ -1,0 +1,32 @@
+# GitHub Copilot CLI with a provider of your own, on the Chat Completions wire.
+install: {npm: "@github/copilot@1.0.102"}
+command: [copilot]
+args:
+  acp: [--acp]
+  headless: [--silent, --prompt, "{{task}}"]
+model: gpt-4.1
+env:
+  COPILOT_PROVIDER_BASE_URL: "{{modelUrl}}/v1"
+  COPILOT_PROVIDER_API_KEY: "{{modelKey}}"
+  COPILOT_MODEL: "{{model}}"
+  COPILOT_OFFLINE: "true" # no sign-in, telemetry, web tools or GitHub MCP server
+  COPILOT_AUTO_UPDATE: "false"
+  COPILOT_PKG_CACHE_HOME: "{{cache}}" # or it unpacks 235 MB into each run's home
+upstream: {url: "https://api.openai.com", keyEnv: OPENAI_API_KEY}
+exitGraceMs: 20000 # on a busy machine it can take longer than the default
+
+# It refuses a stdio server that comes with an ACP session.
+mcp:
+  toolName: "{{server}}-{{tool}}"
+  args:
+    acp: [--additional-mcp-config, "@{{mcpConfig}}"]
+    headless: [--additional-mcp-config, "@{{mcpConfig}}"]
+
+clockFields:
+  session_info_update: [params.update.updatedAt]
+scrub:
+  os: ['\n\* Operating System: (\w+)\n', '/@github/copilot-(\w+-\w+)/copilot']
+  # Those of git, curl and gh that are on PATH.
+  hostTools: '\n\* Available tools: (.+)\n</environment_context>'
+  # A call's title keeps only the end of a long path.
+  runTail: '^(?:Viewing|Editing|Creating) \.\.\.(\S*)/snapshot-cwd\b'
