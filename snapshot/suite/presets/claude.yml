@@ -36,7 +36,5 @@ maskRequest: [metadata.user_id]
 scrub:
   # The last part of its version is a hash of the first prompt.
   promptHash: 'cc_version=\d+\.\d+\.\d+\.([0-9a-f]{3});'
-  date: "(?m)^Today's date is (\\d{4}-\\d\\d-\\d\\d)\\.$"
-  os: '\n - Platform: (\w+)\n'
-  osVersion: '\n - OS Version: (.+)\n'
+  os: ['\n - Platform: (\w+)\n', '\n - OS Version: (\w+) ']
   shell: '\n - Shell: (\w+)\n'
