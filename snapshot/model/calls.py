@@ -83,6 +83,10 @@ class OtherCall:
 Call: TypeAlias = ModelCall | OtherCall
 
 
+def caller(exchange: Exchange, composition: Composition) -> str:
+    return next(filter(None, map(exchange.headers.get, composition.session_headers)), "")
+
+
 def read_other(exchange: Exchange, composition: Composition) -> OtherCall:
     try:
         data = _decoded(exchange)
@@ -92,7 +96,7 @@ def read_other(exchange: Exchange, composition: Composition) -> OtherCall:
         body = _masked(jsonio.loads(data), composition)
     except ValueError:
         body = None
-    return OtherCall(exchange, body, exchange.headers.get(composition.session_header, ""))
+    return OtherCall(exchange, body, caller(exchange, composition))
 
 
 def _unreadable(exchange: Exchange, error: Exception) -> AgentError:
@@ -115,7 +119,7 @@ def read(exchange: Exchange, composition: Composition) -> ModelCall | None:
         request = wire.read_request(exchange.path, _masked(body, composition))
     except (ValueError, FormatError) as error:
         raise _unreadable(exchange, error) from None
-    return ModelCall(exchange, wire, body, request, exchange.headers.get(composition.session_header, ""))
+    return ModelCall(exchange, wire, body, request, caller(exchange, composition))
 
 
 def _decoded(exchange: Exchange) -> bytes:

@@ -114,7 +114,7 @@ class Router:
         """A call with no `purpose` has a fixed answer."""
         if call and self.texts is not None:
             self.texts |= dict.fromkeys(strings(call.body))
-        session = exchange.headers.get(self._composition.session_header, "")
+        session = calls.caller(exchange, self._composition)
         asked = call.asked if call and purpose is not Purpose.REPLY else None  # the rest is in the log
         name = UNRULED if purpose is Purpose.OTHER else rule
         self.received.append(

@@ -4,8 +4,9 @@ This file turns a call into messages and a header; `wiresession` turns those int
 """
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from snapshot.base import patterns
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import JsonObject, dig
 from snapshot.model.calls import ModelCall
@@ -17,11 +18,15 @@ from snapshot.session.rewrite import Change
 
 
 class WireLog:
-    """`settle` is what the evidence will do to a string: a difference that it removes is no difference."""
+    """`settle` is what the evidence will do to a string: a difference that it removes is no difference.
 
-    def __init__(self, cwd: str, settle: Change = lambda text, _: text) -> None:
+    `injected` are the patterns of the text blocks that the agent puts beside a prompt.
+    """
+
+    def __init__(self, cwd: str, settle: Change = lambda text, _: text, injected: Sequence[str] = ()) -> None:
         self._cwd = cwd
         self._settle = settle
+        self._injected = injected
         self.typed: set[str] = set()  # the prompts, and the tasks of children
         self._sessions: list[WireSession] = []
         self._callers: dict[str, WireSession] = {}
@@ -43,8 +48,7 @@ class WireLog:
         texts = messages.texts(prompt)
         self.typed.update(texts)
         root = self._root(session_id)
-        typed = stamped({"role": "user", "content": [{"type": "text", "text": t} for t in texts]}, "user")
-        root.add("agent/inbox/spliced", {"target": "next-turn", "start": 0, "inserted": [typed]})
+        _queue(root, texts)
         root.start_turn()
 
     def end_turn(self, reason: JsonObject) -> None:
@@ -65,8 +69,12 @@ class WireLog:
             is_child = bool(call.session and self._callers)
             self._callers[call.session] = self._open(call.session) if is_child else self._root(call.session)
             # A child's task is how it is recognised in a later run. Stored logs treat a parent's alike.
-            if call.session and dig(call.request.messages, -1, "role") == "user":
-                self.typed.update(messages.texts(call.request.messages[-1]["content"]))
+            said = [one for one in call.request.messages if one["role"] != "system"] if call.session else []
+            texts = messages.texts(said[-1]["content"]) if dig(said, -1, "role") == "user" else []
+            task = [text for text in texts if not any(patterns.search(one, text) for one in self._injected)]
+            self.typed.update(task)
+            if is_child and task != texts:  # so its message will be logged as context
+                _queue(self._callers[call.session], task)
         return self._callers[call.session]
 
     def _source(self, message: JsonObject) -> str:
@@ -74,6 +82,11 @@ class WireLog:
             return "model" if message["role"] == "assistant" else "tool"
         is_typed = message["role"] == "user" and self.typed.issuperset(messages.texts(message["content"]))
         return "user" if is_typed else "context"
+
+
+def _queue(session: WireSession, texts: list[str]) -> None:
+    typed = stamped({"role": "user", "content": [{"type": "text", "text": t} for t in texts]}, "user")
+    session.add("agent/inbox/spliced", {"target": "next-turn", "start": 0, "inserted": [typed]})
 
 
 def _config(call: ModelCall) -> JsonObject:

@@ -189,7 +189,7 @@ def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> I
     values, wire = Values(agent.places().under(given.edition), composition.rules), None
     settle = settler(job, values, agent.host, given.edition)
     if not composition.keeps_own_log:
-        wire = WireLog(str(agent.folder.cwd), settle)
+        wire = WireLog(str(agent.folder.cwd), settle, composition.injected_text)
     logs = wire.logs if wire else own_logs.logs
 
     def so_far(caller: str) -> Normaliser:

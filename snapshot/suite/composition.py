@@ -106,7 +106,8 @@ class Composition(Struct, frozen=True, rename="camel"):
     may_outlive: tuple[str, ...] = ()  # globs of process names
     client_capabilities: JsonObject = field(default_factory=dict)
     route: Mapping[str, str] = field(default_factory=dict)  # sdk `provider` and `model`, until a log has them
-    session_header: str = ""  # lower-case request header that names the calling session
+    session_headers: tuple[str, ...] = ()  # lower-case; the first that a request has names its session
+    injected_text: tuple[str, ...] = ()  # patterns of the blocks that the agent puts beside a prompt
     side_calls: tuple[SideCall, ...] = ()
     mask_request: tuple[str, ...] = ()  # dotted paths of request fields whose values the wire log hides
     mask_headers: tuple[str, ...] = ()  # globs of header and query names whose values are not evidence

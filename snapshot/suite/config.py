@@ -228,7 +228,11 @@ FIELDS: dict[str, Field] = {
     "mayOutlive": Field(_WORDS, "Globs of the names of processes that may outlive the agent."),
     "clientCapabilities": Field(shapes.MAPPING, "What the client announces in ACP's `initialize`."),
     "route": Field(record(_ROUTE), "The provider and model of an sdk scenario with no fixture yet."),
-    "sessionHeader": Field(shapes.HEADER_NAME, "The request header that names the calling session."),
+    "sessionHeader": Field(
+        shapes.either(shapes.HEADER_NAME, list=listing(shapes.HEADER_NAME)),
+        "The request header that names the calling session. Of a list, the first that a request has.",
+    ),
+    "injectedText": Field(_PATTERNS, "Patterns of the text blocks that the agent puts beside a prompt."),
     "sideCalls": Field(
         shapes.table(filled(), record(_SIDE_CALL, _exactly_one("reply", "status", "replay"))),
         "Model calls outside the conversation, by name, and their answers.",
@@ -364,11 +368,15 @@ def _install(value: JsonObject, root: Path = Path()) -> Install | None:
     return next((Install(tool, given[tool], python) for tool in TOOLS if tool in given), None)
 
 
+def _several(given: str | list[str]) -> list[str]:
+    return [given] if isinstance(given, str) else given
+
+
 def _composition(name: str, compositions: JsonObject, root: Path) -> Composition:
     """Most keys are fields of the same name. These few are held in another form."""
     value = resolved(name, compositions)
     scrubs = {
-        key: {token: [text] if isinstance(text, str) else text for token, text in value.get(key, {}).items()}
+        key: {token: _several(text) for token, text in value.get(key, {}).items()}
         for key in ("scrub", "scrubLast")
     }
     reshaped = {
@@ -377,7 +385,7 @@ def _composition(name: str, compositions: JsonObject, root: Path) -> Composition
         "copy": {
             to.removeprefix(CWD): source.removeprefix(_SUITE) for to, source in value.get("copy", {}).items()
         },
-        "sessionHeader": value.get("sessionHeader", "").lower(),
+        "sessionHeaders": [one.lower() for one in _several(value.get("sessionHeader", []))],
         "sideCalls": [_side_call(*entry) for entry in value.get("sideCalls", {}).items()],
         "rules": {**value, **scrubs, "digest": value.get("sidecars") == "digest"},
     }

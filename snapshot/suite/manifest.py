@@ -82,6 +82,7 @@ _HEADER = {
     "toolSchemasSource": Field(_SOURCE, "Another pin, whose tool-schema sidecar this pin shares."),
     "childSystemPrompts": Field(_CHILDREN, "The children that have a prompt sidecar of their own."),
     "childToolSchemas": Field(_CHILDREN, "The children that have a tool-schema sidecar of their own."),
+    "childSettings": Field(_CHILDREN, "The children whose request settings differ from the class's."),
 }
 _REPLAY = {
     "override": Field(

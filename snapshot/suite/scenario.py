@@ -68,6 +68,7 @@ class Manifest(Struct, frozen=True, rename="camel"):
     tool_schemas_source: str | None = None
     child_system_prompts: tuple[int, ...] = ()
     child_tool_schemas: tuple[int, ...] = ()
+    child_settings: tuple[int, ...] = ()
     override: bool = False
     platform: str | None = None
     permission: str | None = None

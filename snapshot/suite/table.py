@@ -93,7 +93,8 @@ def _one_pin_a_class(rows: Mapping[str, Row], complete: bool) -> Iterator[Fault]
         first = members[0]
         name = first.manifest.header_class
         for pin in pins[1:]:
-            message = f'header class "{name}" pinned by both {pins[0].name} and {pin.name}'
+            one, other = (row.key if pin.name == pins[0].name else row.name for row in (pins[0], pin))
+            message = f'header class "{name}" pinned by both {one} and {other}'
             yield pin.fault(("header", "pin"), message, "Remove `pin` from one, or give it another class.")
         if complete and not pins:
             yield first.fault(

@@ -99,6 +99,18 @@ def test_a_difference_fails_with_its_message_a_diff_and_a_hint(suite, case, mess
     assert failure.divergence.expected != failure.divergence.actual
 
 
+def test_a_child_with_settings_of_its_own_is_held_to_its_fixture(suite):
+    suite.add("cheap", header={"class": "default", "childSettings": [1]})
+    stored(suite, cheap=run(role(1, models=["n"]), role(2)))
+
+    def messages(*children):
+        return [failure.message for failure in judge(suite, "cheap", run(*children))]
+
+    assert messages(role(1, models=["n"]), role(2)) == []
+    assert messages(role(1), role(2)) == ["session.1.v4.jsonl mismatch"]
+    assert "diverged from the pinned" in messages(role(1, models=["n"]), role(2, models=["n"]))[0]
+
+
 def test_a_run_that_left_no_log_fails(suite):
     name, actual = plain()
     actual.roles.clear()

@@ -102,7 +102,7 @@ async def bench(script=(), **keys):
         )
     chosen = composition(**keys)
     values = Values(Places.of_cwd(CWD), chosen.rules)
-    wire = WireLog(CWD, values)
+    wire = WireLog(CWD, values, chosen.injected_text)
     player = Player(script, chosen, wire.logs, values, Path(CWD))
     router = Router(chosen, player, wire)
     server = ModelServer()

@@ -252,3 +252,23 @@ async def test_children_get_their_own_logs_whichever_calls_first(parent):
 
     second = await run(script.derive(first.fixtures()), ["Subtract", "Add"])
     assert second.evidence() == first.evidence()
+
+
+@pytest.mark.parametrize("after", [[], [{"role": "system", "content": "Today is Monday."}]])
+@run_async
+async def test_what_the_agent_puts_beside_a_task_is_not_taken_for_the_task(after):
+    def asking(task):
+        return chat(user([{"type": "text", "text": text} for text in ("<note>Be good.", task)]), *after)
+
+    tasks = [("Hi", None), ("4", "Add"), ("0", "Subtract")]
+    plan = Script([RoleScript([ScriptEntry("chunks", say(answer))], task) for answer, task in tasks])
+    async with bench(plan, sessionHeader=["x-agent", "x-session"], injectedText=["^<note>"]) as model:
+        model.wire.start_turn("root-session", [{"type": "text", "text": "One"}])
+        await model.post(asking("One"), **{"x-session": "shared"})
+        for task in ("Subtract", "Add"):
+            await model.post(asking(task), **{"x-session": "shared", "x-agent": f"for-{task}"})
+        await model.player.finish()
+
+    assert model.error is None
+    assert model.wire.typed == {"One", "Add", "Subtract"}
+    assert [messages.first_prompt(log) for log in model.fixtures()] == ["One", "Add", "Subtract"]

@@ -50,7 +50,7 @@ def test_every_key():
         reuse=True,
         client_capabilities={"fs": {"readTextFile": True}},
         route={"provider": "p", "model": "m"},
-        session_header="x-session",
+        session_headers=("x-session",),
         side_calls=(
             SideCall(
                 "title",

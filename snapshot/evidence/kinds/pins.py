@@ -134,7 +134,10 @@ class _RoleCheck:
 
     @property
     def _pin_hint(self) -> str:
-        own = "list this child under `header.childSystemPrompts` or `header.childToolSchemas`"
+        own = (
+            "list this child under `header.childSystemPrompts`, `header.childToolSchemas` or "
+            "`header.childSettings`"
+        )
         return (
             f"{self.scenario.pin.key} pins this header class. If it changed alike, accept or refresh the two "
             f"together; if not, {own if self.number else 'give this scenario a class of its own'}. "
@@ -246,6 +249,8 @@ class _RoleCheck:
 
     def _settings(self, header: Json) -> JsonObject:
         # What is left out here is still compared in the role's own log; so is the number in each token.
+        if self.number in self.scenario.manifest.child_settings:
+            return {}
         left_out = ("tools", *(dialect.CHILD_SETTINGS if self.number else ()))
         kept = {k: v for k, v in header.items() if k not in left_out} if isinstance(header, dict) else {}
         return dict(map_strings(kept, lambda text, key: NUMBERED.sub(r"{{\1}}", forward_slashes(text, key))))

@@ -49,7 +49,7 @@ def script_stands_alone(folder: Folder) -> None:
 
 def children_can_be_told(folder: Folder) -> None:
     composition = folder.scenario.composition
-    beats = folder.story.beats if folder.story and not composition.session_header else ()
+    beats = folder.story.beats if folder.story and not composition.session_headers else ()
     if line := next((beat.entry.line for beat in beats if isinstance(beat, Reply) and beat.role), 0):
         path = folder.path(names.SCRIPT)
         hint = "Set `sessionHeader` in suite.yml. If the agent sends none, list the replies as the parent's."

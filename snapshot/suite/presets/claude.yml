@@ -19,12 +19,14 @@ exitGraceMs: 20000 # on a busy machine it can take longer than the default
 
 home:
   .claude/settings.json:
-    permissions: {defaultMode: default}
+    # Left alone, it offers that mode to every user but root.
+    permissions: {defaultMode: default, disableBypassPermissionsMode: disable}
 
 mcp:
   args: {headless: [--mcp-config, "{{mcpConfig}}"]}
 
-sessionHeader: x-claude-code-session-id
+sessionHeader: [x-claude-code-agent-id, x-claude-code-session-id] # a subagent sends both
+injectedText: [^<system-reminder>]
 sideCalls:
   title:
     when: {system: naming a coding session}
@@ -33,8 +35,11 @@ sideCalls:
 # Both arrive at no fixed point. The list of commands also quotes the prompts of its skills.
 omitUpdates: [session_info_update, available_commands_update]
 maskRequest: [metadata.user_id]
+clockFields:
+  tool_call_update: [params.update._meta.claudeCode.toolResponse.totalDurationMs]
 scrub:
   # The last part of its version is a hash of the first prompt.
   promptHash: 'cc_version=\d+\.\d+\.\d+\.([0-9a-f]{3});'
   os: ['\n - Platform: (\w+)\n', '\n - OS Version: (\w+) ']
   shell: '\n - Shell: (\w+)\n'
+  durationMs: '(?m)^duration_ms: (\d+)</usage>' # of a subagent
