@@ -1,4 +1,4 @@
-# pi, on the Chat Completions wire. Headless only: its ACP adapter is a second package.
+# pi, on the Chat Completions wire. Headless only: it has no ACP of its own, and never asks for permission.
 install: {npm: "@earendil-works/pi-coding-agent@1.10.0"}
 command: [pi]
 args:

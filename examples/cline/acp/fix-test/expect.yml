@@ -1,0 +1,3 @@
+- result: {tool: run_commands, matches: PASS}
+- run: [sh, test.sh]
+- said: Fixed

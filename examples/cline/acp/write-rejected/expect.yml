@@ -1,0 +1,2 @@
+- permission: {times: 1}
+- file: {path: notes.txt, absent: true}

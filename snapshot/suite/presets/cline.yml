@@ -1,0 +1,40 @@
+# Cline, on the Chat Completions wire.
+install: {npm: cline@3.0.76}
+# npm links no `cline` command, since the packages for each platform claim that name too.
+command: [node, "{{install}}/node_modules/cline/bin/cline", --acp]
+model: gpt-4.1-mini
+env:
+  CLINE_PROVIDER: openai-compatible
+  CLINE_API_KEY: "{{modelKey}}" # over ACP, the key of whichever provider is named
+  CLINE_MODEL: "{{model}}"
+  CLINE_SESSION_BACKEND_MODE: local # or its sessions run in a shared daemon
+  CLINE_TELEMETRY_DISABLED: "1"
+  CLINE_NO_AUTO_UPDATE: "1"
+  E2E_TEST: "true" # or it asks data.cline.bot for feature flags, even with telemetry off
+  CLINE_MCP_SETTINGS_PATH: "{{mcpConfig}}" # it ignores the servers that come with an ACP session
+upstream: {url: "https://api.openai.com", keyEnv: OPENAI_API_KEY}
+exitGraceMs: 20000 # on a busy machine it can take longer than the default
+
+home:
+  .cline/data/settings/providers.json:
+    version: 1
+    providers:
+      openai-compatible:
+        settings: {provider: openai-compatible, model: "{{model}}", baseUrl: "{{modelUrl}}/v1"}
+        updatedAt: "2026-01-01T00:00:00.000Z"
+  # For a model that is not listed, it silently asks for gpt-4o.
+  .cline/data/settings/models.json:
+    version: 1
+    providers:
+      openai-compatible:
+        models:
+          "{{model}}": {id: "{{model}}", name: "{{model}}"}
+
+mcp: {toolName: "{{server}}__{{tool}}", lazy: true}
+
+clockFields:
+  session_info_update: [params.update.updatedAt]
+scrub:
+  os: '\n1\. Platform: (\w+)\n'
+  # A call's title may stop in the middle of the run's folder.
+  cutPath: '^\w+: .*[" ]((?:/|[A-Z]:\\)[^"\s]*)\.\.\.$'
