@@ -305,9 +305,18 @@ def _check_compositions(profiles: Profiles, compositions: JsonObject, place: Key
         at, bases = (*place, name), lineage(name, compositions)[1:]
         found[name] = list(_check_origin(name, compositions, at))
         if not found[name] and not any(found.get(base, True) for base in bases):
-            problems = composition_shape(profiles).check(resolved(name, compositions), at)
+            value = resolved(name, compositions)
+            problems = list(composition_shape(profiles).check(value, at))
+            if not problems and (model := compositions[name].get("model")):
+                problems += _model_is_used(model, value, at)
             found[name] = [_about_null(one, compositions[name], len(at)) for one in problems]
     yield from (problem for name in compositions for problem in found[name])
+
+
+def _model_is_used(model: str, composition: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    if not any(model in text for at, text in _texts(composition, ()) if at != ("model",)):
+        hint = "Write {{model}} where the agent takes the name: in `command`, `env` or `home`."
+        yield Problem((*place, "model"), "never reaches the agent", hint)
 
 
 def _about_null(problem: Problem, own: Json, depth: int) -> Problem:

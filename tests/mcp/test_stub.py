@@ -21,7 +21,8 @@ async def main():
         for _ in range(4):
             try:
                 result = await client.call_tool("lookup", {"key": "a"})
-                seen.append([[part.text for part in result.content], result.is_error, result.structured_content])
+                texts = [part.text for part in result.content]
+                seen.append([texts, result.is_error, result.structured_content])
             except MCPError as error:
                 seen.append([error.code, error.message])
     agent.turn(None, sys.argv[2])

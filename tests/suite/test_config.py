@@ -110,6 +110,14 @@ def test_every_shipped_preset_is_valid():
     assert all(only(f"{{preset: {name}}}").upstream for name in names)
 
 
+@pytest.mark.parametrize("name", layers.preset_names())
+def test_a_preset_takes_another_model_and_keeps_its_install(name):
+    usual, other = only(f"{{preset: {name}}}"), only(f"{{preset: {name}, model: another-model}}")
+    assert other.install == usual.install
+    assert "another-model" in repr([other.env, other.home, other.patch, other.command, other.args])
+    assert "{{model}}" not in repr(usual)
+
+
 def test_mappings_merge_lists_replace_and_null_removes(presets):
     merged = only(
         "{preset: base, args: {acp: [z]}, env: {DROPPED: null, NEW: '3'}, patch: {row: {config: {y: 5}}},"

@@ -3,9 +3,10 @@
 import zipfile
 
 
-def publish(folder, version, source, requires=""):
+def publish(folder, version, source, requires="", python=""):
     info = f"tiny_agent-{version}.dist-info"
     needs = f"Requires-Dist: {requires}\n" if requires else ""
+    needs += f"Requires-Python: {python}\n" if python else ""
     files = {
         "tiny_agent.py": source + "\n\ndef main():\n    serve()\n    os._exit(0)\n",
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: tiny-agent\nVersion: {version}\n{needs}",

@@ -22,8 +22,7 @@ mcp:
     acp: [--additional-mcp-config, "@{{mcpConfig}}"]
     headless: [--additional-mcp-config, "@{{mcpConfig}}"]
 
-clockFields:
-  session_info_update: [params.update.updatedAt]
+omitUpdates: [session_info_update] # its title, which races with config_option_update
 scrub:
   os: ['\n\* Operating System: (\w+)\n', '/@github/copilot-(\w+-\w+)/copilot']
   # Those of git, curl and gh that are on PATH.

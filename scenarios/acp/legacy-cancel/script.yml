@@ -1,0 +1,3 @@
+- prompt: Count slowly.
+- text: partial
+  hang: true

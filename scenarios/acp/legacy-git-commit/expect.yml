@@ -1,0 +1,3 @@
+- result: {tool: bash, matches: PASS, isError: false}
+- run: [sh, test.sh]
+- run: [git, diff, --quiet, HEAD]

@@ -1,0 +1,2 @@
+. ./calc.sh
+[ "$(add 2 3)" = 5 ] && echo PASS

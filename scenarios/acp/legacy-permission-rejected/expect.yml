@@ -1,0 +1,3 @@
+- permission: {tool: write, times: 1}
+- result: {tool: write, isError: true}
+- file: {path: granted.txt, absent: true}

@@ -1,0 +1,2 @@
+- stopReason: cancelled
+- file: {path: granted.txt, absent: true}

@@ -1,0 +1,1 @@
+- said: It was heron
