@@ -68,7 +68,7 @@ def report(session: nox.Session) -> None:
 
 @nox.session
 def examples(session: nox.Session) -> None:
-    """Replay each suite under examples/. Needs Node.js."""
+    """Replay each suite under examples/. Needs Node.js 22."""
     suites = sorted(path.parent.name for path in ROOT.glob("examples/*/suite.yml"))
     failed = []
     for name in suites:

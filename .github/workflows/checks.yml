@@ -34,10 +34,13 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 22
       - uses: ./.github/actions/setup
         with:
           python: ${{ matrix.python }}
-          agents: dsh
+          agents: tests
       - run: nox -s tests
 
   examples:
@@ -49,7 +52,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-node@v6
         with:
-          node-version: 20
+          node-version: 22
       - uses: ./.github/actions/setup
         with:
           agents: examples

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -35,7 +35,7 @@ class NewFlags:
     reply: Sequence[str] = ()
     replies: str = ""
     script: str = ""
-    profile: str = profiles.DEFAULT
+    profile: str = ""
     composition: str = "default"
     header_class: str = ""
     prompt_source: str = ""
@@ -71,6 +71,9 @@ class NewFlags:
 def new(request: NewFlags) -> list[str]:
     """Returns what to tell the user. On any error the suite is as it was."""
     suite = discover.load_suite(request.root, profiles.PROFILES)
+    if not request.profile:
+        chosen = suite.compositions.get(request.composition)
+        request = replace(request, profile=next(iter(chosen.profiles if chosen else ()), profiles.DEFAULT))
     _check_flags(request, suite)
     turns, folder = [] if request.script else _turns(request), request.root / request.key
     contents = dict(_contents(request, suite, turns))

@@ -93,6 +93,7 @@ class Composition(Struct, frozen=True, rename="camel"):
     command: tuple[str, ...]
     install: Install | None = None
     args: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # profile -> added arguments
+    profiles: tuple[str, ...] = ()  # empty if any may be tried
     env: Mapping[str, str] = field(default_factory=dict)
     pass_env: tuple[str, ...] = ()  # host variables that the agent may see
     home: Mapping[str, Json] = field(default_factory=dict)  # path -> text, or a value to write as JSON

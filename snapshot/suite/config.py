@@ -190,6 +190,7 @@ FIELDS: dict[str, Field] = {
     ),
     "command": Field(shapes.COMMAND, "The program and its arguments; a `preset` supplies one.", True),
     "args": Field(shapes.MAPPING, "Arguments added for each profile."),
+    "profiles": Field(_WORDS, "The only profiles that the agent has. `new` uses the first."),
     "model": Field(
         shapes.matching(r"""[^\s"'\\{}]+""", "must be a model's name, with no space, quote or brace"),
         "The value of {{model}}, which every preset uses.",
@@ -264,9 +265,10 @@ FIELDS: dict[str, Field] = {
 
 @cache
 def composition_shape(profiles: Profiles) -> Shape:
-    by_profile = shapes.table(choice([p.name for p in profiles]), listing(shapes.ARGUMENT))
+    profile = choice([p.name for p in profiles])
+    by_profile = shapes.table(profile, listing(shapes.ARGUMENT))
     habits = {**servers.HABITS, "args": replace(servers.HABITS["args"], shape=by_profile)}
-    shaped = {"args": by_profile, "mcp": record(habits)}
+    shaped = {"args": by_profile, "profiles": listing(profile), "mcp": record(habits)}
     fields = {name: replace(one, shape=shaped.get(name, one.shape)) for name, one in FIELDS.items()}
     return record(fields, partial(_known_placeholders, profiles), _keeps_the_run_sealed)
 

@@ -59,7 +59,7 @@ def _with_model(value: Json, model: str) -> Json:
 
 def _inherited(base: JsonObject, heir: JsonObject) -> JsonObject:
     if "command" in heir:  # their own build of the agent, of which the base can promise less
-        heir = {key: None for key in ("install", "reuse") if key in base} | heir
+        heir = {key: None for key in ("install", "reuse", "profiles") if key in base} | heir
     return _overlay(base, heir)
 
 

@@ -152,7 +152,10 @@ def check_composition(row: Row, compositions: Mapping[str, Composition]) -> Iter
     if setup is not None and setup not in (setups := [*composition.setups, GIT]):
         hint = suggestion(setup, setups) or f"Add it to compositions.{name}.setups in suite.yml."
         yield row.fault(("workspace", "setup"), f"{row.name}: unknown workspace setup {setup}", hint)
-    if row.profile.needs_own_log and not composition.keeps_own_log:
+    if composition.profiles and profile not in composition.profiles:
+        hint = f"Use {' or '.join(composition.profiles)}."
+        yield row.fault(("profile",), f"{row.name}: the agent of {name} has no profile {profile}", hint)
+    elif row.profile.needs_own_log and not composition.keeps_own_log:
         message = f"{row.name}: profile {profile} needs the agent's own log, but {name} has `log: wire`"
         yield row.fault(("profile",), message, "Use the acp or headless profile with this composition.")
 

@@ -65,6 +65,7 @@ def holding(pattern):
 
 def test_every_process_of_a_scenario_starts_in_the_launcher():
     before_any_scenario = [
+        "agent/runtimes.py",
         "agent/install.py",
         "agent/registry.py",
         "commands/varying.py",

@@ -155,6 +155,14 @@ def test_a_stored_suite_with_whole_responses_passes_and_its_results_merge(tmp_pa
     assert [verdict.spent.reused for verdict in merged.scenarios] == [1]
 
 
+def test_a_stored_suite_with_mcp_servers_passes_and_its_results_merge(tmp_path):
+    now = api.replay(suite=STORED / "servers/scenarios", out=tmp_path / "now", strict=True)
+    merged = api.report(from_=[STORED / "servers/results"], out=tmp_path / "merged")
+
+    assert (now.status, now.notes, now.counts["passed"]) == ("passed", [], 2)
+    assert {failure.kind for verdict in merged.scenarios for failure in verdict.failures} >= {"mcp", "server"}
+
+
 @pytest.mark.parametrize("form", ["text-differences", "structured-differences"])
 def test_stored_failures_merge_to_the_report_that_their_release_gave(tmp_path, form):
     stored = json.loads((STORED / form / "report.json").read_bytes())

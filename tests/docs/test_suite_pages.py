@@ -1,4 +1,4 @@
-"""docs/suite.md and docs/own-agent.md agree with the code."""
+"""The pages about suite.yml agree with the code."""
 
 import re
 import textwrap
@@ -13,7 +13,9 @@ from tests.model.bench import composition
 from tests.suite.builder import config_of
 
 DOCS = Path(__file__).parents[2] / "docs"
-REFERENCE, GUIDE = ((DOCS / name).read_text(encoding="utf-8") for name in ("suite.md", "own-agent.md"))
+REFERENCE, GUIDE, EXTENSIONS = (
+    (DOCS / f"{name}.md").read_text(encoding="utf-8") for name in ("suite", "own-agent", "extensions")
+)
 
 
 def test_every_key_and_placeholder_has_a_row():
@@ -31,7 +33,7 @@ def test_each_preset_is_listed_with_its_version_and_key(name):
 
 
 def test_every_example_is_a_valid_composition():
-    blocks = re.findall(r"```yaml\n(.*?)```", REFERENCE + GUIDE, re.DOTALL)
+    blocks = re.findall(r"```yaml\n((?!- ).*?)```", REFERENCE + GUIDE + EXTENSIONS, re.DOTALL)
     remedies = re.findall(r"\| `(\w+: [^`]+)` \|", GUIDE)
     assert blocks
     assert remedies

@@ -1,4 +1,4 @@
-"""The tutorial's commands, run as they are printed. Each line of a `text` block must be in their output."""
+"""The guides' commands, run as they are printed. Each line of a `text` block must be in their output."""
 
 import re
 import shutil
@@ -6,19 +6,26 @@ import shutil
 import pytest
 
 from tests.support.project import ROOT
-from tests.support.shell import call
+from tests.support.shell import call, needs_node
 
-PAGE = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+PAGES = "".join(
+    (ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("tutorial.md", "extensions.md")
+)
 
 
 def blocks(title):
-    section = PAGE.split(f"\n## {title}\n")[1].split("\n## ")[0]
+    section = PAGES.split(f"\n## {title}\n")[1].split("\n## ")[0]
     return re.findall(r"^```(\w+)\n(.*?)^```$", section, re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 @pytest.mark.parametrize(
-    "title", [pytest.param("A first scenario", marks=pytest.mark.agent), "Your own agent"]
+    "title",
+    [
+        pytest.param("A first scenario", marks=pytest.mark.agent),
+        "Your own agent",
+        pytest.param("An MCP server", marks=[pytest.mark.agent, needs_node]),
+    ],
 )
 def test_the_commands_give_the_output_shown(title, tmp_path):
     assert blocks(title)[-1][0] == "text"

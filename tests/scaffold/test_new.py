@@ -207,3 +207,10 @@ def test_the_first_prompt_may_be_in_the_replies_file(started):
 @given(st.text() | st.sampled_from(["null", "True", "1e3", "~", AWKWARD]))
 def test_any_text_is_read_back_from_yaml_as_it_was(text):
     assert yamlio.parse(f"a: {scalar(text)}\n", "a.yml").value == {"a": text}
+
+
+def test_an_agent_with_one_profile_gets_scenarios_of_that_profile(cli):
+    cli.ok("init", "--preset", "pi")
+    cli.ok("new", "hello", "--prompt", "Say hi", "--reply", "Hi")
+    assert manifest("headless/hello").profile == "headless"
+    assert "has no profile acp" in cli.refused("new", "b", "--profile", "acp", "--prompt", "Hi")

@@ -1,9 +1,12 @@
 """Running commands as a user would: `snapshot` in this process for speed, and others in a clean setting."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 from snapshot.cli import program
 from tests.support.project import ROOT
@@ -57,3 +60,7 @@ def output_of(*command, **options):
     status, output = call(*command, **options)
     assert status == 0, output
     return output
+
+
+_NODE = int(output_of("node", "-p", "parseInt(process.versions.node)")) if shutil.which("node") else 0
+needs_node = pytest.mark.skipif(_NODE < 22, reason="needs Node.js 22")

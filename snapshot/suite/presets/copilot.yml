@@ -29,3 +29,5 @@ scrub:
   hostTools: '\n\* Available tools: (.+)\n</environment_context>'
   # A call's title keeps only the end of a long path.
   runTail: '^(?:Viewing|Editing|Creating) \.\.\.(\S*)/snapshot-cwd\b'
+  # When headless, it announces this id nowhere else.
+  sessionFolder: '/\.copilot/session-state/([0-9a-f-]{36})\n'

@@ -1,6 +1,7 @@
 # pi, on the Chat Completions wire. Headless only: it has no ACP of its own, and never asks for permission.
 install: {npm: "@earendil-works/pi-coding-agent@1.10.0"}
 command: [pi]
+profiles: [headless]
 args:
   headless: [--print, --, "{{task}}"]
 model: gpt-4.1-mini

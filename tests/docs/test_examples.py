@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from tests.support.project import ROOT, Project
+from tests.support.shell import needs_node
 
-pytestmark = pytest.mark.agent
+pytestmark = [pytest.mark.agent, needs_node]
 
 
 def copy_of(folder, name):

@@ -1,0 +1,1 @@
+- mcpCall: {server: tracker, tool: search, times: 1}

@@ -1,0 +1,7 @@
+allowCalls:
+- client
+header:
+  class: default
+  pin: true
+profile: acp
+version: 1

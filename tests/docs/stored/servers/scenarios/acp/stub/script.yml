@@ -1,0 +1,3 @@
+- prompt: Go
+- {tool: "mcp:tracker/search", returns: {error: {code: -32603, message: Down.}}}
+- Done
