@@ -152,7 +152,6 @@ STOP = '{"stopReason": stop}'
 REPLY = '{"id": request["id"], **answer('
 PROTOCOL = {
     "no-jsonrpc": ('"jsonrpc": "2.0", ', "", 'jsonrpc must be "2.0"'),
-    "version-2": ('"protocolVersion": 1', '"protocolVersion": 2', "protocolVersion must be 1"),
     "version-text": ('"protocolVersion": 1', '"protocolVersion": "1"', "protocolVersion must be"),
     "stop-done": ('else "end_turn"', 'else "done"', 'not "done"'),
     "stop-missing": (STOP, "{}", "result.stopReason is required"),
@@ -186,6 +185,8 @@ CANCELS = {
 
 WORK = IDS | TOKENS | REQUESTS | SIDE_CALLS | FILES
 WORK |= {name: (old, new, "protocol", words) for name, (old, new, words) in PROTOCOL.items()}
+# The client goes no further with another version, so the run is not one that could be accepted.
+WORK["version-2"] = ('"protocolVersion": 1', '"protocolVersion": 2', "agent", "version 2 of ACP")
 ROWS = WORK | CANCELS
 
 

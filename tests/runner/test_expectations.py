@@ -155,7 +155,6 @@ def test_an_edited_expectation_is_a_change(project):
 
 def test_a_kept_agent_gives_each_scenario_only_its_own_requests(project):
     project.configure(reuse=True)
-    project.mutate('{"loadSession": True}', '{"sessionCapabilities": {"close": {}}}')
     project.tell("first", "- prompt: Apples\n- Hello\n")
     second = project.tell("second", "- prompt: Pears\n- Hello\n")
     project.run("refresh").passed()

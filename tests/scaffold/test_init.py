@@ -23,7 +23,7 @@ def test_a_preset_is_stored_as_digests_and_its_skeleton_is_in_its_own_generation
     cli.ok("new", "hello", "--prompt", "Say hi", "--reply", "Hi")
 
     assert composition().rules.digest
-    logs = [path.name for path in Path("scenarios/acp/hello").glob("session*")]
+    logs = [path.name for path in Path("scenarios").glob("*/hello/session*")]
     assert logs == ["session.v3.jsonl" if preset == "dsh-0.1" else "session.v4.jsonl"]
 
 
