@@ -48,6 +48,10 @@ def violations(traffic: list[Sent]) -> list[Violation]:
     return list(dict.fromkeys(_Conversation(traffic).check()))
 
 
+def version_rule(answered: Json) -> str:
+    return f"result.protocolVersion must be {VERSION}, as the client asked, not {dumps(answered)}"
+
+
 def capability(method: str) -> tuple[str, ...]:
     """Where in its capabilities a client offers this method; nowhere, if every client has it."""
     known = {"fs/read_text_file": ("fs", "readTextFile"), "fs/write_text_file": ("fs", "writeTextFile")}
@@ -144,7 +148,7 @@ class _Conversation:
             yield from _faults(shape, frame, "result")
         version = dig(frame, "result", "protocolVersion")
         if request["method"] == "initialize" and version not in (None, VERSION):
-            yield f"result.protocolVersion must be {VERSION}, as the client asked, not {dumps(version)}"
+            yield version_rule(version)
         elif request["method"] == "session/prompt":
             yield from self._turn_end(_session(request), dig(frame, "result", "stopReason") == "cancelled")
 

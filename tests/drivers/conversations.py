@@ -20,8 +20,8 @@ def log(*events, session="live"):
     return Log({"type": "session", "version": 4, "id": session, "createdAt": 0}, list(events))
 
 
-def run_of(*logs, fixture=None, cwd=None, route=None, **manifest):
-    composition = SimpleNamespace(route=route or {})
+def run_of(*logs, fixture=None, cwd=None, route=None, own_model=False, **manifest):
+    composition = SimpleNamespace(route=route or {}, own_model=own_model)
     return SimpleNamespace(
         scenario=SimpleNamespace(name="demo", manifest=Manifest("sdk", **manifest), composition=composition),
         fixture=fixture,

@@ -55,10 +55,9 @@ def test_an_image_needs_its_bytes():
 
 def test_the_route_is_the_fixtures_and_else_the_compositions():
     recorded, default = {"provider": "p", "model": "recorded"}, {"provider": "p", "model": "default"}
-    assert (
-        sdk.route(run_of(fixture=log(event("request/header", header={"config": recorded})), route=default))
-        == recorded
-    )
+    fixture = log(event("request/header", header={"config": recorded}))
+    assert sdk.route(run_of(fixture=fixture, route=default)) == recorded
+    assert sdk.route(run_of(fixture=fixture, route=default, own_model=True)) == default
     assert sdk.route(run_of(route=default)) == default
     with pytest.raises(SnapshotError, match="names no provider and model"):
         sdk.route(run_of())

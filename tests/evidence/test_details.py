@@ -27,7 +27,7 @@ def test_refresh_lists_an_agents_faults_as_known_and_only_a_new_one_fails(projec
     assert "the run's key shows in stderr (acp/hello)" in listed
     project.run("replay", "--strict").passed()
 
-    project.mutate('"protocolVersion": 1', '"protocolVersion": 2')
+    project.mutate('"loadSession": True', '"loadSession": "yes"')
     failures = project.run("replay").scenario("hello")["failures"]
     assert [failure["kind"] for failure in failures] == ["protocol", "transcript"]
     project.run("accept").passed()
