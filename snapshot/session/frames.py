@@ -35,8 +35,22 @@ def speeches(frames: list[JsonObject]) -> list[str]:
 
 def kept(frames: list[JsonObject], rules: Rules) -> list[JsonObject]:
     """The frames that a transcript has one line for."""
-    frames = [frame for frame in frames if update_kind(frame) not in rules.omit_updates]
+    raced = cut_short(frames, rules)
+    frames = [
+        f for at, f in enumerate(frames) if at not in raced and update_kind(f) not in rules.omit_updates
+    ]
     return _joined(frames) if rules.join_chunks else frames
+
+
+def cut_short(frames: list[JsonObject], rules: Rules) -> set[int]:
+    """The positions of the updates that `omitWhenCancelled` leaves out."""
+    found, is_cancelled = set(), False
+    for at in reversed(range(len(frames) if rules.omit_when_cancelled else 0)):
+        if dig(frames[at], "method") is None:
+            is_cancelled = dig(frames[at], "result", "stopReason") == "cancelled"
+        elif is_cancelled and update_kind(frames[at]) in rules.omit_when_cancelled:
+            found.add(at)
+    return found
 
 
 def map_frame(frame: JsonObject, change: Change) -> JsonObject:

@@ -19,6 +19,7 @@ class Rules(Struct, frozen=True, rename="camel"):
     scrub_last: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # applied after those
     spill_roots: tuple[str, ...] = ()  # patterns, matched after paths have become tokens
     omit_updates: tuple[str, ...] = ()
+    omit_when_cancelled: tuple[str, ...] = ()
     join_chunks: bool = False
     digest: bool = False
     prompt_fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # event type -> dotted paths

@@ -120,8 +120,8 @@ class Composition(Struct, frozen=True, rename="camel"):
     copy: Mapping[str, str] = field(default_factory=dict)  # path in the run -> path from the suite root
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
     mcp: McpHabits = McpHabits()
-    # From `idKeys`, `clockFields`, `scrub`, `scrubLast`, `spillRoots`, `omitUpdates`, `joinChunks`,
-    # `sidecars` and `promptFields`.
+    # From `idKeys`, `clockFields`, `scrub`, `scrubLast`, `spillRoots`, `omitUpdates`, `omitWhenCancelled`,
+    # `joinChunks`, `sidecars` and `promptFields`.
     rules: Rules = field(default_factory=Rules)
 
     @property

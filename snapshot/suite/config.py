@@ -259,6 +259,7 @@ FIELDS: dict[str, Field] = {
     ),
     "spillRoots": Field(_PATTERNS, "Patterns of the folders where the agent saves oversized tool output."),
     "omitUpdates": Field(_WORDS, "Kinds of `session/update` left out of the transcript."),
+    "omitWhenCancelled": Field(_WORDS, "The same, but only in a turn that ends as cancelled."),
     "joinChunks": Field(shapes.BOOLEAN, "Whether consecutive text chunks are joined in the transcript."),
 }
 

@@ -15,6 +15,24 @@ def stored(folder):
     return json.loads((folder / FILE).read_bytes())
 
 
+def test_evidence_from_before_a_cancelled_turns_update_was_omitted_still_passes(project):
+    usage = 'update(params["sessionId"], "usage_update", used=1, size=2); '
+    project.mutate("cancelled.clear()", f"{usage}cancelled.clear()")
+    project.tell("ended", "- prompt: Go\n- Hi\n")
+    project.tell(
+        "cancelled",
+        "- prompt: Go\n- {tool: write, arguments: {path: a, content: b}, answer: pending}\n- Done\n",
+    )
+    project.run("refresh").passed()
+
+    project.configure(omitWhenCancelled=["usage_update"])
+    project.run("replay").passed()
+    project.mutate(usage, "")
+    ran = project.run("replay")
+    assert ran.scenario("cancelled")["status"] == "passed"
+    assert ran.failure("ended")["kind"] == "transcript"
+
+
 def test_refresh_lists_an_agents_faults_as_known_and_only_a_new_one_fails(project):
     project.mutate('else "end_turn"', 'else "done"')
     project.mutate(

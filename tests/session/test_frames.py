@@ -42,6 +42,14 @@ def test_omitted_updates_go_before_chunks_are_joined():
     ]
 
 
+def test_an_update_that_races_with_a_cancel_is_omitted_only_in_that_turn():
+    usage, plan = update("usage_update"), update("plan")
+    ended, cancelled = ({"result": {"stopReason": why}} for why in ("end_turn", "cancelled"))
+    sent = [usage, ended, usage, plan, usage, cancelled, usage, ended, usage]
+    left = [usage, ended, plan, cancelled, usage, ended, usage]
+    assert transcript(sent, omit_when_cancelled=("usage_update",)) == left
+
+
 def test_chunks_that_differ_in_more_than_text_stay_apart():
     image = update("agent_message_chunk", content={"type": "image", "data": "AA=="})
     sent = [chunk("a", "agent_thought_chunk"), chunk("b"), chunk("c", _meta=1), image, image, chunk("d")]

@@ -154,6 +154,7 @@ compositions:
     scrub: {port: ':(\d+)', hostName: [a, b]}
     spillRoots: ['/spill-\w+']
     omitUpdates: [usage_update]
+    omitWhenCancelled: [plan]
     joinChunks: true
 """
 

@@ -73,6 +73,7 @@ def test_every_key():
             scrub={"port": (r":(\d+)",), "hostName": ("a", "b")},
             spill_roots=(r"/spill-\w+",),
             omit_updates=("usage_update",),
+            omit_when_cancelled=("plan",),
             join_chunks=True,
             digest=True,
             prompt_fields={"title/request": ("data.system",)},

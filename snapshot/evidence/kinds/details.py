@@ -154,7 +154,12 @@ class RunDetails(Kind[Details]):
                 meaning.told(Topic.OTHER, fault.message),
             )
             found.append(Finding(FIRST, fault, [Seen(place, means, scenario.key, (path,))]))
-        for check, label, old, new in _sides(expected, actual.details):
+        # As in the frames, where the loss of such an update from any other turn still shows.
+        raced = tuple(f"{kind}: " for kind in scenario.composition.rules.omit_when_cancelled)
+        ids = {
+            at: id for at, id in expected.ids.items() if at in actual.details.ids or not at.startswith(raced)
+        }
+        for check, label, old, new in _sides(replace(expected, ids=ids), actual.details):
             places, hint = list(diff.leaves(old, new, label)), f"{excerpt.HINT} {check.hint}".strip()
             got = excerpt.failures(
                 check.kind, check.message, places, path, passages=actual.passages, hint=hint

@@ -26,7 +26,7 @@ from snapshot.evidence.kinds.kind import (
     in_frames,
 )
 from snapshot.evidence.workspace import WorkspaceEntry
-from snapshot.session import names
+from snapshot.session import frames, names
 from snapshot.session.normalise import Normaliser
 from snapshot.session.rules import Rules
 from snapshot.suite import fixtures
@@ -78,7 +78,14 @@ class JsonFile(Kind[tuple[list[int], Json]]):
             actual.outputs[self.name] = self.take(run.harvest, run.normaliser)
 
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> tuple[list[int], Json] | None:
-        return self._read(tree, f"{scenario.key}/{self.name}") if self.name in actual.outputs else None
+        if self.name not in actual.outputs:
+            return None
+        lines, content = self._read(tree, f"{scenario.key}/{self.name}")
+        # A preset may have gained the rule since this was stored.
+        if self._form is Form.FRAMES and (gone := frames.cut_short(content, scenario.composition.rules)):
+            left = [at for at in range(len(lines)) if at not in gone]
+            return [lines[at] for at in left], [content[at] for at in left]
+        return lines, content
 
     def compare(self, scenario: Scenario, expected: tuple[list[int], Json], actual: Actual) -> list[Finding]:
         (lines, content), name, framed = expected, self.name, self._form is Form.FRAMES

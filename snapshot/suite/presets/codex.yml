@@ -38,6 +38,8 @@ sideCalls:
 
 # The title arrives at no fixed point, or not at all. The list of commands quotes the prompt.
 omitUpdates: [session_info_update, available_commands_update]
+# A rejection aborts the turn, and on a busy machine the abort can come first.
+omitWhenCancelled: [usage_update]
 # New for each turn or each home. The model is shown none of them.
 maskRequest:
   - client_metadata.turn_id
