@@ -141,6 +141,10 @@ def dig(value: Json, *path: str | int) -> Json:
     return value
 
 
+def as_list(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else [value]
+
+
 def objects(value: Json) -> list[JsonObject]:
     """The objects in `value`, if it is a list."""
     return [member for member in value if isinstance(member, dict)] if isinstance(value, list) else []

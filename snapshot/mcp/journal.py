@@ -20,8 +20,7 @@ _RESERVED = "io.modelcontextprotocol/"
 
 def messages(data: bytes | str) -> list[JsonObject]:
     """One message, or a batch. Raises ValueError for anything else."""
-    value = jsonio.loads(data)
-    found = value if isinstance(value, list) else [value]
+    found = jsonio.as_list(jsonio.loads(data))
     if not found or not all(dig(one, "jsonrpc") == "2.0" for one in found):
         raise ValueError("not JSON-RPC")
     return found

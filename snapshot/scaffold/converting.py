@@ -14,7 +14,7 @@ import msgspec
 from snapshot import profiles
 from snapshot.base import jsonio, yamledit, yamlio
 from snapshot.base.errors import FormatError, UsageError
-from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, objects
+from snapshot.base.jsonio import Json, JsonObject, as_list, dig, map_strings, objects
 from snapshot.evidence import details, guards, store
 from snapshot.planning import selection
 from snapshot.scaffold import spelling, writing
@@ -257,7 +257,7 @@ class _Old:
                 "its permission answers cannot be tied to its calls", "Write the script by hand."
             )
         for [call], kind in zip(about, answers + [script_file.NO_ANSWER] * len(about), strict=False):
-            call["answer"] = [*script_file.as_list(call["answer"]), kind] if "answer" in call else kind
+            call["answer"] = [*as_list(call["answer"]), kind] if "answer" in call else kind
 
     def _asked(self) -> list[str] | None:
         with suppress(FormatError):

@@ -12,7 +12,7 @@ from msgspec import convert
 
 from snapshot.base import files, yamledit, yamlio
 from snapshot.base.errors import FormatError
-from snapshot.base.jsonio import Json, JsonObject, dig
+from snapshot.base.jsonio import Json, JsonObject, as_list, dig
 from snapshot.base.yamlio import Document, KeyPath
 from snapshot.session.tokens import ID_KINDS
 from snapshot.suite import servers, shapes
@@ -380,15 +380,11 @@ def _install(value: JsonObject, root: Path = Path()) -> Install | None:
     return next((Install(tool, given[tool], python) for tool in TOOLS if tool in given), None)
 
 
-def _several(given: str | list[str]) -> list[str]:
-    return [given] if isinstance(given, str) else given
-
-
 def _composition(name: str, compositions: JsonObject, root: Path) -> Composition:
     """Most keys are fields of the same name. These few are held in another form."""
     value = resolved(name, compositions)
     scrubs = {
-        key: {token: _several(text) for token, text in value.get(key, {}).items()}
+        key: {token: as_list(text) for token, text in value.get(key, {}).items()}
         for key in ("scrub", "scrubLast")
     }
     reshaped = {
@@ -397,7 +393,7 @@ def _composition(name: str, compositions: JsonObject, root: Path) -> Composition
         "copy": {
             to.removeprefix(CWD): source.removeprefix(_SUITE) for to, source in value.get("copy", {}).items()
         },
-        "sessionHeaders": [one.lower() for one in _several(value.get("sessionHeader", []))],
+        "sessionHeaders": [one.lower() for one in as_list(value.get("sessionHeader", []))],
         "sideCalls": [_side_call(*entry) for entry in value.get("sideCalls", {}).items()],
         "rules": {**value, **scrubs, "digest": value.get("sidecars") == "digest"},
     }

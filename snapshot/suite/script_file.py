@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import cast
 
 from snapshot.base import jsonio
-from snapshot.base.jsonio import Json, JsonObject
+from snapshot.base.jsonio import JsonObject, as_list
 from snapshot.base.yamlio import KeyPath
 from snapshot.session import chunks, placeholders
 from snapshot.session.chunks import Block, Chunk
@@ -168,10 +168,6 @@ SCRIPT = _entries(FIELDS)
 
 def calls_of(entry: JsonObject) -> list[JsonObject]:
     return [entry] if "tool" in entry else list(entry.get("calls", ()))
-
-
-def as_list(value: Json) -> list[Json]:
-    return value if isinstance(value, list) else [value]
 
 
 def stream(entry: JsonObject, numbers: Iterator[int]) -> list[Chunk]:

@@ -13,7 +13,7 @@ from msgspec import convert, structs
 
 from snapshot.base import jsonio, limits, yamlio
 from snapshot.base.errors import ScriptError
-from snapshot.base.jsonio import Json, JsonObject, dig
+from snapshot.base.jsonio import Json, JsonObject, as_list, dig
 from snapshot.base.yamlio import Document, KeyPath
 from snapshot.session import chunks, names, placeholders
 from snapshot.session.script import Milestone, RoleScript, Script, ScriptEntry
@@ -21,7 +21,7 @@ from snapshot.suite import script_file, servers, shapes, steps
 from snapshot.suite.composition import Composition
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import ProfileRules, Scenario
-from snapshot.suite.script_file import NO_ANSWER, as_list
+from snapshot.suite.script_file import NO_ANSWER
 from snapshot.suite.servers import McpTool
 from snapshot.suite.shapes import Problem
 from snapshot.suite.steps import Elicited, InputScript, Op, ScriptedCall, Step

@@ -154,12 +154,7 @@ class RunDetails(Kind[Details]):
                 meaning.told(Topic.OTHER, fault.message),
             )
             found.append(Finding(FIRST, fault, [Seen(place, means, scenario.key, (path,))]))
-        # As in the frames, where the loss of such an update from any other turn still shows.
-        raced = tuple(f"{kind}: " for kind in scenario.composition.rules.omit_when_cancelled)
-        ids = {
-            at: id for at, id in expected.ids.items() if at in actual.details.ids or not at.startswith(raced)
-        }
-        for check, label, old, new in _sides(replace(expected, ids=ids), actual.details):
+        for check, label, old, new in _sides(expected, actual.details, scenario.composition.rules):
             places, hint = list(diff.leaves(old, new, label)), f"{excerpt.HINT} {check.hint}".strip()
             got = excerpt.failures(
                 check.kind, check.message, places, path, passages=actual.passages, hint=hint
@@ -261,7 +256,7 @@ def new_faults(scenario: Scenario, known: Details, found: Details) -> list[Failu
     ]
 
 
-def _sides(old: Details, new: Details) -> Iterator[tuple[_Check, str, Json, Json]]:
+def _sides(old: Details, new: Details, rules: Rules) -> Iterator[tuple[_Check, str, Json, Json]]:
     """What must be equal, with the place where it stands in the file."""
     yield _REQUESTS, "requests", old.requests, new.requests
     for name, calls in new.side_calls.items():
@@ -274,7 +269,10 @@ def _sides(old: Details, new: Details) -> Iterator[tuple[_Check, str, Json, Json
             yield check, f"sideCalls.{name}", unmade[distances.index(min(distances))], call
     yield _STRAYS, "strayFiles", old.stray_files, new.stray_files
     yield _GIT, "git", old.git, new.git
-    yield _IDS, "ids", old.ids, new.ids
+    # As in the frames, where the loss of such an update from any other turn still shows.
+    raced = tuple(f"{kind}: " for kind in rules.omit_when_cancelled)
+    ids = {at: id for at, id in old.ids.items() if at in new.ids or not at.startswith(raced)}
+    yield _IDS, "ids", ids, new.ids
     yield _DATES, "dates", _shared_traits(old, new), _shared_traits(new, old)
     if not (old.from_windows or new.from_windows):
         untouched = dict.fromkeys(old.modes | new.modes, "as it was, or as for any new file")

@@ -90,7 +90,7 @@ class Gemini:
         return reader.result(whole=False)
 
     def read_body(self, body: Json) -> list[Chunk]:
-        frames = [one for one in objects(body if isinstance(body, list) else [body]) if _is_response(one)]
+        frames = [one for one in objects(jsonio.as_list(body)) if _is_response(one)]
         if not frames:
             raise malformed("the Gemini reply", "has no candidates")
         reader = _Reader()
