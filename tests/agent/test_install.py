@@ -10,7 +10,7 @@ import pytest
 from snapshot.agent import family
 from tests.support.ground import until
 from tests.support.project import AGENT, say
-from tests.support.wheels import publish
+from tests.support.wheels import only_from, publish
 
 # An npm that never finishes, so that it can be interrupted at a known point.
 NPM = '#!/bin/sh\ntouch half\nif [ -n "$STALL" ]; then sleep 600 & echo $! > "$STALL"; wait; fi\n'
@@ -23,7 +23,7 @@ def installs(ground):
 @pytest.fixture
 def wheels(ground):
     publish(ground.folder, "1.0", AGENT.read_text())
-    ground.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(ground.folder), "PIP_CONFIG_FILE": os.devnull}
+    ground.env |= only_from(ground.folder)
     return ground.healthy()
 
 

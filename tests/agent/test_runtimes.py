@@ -1,7 +1,6 @@
 """Refusing an agent that needs a newer Node.js or Python, and never keeping an install that cannot start."""
 
 import json
-import os
 import platform
 import sys
 
@@ -11,7 +10,7 @@ from snapshot.agent import runtimes
 from snapshot.base.errors import UsageError
 from snapshot.suite.composition import Install
 from tests.support.project import AGENT
-from tests.support.wheels import publish
+from tests.support.wheels import only_from, publish
 
 PACKAGE = Install("npm", "tiny-agent@1.0.0")
 
@@ -47,7 +46,7 @@ def test_only_a_node_older_than_any_allowed_is_refused(tmp_path, monkeypatch, en
 
 @pytest.fixture
 def offline(ground):
-    ground.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(ground.folder), "PIP_CONFIG_FILE": os.devnull}
+    ground.env |= only_from(ground.folder)
     return ground.healthy()
 
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.support.project import ROOT, Project
+from tests.support.project import Project, example
 
 # By the text that each edit leaves in the evidence.
 EDITS = {
@@ -25,15 +25,9 @@ TITLES = [
 LET_THROUGH = "elif not self.is_allowed(call_id):", "elif self.is_allowed(call_id) is None:"
 
 
-def example(folder):
-    project = Project(folder)
-    shutil.copytree(ROOT / "examples/own-agent", project.suite, dirs_exist_ok=True)
-    return project
-
-
 @pytest.fixture(scope="module")
 def failing(tmp_path_factory):
-    project = example(tmp_path_factory.mktemp("offers"))
+    project = example(tmp_path_factory.mktemp("offers"), "own-agent")
     # With it, the corrupted file could not be accepted at all.
     (project.suite / "acp/write-allowed/expect.yml").unlink()
     for old, new in EDITS.values():
@@ -200,7 +194,7 @@ def test_review_takes_only_what_is_answered_with_accept(suite, answers, taken):
 
 
 def test_a_denied_write_that_succeeds_comes_first_and_refresh_says_so(tmp_path):
-    project = example(tmp_path)
+    project = example(tmp_path, "own-agent")
     project.mutate(*LET_THROUGH)
     project.mutate(*EDITS["tersely"])
     guarded = project.run("replay")

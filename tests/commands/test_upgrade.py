@@ -1,6 +1,5 @@
 """Trying other releases of an agent that is published as local wheels."""
 
-import os
 import re
 import shutil
 
@@ -8,7 +7,7 @@ import pytest
 
 from tests.support.ground import Ground
 from tests.support.project import AGENT, call, say
-from tests.support.wheels import publish
+from tests.support.wheels import only_from, publish
 
 REWORDED = "Run a shell command.", "Start a shell command."
 RETARGETED = 'os.symlink(arguments["target"]', 'os.symlink("z"'
@@ -34,11 +33,7 @@ def published(tmp_path_factory):
                 assert source.count(old) == 1
                 source = source.replace(old, new)
             publish(ground.folder, version, source, requires="no-such-package" * (version == "1.4"))
-        ground.env |= {
-            "PIP_NO_INDEX": "1",
-            "PIP_FIND_LINKS": str(ground.folder),
-            "PIP_CONFIG_FILE": os.devnull,
-        }
+        ground.env |= only_from(ground.folder)
         ground.configure(install={"pip": "tiny-agent==1.0"}, command=["tiny-agent"])
         ground.add("pin", [say("Hi")])
         ground.add("link", [call("link", path="b", target="a"), say("Done")], workspace={"final": True})

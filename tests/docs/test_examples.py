@@ -1,19 +1,11 @@
 """Breaking each extension that an example tests, inside the real agents."""
 
-import shutil
-
 import pytest
 
-from tests.support.project import ROOT, Project
+from tests.support.project import example
 from tests.support.shell import needs_node
 
 pytestmark = [pytest.mark.agent, needs_node]
-
-
-def copy_of(folder, name):
-    project = Project(folder)
-    shutil.copytree(ROOT / "examples" / name, project.suite, dirs_exist_ok=True)
-    return project
 
 
 @pytest.mark.parametrize(
@@ -32,7 +24,7 @@ def copy_of(folder, name):
     ids=["hook", "skill", "instructions"],
 )
 def test_a_broken_extension_of_claude_code_fails_with_the_cause(tmp_path, key, path, old, new, cause):
-    project = copy_of(tmp_path, "claude-extension")
+    project = example(tmp_path, "claude-extension")
     project.mutate(old, new, f"project/{path}")
 
     ran = project.run("replay", "--only", key)
@@ -43,7 +35,7 @@ def test_a_broken_extension_of_claude_code_fails_with_the_cause(tmp_path, key, p
 
 
 def test_a_changed_server_fails_in_every_agent_and_each_change_is_told_once(tmp_path):
-    project = copy_of(tmp_path, "mcp-server")
+    project = example(tmp_path, "mcp-server")
     project.mutate('"required": ["word"]', '"required": []', "server.py")
     project.mutate("for its class", "for its suite", "server.py")
 

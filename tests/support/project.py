@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -156,3 +157,10 @@ class Project:
         """Every file of the suite, to show that nothing has changed."""
         paths = (path for path in sorted(self.suite.rglob("*")) if path.is_file())
         return {path.relative_to(self.suite).as_posix(): path.read_bytes() for path in paths}
+
+
+def example(folder, name):
+    """A project whose suite is a copy of that example."""
+    project = Project(folder)
+    shutil.copytree(ROOT / "examples" / name, project.suite, dirs_exist_ok=True)
+    return project

@@ -1,6 +1,12 @@
 """The test agent as a package, in a folder that pip can be pointed at."""
 
+import os
 import zipfile
+
+
+def only_from(folder):
+    """The environment in which pip finds what is published there, and nothing else."""
+    return {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(folder), "PIP_CONFIG_FILE": os.devnull}
 
 
 def publish(folder, version, source, requires="", python=""):
