@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from snapshot.base.errors import Fault, SnapshotError, UsageError, of_disk
+from snapshot.confine.terms import Confinement
 from snapshot.evidence.failure import Divergence, Failure, FailureKind, Nature
 from snapshot.planning.options import Options, listed
 from snapshot.pool.spawning import head_start
@@ -22,6 +23,7 @@ from snapshot.suite.scenario import Mode
 
 __all__ = [
     "Cause",
+    "Confinement",
     "Divergence",
     "Failure",
     "FailureKind",
@@ -71,6 +73,8 @@ def replay(
     changed: bool = False,
     last_failed: bool = False,
     fail_fast: bool = False,
+    confine: bool = False,
+    allow_read: Iterable[Folder] = (),
     observer: Observer = _SILENT,
 ) -> Report:
     """Run the agent against the recorded model, and compare with the evidence."""
@@ -83,6 +87,8 @@ def replay(
         jobs=jobs,
         shard=shard,
         timeout=timeout,
+        confine=confine,
+        allow_read=allow_read,
         strict=strict,
         fresh=fresh,
         changed=changed,
@@ -107,6 +113,8 @@ def record(
     fail_fast: bool = False,
     upstream: str | None = None,
     continue_: bool = False,
+    confine: bool = False,
+    allow_read: Iterable[Folder] = (),
     observer: Observer = _SILENT,
 ) -> Report:
     """Record the live scenarios from a real model, and store those that replay."""
@@ -119,6 +127,8 @@ def record(
         jobs=jobs,
         shard=shard,
         timeout=timeout,
+        confine=confine,
+        allow_read=allow_read,
         strict=strict,
         fresh=fresh,
         last_failed=last_failed,
@@ -142,6 +152,8 @@ def refresh(
     fresh: bool = False,
     last_failed: bool = False,
     fail_fast: bool = False,
+    confine: bool = False,
+    allow_read: Iterable[Folder] = (),
     observer: Observer = _SILENT,
 ) -> Report:
     """Run the agent against the recorded model, and rewrite the evidence."""
@@ -154,6 +166,8 @@ def refresh(
         jobs=jobs,
         shard=shard,
         timeout=timeout,
+        confine=confine,
+        allow_read=allow_read,
         strict=strict,
         fresh=fresh,
         last_failed=last_failed,
@@ -173,6 +187,8 @@ def stress(
     platform: str | None = None,
     jobs: int | None = None,
     timeout: float = Options.timeout,
+    confine: bool = False,
+    allow_read: Iterable[Folder] = (),
     observer: Observer = _SILENT,
 ) -> Report:
     """Repeat scenarios under varied timing and surroundings, and name what is unstable."""
@@ -187,6 +203,8 @@ def stress(
         platform=platform,
         jobs=jobs,
         timeout=timeout,
+        confine=confine,
+        allow_read=allow_read,
     )
     return _run(options, observer)
 
@@ -202,6 +220,8 @@ def upgrade(
     platform: str | None = None,
     jobs: int | None = None,
     timeout: float = Options.timeout,
+    confine: bool = False,
+    allow_read: Iterable[Folder] = (),
     observer: Observer = _SILENT,
 ) -> Report:
     """Replay the suite on another release of its agent. The report passes if no behaviour changed."""
@@ -218,6 +238,8 @@ def upgrade(
         platform=platform,
         jobs=jobs,
         timeout=timeout,
+        confine=confine,
+        allow_read=allow_read,
     )
     with _refusing_disk_errors(), head_start() as spawner:
         from snapshot.commands import upgrade as upgrading

@@ -4,6 +4,7 @@ compositions:
   default:
     preset: claude
     sidecars: digest
+    confine: auto
     copy:
       CLAUDE.md: project/CLAUDE.md
       .claude: project/.claude

@@ -24,10 +24,23 @@ P = TypeVar("P", bound=PurePath)
 
 
 class RunFolder:
-    def __init__(self, root: Path) -> None:
+    """`way` is another path to `root`, on which no link is followed. A confined run has one."""
+
+    def __init__(self, root: Path, way: Path | None = None) -> None:
+        # The suite itself goes this way, or the run could have it read and write outside by making links.
+        self.guarded = RunFolder(way) if way else self
         self.root, self.cwd, self.home, self.tmp = root, root / "snapshot-cwd", root / "home", root / "tmp"
         self.sessions, self.patch, self.events = root / "sessions", root / "patch.yml", root / "events.jsonl"
         self.mcp, self.mcp_config = root / "mcp", root / "mcp" / "servers.json"
+
+    def reach(self, path: Path) -> Path:
+        """The suite's way to what `path` leads to. For a confined run, that must be in the run's folder."""
+        if self.guarded is self:
+            return path
+        real, root = Path(os.path.realpath(path)), os.path.realpath(self.root)
+        if not real.is_relative_to(root):
+            raise OSError(errno.EACCES, "lies outside the confined run's folder", str(path))
+        return self.guarded.root / real.relative_to(root)
 
     def set_modes(self, umask: int) -> None:
         """Its folders were made under the host's umask. The one that holds them stays private."""

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from snapshot.agent import family, runtimes
+from snapshot.agent import family, runtimes, untrusted
 from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import UsageError
 from snapshot.suite.composition import Install
@@ -42,25 +42,28 @@ def _is_kept(folder: Path) -> bool:
     return (folder / _DONE).exists() or (folder / _STARTED).exists()
 
 
-def ensure(install: Install, note: Callable[[str], None]) -> None:
-    """Raises UsageError if it cannot be installed, or needs a newer Node.js or Python."""
+def ensure(install: Install, note: Callable[[str], None], is_trusted: bool = True) -> None:
+    """Raises UsageError if it cannot be installed, or needs a newer Node.js or Python.
+
+    Unless it is trusted, none of its code runs outside a cell.
+    """
     folder = location(install)
     if not _is_kept(folder):
         with cache.locked(folder.with_name(folder.name + ".lock"), f"the install of {install.spec}", note):
             if not _is_kept(folder):
-                _install(install, folder, note)
+                _install(install, folder, note, is_trusted)
     if install.tool == "npm":
         runtimes.require_node(install, folder)
 
 
-def _install(install: Install, folder: Path, note: Callable[[str], None]) -> None:
+def _install(install: Install, folder: Path, note: Callable[[str], None], is_trusted: bool) -> None:
     note(f"Installing {install.spec} into {folder}; this happens once")
     started = time.monotonic()
     if folder.exists():
         _discard(folder)
     folder.mkdir()
     try:
-        _run((_pip if install.tool == "pip" else _npm)(install, folder), install, note)
+        (_pip if install.tool == "pip" else _npm)(install, folder, note, is_trusted)
         if install.tool == "npm":  # its scripts may have built something for a Node.js that is too old
             runtimes.require_node(install, folder)
     except BaseException:
@@ -90,11 +93,14 @@ def _discard(folder: Path) -> None:
     files.remove_tree(folder)
 
 
-def _pip(install: Install, folder: Path) -> list[str]:
+def _pip(install: Install, folder: Path, note: Callable[[str], None], is_trusted: bool) -> None:
     runtimes.make_environment(install, folder)
     python = folder / _SCRIPTS / ("python.exe" if os.name == "nt" else "python")
     quiet = ["--no-input", "--disable-pip-version-check", "--progress-bar=off", "--no-user"]
-    return [sys.executable, "-m", "pip", "--python", str(python), "install", *quiet]
+    if is_trusted:
+        _run([sys.executable, "-m", "pip", "--python", str(python), "install", *quiet], install, note)
+    else:
+        _run([*untrusted.pip(python, folder), *quiet], install, note, untrusted.PIP)
 
 
 def npm() -> str:
@@ -106,15 +112,25 @@ def npm() -> str:
     return found
 
 
-def _npm(install: Install, folder: Path) -> list[str]:
+def _npm(install: Install, folder: Path, note: Callable[[str], None], is_trusted: bool) -> None:
     # From version 12, npm runs only the install scripts that are allowed by name.
     (folder / "package.json").write_bytes(jsonio.encode({"allowScripts": {install.package: True}}))
-    return [npm(), "install", "--prefix", str(folder), "--no-audit", "--no-fund", "--no-update-notifier"]
+    command = [npm(), "install", "--prefix", str(folder), "--no-audit", "--no-fund", "--no-update-notifier"]
+    if is_trusted:
+        _run(command, install, note)
+        return
+    command += ["--ignore-scripts", "--package-lock"]
+    _run([*command, "--package-lock-only"], install, note, untrusted.NPM)
+    untrusted.require_published(install, folder)
+    _run(command, install, note, untrusted.NPM)
+    untrusted.run_scripts(install, folder, npm())
 
 
-def _run(command: list[str], install: Install, note: Callable[[str], None]) -> None:
+def _run(command: list[str], install: Install, note: Callable[[str], None], limits: str = "") -> None:
+    """`limits` tells the user what an install that is not trusted may not do."""
     lines: list[str] = []
     env = {name: value for name, value in os.environ.items() if name not in _MISLEADING}
+    env |= untrusted.ENVIRONMENT if limits else {}
     with subprocess.Popen(
         [*command, install.spec],
         cwd=location(install),
@@ -133,7 +149,8 @@ def _run(command: list[str], install: Install, note: Callable[[str], None]) -> N
         runtimes.require_python(install, lines)
         raise UsageError(
             f"{install.tool} could not install {install.spec}:\n" + "\n".join(lines[-12:]),
-            "Check `install` in suite.yml and your access to the registry, or give a `command` instead.",
+            "Check `install` in suite.yml and your access to the registry, or give a `command` instead."
+            + f"\n{limits}" * bool(limits),
         )
 
 

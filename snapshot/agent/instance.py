@@ -2,6 +2,8 @@
 
 import os
 import sys
+from contextlib import AsyncExitStack
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +14,14 @@ from snapshot.agent import install, repository
 from snapshot.agent.folder import RunFolder, aliases
 from snapshot.agent.launcher import Launcher, base_environment, expand
 from snapshot.agent.process import AgentProcess, Exit, how_it_ended
-from snapshot.agent.surroundings import Surroundings
+from snapshot.agent.surroundings import Names, Surroundings
 from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject
+from snapshot.base.network import HOST
 from snapshot.base.patterns import is_among
+from snapshot.confine.cell import HOSTNAME, USER, Cell
+from snapshot.confine.terms import Terms
 from snapshot.dsh import dialect
 from snapshot.model.server import ModelServer
 from snapshot.session.facts import Host
@@ -33,15 +38,31 @@ class Ran(NamedTuple):
 class AgentInstance:
     """`scenario` gives the composition, permission and environment; any with the same three can run here."""
 
-    def __init__(self, scenario: Scenario, folder: RunFolder, surroundings: Surroundings) -> None:
-        self._surroundings, self._started = surroundings, datetime.now(UTC)
-        self.folder = folder
-        self.server = ModelServer()
+    def __init__(
+        self, scenario: Scenario, folder: RunFolder, surroundings: Surroundings, terms: Terms
+    ) -> None:
+        self._cell: Cell | None = None
+        if terms.confinement.holds:
+            names = surroundings.names or Names(HOSTNAME, USER)
+            surroundings, pinned = replace(surroundings, names=names), scenario.composition.install
+            read = [*terms.needed, *terms.allowed.read, *([str(install.location(pinned))] if pinned else [])]
+            self._cell = Cell(folder.root, read, terms.allowed.write, names.hostname, names.user)
+        self._surroundings, self._started, self._ports = surroundings, datetime.now(UTC), terms.allowed.ports
+        self.folder = RunFolder(folder.root, self._cell.guarded) if self._cell else folder
+        self.network = self._cell.network if self._cell else HOST
+        self.server = ModelServer(self.network)
         self.process: AgentProcess | None = None
         self.exit: Exit | None = None
         self.own_processes: set[psutil.Process] = set()  # what the agent consists of once it has started
         self._scenario = scenario
         self._composition = scenario.composition
+
+    async def open(self) -> None:
+        """Start to listen. The allowed ports come first, so that no server of the run takes one."""
+        if self._cell:
+            for port in set(self._ports):
+                await self._cell.network.let_out(port)
+        await self.server.start()
 
     def _paths(self) -> dict[str, Path]:
         folder, pinned = self.folder, self._composition.install
@@ -74,8 +95,8 @@ class AgentInstance:
         env |= self.expand(dict(composition.env)) | dict(self._scenario.manifest.environment)
         if composition.install:
             env["PATH"] = f"{install.commands(composition.install)}{os.pathsep}{env['PATH']}"
-        names = self._surroundings.names
-        return Launcher(env, folder.cwd, folder.home, names.command if names else ())
+        names = None if self._cell else self._surroundings.names
+        return Launcher(env, folder.cwd, folder.home, names.command if names else (), self._cell)
 
     @property
     def passed(self) -> dict[str, str]:
@@ -98,7 +119,7 @@ class AgentInstance:
         """What it has left beside its workspace, as paths from there."""
         composition = self._composition
         has_sessions = composition.keeps_own_log or any("{{sessions}}" in t for t in composition.filled_texts)
-        paths = (f"../{name}" for name in self.folder.strays(has_sessions))
+        paths = (f"../{name}" for name in self.folder.guarded.strays(has_sessions))
         return [path for path in paths if not is_among(path, composition.ignore_paths)]
 
     async def launch(self, task: str | None = None, rows: JsonObject | None = None) -> AgentProcess:
@@ -123,12 +144,12 @@ class AgentInstance:
     def _write_files(self) -> None:
         for path, content in self.expand(dict(self._composition.home)).items():
             text = content if isinstance(content, str) else jsonio.pretty(content)
-            files.write_whole(self.folder.home / path, text.encode())
+            files.write_whole(self.folder.reach(self.folder.home / path), text.encode())
         self._write_patch({})
 
     def _write_patch(self, more: JsonObject) -> None:
         rows = dialect.patch_rows({**more, **self._composition.patch})
-        self.folder.patch.write_bytes(jsonio.encode(self.expand(rows)))  # JSON is YAML too
+        self.folder.guarded.patch.write_bytes(jsonio.encode(self.expand(rows)))  # JSON is YAML too
 
     async def run(self, argv: list[str]) -> Ran:
         """Run a command in the workspace, while the agent is not running."""
@@ -172,10 +193,10 @@ class AgentInstance:
 
     async def close(self) -> None:
         """End everything and remove the folder. Each part is tried even if an earlier one fails."""
-        try:
+        async with AsyncExitStack() as afterwards:  # the last comes first
+            afterwards.callback(self.folder.remove)
+            if self._cell:
+                afterwards.callback(self._cell.close)
+                afterwards.push_async_callback(self._cell.network.aclose)
+            afterwards.push_async_callback(self.server.close)
             await self.stop(0)
-        finally:
-            try:
-                await self.server.close()
-            finally:
-                self.folder.remove()

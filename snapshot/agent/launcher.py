@@ -14,6 +14,7 @@ from typing import Any
 from snapshot.agent import family
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, map_strings
+from snapshot.confine.cell import Cell
 
 # Without these, programs on Windows cannot start or find one another.
 _WINDOWS_NEEDS = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROGRAMFILES")
@@ -27,6 +28,7 @@ class Launcher:
     cwd: Path
     home: Path  # the run's own, by which its orphans are known where they cannot be adopted
     prefix: Sequence[str] = ()  # a program that becomes the command
+    cell: Cell | None = None
 
     async def start(
         self, protocol: asyncio.SubprocessProtocol, command: Sequence[str] | str, **pipes: Any
@@ -34,7 +36,10 @@ class Launcher:
         """A `command` that is one string is a line for the shell."""
         loop = asyncio.get_running_loop()
         options = {"env": self.env, "cwd": self.cwd, **pipes, **family.own_group()}
-        if isinstance(command, str):
+        if self.cell:
+            argv = ["/bin/sh", "-c", command] if isinstance(command, str) else resolve(command, self.env)
+            await self.cell.start(protocol, argv, self.env, self.cwd, **pipes)
+        elif isinstance(command, str):
             await loop.subprocess_shell(lambda: protocol, command, **options)
         else:
             await loop.subprocess_exec(lambda: protocol, *self.prefix, *resolve(command, self.env), **options)

@@ -10,7 +10,6 @@ import os
 import signal
 from collections import deque
 from dataclasses import dataclass
-from pathlib import Path
 from typing import cast
 
 import psutil
@@ -46,7 +45,7 @@ def how_it_ended(status: int | None) -> str:
 class AgentProcess(asyncio.SubprocessProtocol):
     """Uses callbacks: asyncio's streams limit line length, and wait for pipes that a grandchild holds."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, launcher: Launcher) -> None:
         self.lines: deque[bytes] = deque()  # of stdout, each with its line end
         self.exited = asyncio.Event()
         self._changed = asyncio.Event()
@@ -55,12 +54,13 @@ class AgentProcess(asyncio.SubprocessProtocol):
         self._printed = self._line_count = 0
         self._overflow = ""
         self._stderr = bytearray()
-        self._home = home
+        self._home = launcher.home
+        self._staff = launcher.cell.staff if launcher.cell else set()
         self._known: set[psutil.Process] = set()
 
     @classmethod
     async def start(cls, launcher: Launcher, argv: list[str]) -> "AgentProcess":
-        process = cls(launcher.home)
+        process = cls(launcher)
         try:
             await launcher.start(process, argv)
         except (OSError, ValueError) as error:
@@ -156,7 +156,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
 
     def _others(self) -> set[psutil.Process]:
         """Its tree, without itself. Earlier sightings count, since a parent's exit hides its children."""
-        self._known |= family.descendants()
+        self._known |= {one for one in family.descendants() if one.pid not in self._staff}
         if not family.ADOPTS:
             self._known |= family.marked("HOME", str(self._home), self._home.parent)
         self._known = {process for process in self._known if process.pid != self.pid and process.is_running()}

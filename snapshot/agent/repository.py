@@ -50,7 +50,7 @@ async def _git(agent: "AgentInstance", *words: str, may_fail: bool = False) -> s
 
 async def make(agent: "AgentInstance") -> None:
     await _git(agent, "init", "--quiet", "--template=")
-    with (agent.folder.cwd / ".git/config").open("a") as config:
+    with agent.folder.reach(agent.folder.cwd / ".git/config").open("a") as config:
         config.write(_CONFIG)
     for words in _MAKE:
         await _git(agent, *words)

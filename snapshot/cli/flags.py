@@ -35,7 +35,11 @@ LAST_FAILED = Flag("--last-failed", "", "Select only what failed last time.")
 SELECTING = SUITE, OUT, ONLY
 STRICT = Flag("--strict", "", "Fail on warnings.")
 FAIL_FAST = Flag("--fail-fast", "", "Start no more scenarios after a failure.")
-RUNNING = *SELECTING, PLATFORM, JOBS, TIMEOUT, STRICT, LAST_FAILED, FAIL_FAST
+CONFINING = (
+    Flag("--confine", "", "Do not trust the suite: confine every run, and grant nothing that it asks for."),
+    Flag("--allow-read", "PATH", "Show confined runs this file or folder too. Repeats.", True),
+)
+RUNNING = *SELECTING, PLATFORM, JOBS, TIMEOUT, STRICT, LAST_FAILED, FAIL_FAST, *CONFINING
 WRITING = *RUNNING, SHARD._replace(help="Refused in this mode."), FRESH._replace(help="Always so here.")
 INIT = (
     Flag("--preset", "PRESET", "A built-in agent, such as dsh."),
@@ -54,7 +58,7 @@ NEW = (
     Flag("--replies", "FILE", "A YAML list of replies, which may call tools."),
     Flag("--script", "FILE", "The whole story, to keep as the scenario's script.yml."),
     SUITE,
-    Flag("--profile", "PROFILE", "How the agent is driven: acp (the default), headless, sdk or web."),
+    Flag("--profile", "PROFILE", "acp, headless, sdk or web. Default: acp, if the agent has it."),
     Flag("--composition", "NAME", "The agent's entry in suite.yml. Default: default."),
     Flag("--class", "NAME", "The header class. The first scenario of a class becomes its pin."),
     Flag("--prompt-source", "KEY", "For a new class: the pin whose system prompt it shares."),

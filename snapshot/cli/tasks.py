@@ -141,7 +141,7 @@ def refresh(**given: Any) -> RunStatus:
     Flag("--runs", "N", "Runs of each scenario, at least 2. Default: 10."),
     Flag("--seed", "S", "A whole number that fixes how the runs are varied. Default: 0."),
     Flag("--fix", "", "Write the settings that it proposes into suite.yml."),
-    *(*flags.SELECTING, flags.PLATFORM, flags.JOBS, flags.TIMEOUT),
+    *(*flags.SELECTING, flags.PLATFORM, flags.JOBS, flags.TIMEOUT, *flags.CONFINING),
 )
 def stress(**given: Any) -> RunStatus:
     """Repeat scenarios under varied timing and surroundings, and name what is unstable.
@@ -156,7 +156,7 @@ def stress(**given: Any) -> RunStatus:
     Flag("--to", "VERSION", "The release to try."),
     Flag("--composition", "NAME", "The agent's entry in suite.yml. Default: default."),
     Flag("--bisect", "", "Also find the first release at which each behaviour changed."),
-    *(*flags.SELECTING, flags.PLATFORM, flags.JOBS, flags.TIMEOUT),
+    *(*flags.SELECTING, flags.PLATFORM, flags.JOBS, flags.TIMEOUT, *flags.CONFINING),
 )
 def upgrade(**given: Any) -> RunStatus:
     """Replay the suite on another release of its agent, and say what changed.

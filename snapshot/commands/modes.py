@@ -17,7 +17,7 @@ def replay(run: Run, jobs: list[Job]) -> None:
     prints, needed, before = Fingerprints(run.suite.root), [], {}
     for job in jobs:
         key, keep = job.scenario.key, not run.options.fresh and reuse.may_share(job.scenario, run.tree)
-        before[key] = prints.of(job.scenario)
+        before[key] = prints.of(job.scenario, job.terms)
         if run.options.changed and key in run.last and run.last[key].vouches_for(before[key], keep):
             run.settle(key, Status.CACHED)
         else:
@@ -27,7 +27,7 @@ def replay(run: Run, jobs: list[Job]) -> None:
     # Not before now: a kept agent has its last check when it ends, and a file may be edited during a run.
     prints = Fingerprints(run.suite.root)
     for job in needed:
-        if (after := prints.of(job.scenario)) == before[job.scenario.key]:
+        if (after := prints.of(job.scenario, job.terms)) == before[job.scenario.key]:
             run.proven[job.scenario.key] = Proof(after, job.keep)
 
 

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 from msgspec.structs import replace
 
-from snapshot.agent import install
+from snapshot.agent import install, warming
 from snapshot.base import cache, files
 from snapshot.base.errors import UsageError
 from snapshot.evidence import details, guards, store
@@ -124,7 +124,9 @@ class Run:
                 self.settle(key, Status.SKIPPED, skip_reason=self._skipped[key])
         jobs = [job for key, job in self.jobs.items() if key not in self.statuses]
         for pinned in filter(None, dict.fromkeys(job.scenario.composition.install for job in jobs)):
-            install.ensure(pinned, self.observer.note)
+            install.ensure(pinned, self.observer.note, not self.options.confine)
+        for pinned in {job.scenario.composition.install for job in jobs if job.terms.confinement.holds}:
+            warming.warm(pinned, self.observer.note)
         return jobs
 
     def _guard(self, key: str) -> list[Failure]:

@@ -11,7 +11,7 @@ from snapshot.base import jsonio, yamlio
 from snapshot.base.errors import FormatError, UsageError
 from snapshot.commands import bisecting, modes, running
 from snapshot.evidence.failure import Nature
-from snapshot.planning import selection
+from snapshot.planning import confining, selection
 from snapshot.planning.options import Options
 from snapshot.pool.spawning import Spawner
 from snapshot.profiles import PROFILES
@@ -119,8 +119,10 @@ class _Trials:
         if not keys:
             hint = "Name the one that they use with --composition."
             raise UsageError(f"no selected scenario uses the composition {release.composition}", hint)
+        if options.confine:
+            confining.vet_install(suite.compositions[release.composition])
         try:
-            install.ensure(release.install, observer.note)
+            install.ensure(release.install, observer.note, not options.confine)
         except UsageError as error:
             raise UsageError(error.message, "Check the version, and your access to the registry.") from None
         chosen = replace(options, only=tuple(map(glob.escape, keys)))

@@ -32,7 +32,7 @@ class Client:
         self.problem: Exception | None = None  # raised once the current step has finished
         capabilities = talk.scenario.composition.client_capabilities
         self.questions = answers.Questions(script, capabilities, talk.warnings)
-        self.services = Services(capabilities, talk.agent.launcher)
+        self.services = Services(capabilities, talk.agent.launcher, talk.agent.folder.reach)
         self.handshake: Json = None  # the agent's answer to `initialize`
         self.current = ""  # the session that prompts go to
         self._cancelled: set[str] = set()  # the sessions whose latest turn the client has cancelled

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import subprocess
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from signal import Signals
@@ -76,8 +77,11 @@ class _Terminal(asyncio.SubprocessProtocol):
 
 
 class Services:
-    def __init__(self, capabilities: JsonObject, launcher: Launcher) -> None:
-        self._cwd = launcher.cwd
+    def __init__(
+        self, capabilities: JsonObject, launcher: Launcher, reach: Callable[[Path], Path] = Path
+    ) -> None:
+        """`reach` gives the suite's own way to a path of the run."""
+        self._cwd, self._reach = launcher.cwd, reach
         self.folders = [launcher.cwd]  # and the sessions' additional ones
         self._launcher = launcher
         self._terminals: dict[str, _Terminal] = {}
@@ -106,16 +110,18 @@ class Services:
         return self._cwd / given
 
     def _read(self, params: Json) -> JsonObject:
-        path = self._path(dig(params, "path"))
+        path = self._reach(self._path(dig(params, "path")))
         if not path.exists():
             raise Refusal(_NOT_FOUND, "Resource not found")
-        data = files.read_bytes(path, limit=limits.FRAME_BYTES).splitlines(keepends=True)
+        data = files.read_bytes(path, str(self._cwd / params["path"]), limit=limits.FRAME_BYTES).splitlines(
+            keepends=True
+        )
         first = params["line"] - 1 if is_count(params.get("line"), 1) else 0
         last = first + params["limit"] if is_count(params.get("limit")) else None
         return {"content": b"".join(data[first:last]).decode(errors="replace")}
 
     def _write(self, params: Json) -> JsonObject:
-        path = self._path(dig(params, "path"))
+        path = self._reach(self._path(dig(params, "path")))
         if not isinstance(params.get("content"), str) or (path.exists() and not path.is_file()):
             raise Refusal(INVALID_PARAMS, "Give text, and the path of a regular file")
         path.parent.mkdir(parents=True, exist_ok=True)

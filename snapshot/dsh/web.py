@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import httpx
 
 # Only loopback: the suite never follows an address that leads off this machine.
-_ADDRESS = re.compile(rb"(http://(?:127\.0\.0\.1|localhost):\d+)/\S*")
+_ADDRESS = re.compile(rb"(http://(?:127\.0\.0\.1|localhost):(\d+))/\S*")
 
 
 async def drive(talk: Conversation, process: AgentProcess) -> None:
@@ -73,9 +73,15 @@ async def _ask(talk: Conversation, process: AgentProcess, script: Iterable[turns
     prompts: list[str] = []
     try:
         # Plain HTTP, so loading certificates would only cost time.
-        async with httpx.AsyncClient(
-            base_url=address[1].decode(), trust_env=False, verify=False, timeout=None
-        ) as client:
+        async with (
+            talk.agent.network.door(int(address[2])) as door,
+            httpx.AsyncClient(
+                base_url=address[1].decode(),
+                transport=httpx.AsyncHTTPTransport(verify=False, uds=door),
+                trust_env=False,
+                timeout=None,
+            ) as client,
+        ):
             await client.get(address[0].decode())  # sets the cookie that every call needs
             created = await _call(client, "session/create", {"cwd": talk.cwd})
             talk.sessions.append(str(dig(created, "sessionId")))

@@ -10,6 +10,7 @@ from snapshot.agent.launcher import Launcher
 from snapshot.base import limits, waiting
 from snapshot.base.errors import RecordError, ServerError
 from snapshot.base.jsonio import JsonObject
+from snapshot.base.network import Network
 from snapshot.mcp import journal
 from snapshot.mcp.journal import Link
 from snapshot.mcp.server import START_SECONDS, Server, ServerProcess
@@ -21,13 +22,17 @@ _NOT_RETURNED = {*NOT_FORWARDED, "content-encoding"}
 _NEEDED = ("initialize", "tools/list", "tools/call")
 
 
-async def start(server: Server, launcher: Launcher) -> ServerProcess:
+def port_of(server: Server) -> int:
+    return urlsplit(server.config.url).port or 80
+
+
+async def start(server: Server, launcher: Launcher, network: Network) -> ServerProcess:
     """Returns once it listens."""
     process, address = await server.start(launcher), urlsplit(server.config.url)
     deadline = asyncio.get_running_loop().time() + START_SECONDS
     while not process.exited.is_set():
         with contextlib.suppress(OSError):
-            (await asyncio.open_connection(address.hostname, address.port))[1].close()
+            (await network.connect(address.hostname or "", port_of(server)))[1].close()
             return process
         if asyncio.get_running_loop().time() > deadline:
             hint = "Pass it {{port}} in `command` or `env`."
@@ -42,8 +47,9 @@ async def watch(server: Server, process: ServerProcess) -> None:
 
 
 class Proxy:
-    def __init__(self, server: Server) -> None:
-        self._server = server
+    def __init__(self, server: Server, door: str | None = None) -> None:
+        """With a `door`, every call goes through it, wherever the server redirects."""
+        self._server, self._door = server, door
         self._links: dict[str, Link] = {}  # by session, within which ids are unique
 
     async def handle(self, exchange: Exchange) -> None:
@@ -70,7 +76,7 @@ class Proxy:
             {k: v for k, v in exchange.headers.items() if k not in NOT_FORWARDED}, "latin-1"
         )
         try:
-            async with client_for(url) as client:
+            async with client_for(url, self._door) as client:
                 request = client.build_request(
                     exchange.method, url, headers=headers, content=bytes(exchange.body)
                 )

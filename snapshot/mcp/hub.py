@@ -6,7 +6,6 @@ import hmac
 import json
 import secrets
 import shutil
-import socket
 import sys
 from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import replace
@@ -66,7 +65,7 @@ class Hub:
         written = json.loads(msgspec.json.encode(config))
         for tool in written["tools"] or ():
             tool["answers"] += [answer for meant, answer in returns if meant == (name, tool["name"])]
-        port = {"port": str(_free_port())} if PORT in config.url else {}
+        port = {"port": str(self._agent.network.free_port())} if PORT in config.url else {}
         config = msgspec.convert(self._agent.expand(written, **port), McpServer)
         return Server(name, config, None if config.tools is None else Stub(name, config.tools), self._report)
 
@@ -84,10 +83,12 @@ class Hub:
         task.add_done_callback(ended)
 
     async def start(self) -> None:
-        folder = self._agent.folder
+        folder, network = self._agent.folder.guarded, self._agent.network
         if any(not server.config.url for server in self.servers.values()):
             listener = await asyncio.start_server(
-                lambda *ends: self._spawn(self._accept(*ends)), "127.0.0.1", 0, limit=limits.FRAME_BYTES
+                lambda *ends: self._spawn(self._accept(*ends)),
+                sock=network.listen(),
+                limit=limits.FRAME_BYTES,
             )
             self._closing.callback(listener.close)
             folder.mcp.mkdir(exist_ok=True)
@@ -96,7 +97,7 @@ class Hub:
             shutil.copyfile(relay.__file__, folder.mcp / "relay.py")
         for name, server in self.servers.items():
             self._spawn(server.watch_start())
-            words = ["-I", "-S", str(folder.mcp / "relay.py"), name]
+            words = ["-I", "-S", str(self._agent.folder.mcp / "relay.py"), name]
             stdio = {"command": sys.executable, "args": words, "env": dict(server.config.env)}
             self.entries[name] = await self._over_http(server) if server.config.url else stdio
         if self._agent.reads_mcp_config:
@@ -107,16 +108,18 @@ class Hub:
     async def _over_http(self, server: Server) -> JsonObject:
         from snapshot.mcp import http  # httpx is slow to import
 
+        network, door = self._agent.network, None
         if server.config.command:
             self._closing.push_async_callback(_end, server)
             launcher = self._agent.launcher
             with server.blamed():
                 process = await http.start(
-                    server, replace(launcher, env={**launcher.env, **server.config.env})
+                    server, replace(launcher, env={**launcher.env, **server.config.env}), network
                 )
+            door = await self._closing.enter_async_context(network.door(http.port_of(server)))
             self._spawn(http.watch(server, process))
-        front = ModelServer()
-        front.handler = http.Proxy(server).handle
+        front = ModelServer(network)
+        front.handler = http.Proxy(server, door).handle
         await front.start()
         self._closing.push_async_callback(front.close)
         url = f"{front.url}/mcp?key={front.key}"
@@ -187,8 +190,3 @@ def _keyed(entry: JsonObject, url_key: str) -> JsonObject:
 async def _end(server: Server) -> None:
     if server.process:
         await server.process.end(terminate=True)
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])

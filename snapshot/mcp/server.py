@@ -52,7 +52,7 @@ class Server:
     setback: ServerError | None = None  # a failure only if the agent does not get over it
 
     async def start(self, launcher: Launcher) -> ServerProcess:
-        process, command = ServerProcess(launcher.home), self.config.command
+        process, command = ServerProcess(launcher), self.config.command
         hint = (
             f"Correct mcpServers.{self.name}.command in suite.yml. Begin a relative path with {{{{suite}}}}/."
         )

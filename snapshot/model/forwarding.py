@@ -172,11 +172,13 @@ def _is_untrusted(error: BaseException | None) -> bool:
     return error is not None
 
 
-def client_for(url: str) -> httpx.AsyncClient:
+def client_for(url: str, unix_socket: str | None = None) -> httpx.AsyncClient:
     # Naming a transport keeps the user's proxy settings away from a server on this machine.
     local = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
     try:
-        transport = httpx.AsyncHTTPTransport(verify=_trust()) if local else None
+        transport = (
+            httpx.AsyncHTTPTransport(verify=_trust(), uds=unix_socket) if local or unix_socket else None
+        )
         return httpx.AsyncClient(timeout=_TIMEOUT, verify=_trust(), transport=transport)
     except (ImportError, ValueError, OSError) as error:
         hint = "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."

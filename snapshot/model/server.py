@@ -10,7 +10,6 @@ import random
 import secrets
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, TypeAlias, cast
 from urllib.parse import parse_qs
 
@@ -18,6 +17,7 @@ import h11
 
 from snapshot.base import jsonio, limits
 from snapshot.base.jsonio import Json
+from snapshot.base.network import HOST, LOOPBACK, Network
 
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
 
@@ -90,7 +90,7 @@ class Exchange:
             return True
         ports = {f"{transport.get_extra_info(end)[1]:04X}" for end in ("peername", "sockname")}
         try:
-            rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
+            rows = [line.split() for line in self._connection.table.read_text().splitlines()[1:]]
         except OSError:
             rows = []
         queues = [row[4] for row in rows if {row[1][-4:], row[2][-4:]} == ports]
@@ -103,22 +103,25 @@ Handler: TypeAlias = Callable[[Exchange], Coroutine[Any, Any, None]]
 class ModelServer:
     """It lives as long as its agent process; each scenario brings its own `handler`."""
 
-    def __init__(self) -> None:
+    def __init__(self, network: Network = HOST) -> None:
+        self.network = network
         self.key = f"snapshot-{secrets.token_hex(16)}"
         self.handler: Handler | None = None
         self.refused = 0  # calls without the key
         self.strays = 0  # calls between scenarios
         self.tasks: set[asyncio.Task[None]] = set()
         self.connections: set[_Connection] = set()
+        self._listener: asyncio.Server | None = None
 
     async def start(self) -> None:
         loop = asyncio.get_running_loop()
-        self._listener = await loop.create_server(lambda: _Connection(self), "127.0.0.1", 0)
+        self._listener = await loop.create_server(lambda: _Connection(self), sock=self.network.listen())
         self.port: int = self._listener.sockets[0].getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"http://{LOOPBACK}:{self.port}"
 
     async def close(self) -> None:
-        self._listener.close()
+        if self._listener:
+            self._listener.close()
         for connection in list(self.connections):
             connection.transport.abort()
         for task in self.tasks:
@@ -144,6 +147,7 @@ class ModelServer:
 class _Connection(asyncio.Protocol):
     def __init__(self, server: ModelServer) -> None:
         self.gone = asyncio.Event()
+        self.table = server.network.connections
         self._server = server
         self._http = h11.Connection(h11.SERVER)
         self._busy = False

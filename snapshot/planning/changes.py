@@ -20,6 +20,7 @@ import snapshot
 from snapshot.agent import install
 from snapshot.base import files
 from snapshot.base.errors import FormatError
+from snapshot.confine.terms import Terms
 from snapshot.results import output
 from snapshot.results.fingerprints import contents, digest, is_not_source
 from snapshot.results.result import Process, Result, Status
@@ -48,10 +49,11 @@ class Fingerprints:
         self._folders: dict[str, str] = {}
         self._agents: dict[str, str] = {}
 
-    def of(self, scenario: Scenario) -> str:
+    def of(self, scenario: Scenario, terms: Terms) -> str:
         """Empty when there is no telling whether anything changed."""
         try:
-            return self._of(scenario)
+            found = self._of(scenario)
+            return found and digest([found, terms.confinement, terms.allowed])
         except OSError:
             return ""
 

@@ -29,6 +29,8 @@ class Options:
     changed: bool = False
     last_failed: bool = False
     fail_fast: bool = False
+    confine: bool = False  # whether the suite is not trusted
+    allow_read: tuple[str, ...] = ()
     upstream: str = ""
     continue_: bool = False
     runs: int = 10  # of each scenario, under stress
@@ -61,6 +63,8 @@ class Options:
         """Those that a rerun needs, to give the same verdict."""
         flags = ["--runs", str(self.runs), "--seed", str(self.seed)] if self.mode is Mode.STRESS else []
         flags += ["--fresh"] if self.fresh and self.mode is Mode.REPLAY else []
+        flags += ["--confine"] if self.confine else []
+        flags += [word for path in self.allow_read for word in ("--allow-read", path)]
         flags += ["--upstream", self.upstream] if self.upstream else []
         flags += ["--continue"] if self.continue_ else []
         return flags + (["--timeout", f"{self.timeout:g}"] if self.timeout != Options.timeout else [])
@@ -123,6 +127,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "out": partial(_folder, "--out"),
     "only": listed,
     "cause": listed,
+    "allow_read": listed,
     "to": str,
     "composition": str,
     "jobs": partial(_whole_number, "--jobs", 1),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from snapshot.base.errors import UsageError
-from snapshot.planning import selection
+from snapshot.planning import confining, selection
 from snapshot.planning.options import Options
 from snapshot.results import fingerprints
 from snapshot.results.result import Plan
@@ -36,6 +36,7 @@ def plan_run(suite: Suite, options: Options) -> Planned:
     share = selection.shard(selected, options.shard)
     plan = new_plan(suite, options, selected, share)
     jobs = {scenario.key: _job(scenario, options, plan) for scenario in share if not reasons[scenario.key]}
+    jobs = confining.settle(suite, jobs, options, plan.notes.append)
     return Planned(plan, jobs, {key: reasons[key] for key in plan.keys if reasons[key]})
 
 

@@ -217,6 +217,7 @@ class Pool:
 
     def _lose(self, job: Job, message: str, hint: str) -> None:
         result = Result.of(job.scenario, job.run_id, [Failure(FailureKind.INTERNAL, message, hint)])
+        result.confinement, result.allowed = job.terms.confinement, job.terms.allowed
         self._listener.finished(job, result, False)
 
     def _bury(self, worker: _Worker) -> None:

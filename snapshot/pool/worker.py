@@ -141,6 +141,8 @@ def _result(job: Job, attempt: Attempt, process: Process) -> Result:
     found.warnings, found.process, found.timings = attempt.warnings, process, dict(attempt.timings)
     found.stderr, found.workspace_changes = attempt.harvest.stderr[-_STDERR_KEPT:], attempt.harvest.changes
     found.notes, found.unstorable, found.spent = attempt.notes, attempt.unstorable, attempt.spent
+    found.confinement, found.allowed = job.terms.confinement, job.terms.allowed
+    found.notes += diagnosis.of_confinement(job, found.failures, found.stderr)
     return found
 
 

@@ -18,6 +18,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--snapshot-timeout", metavar="S", help="Seconds allowed for each scenario.")
     group.addoption("--snapshot-strict", action="store_true", help="Fail a scenario that has a warning.")
     group.addoption("--snapshot-fresh", action="store_true", help="Start a new agent for each scenario.")
+    group.addoption("--snapshot-confine", action="store_true", help="Confine a suite that is not trusted.")
+    group.addoption(
+        "--snapshot-allow-read", action="append", metavar="PATH", help="Show confined runs this too. Repeats."
+    )
     parser.addini("snapshot_suites", "Suites whose scenarios are collected as tests.", type="args")
 
 

@@ -147,7 +147,8 @@ class ScenarioItem(pytest.Item):
                 with contextlib.suppress(OSError, api.SnapshotError):
                     if stamp.read_text() == f"{session} {Output(out).read_plan().run_id}" and session:
                         return aggregate.of_folder(str(out))
-                flags = {name: option(f"snapshot_{name}") for name in ("timeout", "strict", "fresh")}
+                names = "timeout", "strict", "fresh", "confine", "allow_read"
+                flags = {name: option(f"snapshot_{name}") for name in names}
                 report = api.replay(suite=suite, out=out, only=only, jobs=jobs, **flags)
                 stamp.write_text(f"{session} {report.scenarios[0].run_id}")
                 return report

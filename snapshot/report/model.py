@@ -10,10 +10,18 @@ from typing import NamedTuple
 import msgspec
 
 from snapshot.base.errors import Fault
+from snapshot.base.text import counted
+from snapshot.confine.terms import Confinement
 from snapshot.evidence.failure import Change, Divergence, Failure, FailureKind, Nature, Row, Sign, Topic
 from snapshot.planning.options import Options
 from snapshot.results.result import Result, Status, Upgrade
 from snapshot.suite.scenario import Mode
+
+_CONFINED = {
+    Confinement.UNAVAILABLE: "not confined, since the host cannot",
+    Confinement.ON: "confined",
+    Confinement.FORCED: "confined by --confine",
+}
 
 
 class RunStatus(StrEnum):
@@ -33,6 +41,17 @@ class Verdict(Result, eq=False):
     @property
     def label(self) -> str:
         return f"{self.key} [{self.group}]" if self.group else self.key
+
+    @property
+    def confined(self) -> str:
+        """How, in words. Empty if nothing asked for it."""
+        allowed = self.allowed
+        more = [
+            *(f"reading {path}" for path in allowed.read),
+            *(f"writing {path}" for path in allowed.write),
+            *(f"port {port}" for port in allowed.ports),
+        ]
+        return _CONFINED.get(self.confinement, "") + f", with {', '.join(more)} allowed" * bool(more)
 
     def echoes(self, failure: Failure) -> list[Failure]:
         """The later failures that only show the same change in another file."""
@@ -148,6 +167,12 @@ class Report:
             for change in verdict.stored:
                 found.setdefault(change.id, Stored(change, [])).scenarios.append(verdict.key)
         return sorted(found.values(), key=lambda one: one.change.topic.rank)
+
+    @property
+    def confined(self) -> list[str]:
+        """A line for each way in which scenarios were confined."""
+        ways = Counter(verdict.confined for verdict in self.scenarios if verdict.confinement.holds)
+        return [f"{counted(count, 'scenario')} ran {way}" for way, count in ways.items()]
 
     @property
     def tally(self) -> str:

@@ -118,6 +118,7 @@ class _Collector:
         facts = {
             "composition": verdict.composition,
             "process": verdict.process,
+            "confined": verdict.confined,
             "skipReason": verdict.skip_reason,
             "warnings": _listed(verdict.warnings),
             "written": _listed(verdict.written),

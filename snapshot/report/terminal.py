@@ -287,5 +287,7 @@ def _remarks(report: Report) -> Iterator[Line]:
         yield [("changed: ", "cyan"), (location(report, file), "")]
     for stored in report.stored:
         yield [("stored: ", "cyan"), (_one_line(stored_text(stored)), _NATURE_STYLES[stored.change.nature])]
+    for text in report.confined:
+        yield [(text, "dim")]
     for note in report.notes:
         yield [("note: ", "cyan"), (note, "")]

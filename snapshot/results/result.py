@@ -5,9 +5,11 @@ from enum import StrEnum, auto
 from msgspec import Struct, field
 
 from snapshot.base.errors import Fault
+from snapshot.confine.terms import Confinement
 from snapshot.evidence.actual import Spent
 from snapshot.evidence.failure import Change, Failure, Mark, Nature
 from snapshot.evidence.workspace import WorkspaceChange
+from snapshot.suite.composition import Allowance
 from snapshot.suite.scenario import Mode, Scenario
 
 
@@ -51,6 +53,8 @@ class Result(Struct, rename="camel"):
     taken: list[Mark] = field(default_factory=list)  # of its changes, those that `accept` has stored since
     stored: list[Change] = field(default_factory=list)  # how what this command stored differs from before
     spent: Spent | None = None  # of a recording, stored or not
+    confinement: Confinement = Confinement.NONE
+    allowed: Allowance = Allowance()  # beyond what every confined run has
 
     @property
     def changes(self) -> list[Change]:

@@ -1,5 +1,6 @@
 """Turning whatever stopped a run into a failure that says what to do."""
 
+import re
 import traceback
 from itertools import product
 
@@ -7,6 +8,7 @@ from msgspec.structs import replace
 
 from snapshot.base import errors
 from snapshot.base.errors import AgentError, OutOfTimeError, OutputError, SnapshotError
+from snapshot.confine.terms import Confinement
 from snapshot.drivers.conversation import Conversation, Phase
 from snapshot.drivers.rpc import START_HINT, unended_line
 from snapshot.evidence.actual import Actual, Harvest
@@ -23,6 +25,13 @@ _KINDS = {
     errors.ServerError: FailureKind.SERVER,
 }
 _STDERR_SHOWN = 2000
+# How programs say that they have met a wall of the cell.
+_DENIED = re.compile(
+    r"read-only file system|no such file|not found|cannot find|no module named|unreachable|connection refused"
+    r"|name resolution|could not resolve|couldn't connect|fetch failed|permission denied"
+    r"|\bE(?:ROFS|NOENT|CONNREFUSED|NETUNREACH|AI_AGAIN|NOTFOUND|ACCES)\b|snapshot-(?:user|host)",
+    re.IGNORECASE,
+)
 
 
 def failure(error: BaseException, stderr: str = "") -> Failure:
@@ -86,6 +95,22 @@ def of_run(
     warnings = [f"{job.scenario.name}: a changed workspace requires workspace.final"] * unseen
     warnings += talk.warnings + (doubts if job.mode.stores else [])
     return [*map(talk.source.blame, found[:1]), *found[1:]], warnings
+
+
+def of_confinement(job: Job, failures: list[Failure], stderr: str) -> list[str]:
+    """A note, if the run may have failed for being confined."""
+    said = [text for one in failures for text in (one.message, one.diff, stderr)]
+    if not (job.terms.confinement.holds and any(map(_DENIED.search, said))):
+        return []
+    fix = (
+        "Show it a path with --allow-read."
+        if job.terms.confinement is Confinement.FORCED
+        else "Name a path or a port under `allow` in suite.yml, or write `confine: off` to compare."
+    )
+    return [
+        "A scenario that failed was confined: it had no network, another user name, no sight of your home "
+        f"or of /tmp, and could write only in its own folder. {fix}"
+    ]
 
 
 def _on_no_wire(harvest: Harvest) -> AgentError | None:

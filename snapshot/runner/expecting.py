@@ -33,6 +33,7 @@ _HINT = "Mend the agent or the scenario. Neither accept nor refresh changes this
 _REASONS = {end["kind"]: reason for reason, end in TURN_ENDS.items()}
 _SHOWN = 600  # characters of each text that was found
 _LISTED = 5
+_LEADS_OUT = "it is a link that leads out of the run's folder"
 
 
 @dataclass
@@ -108,9 +109,11 @@ def _file(run: _Run, one: Expectation) -> str:
     path = base / one.path.removeprefix(HOME).removeprefix(CWD)
     if one.absent:
         return "it exists" if os.path.lexists(path) else ""
+    if folder.guarded is not folder and not files.is_inside(path, folder.root):
+        return _LEADS_OUT
     if not path.exists():
         near = next(parent for parent in path.parents if parent.is_dir())
-        held = clip(", ".join(sorted(os.listdir(near))), _SHOWN) or "nothing"
+        held = clip(", ".join(sorted(os.listdir(folder.reach(near)))), _SHOWN) or "nothing"
         return f"no such file; {run.harvest.places.tokenise(str(near))} holds {held}"
     # Windows has no such bit.
     if os.name != "nt" and one.executable not in (None, bool(path.stat().st_mode & 0o100)):
@@ -118,8 +121,9 @@ def _file(run: _Run, one: Expectation) -> str:
     if not (one.matches or one.never):
         return ""
     if not files.is_inside(path, folder.root):
-        return "it is a link that leads out of the run's folder"
-    return _in_texts(run, one, [files.read_bytes(path, one.path).decode(errors="replace")], "it holds")
+        return _LEADS_OUT
+    text = files.read_bytes(folder.reach(path), one.path).decode(errors="replace")
+    return _in_texts(run, one, [text], "it holds")
 
 
 def _is_enough(one: Expectation, found: int) -> bool:

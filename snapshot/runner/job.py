@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from snapshot.agent.surroundings import UMASK, Surroundings
+from snapshot.confine.terms import Terms
 from snapshot.evidence.actual import Actual, Harvest, Spent
 from snapshot.evidence.failure import Failure
 from snapshot.session.log import Log
@@ -36,6 +37,7 @@ class Job:
     upstream: Upstream | None = None
     live_key: str = field(default="", repr=False)
     continues: bool = False  # whether a recording takes stored responses for as long as they fit
+    terms: Terms = field(default_factory=Terms)
 
     @property
     def compares(self) -> bool:

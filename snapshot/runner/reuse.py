@@ -173,7 +173,7 @@ def _make_ready(kept: _Kept, job: Job, attempt: Attempt) -> bool:
     if attempt.harvest.strays or any(map(family.is_alive, family.descendants() - kept.agent.own_processes)):
         return False
     try:
-        kept.agent.folder.clear()
+        kept.agent.folder.guarded.clear()
     except OSError:
         return False
     # Each job arrives with its own copy of the composition, which is most of its size.
@@ -202,7 +202,7 @@ def _can_take(kept: _Kept, scenario: Scenario) -> bool:
 def _has_written(kept: _Kept) -> bool:
     """The workspace was emptied after the last scenario, so whatever is there came later."""
     try:
-        return bool(workspace.capture(kept.agent.folder.cwd, kept.first.composition.ignore_paths))
+        return bool(workspace.capture(kept.agent.folder.guarded.cwd, kept.first.composition.ignore_paths))
     except (OSError, FormatError):
         return True
 

@@ -95,10 +95,14 @@ async def open_agent(announce: Callable[[Path], None], job: Job) -> AgentInstanc
     place = folder.create(job.scenario.manifest.workspace_parent is not None, job.seed, job.surroundings.temp)
     try:
         announce(place.root)
-        agent = AgentInstance(job.scenario, place, job.surroundings)
-        await agent.server.start()
+        agent = AgentInstance(job.scenario, place, job.surroundings, job.terms)
     except BaseException:
         place.remove()
+        raise
+    try:
+        await agent.open()
+    except BaseException:
+        await agent.close()
         raise
     return agent
 
@@ -145,9 +149,9 @@ class Seeded:
 
 async def seed(job: Job, given: ScenarioInput, agent: AgentInstance) -> Seeded:
     scenario, left = job.scenario, job.timeout
-    agent.folder.set_modes(given.umask)
-    copied = copying.into_run(scenario, agent.folder)
-    own = workspace.seed(scenario.folder / workspace.SEED, agent.folder.cwd)
+    agent.folder.guarded.set_modes(given.umask)
+    copied = copying.into_run(scenario, agent.folder.guarded)
+    own = workspace.seed(scenario.folder / workspace.SEED, agent.folder.guarded.cwd)
     if routine := scenario.manifest.workspace_setup:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + left
@@ -164,14 +168,14 @@ async def seed(job: Job, given: ScenarioInput, agent: AgentInstance) -> Seeded:
     texts = [
         text for entry in (*own, *copied) for text in (entry.path, entry.content) if entry.kind == "text"
     ]
-    modes = workspace.modes(agent.folder.cwd, entries)
+    modes = workspace.modes(agent.folder.guarded.cwd, entries)
     return Seeded(agent, ignored, entries, modes, texts, left, set(copied) - set(own))
 
 
 def _capture(agent: AgentInstance, ignored: list[str]) -> list[WorkspaceEntry]:
-    if files.is_link(agent.folder.cwd):
+    if files.is_link(agent.folder.guarded.cwd):
         raise AgentError("the agent replaced the workspace with a link")
-    return workspace.capture(agent.folder.cwd, ignored)
+    return workspace.capture(agent.folder.guarded.cwd, ignored)
 
 
 @dataclass(frozen=True)
@@ -185,7 +189,7 @@ class Served:
 def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> Iterator[Served]:
     """While this lasts, the agent's model server answers from the script, or from the live model."""
     agent, composition = seeded.agent, job.scenario.composition
-    own_logs = AgentLogs(agent.folder.sessions)
+    own_logs = AgentLogs(agent.folder.guarded.sessions)
     values, wire = Values(agent.places().under(given.edition), composition.rules), None
     settle = settler(job, values, agent.host, given.edition)
     if not composition.keeps_own_log:
@@ -198,11 +202,11 @@ def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> I
 
     question = Questions(so_far, settle, job.upstream)
     script = given.script or given.continued
-    stored = Player(script, composition, logs, values, agent.folder.cwd, question) if script else None
+    stored = Player(script, composition, logs, values, agent.folder.guarded.cwd, question) if script else None
     player = stored if given.script else None
     source = player or _live(job, agent, logs, stored, question)
-    agent.folder.events.unlink(missing_ok=True)
-    router, events = Router(composition, source, wire, job.seed), EventWriter(agent.folder.events)
+    agent.folder.guarded.events.unlink(missing_ok=True)
+    router, events = Router(composition, source, wire, job.seed), EventWriter(agent.folder.guarded.events)
     router.texts = {} if expecting.reads_requests(given.expected) else None
     router.tape = Tape(values, question) if job.mode is Mode.RECORD else None
     parent = next(iter(given.fixtures), None)
@@ -322,7 +326,7 @@ def _logs(talk: Conversation) -> list[Log]:
 def harvest(driven: Driven) -> Harvest:
     talk, agent, seeded = driven.talk, driven.talk.agent, driven.seeded
     stderr, final = agent.process.take_stderr() if agent.process else "", driven.final or []
-    before = set(seeded.workspace)
+    before, own = set(seeded.workspace), agent.folder.guarded
     written = {f"the workspace file {e.path}": f"{e.path}\n{e.text}" for e in final if e not in before}
     new_files = talk.scenario.manifest.workspace_final  # otherwise not even their names are evidence
     return Harvest(
@@ -333,7 +337,7 @@ def harvest(driven: Driven) -> Harvest:
         workspace=[entry for entry in final if entry not in seeded.copied],
         changes=[] if driven.final is None else workspace.changes(seeded.workspace, final),
         stderr=stderr,
-        events=agent.folder.events.read_bytes() if agent.folder.events.exists() else b"",
+        events=own.events.read_bytes() if own.events.is_file() else b"",
         places=agent.places(talk.literals),
         host=agent.host(),
         typed=sorted(talk.wire.typed) if talk.wire else [],
@@ -341,7 +345,7 @@ def harvest(driven: Driven) -> Harvest:
         requests=[one for one in talk.router.received if one.session not in talk.sharing.earlier],
         passed=agent.passed,
         violations=conformance.violations(talk.traffic),
-        modes=workspace.set_modes(seeded.modes, workspace.modes(agent.folder.cwd, final), new_files),
+        modes=workspace.set_modes(seeded.modes, workspace.modes(own.cwd, final), new_files),
         strays=[] if driven.final is None else agent.strays(),
         key_shown_in=secrets.places_of(agent.server.key, {"stderr": stderr, **written}),
         permissions=talk.permissions,

@@ -85,7 +85,10 @@ def _suite_file(request: InitFlags) -> bytes:
     if request.preset and request.preset not in presets:
         raise UsageError(f"unknown preset {request.preset!r}", suggestion(request.preset, presets) or listed)
     launch = command_line.launch(request.command, request.root) if request.command else None
-    data = writing.render("suite.yml", preset=request.preset, launch=launch, schemas=SCHEMAS)
+    here = Path.cwd()
+    is_project = here not in (Path.home(), Path(here.anchor)) and not files.is_inside(here, request.root)
+    project = _from(Path(os.path.realpath(request.root)), here) if is_project else ""
+    data = writing.render("suite.yml", preset=request.preset, launch=launch, project=project, schemas=SCHEMAS)
     try:
         config.parse_config(yamlio.parse(data.decode(), config.SUITE_FILE), PROFILES)
     except FormatError as error:

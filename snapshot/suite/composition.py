@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from enum import StrEnum, auto
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -88,6 +89,20 @@ class SideCall(Struct, frozen=True, rename="camel"):
         return not self.headers and {self.model, self.system, self.last_message, self.tools} == {None}
 
 
+class Confine(StrEnum):
+    OFF = auto()
+    AUTO = auto()
+    REQUIRE = auto()
+
+
+class Allowance(Struct, frozen=True):
+    """What a confined run may touch beyond its own folder and servers."""
+
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+    ports: tuple[int, ...] = ()  # of the host's loopback
+
+
 class Composition(Struct, frozen=True, rename="camel"):
     name: str
     command: tuple[str, ...]
@@ -120,6 +135,8 @@ class Composition(Struct, frozen=True, rename="camel"):
     copy: Mapping[str, str] = field(default_factory=dict)  # path in the run -> path from the suite root
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
     mcp: McpHabits = McpHabits()
+    confine: Confine = Confine.OFF
+    allow: Allowance = Allowance()  # its paths are from the suite root
     # From `idKeys`, `clockFields`, `scrub`, `scrubLast`, `spillRoots`, `omitUpdates`, `omitWhenCancelled`,
     # `joinChunks`, `sidecars` and `promptFields`.
     rules: Rules = field(default_factory=Rules)

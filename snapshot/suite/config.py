@@ -16,7 +16,16 @@ from snapshot.base.jsonio import Json, JsonObject, as_list, dig
 from snapshot.base.yamlio import Document, KeyPath
 from snapshot.session.tokens import ID_KINDS
 from snapshot.suite import servers, shapes
-from snapshot.suite.composition import CWD, HOME, PERMISSIONS, PLACEHOLDERS, Composition, Install, is_base_url
+from snapshot.suite.composition import (
+    CWD,
+    HOME,
+    PERMISSIONS,
+    PLACEHOLDERS,
+    Composition,
+    Confine,
+    Install,
+    is_base_url,
+)
 from snapshot.suite.layers import TOOLS, lineage, own_model, preset, preset_names, resolved
 from snapshot.suite.scenario import Profiles
 from snapshot.suite.shapes import PATTERN, TEXT, Field, Problem, Shape, choice, filled, listing, record, table
@@ -179,6 +188,17 @@ _ROUTE = {
     "provider": Field(filled(), "The provider's name, as the agent knows it.", True),
     "model": Field(filled(), "The model's name.", True),
 }
+_LAST_PORT = 65535
+_ALLOW = {
+    "read": Field(
+        listing(_SOURCE), "More files and folders to show, from the folder of suite.yml or from ~."
+    ),
+    "write": Field(listing(_SOURCE), "The same, but they can be changed, and the changes stay."),
+    "ports": Field(
+        listing(shapes.count(1).where(lambda v: v <= _LAST_PORT, "must be a port", maximum=_LAST_PORT)),
+        "TCP ports of this machine's loopback that can be reached.",
+    ),
+}
 FIELDS: dict[str, Field] = {
     "preset": Field(TEXT, "A built-in composition to start from. Other keys override it."),
     "extends": Field(shapes.NAME, "Another composition of this file to start from, as from a preset."),
@@ -211,6 +231,11 @@ FIELDS: dict[str, Field] = {
     "mcp": Field(record(servers.HABITS), "How the agent takes MCP servers, and names their tools."),
     "patch": Field(shapes.table(filled(), shapes.MAPPING), "Rows, by id, of the file at {{patch}}."),
     "permission": Field(choice(PERMISSIONS), "The permission preset of scenarios that name none."),
+    "confine": Field(
+        choice([one.value for one in Confine]),
+        "Whether runs are kept from your files and the network: never, where the host allows, or always.",
+    ),
+    "allow": Field(record(_ALLOW), "What a confined run may touch beyond its own folder and servers."),
     "log": Field(choice(["wire", "dsh"]), "Whether the log is kept from the model wire or by the agent."),
     "logVersion": Field(
         shapes.count(2), "The session format of the agent's log, in which `new` writes. Default: 4."

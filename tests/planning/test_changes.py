@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from snapshot.agent import install
+from snapshot.confine.terms import Terms
 from snapshot.planning import changes
 from snapshot.profiles import PROFILES
 from snapshot.suite import discover
@@ -19,7 +20,7 @@ def put(project, path, text="new"):
 
 def fingerprint(project):
     suite = discover.load_suite(project.suite, PROFILES)
-    return changes.Fingerprints(suite.root).of(suite.scenarios["headless/it"])
+    return changes.Fingerprints(suite.root).of(suite.scenarios["headless/it"], Terms())
 
 
 @pytest.fixture

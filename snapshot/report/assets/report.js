@@ -133,7 +133,8 @@ function part(title, items, view) {
 }
 
 function scenarioView(scenario, index) {
-  const facts = [scenario.composition && `composition ${scenario.composition}`, PROCESSES[scenario.process]];
+  const composition = scenario.composition && `composition ${scenario.composition}`;
+  const facts = [composition, PROCESSES[scenario.process], scenario.confined];
   const lines = (items) => el("pre", items.join("\n"));
   return [
     scenario.failures.map(failureView),
