@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.measures import Bench
 from snapshot.planning.options import usable_cores
 
-MEASURES = ("reuse", "single", "changed", "details", "scale", "memory")
+MEASURES = ("reuse", "single", "confine", "changed", "details", "scale", "memory")
 
 
 def main() -> int:

@@ -23,6 +23,7 @@ from snapshot.suite import discover
 
 _REPEATS = 7
 _SHARDS = 5
+_PAIRS = 31
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,22 @@ class Bench:
             lambda: _timed(self._command("replay", self._template)), lambda: self._floor(1, 1)
         )
         yield _ratio("One scenario against the floor", ours, floor, 1.25)
+
+    def confine(self) -> Iterator[Figure]:
+        """Each round's own difference counts, since the cost is far below the drift between rounds."""
+
+        def seconds(*flags: str) -> float:
+            _timed(self._command("replay", self._template, "--fresh", *flags))
+            [scenario] = jsonio.loads((self._out / "report.json").read_bytes())["scenarios"]
+            return float(scenario["durationMs"] / 1000)
+
+        seconds("--confine")  # fills the shared cache
+        orders = [((), ("--confine",))[:: (1, -1)[number % 2]] for number in range(_PAIRS)]
+        pairs = [{bool(flags): seconds(*flags) for flags in order} for order in orders]
+        added = statistics.median(pair[True] - pair[False] for pair in pairs)
+        plain = statistics.median(pair[False] for pair in pairs)
+        detail = f"{1000 * added:.0f} ms on {1000 * plain:.0f} ms"
+        yield Figure("What confinement adds to a fresh scenario", 100 * added / plain, "%", 3, detail)
 
     def changed(self) -> Iterator[Figure]:
         command = self._command("replay", self._suite, "--changed")

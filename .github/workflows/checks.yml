@@ -56,7 +56,7 @@ jobs:
       - uses: ./.github/actions/setup
         with:
           agents: examples
-      - run: nox -s examples -- --strict
+      - run: nox -s examples -- --strict --confine
       - uses: actions/upload-artifact@v6
         if: failure()
         with:

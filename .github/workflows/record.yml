@@ -37,7 +37,7 @@ jobs:
           agents: dsh
       - name: Install the project, with no key in reach
         run: nox -s "record-$PLATFORM" -- --help
-      - run: nox -s "record-$PLATFORM" -- --only "$ONLY"
+      - run: nox -s "record-$PLATFORM" -- --only "$ONLY" --confine
         env:
           DEEPSEEK_API_KEY: ${{ secrets.DEEPSEEK_API_KEY }}
       - name: Collect the changes, for `git apply`

@@ -28,7 +28,7 @@ jobs:
       - uses: ./.github/actions/setup
         with:
           agents: dsh
-      - run: nox -s replay-${{ matrix.platform }} -- --shard ${{ matrix.shard }} --strict --fresh
+      - run: nox -s replay-${{ matrix.platform }} -- --shard ${{ matrix.shard }} --strict --fresh --confine
       - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:

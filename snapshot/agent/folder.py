@@ -12,7 +12,7 @@ from pathlib import Path, PurePath, PureWindowsPath
 from typing import TypeVar
 
 from snapshot.base import files
-from snapshot.base.errors import AgentError
+from snapshot.base.errors import AgentError, FormatError
 from snapshot.session import places
 
 # Agents cut and count text that holds their paths, so the length is the same on every host.
@@ -41,6 +41,18 @@ class RunFolder:
         if not real.is_relative_to(root):
             raise OSError(errno.EACCES, "lies outside the confined run's folder", str(path))
         return self.guarded.root / real.relative_to(root)
+
+    def explained(self, error: Exception) -> Exception:
+        """`error`, without the suite's own way to the folder, which would mean nothing to a person."""
+        if self.guarded is self or not isinstance(error, OSError):
+            return error
+        if not (name := Path(str(error.filename))).is_relative_to(self.guarded.root):
+            return error
+        inside = name.relative_to(self.guarded.root)
+        if any(os.path.islink(self.root / step) for step in (inside, *inside.parents)):
+            message = f"{inside} is or lies behind a link, which the suite does not follow in a confined run"
+            return FormatError(message, "Put a real file or folder there.")
+        return OSError(error.errno, error.strerror, str(self.root / inside))
 
     def set_modes(self, umask: int) -> None:
         """Its folders were made under the host's umask. The one that holds them stays private."""

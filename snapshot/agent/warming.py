@@ -21,10 +21,8 @@ from snapshot.suite.composition import Install
 _PATIENCE = 120  # seconds
 
 
-def warm(pinned: Install | None, note: Callable[[str], None]) -> None:
+def warm(pinned: Install, note: Callable[[str], None]) -> None:
     """If this fails, runs only start more slowly."""
-    if pinned is None:
-        return
     folder, shared = install.location(pinned), cache.shared()
     done = shared / f".{folder.name}.warm"
     with contextlib.suppress(OSError, AgentError):

@@ -32,7 +32,7 @@ from snapshot.results.result import Process, Result, Status
 from snapshot.runner.job import Job
 from snapshot.session import names
 from snapshot.session.tokens import Edition
-from snapshot.suite import discover
+from snapshot.suite import config, discover
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Scenario, Suite
 
@@ -54,6 +54,8 @@ _NO_RESPONSES = (
 def opened(options: Options, observer: Observer) -> Iterator[Suite]:
     """The suite, with the locks that keep two runs out of each other's way."""
     root, out, note = Path(options.suite).absolute(), Path(options.out).absolute(), observer.note
+    if options.confine:
+        Tree(root).confined(config.SUITE_FILE)  # an error in it would quote the file that it leads to
     store.recover(root, note)  # first, since a half-stored suite may not load
     suite = discover.load_suite(Path(options.suite), PROFILES)
     if files.is_inside(out, root) and not any(
@@ -125,7 +127,8 @@ class Run:
         jobs = [job for key, job in self.jobs.items() if key not in self.statuses]
         for pinned in filter(None, dict.fromkeys(job.scenario.composition.install for job in jobs)):
             install.ensure(pinned, self.observer.note, not self.options.confine)
-        for pinned in {job.scenario.composition.install for job in jobs if job.terms.confinement.holds}:
+        confined = (job.scenario.composition.install for job in jobs if job.terms.confinement.holds)
+        for pinned in filter(None, dict.fromkeys(confined)):
             warming.warm(pinned, self.observer.note)
         return jobs
 

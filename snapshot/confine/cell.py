@@ -161,7 +161,7 @@ def obstacle(needed: Iterable[str]) -> tuple[str, str] | None:
         with tempfile.TemporaryDirectory(prefix="snapshot-") as folder:
             Cell(Path(folder), needed).close()
     except CellError as error:
-        return error.message, _fix(error.message)
+        return error.message, fix_for(error.message)
     return None
 
 
@@ -172,7 +172,7 @@ _SWITCHES = {
 }
 
 
-def _fix(why: str, settings: Path = Path("/proc/sys")) -> str:
+def fix_for(why: str, settings: Path = Path("/proc/sys")) -> str:
     for name, (forbids, allows) in _SWITCHES.items():
         with contextlib.suppress(OSError):
             if (settings / name.replace(".", "/")).read_text().strip() == forbids:

@@ -99,7 +99,7 @@ def _without_variables(job: Job) -> Job:
 
 
 def _is_granted(path: Path, root: Path, granted: tuple[str, ...]) -> bool:
-    return any(files.is_inside(path, Path(one)) for one in (root, *granted))
+    return any(files.is_inside(path, one) for one in (root, *map(Path, granted)))
 
 
 def _note_what_is_withheld(

@@ -50,7 +50,8 @@ def _scenario(verdict: Verdict) -> JsonObject:
         **_fields(verdict, _SCENARIO),
         "failures": [_fields(failure, _FAILURE) for failure in verdict.failures],
         "workspaceChanges": [_fields(change, "path change diff") for change in verdict.workspace_changes],
-        **_fields(verdict, "group commands confinement allowed"),
+        **_fields(verdict, "group commands"),
+        **(_fields(verdict, "confinement allowed") if verdict.confinement else {}),
         **(_fields(verdict, "spent") if verdict.spent else {}),
     }
 

@@ -66,7 +66,7 @@ async def run(job: Job, given: ScenarioInput, agent: AgentInstance, sharing: Sha
                     process = await launch(served)
                     driven = await drive(served, process)
     except (SnapshotError, OSError) as error:
-        return Attempt([diagnosis.failure(error)], timings=timings)
+        return Attempt([diagnosis.failure(agent.folder.explained(error))], timings=timings)
     with timings.of("normalise"):
         harvested = harvest(driven)
         actual = normalise(job, given, harvested)
@@ -283,7 +283,7 @@ async def drive(served: Served, process: AgentProcess) -> Driven:
         served.own_logs.require_whole()
         final = _capture(talk.agent, seeded.ignored)
     except (SnapshotError, OSError) as caught:  # a TimeoutError is an OSError
-        talk.error = caught
+        talk.error = talk.agent.folder.explained(caught)
     talk.error = failed.result() if failed.done() else talk.error
     has_run = bool(talk.frames or talk.router.count or talk.servers.traffic)
     if has_run or process.status:

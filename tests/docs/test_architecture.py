@@ -69,6 +69,8 @@ def test_every_process_of_a_scenario_starts_in_the_launcher():
         "agent/install.py",
         "agent/registry.py",
         "commands/varying.py",
+        "confine/builder.py",
+        "confine/cell.py",
         "planning/selection.py",
         "pool/spawning.py",
     ]
@@ -76,8 +78,8 @@ def test_every_process_of_a_scenario_starts_in_the_launcher():
         r"subprocess_(exec|shell)\(|subprocess\.(Popen|run|call|check_\w+)\(|os\.(fork|system|spawn|exec)"
     )
 
-    # The launcher starts `renamed.py`, which becomes the agent.
-    assert holding(starts) == sorted(["agent/launcher.py", "agent/renamed.py", *before_any_scenario])
+    for_the_launcher = ["agent/renamed.py", "confine/keeper.py"]
+    assert holding(starts) == sorted(["agent/launcher.py", *for_the_launcher, *before_any_scenario])
 
 
 def test_only_the_tables_compare_a_profile_with_a_name():

@@ -123,11 +123,14 @@ class Project:
         assert text.count(old) == 1, f"{old!r} occurs {text.count(old)} times in {path}"
         (self.suite / path).write_bytes(text.replace(old, new).encode())
 
+    def command(self):
+        return [sys.executable, "-m", "snapshot"]
+
     def start(self, *arguments, env=None, **options):
         """The running command, with its stderr joined to its stdout."""
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")}
         return subprocess.Popen(
-            [sys.executable, "-m", "snapshot", *map(str, arguments)],
+            [*self.command(), *map(str, arguments)],
             cwd=self.folder,
             env={**inherited, "PYTHONPATH": str(ROOT), **(env or {})},
             stdout=subprocess.PIPE,

@@ -1,5 +1,5 @@
 name: setup
-description: Python, Nox and the cache of installed agents.
+description: Python, Nox, user namespaces and the cache of installed agents.
 
 inputs:
   python:
@@ -16,6 +16,9 @@ runs:
       id: python
       with:
         python-version: ${{ inputs.python }}
+    # Confinement and some agents' own sandboxes need user namespaces, which Ubuntu forbids by default.
+    - run: sudo sysctl -ew kernel.apparmor_restrict_unprivileged_userns=0
+      shell: bash
     - run: pip install "nox[uv]"
       shell: bash
     - run: echo "SNAPSHOT_CACHE=$RUNNER_TEMP/agents" >> "$GITHUB_ENV"
