@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from snapshot.base.errors import AgentError
+from snapshot.base.errors import AgentError, os_problem
 from snapshot.confine import builder, keeper, view
 from snapshot.confine.inmate import Inmate, InmateTransport
 from snapshot.confine.loopback import Loopback
@@ -160,8 +160,9 @@ def obstacle(needed: Iterable[str]) -> tuple[str, str] | None:
     try:
         with tempfile.TemporaryDirectory(prefix="snapshot-") as folder:
             Cell(Path(folder), needed).close()
-    except CellError as error:
-        return error.message, fix_for(error.message)
+    except (CellError, OSError) as error:
+        why = error.message if isinstance(error, CellError) else os_problem(error)
+        return why, fix_for(why)
     return None
 
 

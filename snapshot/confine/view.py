@@ -116,7 +116,8 @@ def _way_to(path: str, kind: int) -> Iterator[Layer]:
 
 def _host() -> Iterator[Layer]:
     private = private_places()
-    for entry in os.scandir("/"):
+    # Root's run folders may lie at the top.
+    for entry in (entry for entry in os.scandir("/") if not entry.name.startswith("snapshot-")):
         if entry.is_symlink():
             yield LINK, entry.path, os.readlink(entry)
         elif entry.name != "proc" and Path(entry) not in private and (entry.is_dir() or entry.is_file()):
@@ -171,7 +172,8 @@ def _is_needed(layer: Layer, under: Layer) -> bool:
 
 def layers(read: Iterable[str], write: Iterable[str], folder: Path, hostname: str, user: str) -> list[Layer]:
     """In the order of mounting. `folder` is the run's."""
-    user_cache.shared().mkdir(parents=True, exist_ok=True)
+    with contextlib.suppress(OSError):  # a cache may be read-only
+        user_cache.shared().mkdir(parents=True, exist_ok=True)
     granted = [
         *(layer for path in read for layer in _way_to(path, READ)),
         *_way_to(str(user_cache.shared()), DRAFT),

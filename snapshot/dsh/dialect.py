@@ -53,6 +53,10 @@ REFUSED_CODES = {
     "UNKNOWN_TOOL": "The model called a tool that the agent lacks. Fix the name or the composition.",
     "SANDBOX_UNAVAILABLE": "The host has no sandbox. Install bwrap or set `permission: danger-full-access`.",
 }
+# From 0.2, the shell tool's result has no code for this.
+UNCODED = {
+    "SANDBOX_UNAVAILABLE": re.compile(r'Error: sandbox mode "[\w-]+" is requested but no sandbox backend')
+}
 
 
 def without_event_clocks(text: str) -> str:

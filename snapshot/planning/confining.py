@@ -85,7 +85,9 @@ def _named(composition: Composition, root: Path) -> list[str]:
     servers = (value for server in composition.mcp_servers.values() for value in server.env.values())
     passed = (os.environ.get(name, "") for name in composition.pass_env)
     texts: list[str] = [*composition.words, *composition.env.values(), *servers, *passed]
-    spelled: list[str] = [_SUITE + up for text in texts for up in _ABOVE_THE_SUITE.findall(text)]
+    spelled: list[str] = [
+        _SUITE + up for text in composition.filled_texts for up in _ABOVE_THE_SUITE.findall(text)
+    ]
     spelled += (part for text in texts for part in (text, *re.split("[:=]", text)))
     paths = (one.replace(_SUITE, str(root)) for one in spelled)
     found = (Path(one) for one in paths if os.path.isabs(one) and (os.path.isfile(one) or os.path.isdir(one)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from snapshot.base.jsonio import Json, JsonObject, dig, objects
+from snapshot.dsh import dialect
 from snapshot.session.log import Log
 
 
@@ -63,5 +64,14 @@ def failed_calls(log: Log, code: str) -> list[str]:
     return [
         str(dig(data, "message", "source", "callId") or "<missing callId>")
         for data in log.data("tool/result")
-        if dig(data, "error", "code") == code
+        if error_code(data) == code
     ]
+
+
+def error_code(result: Json) -> Json:
+    """Of a `tool/result`, also where the agent gives only its words."""
+    if dig(result, "message", "isError") is True:
+        said = "".join(texts(dig(result, "message", "content")))
+        if code := next((code for code, words in dialect.UNCODED.items() if words.match(said)), None):
+            return code
+    return dig(result, "error", "code")

@@ -1,5 +1,6 @@
 """What a confined run can and cannot do. Each denial is shown to be the cell's, by a run without one."""
 
+import ctypes
 import json
 import os
 import signal
@@ -76,6 +77,24 @@ def test_the_names_are_fixed_and_an_agent_can_make_a_sandbox_of_its_own(anyone):
     said = result_of(anyone, f"id -un; id -u; uname -n; {nested}; {own_proc} 2>/dev/null")
 
     assert said.split() == ["snapshot-user", "1000", "snapshot-host", "nested", *["1"] * (not is_covered)]
+
+
+LANDLOCK = """
+import ctypes, struct
+call, make_files = ctypes.CDLL(None).syscall, struct.pack("Q", 1 << 8)
+ctypes.CDLL(None).prctl(38, 1, 0, 0, 0)
+call(446, call(444, make_files, 8, 0), 0)
+open("new", "w")
+"""
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or ctypes.CDLL(None).syscall(444, None, 0, 1) < 0, reason="needs Landlock"
+)
+def test_landlock_works_inside(site):
+    (site.suite / "locked.py").write_text(LANDLOCK)
+
+    assert "Permission denied: 'new'" in result_of(site, f"{sys.executable} {site.suite}/locked.py")
 
 
 def test_a_namespace_of_its_own_does_not_open_the_walls(anyone):

@@ -155,6 +155,8 @@ compositions:
     spillRoots: ['/spill-\w+']
     omitUpdates: [usage_update]
     omitWhenCancelled: [plan]
+    confine: require
+    allow: {read: [~/models], write: [../traces], ports: [5432]}
     joinChunks: true
 """
 

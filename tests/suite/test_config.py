@@ -3,7 +3,7 @@ import pytest
 from snapshot.base.errors import FormatError
 from snapshot.session.rules import Rules
 from snapshot.suite import layers
-from snapshot.suite.composition import Composition, Install, SideCall, Upstream
+from snapshot.suite.composition import Allowance, Composition, Confine, Install, SideCall, Upstream
 from tests.suite.builder import config_of, faults, messages
 from tests.suite.samples import BAD_COMPOSITION_LINES, FULL_SUITE, SUBTLE_COMPOSITION_LINES, suite_with
 
@@ -45,6 +45,8 @@ def test_every_key():
         home={".agent/a.toml": "key = '{{modelKey}}'", "b.json": {"deep": [1, None, "{{home}}"]}},
         patch={"row": {"disabled": True}},
         permission="read-only",
+        confine=Confine.REQUIRE,
+        allow=Allowance(("~/models",), ("../traces",), (5432,)),
         log="dsh",
         upstream=Upstream("https://example.com/v1", "KEY", {"model": "m"}, ("thinking",)),
         reuse=True,

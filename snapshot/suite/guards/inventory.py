@@ -192,7 +192,7 @@ def _numbered(log: Log) -> Iterator[tuple[int, JsonObject]]:
 def _refused_results(folder: Folder, path: str, log: Log) -> None:
     for code, hint in folder.scenario.refused_codes.items():
         if calls := messages.failed_calls(log, code):
-            line = next(n for n, one in _numbered(log) if jsonio.dig(one, "data", "error", "code") == code)
+            line = next(n for n, one in _numbered(log) if messages.error_code(one.get("data")) == code)
             folder.report(
                 f"{path} contains {code}: {', '.join(calls)}{dialogue.tools_of(log, calls)}", hint, path, line
             )
