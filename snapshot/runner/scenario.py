@@ -283,8 +283,9 @@ async def drive(served: Served, process: AgentProcess) -> Driven:
         served.own_logs.require_whole()
         final = _capture(talk.agent, seeded.ignored)
     except (SnapshotError, OSError) as caught:  # a TimeoutError is an OSError
-        talk.error = talk.agent.folder.explained(caught)
+        talk.error = caught
     talk.error = failed.result() if failed.done() else talk.error
+    talk.error = talk.error and talk.agent.folder.explained(talk.error)
     has_run = bool(talk.frames or talk.router.count or talk.servers.traffic)
     if has_run or process.status:
         _judge_install(talk, talk.error, has_run=has_run)

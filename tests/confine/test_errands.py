@@ -96,6 +96,16 @@ def test_a_link_among_the_suites_files_is_not_seeded_through(site, confine):
     assert ("snapshot-cwd/kit/away is or lies behind a link" in ran.output) == (confine != "off"), ran.output
 
 
+def test_a_ready_file_is_not_made_through_a_link(site):
+    hang = [{"kind": "hang", "readyFile": "door/x"}]
+    steps = [{"op": "promptAndCancel", "text": "Go", "waitForFile": {"path": "door/x"}}]
+    site.configure(setups={"link": ["ln", "-s", str(site.outside), "door"]})
+    site.add("one", [say("Hi")], steps, override=hang, workspace={"setup": "link"})
+
+    assert "snapshot-cwd/door is or lies behind a link" in site.run("refresh").output
+    assert not (site.outside / "x").exists()
+
+
 @BOTH
 def test_a_server_cannot_redirect_the_suite_to_a_port_of_the_host(site, confine):
     elsewhere = f"http://127.0.0.1:{site.listen()[1]}/elsewhere"
