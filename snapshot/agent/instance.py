@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import psutil
 
-from snapshot.agent import install, repository
+from snapshot.agent import install, repository, warming
 from snapshot.agent.folder import RunFolder, aliases
 from snapshot.agent.launcher import Launcher, base_environment, expand
 from snapshot.agent.process import AgentProcess, Exit, how_it_ended
@@ -46,7 +46,8 @@ class AgentInstance:
             names = surroundings.names or Names(HOSTNAME, USER)
             surroundings, pinned = replace(surroundings, names=names), scenario.composition.install
             read = [*terms.needed, *terms.allowed.read, *([str(install.location(pinned))] if pinned else [])]
-            self._cell = Cell(folder.root, read, terms.allowed.write, names.hostname, names.user)
+            write, first_cache = terms.allowed.write, warming.first_cache(pinned)
+            self._cell = Cell(folder.root, read, write, names.hostname, names.user, first_cache)
         self._surroundings, self._started, self._ports = surroundings, datetime.now(UTC), terms.allowed.ports
         self.folder = RunFolder(folder.root, self._cell.guarded) if self._cell else folder
         self.network = self._cell.network if self._cell else HOST

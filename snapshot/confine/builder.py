@@ -18,10 +18,10 @@ SCRATCH = 1  # the same, but writable, and gone with the cell
 READ = 2  # the host's folder as an overlay, through which its sockets and pipes lead nowhere
 BIND = 3  # the host's own, read-only
 WRITE = 4  # the host's own
-DRAFT = 5  # as READ, but with changes kept in memory
+DRAFT = 5  # as READ, but of any folder, and with changes kept in memory
 LINK = 6
 TEXT = 7  # a file
-Layer = tuple[int, str, str]  # its kind, its path, and a link's target or a file's text
+Layer = tuple[int, str, str]  # its kind, its path, and a draft's source, a link's target or a file's text
 
 # Who root's processes are on the host. Systems keep this id unused, so it owns nothing.
 _STRANGER = 0x7FFFFFF0
@@ -77,7 +77,7 @@ def _attach(tree: int, path: str) -> None:
 def _trees(layers: list[Layer], owners: int = 0) -> dict[Layer, int]:
     found = {}
     for layer in (layer for layer in layers if layer[0] in (READ, BIND, WRITE, DRAFT)):
-        kind, path, _ = layer
+        kind, path = layer[0], layer[2] or layer[1]
         is_device = path.startswith("/dev/")
         flags = _READ_ONLY * (kind != WRITE) | _NO_DEV * (not is_device)
         try:

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import psutil
 
+from snapshot.base import cache
 from snapshot.base.errors import AgentError, os_problem
 from snapshot.confine import builder, keeper, view
 from snapshot.confine.inmate import Inmate, InmateTransport
@@ -60,8 +61,13 @@ class Cell:
         write: Iterable[str] = (),
         hostname: str = HOSTNAME,
         user: str = USER,
+        first_cache: Path | None = None,  # in place of the shared one
     ) -> None:
-        order = view.layers(read, write, folder, hostname, user), str(folder), hostname
+        order = (
+            view.layers(read, write, folder, hostname, user, first_cache or cache.shared()),
+            str(folder),
+            hostname,
+        )
         self._control, theirs = _pair()
         self._keeper: psutil.Process | None = None
         with theirs:

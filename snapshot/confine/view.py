@@ -170,13 +170,22 @@ def _is_needed(layer: Layer, under: Layer) -> bool:
     return kind != EMPTY or under[0] != EMPTY
 
 
-def layers(read: Iterable[str], write: Iterable[str], folder: Path, hostname: str, user: str) -> list[Layer]:
+def _cache(source: Path) -> Iterator[Layer]:
+    """Plain memory is quicker than an overlay of nothing."""
+    is_filled = source.is_dir() and any(source.iterdir())
+    for kind, path, text in _way_to(str(user_cache.shared()), DRAFT if is_filled else SCRATCH):
+        yield kind, path, str(source.resolve()) if kind == DRAFT else text
+
+
+def layers(
+    read: Iterable[str], write: Iterable[str], folder: Path, hostname: str, user: str, first_cache: Path
+) -> list[Layer]:
     """In the order of mounting. `folder` is the run's."""
     with contextlib.suppress(OSError):  # a cache may be read-only
         user_cache.shared().mkdir(parents=True, exist_ok=True)
     granted = [
         *(layer for path in read for layer in _way_to(path, READ)),
-        *_way_to(str(user_cache.shared()), DRAFT),
+        *_cache(first_cache),
         *(layer for path in (*write, str(folder)) for layer in _way_to(path, WRITE)),
     ]
     # Other runs lie beside this one, and the way to what is granted must not be writable.

@@ -1,11 +1,14 @@
-"""dsh's own sandbox, inside a cell."""
+"""Real agents inside a cell."""
 
 import os
 import shutil
 
 import pytest
 
-from tests.support.project import Project
+from snapshot.agent import warming
+from snapshot.base import cache
+from snapshot.suite import config
+from tests.support.project import Project, example
 
 SCRIPT = """
     - prompt: Go
@@ -33,3 +36,13 @@ def test_a_run_that_found_no_sandbox_is_not_stored(tmp_path):
     ran = project.run("refresh", env={"PATH": os.defpath})
 
     assert "must not accept SANDBOX_UNAVAILABLE" in ran.failure("one")["message"]
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
+def test_copilot_is_unpacked_once_for_all_its_runs(tmp_path):
+    project = example(tmp_path, "copilot")
+
+    project.run("replay", "--confine", "--strict", "--only", project.run("list").output.split()[0]).passed()
+
+    first = warming.first_cache(config.preset_installs()["copilot"])
+    assert (first != cache.shared(), any(first.rglob("*.js"))) == (True, True)

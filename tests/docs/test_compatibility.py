@@ -163,6 +163,14 @@ def test_a_stored_suite_with_mcp_servers_passes_and_its_results_merge(tmp_path):
     assert {failure.kind for verdict in merged.scenarios for failure in verdict.failures} >= {"mcp", "server"}
 
 
+def test_a_stored_suite_that_is_confined_passes_and_its_results_merge(tmp_path):
+    now = api.replay(suite=STORED / "confinement/scenarios", out=tmp_path / "now", strict=True)
+    [merged] = api.report(from_=[STORED / "confinement/results"], out=tmp_path / "merged").scenarios
+
+    assert (now.status, now.scenarios[0].confinement in ("on", "unavailable")) == ("passed", True)
+    assert (merged.confinement, merged.allowed.read, merged.allowed.ports) == ("on", ("/usr",), (5432,))
+
+
 @pytest.mark.parametrize("form", ["text-differences", "structured-differences"])
 def test_stored_failures_merge_to_the_report_that_their_release_gave(tmp_path, form):
     stored = json.loads((STORED / form / "report.json").read_bytes())

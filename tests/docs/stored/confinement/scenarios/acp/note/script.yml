@@ -1,0 +1,5 @@
+- prompt: Go
+- arguments:
+    command: echo noted >note; cat note
+  tool: shell
+- Done

@@ -1,0 +1,7 @@
+header:
+  class: default
+  pin: true
+profile: acp
+version: 1
+workspace:
+  final: true
