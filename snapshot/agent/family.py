@@ -91,6 +91,15 @@ def names(processes: Iterable[psutil.Process]) -> list[str]:
     return sorted(found)
 
 
+def runs_from(process: psutil.Process, folder: Path) -> bool:
+    """Whether its program, or the script that an interpreter was given, lies in `folder`."""
+    try:
+        named = [Path(word) for word in (process.exe(), *process.cmdline()[:2])]
+    except psutil.Error:
+        return False
+    return any(path.is_relative_to(folder) or path.is_relative_to(folder.resolve()) for path in named)
+
+
 def signal_group(leader: int, number: int) -> None:
     """Windows has no such signals; there the listed processes are ended one by one."""
     if sys.platform != "win32":

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import psutil
 
-from snapshot.agent import install, repository, warming
+from snapshot.agent import family, install, repository, warming
 from snapshot.agent.folder import RunFolder, aliases
 from snapshot.agent.launcher import Launcher, base_environment, expand
 from snapshot.agent.process import AgentProcess, Exit, how_it_ended
@@ -187,10 +187,17 @@ class AgentInstance:
 
     async def stop(self, patience: float, *, terminate: bool = False) -> Exit | None:
         if self.process and self.exit is None:
-            ended = await self.process.stop(patience, terminate=terminate)
+            ended = await self.process.stop(patience, terminate=terminate, is_part=self._is_part)
             left = [name for name in ended.leftovers if not is_among(name, self._composition.may_outlive)]
             self.exit = Exit(ended.status, left)
         return self.exit
+
+    def _is_part(self, process: psutil.Process) -> bool:
+        """Whether it is of the installed release, and is meant to end with it."""
+        pinned, may_outlive = self._composition.install, self._composition.may_outlive
+        if pinned is None or any(is_among(name, may_outlive) for name in family.names([process])):
+            return False
+        return family.runs_from(process, install.location(pinned))
 
     async def close(self) -> None:
         """End everything and remove the folder. Each part is tried even if an earlier one fails."""

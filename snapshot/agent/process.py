@@ -8,7 +8,9 @@ import contextlib
 import errno
 import os
 import signal
+import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
@@ -28,6 +30,8 @@ _START_HINTS = {
     errno.ENOEXEC: _FIRST_LINE,
     errno.E2BIG: "Shorten the task or the environment, or put the text in a workspace file.",
 }
+
+Part = Callable[[psutil.Process], bool]
 
 
 @dataclass(frozen=True)
@@ -162,14 +166,18 @@ class AgentProcess(asyncio.SubprocessProtocol):
         self._known = {process for process in self._known if process.pid != self.pid and process.is_running()}
         return set(self._known)
 
-    async def stop(self, patience: float, *, terminate: bool = False) -> Exit:
-        """Close its input, or with `terminate` signal it; then end whatever of its tree is left."""
+    async def stop(self, patience: float, *, terminate: bool = False, is_part: Part | None = None) -> Exit:
+        """Close its input, or with `terminate` signal it; then end whatever of its tree is left.
+
+        The `patience` is also for each process that `is_part` of the agent, as the one behind an adapter is.
+        """
         try:
-            return await self._ask_to_stop(patience, terminate)
+            return await self._ask_to_stop(patience, terminate, is_part)
         finally:
             await self._kill()
 
-    async def _ask_to_stop(self, patience: float, terminate: bool) -> Exit:
+    async def _ask_to_stop(self, patience: float, terminate: bool, is_part: Part | None) -> Exit:
+        deadline = time.monotonic() + patience
         if not family.ADOPTS:
             self._others()
         self.close_stdin()
@@ -180,6 +188,9 @@ class AgentProcess(asyncio.SubprocessProtocol):
         if not willing:
             family.signal_group(self.pid, signal.SIGTERM)
             await self.wait(_SIGNAL_SECONDS)
+        elif is_part:
+            parts = list(filter(is_part, others))
+            await waiting.until(lambda: not any(map(family.is_alive, parts)), deadline - time.monotonic())
         # A helper that exits with its parent is no leak, so it gets a moment to do so.
         moment = min(patience, _SIGNAL_SECONDS) if willing else 0
         await waiting.until(lambda: not any(map(family.is_alive, others)), moment)

@@ -69,3 +69,33 @@ def test_an_interrupted_install_is_started_over(ground, number):
     assert "Installing tiny-agent@1.0.0" in ground.run("refresh").passed().output
     assert not family.is_alive(installer)
     assert not (installs(ground)[0] / "stale").exists()
+
+
+SLOW_TO_END = """
+import time
+if os.environ.get("BEHIND"):
+    os._exit(time.sleep(float(os.environ["BEHIND"])) or 0)
+subprocess.Popen(os.environ["STARTS"], shell=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+"""
+
+
+@pytest.mark.parametrize("confine", ["off", "auto"])
+def test_the_grace_is_also_for_the_program_behind_an_adapter_but_not_for_other_programs(project, confine):
+    publish(project.folder, "1.0", AGENT.read_text() + SLOW_TO_END)
+    project.configure(
+        install={"pip": "tiny-agent==1.0"}, command=["tiny-agent"], exitGraceMs=7000, confine=confine
+    )
+    starts = {
+        "slow": "BEHIND=4 exec tiny-agent",
+        "stuck": "BEHIND=600 exec tiny-agent",
+        "tool": "exec sleep 6",
+    }
+    for name, command in starts.items():
+        project.add(name, [say("Hi")], environment={"STARTS": command})
+    env = {**only_from(project.folder), "SNAPSHOT_CACHE": str(project.folder / "cache")}
+
+    ran = project.finish(project.start("refresh", "--jobs", "3", env=env)).passed()
+
+    assert ran.scenario("slow")["warnings"] == []
+    assert "left processes running, now ended: tiny-agent;" in ran.scenario("stuck")["warnings"][0]
+    assert "left processes running, now ended: sleep;" in ran.scenario("tool")["warnings"][0]
