@@ -10,6 +10,7 @@ from snapshot.base import jsonio
 from snapshot.session import chunks, names
 
 SNAPSHOT = [sys.executable, "-m", "snapshot"]
+ROOT = Path(__file__).parents[1]
 
 _WORD = "item-00000"
 _MANIFEST = "version: 1\nprofile: acp\npermission: danger-full-access\n"
@@ -65,4 +66,41 @@ def with_log_of(source: Path, megabytes: int) -> Path:
         for number in range(megabytes * 1_000_000 // len(step)):
             file.write(re.sub(r"message:\d+", f"message:{100 + number}", step))
         file.write(end)
+    return suite
+
+
+def _own_agent(suite: Path, window: int = 0) -> Path:
+    """An empty suite for the example agent. With `window`, it sends only its prompt and that many calls."""
+    suite.mkdir()
+    source = (ROOT / "examples/own-agent/agent.py").read_text()
+    sent = "*self.history[:1], *self.history[1:][-2 * WINDOW :]]".replace("WINDOW", str(window))
+    (suite / "agent.py").write_text(source.replace("*self.history]", sent) if window else source)
+    shutil.copy(ROOT / "examples/own-agent/suite.yml", suite)
+    return suite
+
+
+def _tell(suite: Path, name: str, script: list[object], **manifest: object) -> None:
+    """JSON is YAML too."""
+    (suite / name).mkdir()
+    (suite / name / "snapshot.yml").write_text(jsonio.dumps({"version": 1, "profile": "acp", **manifest}))
+    (suite / name / "script.yml").write_text(jsonio.pretty(script))
+
+
+def long_session(root: Path, calls: int, window: int = 0) -> Path:
+    """One turn in which the example agent writes a file that many times. It has no evidence yet."""
+    suite = _own_agent(root / f"long-{calls}-{window}", window)
+    arguments = ({"path": "{{cwd}}/notes.txt", "content": f"Note {n}.\n" * 10} for n in range(calls))
+    writes = [{"tool": "write_file", "arguments": one, "answer": "allow_once"} for one in arguments]
+    header = {"class": "default", "pin": True}
+    _tell(
+        suite, "long", [{"prompt": "Take notes."}, *writes, "Done."], header=header, workspace={"final": True}
+    )
+    return suite
+
+
+def of_classes(root: Path, count: int) -> Path:
+    """That many header classes of one scenario each, for the example agent. They have no evidence yet."""
+    suite = _own_agent(root / f"classes-{count}")
+    for name in (f"class-{number}" for number in range(count)):
+        _tell(suite, name, [{"prompt": "Say hi."}, "Hi."], header={"class": name, "pin": True})
     return suite

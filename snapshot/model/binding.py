@@ -87,10 +87,11 @@ class Binding:
 
     async def values(self, wanted: list[str], role: int, call: Call) -> dict[str, str]:
         """Of those placeholders that have one in this run."""
-        if not wanted:
-            return {}
+        places = self._values.places
+        if all(token in places.values and not token.endswith(":dashed}}") for token in wanted):
+            return {token: places.values[token] for token in wanted}  # without a search of the whole history
         text, shown = call.text, call.shown
-        known = {**self._values.originals(shown), **self._values.places.values_for(shown)}
+        known = {**self._values.originals(shown), **places.values_for(shown)}
         values: dict[str, str] = {}
         for placeholder in wanted:
             if placeholder.startswith(placeholders.FROM_REQUEST):

@@ -10,6 +10,7 @@ from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps, replace_at, strings
 from snapshot.model.server import Exchange
 from snapshot.model.wires import gemini, wire_for
+from snapshot.model.wires.history import History
 from snapshot.model.wires.wire import Request, Wire
 from snapshot.session import messages
 from snapshot.session.responses import Form
@@ -109,13 +110,13 @@ def _masked(body: Json, composition: Composition) -> Json:
     return body
 
 
-def read(exchange: Exchange, composition: Composition) -> ModelCall | None:
+def read(exchange: Exchange, composition: Composition, history: History) -> ModelCall | None:
     """None for a request that is not a model call on any wire."""
     wire = wire_for(exchange.path) if exchange.method == "POST" else None
     if wire is None:
         return None
     try:
-        body = jsonio.loads(_decoded(exchange))
+        body = history.parse(_decoded(exchange))
         request = wire.read_request(exchange.path, _masked(body, composition))
     except (ValueError, FormatError) as error:
         raise _unreadable(exchange, error) from None

@@ -15,6 +15,7 @@ from snapshot.model.calls import Call, ModelCall, OtherCall
 from snapshot.model.server import Exchange
 from snapshot.model.tape import Tape
 from snapshot.model.wirelog import WireLog
+from snapshot.model.wires.history import History
 from snapshot.session import chunks
 from snapshot.session.chunks import Chunk
 from snapshot.session.log import Log
@@ -67,6 +68,7 @@ class Router:
         self.source = source
         self.log = log
         self._seed = seed
+        self._history = History()
 
     async def handle(self, exchange: Exchange) -> None:
         if _wants_websocket(exchange) and not self._rule(exchange, None):
@@ -93,7 +95,7 @@ class Router:
         return next((r for r in self._composition.side_calls if calls.matches(r, exchange, call)), None)
 
     async def _route(self, exchange: Exchange) -> None:
-        call = calls.read(exchange, self._composition)
+        call = calls.read(exchange, self._composition, self._history)
         rule = self._rule(exchange, call)
         if rule and not rule.replay:
             self._note(exchange, call, rule.name)

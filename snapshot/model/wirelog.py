@@ -5,6 +5,7 @@ This file turns a call into messages and a header; `wiresession` turns those int
 
 import uuid
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from snapshot.base import patterns
 from snapshot.base.errors import FormatError
@@ -20,10 +21,18 @@ from snapshot.session.rewrite import Change
 class WireLog:
     """`settle` is what the evidence will do to a string: a difference that it removes is no difference.
 
-    `injected` are the patterns of the text blocks that the agent puts beside a prompt.
+    `injected` are the patterns of the text blocks that the agent puts beside a prompt. `by_position` is
+    asked once a message has been dropped; see `WireSession`.
     """
 
-    def __init__(self, cwd: str, settle: Change = lambda text, _: text, injected: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        cwd: str,
+        settle: Change = lambda text, _: text,
+        injected: Sequence[str] = (),
+        by_position: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._by_position = cache(by_position)
         self._cwd = cwd
         self._settle = settle
         self._injected = injected
@@ -38,7 +47,7 @@ class WireLog:
         header = {"type": "session", "version": LATEST, "id": session_id, "createdAt": len(self._sessions)}
         parent = {"parentSession": self._sessions[0].log.id} if self._sessions else {}
         rest = {"cwd": self._cwd, **parent, "isSeeded": False, "delegationDepth": len(parent)}
-        self._sessions.append(WireSession(Log({**header, **rest}, []), self._settle))
+        self._sessions.append(WireSession(Log({**header, **rest}, []), self._settle, self._by_position))
         return self._sessions[-1]
 
     def _root(self, session_id: str = "") -> WireSession:
@@ -59,8 +68,8 @@ class WireLog:
         session, request = self._caller(call), call.request
         prompt = [{"type": "text", "text": request.system}] if request.system else []
         system = {"role": "system", "content": prompt}
-        history = [(system, "system-prompt"), *((one, self._source(one)) for one in request.messages)]
-        seq = session.step(history, {"config": _config(call), "tools": request.tools})
+        history, header = [system, *request.messages], {"config": _config(call), "tools": request.tools}
+        seq = session.step(history, lambda at: self._source(history[at]) if at else "system-prompt", header)
         return lambda stream: session.reply(seq, stream, _echo(call, stream))
 
     def _caller(self, call: ModelCall) -> WireSession:

@@ -3,9 +3,14 @@
 Each request's whole message list is checked against the log's surface, and any difference is logged as a
 replacement. History that an agent loses or rewrites therefore shows. Just one spelling of a message counts
 as unchanged: with two, an agent could move from one to the other unseen.
+
+Messages that the agent drops are replaced, together with the one that follows them, by that one.
 """
 
 import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
@@ -15,6 +20,13 @@ from snapshot.session.log import Log
 from snapshot.session.rewrite import Change
 
 _EVENTS = {"system-prompt": "system/message", "tool": "tool/result", "model": "assistant/message"}
+DROPPED = "dropped"
+
+
+def is_by_position(logs: list[Log]) -> bool:
+    """Whether these may be earlier evidence. Without a replacement, nothing was dropped in either form."""
+    replacing = [event for log in logs for event in log.events if isinstance(event.get("surfaceOp"), dict)]
+    return bool(replacing) and not any(DROPPED in event for event in replacing)
 
 
 def stamped(message: JsonObject, kind: str) -> JsonObject:
@@ -22,17 +34,33 @@ def stamped(message: JsonObject, kind: str) -> JsonObject:
     return {**message, "source": {"kind": kind, **call}, "id": str(uuid.uuid4())}
 
 
+@dataclass
+class _Shown:
+    """A message of the surface."""
+
+    seq: int
+    message: JsonObject
+    settle: Change
+
+    @cached_property
+    def settled(self) -> bytes:
+        return jsonio.canonical(map_strings(self.message, self.settle))
+
+
 class WireSession:
-    def __init__(self, log: Log, settle: Change) -> None:
+    """With `by_position`, what follows a dropped message is all logged again, as earlier evidence has it."""
+
+    def __init__(self, log: Log, settle: Change, by_position: Callable[[], bool]) -> None:
         self.log = log
         self._settle = settle
+        self._by_position = by_position
         self._turn = 0
         self._step = 0
         self._in_turn = False
         self._prompted = False  # whether a driver began the turn, and so will end it
         self._in_step = False
         self._answered = False
-        self._surface: list[tuple[int, JsonObject]] = []  # each message's seq and content
+        self._surface: list[_Shown] = []
         self._header: JsonObject = {}
         self._calls: dict[str, int] = {}  # tool call id -> seq
         self._unlogged: list[JsonObject] = []  # the last reply's tool calls
@@ -68,18 +96,22 @@ class WireSession:
             self._in_step = False
             self.add("step/end", self._place)
 
-    def step(self, history: list[tuple[JsonObject, str]], header: JsonObject) -> int:
-        """Log a request, each message with its source kind. Returns the seq that awaits the reply."""
+    def step(self, history: list[JsonObject], source: Callable[[int], str], header: JsonObject) -> int:
+        """Log a request. `source` gives the kind of each message. Returns the seq that awaits the reply."""
         if not self._in_turn:
             self.start_turn(prompted=False)
         self._log_calls()
         if not self._in_step:
             self._next_step()
-        for index, (message, kind) in enumerate(history):
-            # Tool results, and the agent's retelling of the last reply, belong to the step that is ending.
-            if index >= len(self._surface) and kind != "tool":
-                self._next_step()
-            self._show(index, message, kind, is_last=index == len(history) - 1)
+        surface, last = self._surface, len(history) - 1
+        for index, message in enumerate(history):
+            is_new = index >= len(surface)
+            if is_new or index == last or surface[index].message is not message:
+                kind = source(index)
+                # Tool results, and the retelling of the last reply, belong to the step that is ending.
+                if is_new and kind != "tool":
+                    self._next_step()
+                self._show(index, history, kind)
         self._next_step()
         self._log_header(header)
         return self.add("assistant/attempt", {**self._place, "stream": []})
@@ -95,20 +127,37 @@ class WireSession:
         """Otherwise a scrubbed clock would log a replacement on just those runs in which it had ticked."""
         return jsonio.same(known, sent) or jsonio.same(*map_strings([known, sent], self._settle))
 
-    def _show(self, index: int, message: JsonObject, kind: str, is_last: bool) -> None:
-        """Make the surface hold `message` at `index`, and nothing after the request's last."""
+    def _dropped(self, index: int, history: list[JsonObject]) -> int:
+        """How many messages are gone at `index`. It takes two in a row to show where the history goes on."""
+        surface, wanted = self._surface, history[index : index + 2]
+        if len(wanted) < 2 or len(surface) < index + 3:
+            return 0
+        first, second = (_Shown(0, message, self._settle).settled for message in wanted)
+        for later in range(index + 1, len(surface) - 1):
+            if surface[later].settled == first and surface[later + 1].settled == second:
+                return 0 if self._by_position() else later - index
+        return 0
+
+    def _show(self, index: int, history: list[JsonObject], kind: str) -> None:
+        """Make the surface hold that message at `index`, and nothing after the request's last."""
+        message, is_last = history[index], index == len(history) - 1
         hidden = self._surface[index:] if is_last else self._surface[index : index + 1]
-        if len(hidden) == 1 and self._same(hidden[0][1], message):
+        if len(hidden) == 1 and self._same(hidden[0].message, message):
+            hidden[0].message = message  # so that the next request's is known at a glance
             return
-        cited = [seq for seq, _ in hidden]
+        if dropped := self._dropped(index, history):
+            hidden = self._surface[index : index + dropped + 1]
+        cited = [one.seq for one in hidden]
         envelope: JsonObject = {"surfaceOp": "append"}
         if cited:
             envelope = {"surfaceOp": {"op": "replace", "startSeq": cited[0], "endSeq": cited[-1]}}
+        if dropped:
+            envelope[DROPPED] = dropped
         if kind == "tool" and message.get("toolCallId") in self._calls:
             cited = [self._calls[message["toolCallId"]], *cited]
         sources = {"sourceEventSeqs": cited} if cited else {}
         seq = self._message(stamped(message, kind), {**sources, **envelope})
-        self._surface[index : index + len(hidden)] = [(seq, message)]
+        self._surface[index : index + len(hidden)] = [_Shown(seq, message, self._settle)]
 
     def _message(self, message: JsonObject, envelope: JsonObject) -> int:
         kind = message["source"]["kind"]
@@ -134,7 +183,7 @@ class WireSession:
         message = {"role": "assistant", "content": blocks}
         event.update(type="assistant/message", surfaceOp="append")
         event["data"].update(message=stamped(message, "model"), **({} if finish else {"interrupted": True}))
-        self._surface.append((seq, echo or message))
+        self._surface.append(_Shown(seq, echo or message, self._settle))
         self._answered = True
         if finish:
             self._unlogged = [block for block in blocks if block["type"] == "tool-call"]

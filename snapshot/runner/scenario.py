@@ -40,6 +40,7 @@ from snapshot.model.player import Player
 from snapshot.model.router import Router, Source
 from snapshot.model.tape import Questions, Tape
 from snapshot.model.wirelog import WireLog
+from snapshot.model.wiresession import is_by_position
 from snapshot.runner import diagnosis, expecting
 from snapshot.runner.job import Attempt, Job, ScenarioInput, Timings
 from snapshot.runner.normalising import normalise, settler
@@ -193,7 +194,7 @@ def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> I
     values, wire = Values(agent.places().under(given.edition), composition.rules), None
     settle = settler(job, values, agent.host, given.edition)
     if not composition.keeps_own_log:
-        wire = WireLog(str(agent.folder.cwd), settle, composition.injected_text)
+        wire = WireLog(str(agent.folder.cwd), settle, composition.injected_text, lambda: _by_position(job))
     logs = wire.logs if wire else own_logs.logs
 
     def so_far(caller: str) -> Normaliser:
@@ -220,6 +221,15 @@ def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> I
     finally:
         agent.server.handler = None
         events.close()
+
+
+def _by_position(job: Job) -> bool:
+    try:
+        return job.compares and is_by_position(
+            fixtures.read_current_logs(Tree(job.scenario.root), job.scenario)
+        )
+    except FormatError:
+        return False  # the comparison reports it
 
 
 def _live(

@@ -292,7 +292,7 @@ def _is_marked(block: Block) -> bool:
 def _read_request(body: Json, path: str = "") -> Request:
     fields = Fields(body, "request")
     call = requests.model_and_stream(fields, path)
-    messages = [_message(message) for message in fields.children("messages", required=True)]
+    messages = fields.each("messages", _message, required=True)
     tools = [_tool(tool) for tool in fields.children("tools")]
     # The older spelling of `tools`; it must not reach the config, where descriptions are kept as text.
     tools += [

@@ -1,6 +1,7 @@
 """Typed access to JSON that someone else wrote."""
 
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig
@@ -15,6 +16,13 @@ _NOUNS: dict[type, str] = {str: "a string", list: "an array", dict: "an object",
 
 def malformed(where: str, problem: str) -> FormatError:
     return FormatError(f"{where} {problem}", "Check that both ends speak the same model API.")
+
+
+class Repeated(dict[str, Any]):
+    """A message that later requests send again, with what has been made of it. Nobody may change either."""
+
+    reader: object = None
+    made: Any = None
 
 
 class Fields:
@@ -48,6 +56,21 @@ class Fields:
     def children(self, key: str, *, required: bool = False) -> "list[Fields]":
         members = self.need(key, list) if required else self.take(key, list)
         return [Fields(member, f"{self.where}.{key}[{place}]") for place, member in enumerate(members)]
+
+    def each(self, key: str, read: Callable[["Fields"], T], *, required: bool = False) -> list[T]:
+        """What `read` makes of each child. One that is repeated is read only the first time."""
+
+        def anew(place: int, member: Json) -> T:
+            made = read(Fields(member, f"{self.where}.{key}[{place}]"))
+            if isinstance(member, Repeated):
+                member.reader, member.made = read, made
+            return made
+
+        members = self.need(key, list) if required else self.take(key, list)
+        return [
+            member.made if type(member) is Repeated and member.reader is read else anew(place, member)
+            for place, member in enumerate(members)
+        ]
 
     def keep(self, key: str, child: "Fields") -> None:
         """Put back what is left of a child."""

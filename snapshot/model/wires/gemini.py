@@ -262,7 +262,7 @@ def _read_request(path: str, body: Json) -> Request:
     fields = Fields(body, "request")
     path = path.partition("?")[0]
     model = path.rpartition(":")[0].rpartition("/")[2]
-    messages = requests.split_results([_message(m) for m in fields.children("contents", required=True)])
+    messages = requests.flattened(fields.each("contents", _message, required=True))
     tools = [tool for place, group in enumerate(fields.children("tools")) for tool in _tools(group, place)]
     call = model, path.endswith(STREAM)
     return requests.assemble(call, fields, _prompt(fields) + messages, tools, {"field": "systemInstruction"})
@@ -285,14 +285,14 @@ def _prompt(body: Fields) -> list[JsonObject]:
     return [prompt.onto({"field": key, "content": [read_part(part) for part in prompt.children("parts")]})]
 
 
-def _message(message: Fields) -> JsonObject:
+def _message(message: Fields) -> requests.Split:
     spelled = message.rest.get("role") or "user"
     if not isinstance(spelled, str) or spelled not in _ROLES:
         raise malformed(f"{message.where}.role", "must be user or model")
     role = _ROLES[spelled]
     message.expect("role", "model" if role == "assistant" else role)
     blocks = [(_user_part if role == "user" else read_part)(part) for part in message.children("parts")]
-    return message.onto({"role": role, "content": blocks})
+    return requests.split_results(message.onto({"role": role, "content": blocks}))
 
 
 def _user_part(part: Fields) -> JsonObject:

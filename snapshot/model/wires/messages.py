@@ -318,7 +318,7 @@ def _read_request(body: Json, path: str = "") -> Request:
     fields = Fields(body, "request")
     call = requests.model_and_stream(fields, path)
     prompt = requests.prompt_field(fields, "system", read_block)
-    messages = requests.split_results([_message(m) for m in fields.children("messages", required=True)])
+    messages = requests.flattened(fields.each("messages", _message, required=True))
     tools = [
         tool.onto(requests.tool(tool, "input_schema", text_at(tool.rest, "type")))
         for tool in fields.children("tools")
@@ -326,10 +326,10 @@ def _read_request(body: Json, path: str = "") -> Request:
     return requests.assemble(call, fields, prompt + messages, tools, {"field": "system"})
 
 
-def _message(message: Fields) -> JsonObject:
+def _message(message: Fields) -> requests.Split:
     role = requests.role_of(message, _ROLES)
     blocks = requests.content(message, "content", _user_part if role == "user" else read_block, ("parts",))
-    return message.onto({"role": role, "content": blocks})
+    return requests.split_results(message.onto({"role": role, "content": blocks}))
 
 
 def _user_part(part: Fields) -> JsonObject:

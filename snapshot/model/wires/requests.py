@@ -9,6 +9,7 @@ import hashlib
 import re
 from collections.abc import Callable
 from itertools import groupby, takewhile
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from snapshot.base import jsonio
@@ -19,6 +20,8 @@ from snapshot.session.chunks import Block
 
 PROMPT_ROLES = ("system", "developer")
 
+# Results and the user text around them usually share a message, so a break between them is marked.
+_BREAKS = {("tool", "tool"), ("tool", "user"), ("user", "tool")}
 _DATA_URL = re.compile(r"data:([^,]*);base64,(.*)", re.DOTALL)
 # As Azure, Vertex and others spell it.
 _MODEL_IN_PATH = re.compile(r"/(?:deployments|engines|models?|endpoints)/([^/:]+)")
@@ -103,27 +106,31 @@ def tool(declared: Fields, schema_key: str, fallback_name: str = "") -> JsonObje
     return found
 
 
-def split_results(messages: list[JsonObject]) -> list[JsonObject]:
-    """Lift out the tool messages that sit among the blocks of user messages."""
-    flat: list[JsonObject] = []
-    for message in messages:
-        first, *others = _split(message)
-        # Results and the user text around them usually share a message, so a break between them is marked.
-        roles = {flat[-1]["role"], first["role"]} if flat else set()
-        is_break = "tool" in roles and roles <= {"tool", "user"}
-        extra = object_at(message, "extra")
-        if is_break or (extra and first["role"] == "tool"):
-            extra = {**object_at(first, "extra"), "message": extra}
-        flat += [{**first, "extra": extra} if extra else first, *others]
-    return flat
+class Split(NamedTuple):
+    """A message, with the tool messages that sit among its blocks lifted out."""
+
+    parts: list[JsonObject]
+    after_break: list[JsonObject]  # the same, as they are given after a break
 
 
-def _split(message: JsonObject) -> list[JsonObject]:
-    found: list[JsonObject] = []
+def split_results(message: JsonObject) -> Split:
+    parts: list[JsonObject] = []
     for are_results, run in groupby(message["content"], lambda block: "toolCallId" in block):
         members = list(run)
-        found += members if are_results else [{"role": message["role"], "content": members}]
-    return found or [{"role": message["role"], "content": []}]
+        parts += members if are_results else [{"role": message["role"], "content": members}]
+    first, *others = parts or [{"role": message["role"], "content": []}]
+    extra = object_at(message, "extra")
+    marked = {**first, "extra": {**object_at(first, "extra"), "message": extra}}
+    if extra:
+        first = marked if first["role"] == "tool" else {**first, "extra": extra}
+    return Split([first, *others], [marked, *others])
+
+
+def flattened(messages: list[Split]) -> list[JsonObject]:
+    flat: list[JsonObject] = []
+    for parts, after_break in messages:
+        flat += after_break if flat and (flat[-1]["role"], parts[0]["role"]) in _BREAKS else parts
+    return flat
 
 
 def prompt_field(body: Fields, key: str, read_part: Callable[[Fields], Block]) -> list[JsonObject]:

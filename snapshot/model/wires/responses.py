@@ -1,7 +1,8 @@
 """OpenAI Responses."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.model.wires import replies, requests, responses_items, sse
@@ -183,42 +184,57 @@ def _read_request(body: Json, path: str = "") -> Request:
     messages: list[JsonObject] = []
     announcements = []
     for place, item in enumerate(_items(fields)):
-        kind = item_type(item.rest)
-        # Tools declared in the middle of the input belong with the others, where descriptions are digested.
-        if kind in ("additional_tools", "tool_search_output"):
-            tools += _tools(item.children("tools"), {"input": place})
-        if kind == "additional_tools":
-            announcements.append({"input": place, "item": item.rest})
+        if item.tools:
+            tools += [{**tool, "input": place} for tool in item.tools]
+        if item.announcement is not None:
+            announcements.append({"input": place, "item": item.announcement})
+        elif item.message:
+            messages.append(item.message)
         else:
-            _add_item(messages, item, kind)
+            if not messages or messages[-1]["role"] != "assistant":
+                messages.append({"role": "assistant", "content": [], "items": []})
+            messages[-1]["content"] += item.blocks
+            messages[-1]["items"].append(item.spelling)
     if announcements:
         requests.add_config(fields, "additionalTools", announcements)
     messages = [_with_spelling(message) for message in messages]
     return requests.assemble(call, fields, prompt + messages, tools, {"field": "instructions"})
 
 
-def _items(body: Fields) -> list[Fields]:
+class _Input(NamedTuple):
+    """One item of the input: an announcement of tools, a whole message, or a part of a reply."""
+
+    tools: list[JsonObject]
+    announcement: JsonObject | None = None
+    message: JsonObject | None = None
+    blocks: Sequence[Block] = ()
+    spelling: Json = None
+
+
+def _items(body: Fields) -> list[_Input]:
     if not isinstance(body.rest.get("input"), str):
-        return body.children("input")
+        return body.each("input", _input)
     text, body.rest["input"] = body.rest["input"], "string"
     parts = [{"type": "input_text", "text": text}]
-    return [Fields({"type": "message", "role": "user", "content": parts}, "request.input")]
+    return [_input(Fields({"type": "message", "role": "user", "content": parts}, "request.input"))]
 
 
-def _add_item(messages: list[JsonObject], item: Fields, kind: str) -> None:
+def _input(item: Fields) -> _Input:
+    kind = item_type(item.rest)
+    # Tools declared in the middle of the input belong with the others, where descriptions are digested.
+    declared = item.children("tools") if kind in ("additional_tools", "tool_search_output") else []
+    tools = _tools(declared, {"input": None})
+    if kind == "additional_tools":
+        return _Input(tools, announcement=item.rest)
     if kind == "message" and item.rest.get("role") != "assistant":
         role = requests.role_of(item, _ROLES)
         item.expect("type", "message")
         blocks = requests.content(item, "content", _part, ("parts",))
-        messages.append(item.onto({"role": role, "content": blocks}))
-    elif kind.endswith("_output"):
-        messages.append(_result(item, kind))
-    else:
-        if not messages or messages[-1]["role"] != "assistant":
-            messages.append({"role": "assistant", "content": [], "items": []})
-        blocks, spelling = read_item(item)
-        messages[-1]["content"] += blocks
-        messages[-1]["items"].append(spelling)
+        return _Input(tools, message=item.onto({"role": role, "content": blocks}))
+    if kind.endswith("_output"):
+        return _Input(tools, message=_result(item, kind))
+    blocks, spelling = read_item(item)
+    return _Input(tools, blocks=blocks, spelling=spelling)
 
 
 def _with_spelling(message: JsonObject) -> JsonObject:
