@@ -8,15 +8,16 @@ from pathlib import Path
 from benchmarks.measures import Bench
 from snapshot.planning.options import usable_cores
 
-MEASURES = ("reuse", "single", "confine", "changed", "details", "scale", "memory")
+MEASURES = (
+    *("mixed", "shipped", "opencode", "reuse", "kept", "single", "confine", "changed", "watch", "details"),
+    *("sliding", "long", "classes", "scale", "memory"),
+)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="nox -s bench --", description=__doc__)
     parser.add_argument("--only", action="append", choices=MEASURES, help="take only this measure; repeats")
-    parser.add_argument(
-        "--scenarios", type=int, default=150, help="the suite's size for reuse, changed and details"
-    )
+    parser.add_argument("--scenarios", type=int, default=150, help="the size of the generated dsh suites")
     arguments = parser.parse_args()
     print(f"{usable_cores()} cores, Python {sys.version.split()[0]}, {sys.platform}", flush=True)
     missed = False

@@ -1,7 +1,7 @@
 """The least that any tool must do for a scenario: serve the model, start dsh and drive the turn.
 
 It checks nothing, compares nothing and leaves its folders for the caller to remove.
-Usage: floor.py DSH CACHE FOLDER COUNT PARALLEL
+Usage: floor.py DSH CACHE FOLDER AGENTS PARALLEL SESSIONS, where each agent serves that many sessions.
 """
 
 import json
@@ -65,7 +65,7 @@ def _launch(dsh: str, cache: str, folder: Path, port: int) -> "subprocess.Popen[
     return subprocess.Popen(argv, cwd=folder / "cwd", env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
-def _scenario(dsh: str, cache: str, folder: Path, port: int) -> None:
+def _serve(dsh: str, cache: str, folder: Path, port: int, sessions: int) -> None:
     with _launch(dsh, cache, folder, port) as agent:
 
         def call(method: str, **params: object) -> Any:
@@ -76,17 +76,20 @@ def _scenario(dsh: str, cache: str, folder: Path, port: int) -> None:
             return next(f for f in map(json.loads, agent.stdout) if f.get("id") == method)["result"]
 
         call("initialize", protocolVersion=1, clientCapabilities={})
-        session = call("session/new", cwd=str(folder / "cwd"), mcpServers=[])["sessionId"]
-        call("session/prompt", sessionId=session, prompt=[{"type": "text", "text": "Print item"}])
+        for _ in range(sessions):
+            session = call("session/new", cwd=str(folder / "cwd"), mcpServers=[])["sessionId"]
+            call("session/prompt", sessionId=session, prompt=[{"type": "text", "text": "Print item"}])
+            if sessions > 1:
+                call("session/close", sessionId=session)
         agent.communicate()
 
 
-def main(dsh: str, cache: str, folder: str, count: str, parallel: str) -> None:
+def main(dsh: str, cache: str, folder: str, count: str, parallel: str, sessions: str) -> None:
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Model)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     folders = [Path(folder, str(number)) for number in range(int(count))]
     with ThreadPoolExecutor(int(parallel)) as pool:
-        list(pool.map(lambda own: _scenario(dsh, cache, own, server.server_port), folders))
+        list(pool.map(lambda own: _serve(dsh, cache, own, server.server_port, int(sessions)), folders))
 
 
 if __name__ == "__main__":

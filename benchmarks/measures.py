@@ -69,7 +69,10 @@ class Bench:
         self._root = root
         self._count = scenarios
         self._out = root / "out"
-        self._template = suites.template(root)
+
+    @cached_property
+    def _template(self) -> Path:
+        return suites.template(self._root)
 
     @cached_property
     def _suite(self) -> Path:
@@ -82,14 +85,97 @@ class Bench:
         report = jsonio.loads((self._out / "report.json").read_bytes())
         return [(s["key"], s["status"], s["warnings"]) for s in report["scenarios"]]
 
-    def _floor(self, count: int, parallel: int) -> float:
+    def _floor(self, count: int, parallel: int, sessions: int = 1) -> float:
         pinned = discover.load_suite(self._template, PROFILES).compositions["default"].install
         assert pinned is not None
         script, folder = Path(__file__).with_name("floor.py"), self._root / "floor"
         dsh, shared = install.commands(pinned) / "dsh", cache.shared()
-        seconds = _timed([sys.executable, *map(str, (script, dsh, shared, folder, count, parallel))])
+        seconds = _timed(
+            [sys.executable, *map(str, (script, dsh, shared, folder, count, parallel, sessions))]
+        )
         shutil.rmtree(folder)
         return seconds
+
+    def _against_fresh(self, name: str, suite: Path, target: float, *flags: str, repeats: int = 1) -> Figure:
+        verdicts = []
+
+        def replay(*more: str) -> float:
+            shutil.rmtree(self._out, ignore_errors=True)  # as in CI, there are no earlier times to go by
+            seconds = _timed(self._command("replay", suite, "--strict", *flags, *more))
+            verdicts.append(self._verdicts())
+            return seconds
+
+        _timed(self._command("replay", suite, "--shard", "1/9999"))  # installs
+        fresh, kept = _medians(lambda: replay("--fresh"), replay, repeats=repeats)
+        if any(one != verdicts[0] for one in verdicts):
+            sys.exit("The verdicts differ between kept and fresh processes.")
+        return _ratio(f"{name}, --fresh against default", fresh, kept, target, at_least=True)
+
+    def shipped(self) -> Iterator[Figure]:
+        suite = suites.ROOT / "scenarios"
+        yield self._against_fresh("The shipped posix suite", suite, 2.5, "--platform", "posix", repeats=3)
+
+    def mixed(self) -> Iterator[Figure]:
+        suite = suites.mixed(self._template, self._count)
+        yield self._against_fresh(f"{self._count} mixed scenarios", suite, 10)
+
+    def opencode(self) -> Iterator[Figure]:
+        yield self._against_fresh("30 opencode scenarios", suites.of_example(self._root, "opencode", 30), 6)
+
+    def kept(self) -> Iterator[Figure]:
+        cores, command = usable_cores(), self._command("replay", self._suite)
+        ours, floor = _medians(
+            lambda: _timed(command), lambda: self._floor(cores, cores, self._count // cores), repeats=5
+        )
+        yield _ratio(f"{self._count} scenarios against a floor that keeps dsh", ours, floor, 1.15)
+
+    def watch(self) -> Iterator[Figure]:
+        only = self._command("replay", self._suite, "--only", "item-00001")
+        cold = statistics.median(_timed(only) for _ in range(_REPEATS))
+        edited, times = self._suite / "item-00001/snapshot.yml", []
+        with subprocess.Popen(self._command("replay", self._suite, "--watch"), stdout=subprocess.PIPE) as run:
+            lines = iter(run.stdout or ())
+            try:
+                next(line for line in lines if line.startswith(b"Watching"))
+                for _ in range(_REPEATS):
+                    time.sleep(2)  # nobody saves again at once
+                    started = time.perf_counter()
+                    edited.write_text(edited.read_text() + "# saved\n")
+                    next(line for line in lines if b"passed item-00001" in line)
+                    times.append(time.perf_counter() - started)
+                    next(line for line in lines if line.startswith(b"Watching"))
+            finally:
+                run.terminate()
+                run.communicate()
+        yield _ratio(
+            "--watch, from a save to its verdict, against a cold replay", statistics.median(times), cold, 0.25
+        )
+
+    def sliding(self) -> Iterator[Figure]:
+        made = (suites.refreshed(suites.long_session(self._root, 200, window)) for window in (20, 0))
+        sliding, full = ((suite / "long/session.v4.jsonl").stat().st_size / 1e3 for suite in made)
+        detail = f"{sliding:.0f} kB against {full:.0f} kB"
+        yield Figure("A sliding history's fixture against a full one's", sliding / full, "x", 2, detail)
+
+    def long(self) -> Iterator[Figure]:
+        suite = suites.refreshed(suites.long_session(self._root, 2000))
+        worker = agent = 0.0
+        command = self._command("replay", suite, "--timeout", "600")
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
+            while run.poll() is None:
+                with contextlib.suppress(psutil.Error, IndexError):
+                    process = _worker(run.pid)
+                    worker = sum(process.cpu_times()[:2])
+                    own = [one for one in process.children(True) if one.cmdline()[-1].endswith("agent.py")]
+                    agent = sum(own[0].cpu_times()[:2])
+                time.sleep(0.05)
+        if run.returncode:
+            sys.exit("The long session failed.")
+        yield _ratio("The worker's CPU on 2,000 calls against the agent's", worker, agent, 2)
+
+    def classes(self) -> Iterator[Figure]:
+        large, small = (_timed(self._command("refresh", suites.of_classes(self._root, n))) for n in (800, 80))
+        yield _ratio("refresh, 800 header classes against 80", large, small, 12)
 
     def reuse(self) -> Iterator[Figure]:
         # In shards, so that it can take turns with the floor, for the same reason as in `_medians`.

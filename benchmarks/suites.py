@@ -1,4 +1,4 @@
-"""Generated suites of simple dsh scenarios: one prompt, one shell call, one answer."""
+"""Generated suites. A simple scenario is one prompt to dsh, one shell call and one answer."""
 
 import re
 import shutil
@@ -7,7 +7,9 @@ import sys
 from pathlib import Path
 
 from snapshot.base import jsonio
+from snapshot.profiles import PROFILES
 from snapshot.session import chunks, names
+from snapshot.suite import discover
 
 SNAPSHOT = [sys.executable, "-m", "snapshot"]
 ROOT = Path(__file__).parents[1]
@@ -15,6 +17,10 @@ ROOT = Path(__file__).parents[1]
 _WORD = "item-00000"
 _MANIFEST = "version: 1\nprofile: acp\npermission: danger-full-access\n"
 _LOG = "session.v4.jsonl"
+_KINDS = (
+    *("permission-allowed", "permission-rejected", "provider-error", "retry-then-success"),
+    *("cancel-hung-stream", "cancel-goal-round", "one-child", "parallel-children"),
+)
 
 
 def template(root: Path) -> Path:
@@ -37,14 +43,18 @@ def template(root: Path) -> Path:
         {"type": "assistant/message", "data": {"stream": chunks.pack(chunks.reply([b]))}} for b in blocks
     ]
     (folder / _LOG).write_bytes(jsonio.lines([header, *replies]))
-    refresh = [*SNAPSHOT, "refresh", "--suite", str(folder.parent), "--out", str(root / "out")]
-    subprocess.run(refresh, check=True, stdout=subprocess.DEVNULL)
-    return folder.parent
+    return refreshed(folder.parent)
 
 
-def of_size(source: Path, count: int) -> Path:
+def refreshed(suite: Path) -> Path:
+    command = [*SNAPSHOT, "refresh", "--suite", str(suite), "--out", str(suite.with_name("out"))]
+    subprocess.run([*command, "--timeout", "600"], check=True, stdout=subprocess.DEVNULL)
+    return suite
+
+
+def of_size(source: Path, count: int, name: str = "suite") -> Path:
     """The template's scenario `count` times, each with a word of its own."""
-    suite = Path(shutil.copytree(source, source.with_name(f"suite-{count}")))
+    suite = Path(shutil.copytree(source, source.with_name(f"{name}-{count}")))
     own = ("input.json", _LOG, names.STDOUT, names.DETAILS)
     texts = {name: (source / _WORD / name).read_text() for name in own}
     for number in range(1, count):
@@ -53,6 +63,29 @@ def of_size(source: Path, count: int) -> Path:
         for name, text in {**texts, "snapshot.yml": _MANIFEST}.items():
             (folder / name).write_text(text.replace(_WORD, folder.name))
     return suite
+
+
+def _repeat(suite: Path, originals: list[Path], count: int) -> Path:
+    """Copy these in turn until, with them, there are that many."""
+    for number in range(len(originals), count):
+        original = originals[number % len(originals)]
+        shutil.copytree(original, original.with_name(f"{original.name}-{number}"))
+    return suite
+
+
+def mixed(source: Path, count: int) -> Path:
+    """Two thirds are simple. The rest are shipped ones with permissions, errors, cancels and children."""
+    suite = of_size(source, count - count // 3, "mixed")
+    kinds = [Path(shutil.copytree(ROOT / "scenarios/acp" / name, suite / name)) for name in _KINDS]
+    return _repeat(refreshed(suite), kinds, count // 3)
+
+
+def of_example(root: Path, name: str, count: int) -> Path:
+    """That example, with all its scenarios but the pins repeated."""
+    suite = Path(shutil.copytree(ROOT / "examples" / name, root / name))
+    scenarios = list(discover.load_suite(suite, PROFILES).scenarios.values())
+    others = [one.folder for one in scenarios if not one.is_pin]
+    return _repeat(suite, others, count - len(scenarios) + len(others))
 
 
 def with_log_of(source: Path, megabytes: int) -> Path:

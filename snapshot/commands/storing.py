@@ -7,6 +7,7 @@ import posixpath
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeAlias
 
 from snapshot.base import jsonio
@@ -14,6 +15,7 @@ from snapshot.base.errors import FormatError, os_problem
 from snapshot.evidence import compare, details, guards, store
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.failure import Change, Failure, FailureKind
+from snapshot.evidence.holders import Holders, own_text
 from snapshot.evidence.kinds import KINDS, conversation
 from snapshot.evidence.kinds.kind import Files, Part, Writing
 from snapshot.results.output import Output
@@ -22,6 +24,7 @@ from snapshot.runner import diagnosis
 from snapshot.session import names, sidecars
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
+from snapshot.suite.guards import layout
 from snapshot.suite.scenario import Mode, Pin, Scenario, Suite
 
 Stale: TypeAlias = dict[str, str]  # a scenario that was left behind, and what changed under it
@@ -50,6 +53,7 @@ class _Unit:
     scenarios: list[Scenario]
     output: Output
     mode: Mode
+    holders: Holders
     new_workspaces: Collection[str]
     parts: Mapping[str, Part]  # for the scenarios that are not stored whole
     files: Files = field(default_factory=dict)
@@ -64,12 +68,19 @@ class _Unit:
             return
         self._share_sidecars()
         if self.parts:
-            self._each(self._retell)
-        self._each(self._check)
-        if self.failures:
-            return
-        before = guards.check_suite(self.suite, Tree(self.suite.root))
-        for fault in guards.check_suite(self.suite, self._staged()):
+            self._each(partial(self._retell, self._staged()))
+        self._each(partial(self._check, staged := self._staged()))
+        if not self.failures:
+            self._check_sidecars(staged)
+
+    def _check_sidecars(self, staged: Tree) -> None:
+        """Of the checks on a whole suite, storing can fail only this, and only by what it writes."""
+        among: dict[str, set[str]] = {}
+        for path in filter(self.holders.__contains__, self.files):
+            key, _, name = path.rpartition("/")
+            among.setdefault(name, set()).update([key], self.holders.of(name, own_text(staged, path)))
+        before = list(layout.equal_sidecars(among, Tree(self.suite.root)))
+        for fault in layout.equal_sidecars(among, staged):
             if fault not in before:
                 mine = any(scenario.key == fault.key for scenario in self.scenarios)
                 self.failures.setdefault(fault.key if mine else self.scenarios[0].key, []).append(
@@ -112,8 +123,7 @@ class _Unit:
             self.replaced[key] = _replaced(scenario, actual, tree, self.mode)
         return []
 
-    def _retell(self, scenario: Scenario, actual: Actual) -> list[Failure]:
-        tree = self._staged()
+    def _retell(self, tree: Tree, scenario: Scenario, actual: Actual) -> list[Failure]:
         for path, data in conversation.retold(scenario, actual, tree, self.parts[scenario.key]).items():
             self.files |= {} if _is_unchanged(tree, path, data) else {path: data}
         return []
@@ -122,16 +132,14 @@ class _Unit:
         """A pin whose prompt or tools equal another's names that pin, in place of a second copy."""
         stored = Tree(self.suite.root)
         for name in (names.prompt_sidecar(), names.schemas_sidecar()):
-            mine = [path for path in _owned(self.scenarios, name) if path in self._shared]
-            if not mine:
-                continue
-            others = [path for path in _owned(self.suite.scenarios.values(), name) if path not in mine]
-            holders = {text: path for path in reversed(others) if (text := _own_text(stored, path))}
+            mine = dict.fromkeys(path for path in _owned(self.scenarios, name) if path in self._shared)
+            first: dict[bytes, str] = {}
             # The pin that holds the file today keeps it.
-            for path in sorted(mine, key=lambda path: not _own_text(stored, path)):
+            for path in sorted(mine, key=lambda path: not own_text(stored, path)):
                 data = self._shared[path][1]
                 assert isinstance(data, bytes)
-                holder = holders.setdefault(data.decode(), path)
+                held = (f"{key}/{name}" for key in self.holders.of(name, data.decode()))
+                holder = first.setdefault(data, next((one for one in held if one not in mine), path))
                 data = data if holder == path else sidecars.write_same_as(posixpath.dirname(holder)).encode()
                 self.files.pop(path, None)
                 self.files |= {} if _is_unchanged(stored, path, data) else {path: data}
@@ -142,8 +150,7 @@ class _Unit:
             staged |= {path: data} if isinstance(data, bytes) else {f"{path}/{e.path}": b"" for e in data}
         return Tree(self.suite.root, staged)
 
-    def _check(self, scenario: Scenario, actual: Actual) -> list[Failure]:
-        tree = self._staged()
+    def _check(self, tree: Tree, scenario: Scenario, actual: Actual) -> list[Failure]:
         pin = scenario.pin
         try:
             if any(role.schemas for role in actual.roles):
@@ -174,12 +181,6 @@ def _owned(scenarios: Iterable[Scenario], name: str) -> list[str]:
         for one in scenarios
         if one.is_pin and one.key == (one.pin.prompt_owner if is_prompt else one.pin.schemas_owner)
     ]
-
-
-def _own_text(tree: Tree, path: str) -> str:
-    with suppress(FormatError):
-        return "" if sidecars.same_as(text := tree.text(path)) else text
-    return ""
 
 
 def _is_unchanged(tree: Tree, path: str, data: bytes) -> bool:
@@ -214,15 +215,17 @@ def store_units(
     every key, only those are stored.
     """
     stale: Stale = {}
+    holders, left = Holders(suite), _left_behind(suite, results)
     for scenarios in units(suite, results):
-        unit = _Unit(suite, scenarios, output, mode, new_workspaces, parts or {})
+        unit = _Unit(suite, scenarios, output, mode, holders, new_workspaces, parts or {})
         if all(results[scenario.key].status is Status.PASSED for scenario in scenarios):
-            pins = {scenario.pin for scenario in suite.scenarios.values()}
-            before = {pin: _pinned(suite, pin) for pin in pins if any(s.key in pin.owners for s in scenarios)}
+            others = {one.key: one for scenario in scenarios for one in left.get(scenario.key, ())}
+            before = {pin: _pinned(suite, pin) for pin in {one.pin for one in others.values()}}
             unit.prepare()
             if not unit.failures and _commit(unit, results):
+                holders.read(unit.files)
                 changed = {pin for pin, old in before.items() if old != _pinned(suite, pin)}
-                stale |= _stale(suite, changed, unit, results)
+                stale |= _stale(others.values(), changed, unit)
         _amend(unit, results)
     return stale
 
@@ -271,12 +274,20 @@ def _commit(unit: _Unit, results: Mapping[str, Result]) -> bool:
     return True
 
 
-def _stale(suite: Suite, changed: set[Pin], unit: _Unit, results: Mapping[str, Result]) -> Stale:
+def _left_behind(suite: Suite, stored: Collection[str]) -> dict[str, list[Scenario]]:
+    """The scenarios that are not being stored, by each key whose files they are compared with."""
+    found: dict[str, list[Scenario]] = {}
+    for scenario in (one for one in suite.scenarios.values() if one.key not in stored):
+        for key in {*scenario.pin.owners, scenario.fixture_owner}:
+            found.setdefault(key, []).append(scenario)
+    return found
+
+
+def _stale(others: Iterable[Scenario], changed: set[Pin], unit: _Unit) -> Stale:
     rewritten = {folder for folder, _, name in (p.rpartition("/") for p in unit.files) if names.parse(name)}
-    others = [scenario for scenario in suite.scenarios.values() if scenario.key not in results]
     return {
         one.key: "A pin" if one.pin in changed else "A borrowed fixture"
-        for one in others
+        for one in sorted(others, key=lambda one: one.key)
         if one.pin in changed or one.fixture_owner in rewritten
     }
 

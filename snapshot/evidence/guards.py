@@ -48,7 +48,7 @@ def audit_scenario(suite: Suite, scenario: Scenario, tree: Tree) -> list[Fault]:
 
 def check_suite(suite: Suite, tree: Tree) -> list[Fault]:
     """What no single scenario can show."""
-    return [*layout.orphans(suite, tree), *layout.equal_sidecars(suite, tree)]
+    return [*layout.orphans(suite, tree), *layout.equal_sidecars(layout.owners(suite), tree)]
 
 
 def _run(guards: Iterable[Guard], folder: Folder) -> list[Fault]:

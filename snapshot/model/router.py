@@ -115,7 +115,7 @@ class Router:
     def _note(self, exchange: Exchange, call: Call | None, rule: str, purpose: Purpose | None = None) -> None:
         """A call with no `purpose` has a fixed answer."""
         if call and self.texts is not None:
-            self.texts |= dict.fromkeys(strings(call.body))
+            self.texts |= dict.fromkeys(strings(self._history.news(call.body)))
         session = calls.caller(exchange, self._composition)
         asked = call.asked if call and purpose is not Purpose.REPLY else None  # the rest is in the log
         name = UNRULED if purpose is Purpose.OTHER else rule

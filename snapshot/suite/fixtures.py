@@ -26,6 +26,9 @@ class Tree:
     def __init__(self, root: Path, staged: Mapping[str, bytes] | None = None) -> None:
         self.root = root
         self.staged = staged or {}
+        self._staged_in: dict[str, set[str]] = {}
+        for folder, _, name in (path.rpartition("/") for path in self.staged):
+            self._staged_in.setdefault(folder, set()).add(name)
 
     def names(self, folder: str) -> list[str]:
         """The entries of one folder, without editors' litter."""
@@ -33,8 +36,7 @@ class Tree:
             found = {name for name in os.listdir(self.root / folder) if not files.is_litter(name)}
         except OSError:
             found = set()
-        staged = (path.rpartition("/") for path in self.staged)
-        return sorted(found | {name for parent, _, name in staged if parent == folder})
+        return sorted(found.union(self._staged_in.get(folder, ())))
 
     def exists(self, path: str) -> bool:
         return path in self.staged or os.path.lexists(self.root / path)

@@ -14,6 +14,9 @@ _MEMBERS = msgspec.json.Decoder(list[msgspec.Raw])
 class History(dict[bytes, Json]):
     """The messages of one scenario's requests, by their bytes."""
 
+    def __init__(self) -> None:
+        self._given: set[int] = set()  # the ids of some of them
+
     def __missing__(self, data: bytes) -> Json:
         value = jsonio.loads(data)
         self[data] = Repeated(value) if isinstance(value, dict) else value
@@ -30,3 +33,12 @@ class History(dict[bytes, Json]):
         if key in _KEYS and data.startswith(b"["):
             return [self[bytes(raw)] for raw in _MEMBERS.decode(data)]
         return jsonio.loads(data)
+
+    def news(self, body: Json) -> Json:
+        """The body without the messages that an earlier call of this has given."""
+        if not isinstance(body, dict):
+            return body
+        sent = {key: body[key] for key in _KEYS if isinstance(body.get(key), list)}
+        new = {key: [one for one in sent[key] if id(one) not in self._given] for key in sent}
+        self._given.update(id(one) for members in new.values() for one in members if type(one) is Repeated)
+        return body | new

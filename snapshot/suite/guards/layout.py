@@ -114,13 +114,22 @@ def orphans(suite: Suite, tree: Tree) -> Iterator[Fault]:
         yield Fault(f"{path} is missing, so the folder is an orphan", hint, key, path)
 
 
-def equal_sidecars(suite: Suite, tree: Tree) -> Iterator[Fault]:
+def owners(suite: Suite) -> dict[str, set[str]]:
+    """The keys that own each of a pin's sidecars, by its name."""
     pins = [scenario.pin for scenario in suite.scenarios.values() if scenario.is_pin]
-    for label, field, name, owners in (
-        ("prompt", "systemPromptSource", names.prompt_sidecar(), {pin.prompt_owner for pin in pins}),
-        ("tool-schema", "toolSchemasSource", names.schemas_sidecar(), {pin.schemas_owner for pin in pins}),
+    return {
+        names.prompt_sidecar(): {pin.prompt_owner for pin in pins},
+        names.schemas_sidecar(): {pin.schemas_owner for pin in pins},
+    }
+
+
+def equal_sidecars(among: dict[str, set[str]], tree: Tree) -> Iterator[Fault]:
+    """`among` is `owners`, or a part of it."""
+    for label, field, name in (
+        ("prompt", "systemPromptSource", names.prompt_sidecar()),
+        ("tool-schema", "toolSchemasSource", names.schemas_sidecar()),
     ):
-        for first, second in _equal_pairs(tree, name, owners):
+        for first, second in _equal_pairs(tree, name, among.get(name, set())):
             shown = [posixpath.basename(key) for key in (first, second)]
             a, b = (first, second) if shown[0] == shown[1] else shown
             message = f"identical {label} snapshots appear in {a}/{name} and {b}/{name}; reuse one source"
