@@ -67,6 +67,11 @@ class RunFolder:
             found |= {f"{self.sessions.name}/{name}" for name in os.listdir(self.sessions)}
         return sorted(found)
 
+    def settings(self) -> dict[Path, int]:
+        """The patch and all that is in the home, each with the time of its last change."""
+        paths = [self.patch, self.home, *self.home.rglob("*")]
+        return {path: path.lstat().st_ctime_ns for path in paths if os.path.lexists(path)}
+
     def remove(self) -> None:
         files.remove_tree(self.root)
 

@@ -13,7 +13,7 @@ import psutil
 from snapshot.agent import family, install, repository, warming
 from snapshot.agent.folder import RunFolder, aliases
 from snapshot.agent.launcher import Launcher, base_environment, expand
-from snapshot.agent.process import AgentProcess, Exit, how_it_ended
+from snapshot.agent.process import AgentProcess, Exit, have_ended, how_it_ended
 from snapshot.agent.surroundings import Names, Surroundings
 from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import AgentError
@@ -28,6 +28,8 @@ from snapshot.session.facts import Host
 from snapshot.session.places import Places
 from snapshot.suite.scenario import Scenario
 
+_SESSION_END_SECONDS = 3.0  # Claude Code's process for a session can take 2 s
+
 
 class Ran(NamedTuple):
     status: int | None
@@ -36,7 +38,7 @@ class Ran(NamedTuple):
 
 
 class AgentInstance:
-    """`scenario` gives the composition, permission and environment; any with the same three can run here."""
+    """`scenario` says how it is launched. Any other with the same `reuse.process_key` can run here."""
 
     def __init__(
         self, scenario: Scenario, folder: RunFolder, surroundings: Surroundings, terms: Terms
@@ -55,6 +57,8 @@ class AgentInstance:
         self.process: AgentProcess | None = None
         self.exit: Exit | None = None
         self.own_processes: set[psutil.Process] = set()  # what the agent consists of once it has started
+        self.is_at_rest = True
+        self.is_altered = False  # whether a setup has changed what the agent reads as it starts
         self._scenario = scenario
         self._composition = scenario.composition
 
@@ -153,8 +157,9 @@ class AgentInstance:
         self.folder.guarded.patch.write_bytes(jsonio.encode(self.expand(rows)))  # JSON is YAML too
 
     async def run(self, argv: list[str]) -> Ran:
-        """Run a command in the workspace, while the agent is not running."""
-        process = await AgentProcess.start(self.launcher, argv)
+        """Run a command in the workspace, while the agent is idle or not running."""
+        beside = family.descendants() if self.process and self.exit is None else ()
+        process = await AgentProcess.start(self.launcher, argv, beside)
         try:
             process.close_stdin()
             await process.exited.wait()
@@ -162,13 +167,15 @@ class AgentInstance:
             await process.stop(0)
         return Ran(process.status, process.unread.decode(errors="replace"), process.take_stderr())
 
-    async def set_up(self, routine: str) -> None:
+    async def set_up(self, routine: str, is_kept: bool) -> None:
         """Run one of the composition's `setups`, or the built-in one."""
-        self._write_files()
+        if self.process is None:
+            self._write_files()
         if self._scenario.has_repository:
             await repository.make(self)
             return
         argv = self.expand(list(self._composition.setups[routine]))
+        before = self.folder.guarded.settings() if is_kept else None
         try:
             ran = await self.run(argv)
         except AgentError:
@@ -179,6 +186,14 @@ class AgentInstance:
             raise AgentError(
                 f"workspace setup {routine} {how_it_ended(ran.status)}", ran.stderr.strip()[-2000:]
             )
+        self.is_altered |= is_kept and before != self.folder.guarded.settings()
+
+    async def come_to_rest(self) -> None:
+        """Give what a scenario has added to a kept agent the time to end, as an exit would."""
+        added = family.descendants() - self.own_processes
+        self.is_at_rest = await have_ended(added, self._is_part, min(self.grace, _SESSION_END_SECONDS))
+        if added:  # which may have started others
+            self.is_at_rest = not any(map(family.is_alive, family.descendants() - self.own_processes))
 
     @property
     def grace(self) -> float:

@@ -10,7 +10,7 @@ import os
 import signal
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import cast
 
@@ -22,6 +22,7 @@ from snapshot.base import limits, waiting
 from snapshot.base.errors import AgentError, OutputError
 
 STDERR_CUT = "\n[... cut at the stderr limit ...]\n"
+MOMENT_SECONDS = 1.0  # a helper that exits with its parent is no leak
 _KILL_SECONDS = 5.0
 _SIGNAL_SECONDS = 1.0
 _FIRST_LINE = "Check its #! line: it must name an installed interpreter, and end in LF, not CRLF."
@@ -46,10 +47,23 @@ def how_it_ended(status: int | None) -> str:
     return f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
 
 
+async def have_ended(
+    processes: Collection[psutil.Process],
+    is_part: Part | None,
+    patience: float,
+    moment: float = MOMENT_SECONDS,
+) -> bool:
+    """Each that `is_part` of the agent has the `patience`, and then all have a `moment`."""
+    parts = list(filter(is_part, processes)) if is_part else []
+    await waiting.until(lambda: not any(map(family.is_alive, parts)), patience)
+    return await waiting.until(lambda: not any(map(family.is_alive, processes)), moment)
+
+
 class AgentProcess(asyncio.SubprocessProtocol):
     """Uses callbacks: asyncio's streams limit line length, and wait for pipes that a grandchild holds."""
 
-    def __init__(self, launcher: Launcher) -> None:
+    def __init__(self, launcher: Launcher, beside: Collection[psutil.Process] = ()) -> None:
+        self._beside = beside
         self.lines: deque[bytes] = deque()  # of stdout, each with its line end
         self.exited = asyncio.Event()
         self._changed = asyncio.Event()
@@ -63,8 +77,11 @@ class AgentProcess(asyncio.SubprocessProtocol):
         self._known: set[psutil.Process] = set()
 
     @classmethod
-    async def start(cls, launcher: Launcher, argv: list[str]) -> "AgentProcess":
-        process = cls(launcher)
+    async def start(
+        cls, launcher: Launcher, argv: list[str], beside: Collection[psutil.Process] = ()
+    ) -> "AgentProcess":
+        """`beside` are the processes of a kept agent, whose trees are not this one's."""
+        process = cls(launcher, beside)
         try:
             await launcher.start(process, argv)
         except (OSError, ValueError) as error:
@@ -163,6 +180,8 @@ class AgentProcess(asyncio.SubprocessProtocol):
         self._known |= {one for one in family.descendants() if one.pid not in self._staff}
         if not family.ADOPTS:
             self._known |= family.marked("HOME", str(self._home), self._home.parent)
+        for spared in (one for one in self._beside if one.pid not in self._staff):
+            self._known -= {spared, *family.descendants(spared.pid)}
         self._known = {process for process in self._known if process.pid != self.pid and process.is_running()}
         return set(self._known)
 
@@ -188,12 +207,8 @@ class AgentProcess(asyncio.SubprocessProtocol):
         if not willing:
             family.signal_group(self.pid, signal.SIGTERM)
             await self.wait(_SIGNAL_SECONDS)
-        elif is_part:
-            parts = list(filter(is_part, others))
-            await waiting.until(lambda: not any(map(family.is_alive, parts)), deadline - time.monotonic())
-        # A helper that exits with its parent is no leak, so it gets a moment to do so.
-        moment = min(patience, _SIGNAL_SECONDS) if willing else 0
-        await waiting.until(lambda: not any(map(family.is_alive, others)), moment)
+        else:
+            await have_ended(others, is_part, deadline - time.monotonic(), min(patience, MOMENT_SECONDS))
         return Exit(self.status if willing else None, family.names(filter(family.is_alive, others)))
 
     def _signal(self, number: int) -> None:

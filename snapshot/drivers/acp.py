@@ -169,14 +169,14 @@ async def drive(talk: Conversation, process: AgentProcess) -> None:
 
 async def _end(client: Client) -> None:
     talk, peer = client.talk, client.peer
-    closing = talk.sessions if talk.sharing.closes else []
-    if closing and not client.offers(*sessions.CLOSE):
-        closing = []
+    closing = talk.sessions if talk.sharing.closes and client.offers(*sessions.CLOSE) else []
+    keep = talk.sharing.keep
+    if talk.sharing.closes and not client.offers(*sessions.CLOSE) and talk.scenario.composition.reuse is True:
+        keep = False
         talk.notes.append(
             f"The composition {talk.scenario.composition.name} has `reuse`, but its agent does not offer "
-            "sessionCapabilities.close, so each scenario gets a new process."
+            "sessionCapabilities.close, so each scenario gets a new process. `reuse: auto` does not need it."
         )
-    keep = talk.sharing.keep and bool(closing)
     for session in closing:
         talk.doing = "session/close"
         reply = await peer.watch(peer.close(session, last=session == closing[-1]), talk.doing)

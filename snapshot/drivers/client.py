@@ -104,9 +104,8 @@ class Client:
 
     def _receive(self, frame: JsonObject) -> None:
         method, params = frame.get("method"), frame.get("params")
-        if (session := str(dig(params, "sessionId"))) in self.talk.sharing.earlier:
-            self.talk.sharing.late.add(session)
-            self.peer.traffic.pop()  # that session's own rerun will judge it
+        if self.talk.is_for_earlier(frame):
+            self.peer.traffic.pop()
             return
         self.talk.frames.append(frame)
         if method == "session/update":

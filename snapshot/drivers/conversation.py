@@ -1,19 +1,20 @@
 """One scenario being driven: what a driver is given, and what it gathers even if it fails."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from snapshot.acp.conformance import Sent
+from snapshot.agent import family
 from snapshot.agent.process import how_it_ended
 from snapshot.base.errors import AgentError
-from snapshot.base.jsonio import Json, JsonObject
+from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.drivers.events import EventWriter
 from snapshot.evidence.actual import Given
 from snapshot.evidence.details import Permission
 from snapshot.evidence.failure import Failure
 from snapshot.session import messages
+from snapshot.session.frames import update_kind
 from snapshot.session.log import Log
 from snapshot.suite.scenario import Scenario
 from snapshot.suite.steps import InputScript
@@ -38,14 +39,24 @@ class Phase(Enum):
     PROMPTED = auto()  # from here on, the agent has had reason to call the model
 
 
+@dataclass
+class Past:
+    """What a kept process did before this scenario."""
+
+    scenarios: int = 0
+    sessions: set[str] = field(default_factory=set)
+    late: set[str] = field(default_factory=set)  # gets those of them that a frame names
+    opening: list[JsonObject] = field(default_factory=list)  # ACP's frames, as far as its first session
+    address: str = ""  # that its web server printed
+
+
 @dataclass(frozen=True)
 class Sharing:
-    """The terms on which a scenario uses its agent process. `runner.reuse` sets them."""
+    """The terms on which a scenario uses its agent process. `runner.keeper` sets them."""
 
     closes: bool = False  # end with `session/close`
     keep: bool = False  # and then leave the process running
-    earlier: Collection[str] = ()  # the sessions that the process served before
-    late: set[str] = field(default_factory=set)  # gets those of them that a frame names
+    past: Past = field(default_factory=Past)
 
 
 @dataclass
@@ -99,6 +110,19 @@ class Conversation:
         """Called just before each prompt is sent."""
         if self.player:
             self.player.prompts.append(messages.texts(blocks))
+
+    def has_started(self) -> None:
+        """Called once the agent answers. What it consists of by then is not of this scenario's making."""
+        self.phase = Phase.READY
+        if self.sharing.keep and not self.agent.own_processes:
+            self.agent.own_processes = family.descendants()
+
+    def is_for_earlier(self, frame: JsonObject) -> bool:
+        """Whether it names a session of an earlier scenario, whose rerun will then judge it."""
+        past, session = self.sharing.past, str(dig(frame, "params", "sessionId"))
+        if session in past.sessions and update_kind(frame) not in self.scenario.composition.tolerated_late:
+            past.late.add(session)
+        return session in past.sessions
 
     def logs(self) -> list[Log]:
         return self.source.ordered_logs()

@@ -4,7 +4,6 @@ The protocol forbids a request that the agent has not offered, so each step chec
 """
 
 from snapshot.acp.conformance import VERSION, version_rule
-from snapshot.agent import family
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import JsonObject, dig, dumps
 from snapshot.base.text import counted
@@ -32,7 +31,7 @@ async def initialize(client: Client, step: Step) -> None:
     talk.phase = Phase.HANDSHAKE
     asked = {"protocolVersion": VERSION, "clientCapabilities": capabilities}
     client.handshake = await client.peer.initialize(asked)
-    talk.phase = Phase.READY
+    talk.has_started()
     # One that is missing or is no number is a fault of the frame, and is reported as that.
     if type(version := dig(client.handshake, "protocolVersion")) is int and version != VERSION:
         # Earlier releases went on, and what they stored must still pass.
@@ -40,8 +39,6 @@ async def initialize(client: Client, step: Step) -> None:
         if all(one.rule != version_rule(version) for one in known):
             hint = f"The suite speaks only version {VERSION}. Start the agent so that it does too."
             raise AgentError(f"the agent answered initialize with version {version} of ACP", hint)
-    if talk.sharing.keep and not talk.agent.own_processes:
-        talk.agent.own_processes = family.descendants()
 
 
 async def authenticate(client: Client, step: Step) -> None:

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from snapshot.agent.process import AgentProcess, how_it_ended
+from snapshot.agent.process import AgentProcess, Exit, how_it_ended
 from snapshot.base import jsonio
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps
@@ -19,8 +19,10 @@ from snapshot.session import messages
 if TYPE_CHECKING:
     import httpx
 
+    from snapshot.agent.instance import AgentInstance
+
 # Only loopback: the suite never follows an address that leads off this machine.
-_ADDRESS = re.compile(rb"(http://(?:127\.0\.0\.1|localhost):(\d+))/\S*")
+_ADDRESS = re.compile(r"(http://(?:127\.0\.0\.1|localhost):(\d+))/\S*", re.ASCII)
 
 
 async def drive(talk: Conversation, process: AgentProcess) -> None:
@@ -35,23 +37,28 @@ async def drive(talk: Conversation, process: AgentProcess) -> None:
     finally:
         asking.cancel()
         exited.cancel()
-    await talk.end_agent(terminate=True)
+    if not talk.sharing.keep:
+        await talk.end_agent(terminate=True)
     roots = [log for log in talk.logs() if not log.is_child]
     asked = [[t for m in messages.typed(log.events) if (t := _joined(m.get("content")))] for log in roots]
     if asked.count(prompts) != 1:
         raise AgentError(f"Web replay fixture {talk.scenario.fixture_owner} must match one live root session")
 
 
+async def end_kept(agent: "AgentInstance") -> Exit | None:
+    return await agent.stop(agent.grace, terminate=True)
+
+
 def _joined(content: Json) -> str:
     return "".join(messages.texts(content))
 
 
-async def _address(process: AgentProcess) -> re.Match[bytes]:
+async def _address(process: AgentProcess) -> str:
     try:
         async with asyncio.timeout(START_SECONDS):
             while (line := await process.read_line()) is not None:
-                if match := _ADDRESS.search(line):
-                    return match
+                if match := _ADDRESS.search(line.decode(errors="replace")):
+                    return match[0]
             await process.exited.wait()
             raise AgentError(f"the agent {how_it_ended(process.status)} during its start")
     except TimeoutError:
@@ -68,21 +75,25 @@ async def _ask(talk: Conversation, process: AgentProcess, script: Iterable[turns
         log = waits.session_log(talk)
         return log.events if log else []
 
-    address = await _address(process)
-    talk.literals["{{webUrl}}"] = address[1].decode()
+    past = talk.sharing.past
+    past.address = past.address or await _address(process)
+    talk.has_started()
+    address = _ADDRESS.match(past.address)
+    assert address is not None
+    talk.literals["{{webUrl}}"] = address[1]
     prompts: list[str] = []
     try:
         # Plain HTTP, so loading certificates would only cost time.
         async with (
             talk.agent.network.door(int(address[2])) as door,
             httpx.AsyncClient(
-                base_url=address[1].decode(),
+                base_url=address[1],
                 transport=httpx.AsyncHTTPTransport(verify=False, uds=door),
                 trust_env=False,
                 timeout=None,
             ) as client,
         ):
-            await client.get(address[0].decode())  # sets the cookie that every call needs
+            await client.get(address[0])  # sets the cookie that every call needs
             created = await _call(client, "session/create", {"cwd": talk.cwd})
             talk.sessions.append(str(dig(created, "sessionId")))
             for turn in script:

@@ -24,7 +24,7 @@ from snapshot.results.output import Output
 from snapshot.results.result import Process, Result, Status
 from snapshot.runner import diagnosis, recording, scenario
 from snapshot.runner.job import Attempt, Job
-from snapshot.runner.reuse import AgentKeeper
+from snapshot.runner.keeper import AgentKeeper
 from snapshot.session import digests, names, sidecars
 from snapshot.suite.scenario import Mode
 

@@ -17,7 +17,7 @@ from snapshot.evidence.actual import Harvest
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.runner import proof
 from snapshot.runner.job import Attempt, Job, ScenarioInput, Timings
-from snapshot.runner.reuse import AgentKeeper
+from snapshot.runner.keeper import AgentKeeper
 from snapshot.session import names, script, serving
 from snapshot.session.responses import Stored
 

@@ -61,7 +61,7 @@ async def run(job: Job, given: ScenarioInput, agent: AgentInstance, sharing: Sha
     try:
         with surroundings.umask(given.umask):
             with timings.of("seed"):
-                seeded = await seed(job, given, agent)
+                seeded = await seed(job, given, agent, sharing.keep)
             with timings.of("agent"), serve(job, given, seeded, sharing) as served:
                 async with aclosing(served.talk.servers):
                     process = await launch(served)
@@ -148,7 +148,7 @@ class Seeded:
     copied: set[WorkspaceEntry]  # from the composition; they are evidence only if the agent changes them
 
 
-async def seed(job: Job, given: ScenarioInput, agent: AgentInstance) -> Seeded:
+async def seed(job: Job, given: ScenarioInput, agent: AgentInstance, is_kept: bool) -> Seeded:
     scenario, left = job.scenario, job.timeout
     agent.folder.guarded.set_modes(given.umask)
     copied = copying.into_run(scenario, agent.folder.guarded)
@@ -158,7 +158,7 @@ async def seed(job: Job, given: ScenarioInput, agent: AgentInstance) -> Seeded:
         deadline = loop.time() + left
         try:
             async with asyncio.timeout(left):
-                await agent.set_up(routine)
+                await agent.set_up(routine, is_kept)
         except TimeoutError:
             raise diagnosis.out_of_time(job.timeout, f"workspace setup {routine}") from None
         left = deadline - loop.time()
@@ -283,6 +283,8 @@ async def drive(served: Served, process: AgentProcess) -> Driven:
     try:
         async with asyncio.timeout(seeded.seconds_left):
             reached_end = await _converse(talk, process)
+            if reached_end and talk.sharing.keep and talk.agent.exit is None:
+                await talk.agent.come_to_rest()
             await talk.source.finish()
             if reached_end:
                 talk.servers.finish(was_prompted=bool(talk.router.count))
@@ -353,7 +355,7 @@ def harvest(driven: Driven) -> Harvest:
         host=agent.host(),
         typed=sorted(talk.wire.typed) if talk.wire else [],
         seeded=seeded.texts,
-        requests=[one for one in talk.router.received if one.session not in talk.sharing.earlier],
+        requests=[one for one in talk.router.received if one.session not in talk.sharing.past.sessions],
         passed=agent.passed,
         violations=conformance.violations(talk.traffic),
         modes=workspace.set_modes(seeded.modes, workspace.modes(own.cwd, final), new_files),

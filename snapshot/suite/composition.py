@@ -117,7 +117,8 @@ class Composition(Struct, frozen=True, rename="camel"):
     log: Literal["wire", "dsh"] = "wire"
     log_version: int = 4  # the session format of that log, in which `new` writes
     upstream: Upstream | None = None
-    reuse: bool = False
+    reuse: bool | Literal["auto"] = False  # `auto` asks nothing of the agent, and only notes a leak
+    read_at_start: tuple[str, ...] = ()  # globs of the names in a workspace that a process reads only once
     exit_grace_ms: int = 5000  # an idle machine ends the slowest agent seen in 2.1 s
     may_outlive: tuple[str, ...] = ()  # globs of process names
     client_capabilities: JsonObject = field(default_factory=dict)
@@ -144,6 +145,11 @@ class Composition(Struct, frozen=True, rename="camel"):
     @property
     def keeps_own_log(self) -> bool:
         return self.log != "wire"
+
+    @property
+    def tolerated_late(self) -> tuple[str, ...]:
+        """The updates that a kept agent may send after their scenario, since they are never evidence."""
+        return tuple(self.rules.omit_updates) if self.reuse == "auto" else ()
 
     @property
     def words(self) -> list[str]:

@@ -242,7 +242,17 @@ FIELDS: dict[str, Field] = {
     ),
     "upstream": Field(record(_UPSTREAM), "Where record forwards model calls."),
     "sidecars": Field(choice(["text", "digest"]), "Whether prompts are committed as text or as hashes."),
-    "reuse": Field(shapes.BOOLEAN, "Whether one agent process may serve several scenarios in turn."),
+    "reuse": Field(
+        shapes.leaf(
+            lambda v: isinstance(v, bool) or v == "auto",
+            "must be true or false, or auto",
+            enum=[True, False, "auto"],
+        ),
+        "Whether one agent process may serve several scenarios in turn.",
+    ),
+    "readAtStart": Field(
+        _WORDS, "Globs of the names in a workspace that the agent reads only once a process."
+    ),
     "exitGraceMs": Field(
         shapes.count(1).where(
             lambda v: v <= _LONGEST_GRACE_MS,

@@ -41,6 +41,7 @@ class ProfileRules:
     takes_task: bool = False  # it has one prompt, which is an argument of the agent's command
     takes_blocks: bool = False  # though it has no steps, a prompt may be more than text
     needs_own_log: bool = False  # it is driven through the agent's log, so `log: wire` will not do
+    reads_stdout: bool = True  # what the agent prints there is evidence
     log_mismatch: str = "{name} mismatch"  # the message for a log that differs; may also use {path}
 
 

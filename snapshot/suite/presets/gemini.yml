@@ -8,6 +8,7 @@ env:
   GOOGLE_GEMINI_BASE_URL: "{{modelUrl}}"
   GEMINI_CLI_NO_RELAUNCH: "true"
 upstream: {url: "https://generativelanguage.googleapis.com", keyEnv: GEMINI_API_KEY}
+reuse: auto
 exitGraceMs: 20000 # on a busy machine it can take longer than the default
 
 home:

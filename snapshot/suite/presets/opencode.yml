@@ -9,6 +9,7 @@ env:
   OPENCODE_DISABLE_LSP_DOWNLOAD: "1"
   npm_config_offline: "true" # it would install a plugin in the background
 upstream: {url: "https://api.openai.com", keyEnv: OPENAI_API_KEY}
+reuse: auto
 exitGraceMs: 20000 # on a busy machine it can take longer than the default
 
 home:

@@ -1,0 +1,242 @@
+"""Keeping an agent process between scenarios, and running one again.
+
+Reuse may save time, but must never change a verdict:
+
+1. A failure on a kept process is never the verdict. The scenario runs again on a fresh one, and that stands.
+   If it passes there, that is reported, and the scenario before it runs again too, for what it left behind.
+2. A pass stands only if the scenario leaves no process, and no file that will not go.
+3. A pass is provisional until the process has ended. A frame that names an earlier session reruns that
+   session's scenario. Anything else between scenarios, or a bad exit, reruns all that the process served.
+"""
+
+import contextlib
+from collections import Counter
+from collections.abc import Awaitable, Callable, Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from snapshot import profiles
+from snapshot.agent.instance import AgentInstance
+from snapshot.agent.process import Exit
+from snapshot.agent.surroundings import UMASK
+from snapshot.base import jsonio
+from snapshot.base.errors import AgentError, FormatError
+from snapshot.drivers.conversation import Past, Sharing
+from snapshot.evidence import secrets, workspace
+from snapshot.results.result import Process
+from snapshot.runner import diagnosis, reuse
+from snapshot.runner.job import Attempt, Job, ScenarioInput
+from snapshot.session.frames import update_kind
+from snapshot.suite.scenario import Scenario
+
+_Stages: TypeAlias = Callable[[Job, ScenarioInput, AgentInstance, Sharing], Awaitable[Attempt]]
+
+_TRIES_IN_VAIN = 3  # in a row, after which that kind of process is not kept again
+
+
+@dataclass
+class _Kept:
+    agent: AgentInstance
+    first: Scenario
+    served: list[tuple[Job, set[str]]] = field(default_factory=list)  # each with the ids of its sessions
+    past: Past = field(default_factory=Past)
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for job, _ in self.served]
+
+
+class AgentKeeper:
+    """A worker's agent: started for one scenario, or kept for several."""
+
+    def __init__(self, open_agent: Callable[[Job], Awaitable[AgentInstance]], stages: _Stages) -> None:
+        self.reruns: list[Job] = []  # scenarios that passed on a process which later misbehaved
+        self._open, self._stages = open_agent, stages
+        self._kept: _Kept | None = None
+        self._failing: str | None = None  # a run's id, while a try on a shared process would double its cost
+        self._in_vain: Counter[Hashable] = Counter()
+
+    @property
+    def holds_agent(self) -> bool:
+        return self._kept is not None
+
+    async def run(
+        self, job: Job, given: ScenarioInput, restart: Callable[[], None]
+    ) -> tuple[Attempt, Process]:
+        """`restart` is called if the scenario begins again, and so needs its time limit anew."""
+        before: list[Job] = []
+        kind = job.run_id, reuse.process_key(job.scenario)
+        is_worth_it = self._failing != job.run_id and self._in_vain[kind] < _TRIES_IN_VAIN
+        if job.keep and given.umask == UMASK and is_worth_it:
+            kept = self._kept = self._kept or _Kept(await self._open(job), job.scenario)
+            before = kept.jobs[-1:]
+            attempt = await self._stages(job, given, kept.agent, Sharing(True, True, kept.past))
+            process = Process.KEPT if before else Process.FRESH
+            if not attempt.failures and _make_ready(kept, job, attempt):
+                if before:
+                    del self._in_vain[kind]
+                return attempt, process
+            if not await self.abandon(attempt):
+                return attempt, process
+            # A first scenario that never got as far as its ending ran exactly as it would have alone.
+            if not before and attempt.failures and not attempt.reached_end:
+                self._failing = job.run_id
+                return attempt, process
+            job = replace(job, suspicion=next((f.message.partition("\n")[0] for f in attempt.failures), ""))
+            restart()
+        attempt = await self.fresh(job, given)
+        self._failing = job.run_id if attempt.failures else None
+        if job.suspicion is not None and job.keep and not attempt.failures:
+            self._in_vain[kind] += 1
+        if job.suspicion and not attempt.failures:
+            text = f"passed on a new agent process, but failed on a kept one: {job.suspicion}"
+            if await self._is_a_fault(job, given, bool(before), restart):
+                attempt.warnings.append(text)
+            else:
+                attempt.notes.append(f"{job.scenario.key} {text}")
+            self._rerun(before, "")
+        return attempt, Process.FRESH if job.suspicion is None else Process.RERUN
+
+    async def _is_a_fault(
+        self, job: Job, given: ScenarioInput, came_later: bool, restart: Callable[[], None]
+    ) -> bool:
+        """Whether the agent is meant to keep its sessions apart, and has been shown not to."""
+        if job.scenario.composition.reuse is not True or job.mode.stores:
+            return False
+        if reuse.closes_when_alone(job.scenario, given.steps, given.roles):
+            return True
+        if not came_later:
+            return False
+        # The two runs also ended differently, so it takes a third to tell which was the cause.
+        restart()
+        return not (await self._alone(job, given, Sharing(True, True))).failures
+
+    async def fresh(self, job: Job, given: ScenarioInput) -> Attempt:
+        closes = reuse.closes_when_alone(job.scenario, given.steps, given.roles)
+        return await self._alone(job, given, Sharing(closes))
+
+    async def _alone(self, job: Job, given: ScenarioInput, sharing: Sharing) -> Attempt:
+        await self.make_way(None)
+        agent, attempt = await self._open(job), Attempt([])
+        try:
+            attempt = await self._stages(job, given, agent, sharing)
+        finally:
+            with attempt.timings.of("clean up"):
+                try:
+                    await agent.close()
+                except OSError as error:
+                    attempt.failures.append(diagnosis.cleanup(error, bool(attempt.failures)))
+        return attempt
+
+    async def make_way(self, job: Job | None) -> None:
+        """Unless `job` can run on the kept agent, end that as a fresh one is ended, and see how it goes."""
+        kept = self._kept
+        if kept is None or (job and job.keep and _can_take(kept, job.scenario)):
+            return
+        if kept.agent.exit is None:
+            trouble = _trouble(kept, await _end(kept))
+            if trouble or _has_more_to_show(kept):
+                self._rerun(kept.jobs, trouble)
+        await self.discard()
+
+    async def discard(self) -> None:
+        """End the kept agent at once."""
+        kept, self._kept = self._kept, None
+        if kept:
+            await kept.agent.close()
+            named = _named(kept)
+            late = (job for job, sessions in kept.served if sessions & named)
+            self._rerun(late, "a frame for its session came after the reply to session/close")
+
+    async def abandon(self, attempt: Attempt) -> bool:
+        """Discard the kept agent. False if that failed, and with it `attempt`."""
+        try:
+            await self.discard()
+        except OSError as error:
+            attempt.failures.append(diagnosis.cleanup(error, bool(attempt.failures)))
+            return False
+        return True
+
+    def _rerun(self, jobs: Iterable[Job], suspicion: str) -> None:
+        for job in jobs:
+            if all((job.scenario, job.out) != (one.scenario, one.out) for one in self.reruns):
+                self.reruns.append(replace(job, keep=False, suspicion=suspicion))
+
+
+def _make_ready(kept: _Kept, job: Job, attempt: Attempt) -> bool:
+    """Clear the way for the next scenario. False if this one left a process or a file that will not go."""
+    if attempt.harvest.strays or kept.agent.is_altered or not kept.agent.is_at_rest:
+        return False
+    try:
+        kept.agent.folder.guarded.clear()
+    except OSError:
+        return False
+    # Each job arrives with its own copy of the composition, which is most of its size.
+    shared = replace(job.scenario, composition=kept.first.composition, profile=kept.first.profile)
+    sessions = {*attempt.harvest.sessions, *(log.id for log in attempt.harvest.logs)}
+    kept.served.append((replace(job, scenario=shared), sessions))
+    kept.past.sessions |= sessions
+    kept.past.scenarios += 1
+    return True
+
+
+async def _end(kept: _Kept) -> Exit | None:
+    try:
+        return await profiles.named(kept.first.profile.name).end_kept(kept.agent)
+    except AgentError:
+        return None
+
+
+def _unread(kept: _Kept) -> list[bytes]:
+    """The lines since its last scenario. Under `auto`, an update that is never evidence may come late."""
+    composition, process = kept.first.composition, kept.agent.process
+
+    def counts(line: bytes) -> bool:
+        with contextlib.suppress(ValueError):
+            return update_kind(jsonio.loads(line)) not in composition.tolerated_late
+        return bool(line.strip())
+
+    is_evidence = kept.first.profile.reads_stdout
+    return list(filter(counts, process.unread.split(b"\n"))) if process and is_evidence else []
+
+
+def _named(kept: _Kept) -> set[str]:
+    unread = b"".join(_unread(kept))
+    return kept.past.late | {one for one in kept.past.sessions if f'"{one}"'.encode() in unread}
+
+
+def _can_take(kept: _Kept, scenario: Scenario) -> bool:
+    process = kept.agent.process
+    if process is None or process.exited.is_set() or len(kept.served) >= reuse.SESSIONS_A_PROCESS:
+        return False
+    restless = kept.past.late or _unread(kept) or kept.agent.server.strays or _has_written(kept)
+    return not restless and reuse.process_key(kept.first) == reuse.process_key(scenario)
+
+
+def _has_written(kept: _Kept) -> bool:
+    """The workspace was emptied after the last scenario, so whatever is there came later."""
+    try:
+        return bool(workspace.capture(kept.agent.folder.guarded.cwd, kept.first.composition.ignore_paths))
+    except (OSError, FormatError):
+        return True
+
+
+def _has_more_to_show(kept: _Kept) -> bool:
+    """Whether its end left something that a fresh run compares, and that the evidence may well allow."""
+    stderr = kept.agent.process.take_stderr() if kept.agent.process else ""
+    try:
+        return bool(kept.agent.strays() or secrets.places_of(kept.agent.server.key, {"stderr": stderr}))
+    except OSError:
+        return True
+
+
+def _trouble(kept: _Kept, ended: Exit | None) -> str:
+    if ended != Exit(0, []):
+        return "the shared process did not exit cleanly"
+    if _has_written(kept):
+        return "the shared process wrote to the workspace between scenarios"
+    if kept.agent.server.strays:
+        return "the shared process called the model between scenarios"
+    return (
+        "the shared process wrote to stdout between scenarios" if _unread(kept) and not _named(kept) else ""
+    )
