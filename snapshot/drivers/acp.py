@@ -7,11 +7,11 @@ function and a row in `STEPS`.
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from snapshot.acp.conformance import Sender
+from snapshot.acp.conformance import Sender, Sent
 from snapshot.agent.process import AgentProcess
 from snapshot.base import waiting
 from snapshot.base.errors import AgentError, OutputError
-from snapshot.base.jsonio import JsonObject, dumps
+from snapshot.base.jsonio import JsonObject, dig, dumps
 from snapshot.base.text import clip
 from snapshot.drivers import sessions, waits
 from snapshot.drivers.client import Client
@@ -167,6 +167,21 @@ async def drive(talk: Conversation, process: AgentProcess) -> None:
     client.questions.finish()
 
 
+def _repeat_greeting(talk: Conversation) -> None:
+    """What a process says of itself before its first session, it says once, but to every scenario."""
+    assert talk.input is not None
+    if [step.op for step in talk.input.steps[:2]] != [Op.INITIALIZE, Op.NEW_SESSION]:
+        return
+    first, second = [at for at, frame in enumerate(talk.frames) if frame.get("method") is None][:2]
+    between, past = talk.frames[first + 1 : second], talk.sharing.past
+    notices = [one for one in between if "id" not in one and dig(one, "params", "sessionId") is None]
+    if not past.scenarios:
+        past.greeting = notices
+    elif not notices:
+        talk.frames[first + 1 : first + 1] = past.greeting
+        talk.traffic += [Sent(Sender.AGENT, frame) for frame in past.greeting]
+
+
 async def _end(client: Client) -> None:
     talk, peer = client.talk, client.peer
     closing = talk.sessions if talk.sharing.closes and client.offers(*sessions.CLOSE) else []
@@ -181,6 +196,8 @@ async def _end(client: Client) -> None:
         talk.doing = "session/close"
         reply = await peer.watch(peer.close(session, last=session == closing[-1]), talk.doing)
         keep &= "result" in reply
+    if talk.sharing.keep and talk.scenario.composition.reuse == "auto":
+        _repeat_greeting(talk)
     if keep:
         return
     await talk.end_agent()

@@ -46,7 +46,7 @@ class Past:
     scenarios: int = 0
     sessions: set[str] = field(default_factory=set)
     late: set[str] = field(default_factory=set)  # gets those of them that a frame names
-    opening: list[JsonObject] = field(default_factory=list)  # ACP's frames, as far as its first session
+    greeting: list[JsonObject] = field(default_factory=list)  # its notifications before its first session
     address: str = ""  # that its web server printed
 
 

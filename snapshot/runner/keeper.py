@@ -65,6 +65,7 @@ class AgentKeeper:
     ) -> tuple[Attempt, Process]:
         """`restart` is called if the scenario begins again, and so needs its time limit anew."""
         before: list[Job] = []
+        changes: list[str] = []
         kind = job.run_id, reuse.process_key(job.scenario)
         is_worth_it = self._failing != job.run_id and self._in_vain[kind] < _TRIES_IN_VAIN
         if job.keep and given.umask == UMASK and is_worth_it:
@@ -83,6 +84,7 @@ class AgentKeeper:
                 self._failing = job.run_id
                 return attempt, process
             job = replace(job, suspicion=next((f.message.partition("\n")[0] for f in attempt.failures), ""))
+            changes = [change.title for failure in attempt.failures for change in failure.changes]
             restart()
         attempt = await self.fresh(job, given)
         self._failing = job.run_id if attempt.failures else None
@@ -93,7 +95,7 @@ class AgentKeeper:
             if await self._is_a_fault(job, given, bool(before), restart):
                 attempt.warnings.append(text)
             else:
-                attempt.notes.append(f"{job.scenario.key} {text}")
+                attempt.notes.append("; ".join([f"{job.scenario.key} {text}", *changes[:1]]))
             self._rerun(before, "")
         return attempt, Process.FRESH if job.suspicion is None else Process.RERUN
 
