@@ -105,12 +105,17 @@ def script(suite: str = Options.suite, only: Sequence[str] = (), plain: bool = F
     flags.SHARD,
     flags.FRESH,
     Flag("--changed", "", "Skip scenarios that last passed with the same inputs."),
+    Flag("--watch", "", "Keep the agents running, and replay what each saved file affects, until Ctrl-C."),
 )
-def replay(**given: Any) -> RunStatus:
+def replay(watch: bool = False, **given: Any) -> RunStatus:
     """Run the agent against the recorded model, and compare with the evidence.
 
     Needs no key, and writes only under --out.
     """
+    if watch:
+        from snapshot.commands import watching
+
+        watching.watch(Options.of(Mode.REPLAY, **given))
     return _run(api.replay, given)
 
 

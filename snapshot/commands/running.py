@@ -22,7 +22,8 @@ from snapshot.planning import changes
 from snapshot.planning.options import Options
 from snapshot.planning.plan import plan_run
 from snapshot.pool.pool import START_MS, Listener, Pool, Schedule, Work
-from snapshot.pool.spawning import Spawner
+from snapshot.pool.remote import Standby
+from snapshot.pool.spawning import Spawner, WorkerProcess
 from snapshot.profiles import PROFILES
 from snapshot.report import aggregate, page, publish
 from snapshot.report.model import Observer, Report
@@ -91,7 +92,7 @@ def carry_out(
     observer.planned(len(run.plan.keys))
     run.output.begin(replace(run.plan, running=True))
     try:
-        perform(run, run.guarded_jobs())
+        perform(run, run.guarded_jobs(run.plan.keys))
     except KeyboardInterrupt:
         run.plan.interrupted = True
     run.plan.faults += guards.check_suite(suite, run.tree)
@@ -103,19 +104,22 @@ def carry_out(
 class Run:
     """One command's pass over a suite. Making one starts no agent."""
 
-    def __init__(self, suite: Suite, options: Options, observer: Observer, spawner: Spawner) -> None:
+    def __init__(
+        self, suite: Suite, options: Options, observer: Observer, spawner: Spawner, run_id: str = ""
+    ) -> None:
         self.suite, self.options, self.observer, self._spawner = suite, options, observer, spawner
-        self.plan, self.jobs, self._skipped = plan_run(suite, options)
+        self.plan, self.jobs, self._skipped = plan_run(suite, options, run_id)
         self.output, self.tree = Output(Path(options.out).absolute()), Tree(suite.root)
         self.last = changes.read_history(self.output.root, suite.root)
         self.proven: dict[str, changes.Proof] = {}
         self.statuses: dict[str, Status] = {}  # of the keys that have a result
         self.unstored: dict[str, list[Failure]] = {}  # the faults of scenarios that stress runs all the same
+        self.standby: Standby | None = None
         self._schedule = Schedule([])
 
-    def guarded_jobs(self) -> list[Job]:
+    def guarded_jobs(self, keys: list[str]) -> list[Job]:
         """Settle the scenarios that are skipped or fail a guard, and install agents for the rest."""
-        for key in self.plan.keys:
+        for key in keys:
             failures = self._guard(key)
             if failures and self._runs_without_evidence(key):
                 self.unstored[key] = failures
@@ -124,7 +128,7 @@ class Run:
                 self.settle(key, Status.FAILED, failures=failures)
             elif key in self._skipped:
                 self.settle(key, Status.SKIPPED, skip_reason=self._skipped[key])
-        jobs = [job for key, job in self.jobs.items() if key not in self.statuses]
+        jobs = [self.jobs[key] for key in keys if key not in self.statuses]
         for pinned in filter(None, dict.fromkeys(job.scenario.composition.install for job in jobs)):
             install.ensure(pinned, self.observer.note, not self.options.confine)
         confined = (job.scenario.composition.install for job in jobs if job.terms.confinement.holds)
@@ -200,8 +204,13 @@ class Run:
             if job.scenario.key not in self.statuses:
                 self.settle(job.scenario.key, Status.SKIPPED, skip_reason="not run, after --fail-fast")
 
+    def spawn(self) -> WorkerProcess:
+        """One that has no live key in its environment."""
+        return self._spawner.take(
+            {c.upstream.key_env for c in self.suite.compositions.values() if c.upstream}
+        )
+
     def pool(self, work: list[Work], listener: Listener) -> None:
-        live_keys = {c.upstream.key_env for c in self.suite.compositions.values() if c.upstream}
         self._schedule = Schedule(work)
-        pool = Pool(self.options.workers, lambda: self._spawner.take(live_keys), listener, self._schedule)
+        pool = Pool(self.options.workers, self.spawn, listener, self._schedule, self.standby)
         pool.run(meanwhile=page.template)  # compiling it takes longer than the rest of a small report

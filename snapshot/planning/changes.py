@@ -58,48 +58,53 @@ class Fingerprints:
             return ""
 
     def _of(self, scenario: Scenario) -> str:
-        composition, pin = scenario.composition, scenario.pin
+        composition = scenario.composition
         if composition.name not in self._agents:
             self._agents[composition.name] = self._agent(composition)
         if not self._agents[composition.name]:
             return ""
-        keys = scenario.key, scenario.fixture_owner, scenario.context_owner, pin.fixture_owner, *pin.owners
+        keys = scenario.inputs
         for key in keys:
             if key not in self._folders:
                 self._folders[key] = digest(contents(self._root / key, lambda _: False))
         return digest([_tool(), self._agents[composition.name], *(self._folders[key] for key in keys)])
 
     def _agent(self, composition: Composition) -> str:
-        matches = [
-            sorted(glob.glob(p, root_dir=self._root, recursive=True, include_hidden=True))
-            for p in composition.watch
-        ]
-        watched = {self._root / path for found in matches for path in found if "__pycache__" not in path}
-        # A composition that names a file of the suite or the host runs code that no install covers.
-        references = [rest for text in composition.filled_texts for rest in text.split(_SUITE)[1:]]
-        named = {path for word in composition.words for path in _files_in(word)}
-        servers = composition.mcp_servers.values()
-        is_installed = composition.install and not (references or named or any(s.command for s in servers))
-        is_remote = any(server.url and not server.command for server in servers)
-        if is_remote or not all(matches) or not (matches or is_installed):
+        paths, are_all = agent_files(composition, self._root)
+        if not are_all:
             return ""
-        named |= {self._root / source for source in composition.copy.values()}
-        for rest in references:
-            if not (found := self._resolved(rest, watched)):
-                return ""
-            named |= found
-        sources = [(str(p), *contents(p, is_not_source, follow=True)) for p in sorted(watched | named)]
+        sources = [(str(p), *contents(p, is_not_source, follow=True)) for p in sorted(paths)]
         installed = install.stamp(composition.install) if composition.install else ""
         return digest([composition, installed, sources, *(os.environ.get(n) for n in composition.pass_env)])
 
-    def _resolved(self, rest: str, watched: set[Path]) -> set[Path]:
-        """The files that `{{suite}}` and the text after it stand for; none if that cannot be told."""
-        paths = _beginnings(str(self._root), rest)
-        if named := set(filter(os.path.isfile, paths)):
-            return named
-        # Of a folder, only `watch` can say which files are the agent's.
-        folder = next(filter(os.path.isdir, _beginnings(str(self._root), _QUOTING.sub("", rest))), None)
-        return {path for path in watched if folder and files.is_inside(path, folder)}
+
+class AgentFiles(NamedTuple):
+    paths: set[Path]
+    are_all: bool  # whether these and the install are known to be the whole agent
+
+
+def agent_files(composition: Composition, root: Path) -> AgentFiles:
+    matches = [glob.glob(p, root_dir=root, recursive=True, include_hidden=True) for p in composition.watch]
+    watched = {root / path for found in matches for path in found if "__pycache__" not in path}
+    # A composition that names a file of the suite or the host runs code that no install covers.
+    references = [rest for text in composition.filled_texts for rest in text.split(_SUITE)[1:]]
+    resolved = [_resolved(root, rest, watched) for rest in references]
+    named = {path for word in composition.words for path in _files_in(word)}
+    servers = composition.mcp_servers.values()
+    is_installed = composition.install and not (references or named or any(s.command for s in servers))
+    is_remote = any(server.url and not server.command for server in servers)
+    are_all = not is_remote and all(matches) and all(resolved) and bool(matches or is_installed)
+    copied = {root / source for source in composition.copy.values()}
+    return AgentFiles(watched.union(named, copied, *resolved), are_all)
+
+
+def _resolved(root: Path, rest: str, watched: set[Path]) -> set[Path]:
+    """The files that `{{suite}}` and the text after it stand for; none if that cannot be told."""
+    if named := set(filter(os.path.isfile, _beginnings(str(root), rest))):
+        return named
+    # Of a folder, only `watch` can say which files are the agent's.
+    folder = next(filter(os.path.isdir, _beginnings(str(root), _QUOTING.sub("", rest))), None)
+    return {path for path in watched if folder and files.is_inside(path, folder)}
 
 
 def _beginnings(start: str, rest: str) -> list[Path]:

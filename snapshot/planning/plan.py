@@ -25,7 +25,8 @@ class Planned(NamedTuple):
     skipped: dict[str, str]  # why, for each of the plan's keys that has no job
 
 
-def plan_run(suite: Suite, options: Options) -> Planned:
+def plan_run(suite: Suite, options: Options, run_id: str = "") -> Planned:
+    """With `run_id`, the results of that run count as this one's."""
     if problem := selection.lacking(options.platform):
         raise UsageError(f"--platform {options.platform} {problem}", "Run it on a host that has it.")
     selected = selection.select(suite, options)
@@ -35,6 +36,7 @@ def plan_run(suite: Suite, options: Options) -> Planned:
         raise UsageError(f"nothing to {options.mode}: every selected scenario is skipped", hint)
     share = selection.shard(selected, options.shard)
     plan = new_plan(suite, options, selected, share)
+    plan.run_id = run_id or plan.run_id
     jobs = {scenario.key: _job(scenario, options, plan) for scenario in share if not reasons[scenario.key]}
     jobs = confining.settle(suite, jobs, options, plan.notes.append)
     return Planned(plan, jobs, {key: reasons[key] for key in plan.keys if reasons[key]})

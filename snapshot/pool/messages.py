@@ -1,6 +1,6 @@
 """What the pool and its own workers say over their pipes. A result travels as a file, not as a message.
 
-The pool sends a `Job` or `NoMoreJobs`. If it closes the pipe instead, the run was interrupted.
+The pool sends a `Job`, `Hold` or `NoMoreJobs`. If it closes the pipe instead, the run was interrupted.
 """
 
 import pickle
@@ -14,6 +14,14 @@ from snapshot.runner.job import Job
 
 
 class NoMoreJobs(Struct):
+    pass
+
+
+class Hold(Struct):
+    """Like `NoMoreJobs`, unless the worker has an agent fit for more. Then it answers `Holding`."""
+
+
+class Holding(Struct):
     pass
 
 
@@ -37,10 +45,11 @@ class Idle(Struct):
     pass
 
 
-Message: TypeAlias = MadeFolder | Began | Finished | Idle
+Message: TypeAlias = MadeFolder | Began | Finished | Idle | Holding
+Order: TypeAlias = Job | Hold | NoMoreJobs
 
 
-def send(pipe: IO[bytes], message: Message | Job | NoMoreJobs) -> None:
+def send(pipe: IO[bytes], message: Message | Order) -> None:
     """A message to a process that has gone is dropped; its reader notices the closed pipe."""
     try:
         pipe.write(pickle.dumps(message))

@@ -4,38 +4,25 @@ The pool sets no signal handler and looks at no process but its workers' trees, 
 can run one.
 """
 
-import contextlib
 import queue
-import subprocess
 import time
-from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
-from threading import Thread
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
-from snapshot.agent import family
-from snapshot.agent.folder import RunFolder
 from snapshot.agent.process import how_it_ended
-from snapshot.base import files
 from snapshot.base.errors import FormatError
 from snapshot.evidence.failure import Failure, FailureKind
-from snapshot.pool import messages
-from snapshot.pool.messages import Began, Finished, Idle, MadeFolder, Message, NoMoreJobs
+from snapshot.pool import messages, remote
+from snapshot.pool.messages import Began, Finished, Hold, Holding, Idle, Message, NoMoreJobs
+from snapshot.pool.remote import Remote, Standby
 from snapshot.pool.spawning import WorkerProcess
 from snapshot.results.output import Output
 from snapshot.results.result import Result
 from snapshot.runner import reuse
 from snapshot.runner.job import Job
-from snapshot.suite.scenario import Mode
 
 START_MS = 2000  # about what starting an agent costs; a further agent must save more than this
-_GRACE_SECONDS = 60  # past a job's own time limit, for ending the agent and comparing
-_STOP_SECONDS = 6  # for a worker to clean up after an interrupt; Nox waits 10
-_LINES_SHOWN = 40
-
-_Inbox: TypeAlias = "queue.Queue[tuple[_Worker, Message | None]]"  # None: that worker has gone
 
 
 @dataclass(frozen=True)
@@ -53,6 +40,9 @@ class Schedule:
             key = reuse.process_key(item.job.scenario) if item.job.keep else number
             self._groups.setdefault(key, []).insert(0, item)
         self._left = {key: sum(item.cost_ms for item in group) for key, group in self._groups.items()}
+
+    def __contains__(self, group: Hashable) -> bool:
+        return group in self._groups
 
     def clear(self) -> None:
         self._groups.clear()
@@ -85,77 +75,22 @@ class Listener(Protocol):
         """A job may finish twice; the later result stands. One that is not `written` is always a failure."""
 
 
-class _Worker:
-    def __init__(self, process: WorkerProcess, inbox: _Inbox) -> None:
-        assert process.stdin is not None
-        self.process, self.pipe = process, process.stdin
-        self.group: Hashable = None
-        self.job: Job | None = None  # handed over, and not finished yet
-        self.running: Job | None = None  # the same, or an earlier one that it is running again
-        self.folder: Path | None = None
-        self.finishing = self.stalled = False
-        self.deadline = float("inf")
-        self.printed: deque[bytes] = deque(maxlen=_LINES_SHOWN)  # only a crash prints anything
-        self._readers = [Thread(target=t, daemon=True) for t in (lambda: self._listen(inbox), self._overhear)]
-        for reader in self._readers:
-            reader.start()
-
-    def _overhear(self) -> None:
-        assert self.process.stderr is not None
-        with self.process.stderr as pipe:
-            self.printed.extend(pipe)
-
-    def _listen(self, inbox: _Inbox) -> None:
-        assert self.process.stdout is not None
-        with self.process.stdout as pipe:
-            while (message := messages.receive(pipe)) is not None:
-                # Noted here, where an interrupt cannot come between the message and the note.
-                if isinstance(message, MadeFolder):
-                    self.folder = message.path
-                else:
-                    inbox.put((self, message))
-        inbox.put((self, None))
-
-    def begin(self, job: Job) -> None:
-        runs = 3 if job.mode is Mode.RECORD else 1
-        self.running, self.deadline = job, time.monotonic() + runs * job.timeout + _GRACE_SECONDS
-
-    def interrupt(self) -> None:
-        with contextlib.suppress(OSError):
-            self.pipe.close()
-
-    def kill(self) -> None:
-        if self.process.poll() is None:
-            family.end(lambda: family.descendants(self.process.pid))
-            self.process.kill()
-
-    def clear_up(self, seconds: float) -> None:
-        """Wait for its exit, by force if need be, and remove what it could not."""
-        self.interrupt()
-        try:
-            self.process.wait(max(0, seconds))
-        except subprocess.TimeoutExpired:
-            self.kill()
-            self.process.wait()
-        for reader in self._readers:
-            reader.join(_STOP_SECONDS)
-        if folder := self.folder:
-            if self.process.returncode:  # for when there was no reaper, or that was killed too
-                family.end(lambda: family.marked("HOME", str(RunFolder(folder).home), folder))
-            with contextlib.suppress(OSError):
-                files.remove_tree(folder)
-
-
 class Pool:
     def __init__(
-        self, size: int, spawn: Callable[[], WorkerProcess], listener: Listener, schedule: Schedule
+        self,
+        size: int,
+        spawn: Callable[[], WorkerProcess],
+        listener: Listener,
+        schedule: Schedule,
+        standby: Standby | None = None,
     ) -> None:
         self._size = size
         self._spawn = spawn
         self._listener = listener
         self._schedule = schedule
-        self._workers: list[_Worker] = []
-        self._inbox: _Inbox = queue.Queue()
+        self._workers: list[Remote] = []
+        self._standby = standby or Standby()
+        self._inbox = self._standby.inbox
 
     def run(self, meanwhile: Callable[[], object] = lambda: None) -> None:
         """`meanwhile` is called while the first agents start. Even on Ctrl-C, every worker is ended first."""
@@ -169,20 +104,27 @@ class Pool:
             self._stop()
 
     def _assign(self) -> None:
+        waiting = self._standby.workers
+        for group in [key for key in waiting if key in self._schedule][: self._size - len(self._workers)]:
+            self._workers.append(waiting[group])
+            del waiting[group]
         for worker in [w for w in self._workers if w.job is None and not w.finishing]:
-            if taken := self._schedule.take(worker.group, self._groups(but=worker)):
+            if worker.stays and worker.group not in self._schedule:
+                worker.finishing = True
+                messages.send(worker.pipe, Hold())
+            elif taken := self._schedule.take(worker.group, self._groups(but=worker)):
                 self._hand(worker, *taken)
             else:
                 worker.finishing, worker.group = True, None
                 messages.send(worker.pipe, NoMoreJobs())
         while len(self._workers) < self._size and (taken := self._schedule.take(None, self._groups())):
-            self._workers.append(_Worker(self._spawn(), self._inbox))
+            self._workers.append(Remote(self._spawn(), self._inbox))
             self._hand(self._workers[-1], *taken)
 
-    def _groups(self, but: _Worker | None = None) -> list[Hashable]:
+    def _groups(self, but: Remote | None = None) -> list[Hashable]:
         return [worker.group for worker in self._workers if worker is not but]
 
-    def _hand(self, worker: _Worker, group: Hashable, job: Job) -> None:
+    def _hand(self, worker: Remote, group: Hashable, job: Job) -> None:
         worker.group, worker.job = group, job
         worker.begin(job)
         messages.send(worker.pipe, job)
@@ -197,12 +139,18 @@ class Pool:
                 stalled.stalled = True
                 stalled.kill()
             return
+        if worker not in self._workers:
+            return  # it belongs to the standby, which clears up after it
         if message is None:
             self._bury(worker)
+        elif isinstance(message, Holding):
+            worker.finishing, worker.running = False, None
+            self._standby.workers[worker.group] = worker
+            self._workers.remove(worker)
         else:
             self._handle(worker, message)
 
-    def _handle(self, worker: _Worker, message: Message) -> None:
+    def _handle(self, worker: Remote, message: Message) -> None:
         if isinstance(message, Began):
             worker.begin(message.job)
         elif isinstance(message, Idle):
@@ -220,8 +168,8 @@ class Pool:
         result.confinement, result.allowed = job.terms.confinement, job.terms.allowed
         self._listener.finished(job, result, False)
 
-    def _bury(self, worker: _Worker) -> None:
-        worker.clear_up(_STOP_SECONDS)
+    def _bury(self, worker: Remote) -> None:
+        worker.clear_up(remote.STOP_SECONDS)
         printed, status = b"".join(worker.printed).decode(errors="replace"), worker.process.returncode
         self._workers.remove(worker)
         # With no job in hand, it died while ending a kept agent, or while rerunning what that had served.
@@ -232,11 +180,7 @@ class Pool:
             self._lose(job, f"the worker that ran this scenario {how}", f"Run it again.\n{printed}".strip())
 
     def _stop(self) -> None:
-        for worker in self._workers:
-            worker.interrupt()
-        deadline = time.monotonic() + _STOP_SECONDS
-        for worker in self._workers:
-            worker.clear_up(deadline - time.monotonic())
+        remote.stop(self._workers)
         while not self._inbox.empty():  # what finished just before the interrupt belongs in the report
             worker, message = self._inbox.get()
             if message is not None:

@@ -18,7 +18,7 @@ from snapshot.base import jsonio
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.pool import messages
-from snapshot.pool.messages import Began, Finished, Idle, MadeFolder, NoMoreJobs
+from snapshot.pool.messages import Began, Finished, Hold, Holding, Idle, MadeFolder, Order
 from snapshot.results import fingerprints, output
 from snapshot.results.output import Output
 from snapshot.results.result import Process, Result, Status
@@ -39,25 +39,37 @@ class Worker:
         self._keeper = AgentKeeper(open_agent, scenario.run)
         self._last: tuple[Job, Result] | None = None
 
-    async def serve(self, inbox: asyncio.Queue[Job | NoMoreJobs]) -> None:
+    async def serve(self, inbox: asyncio.Queue[Order]) -> None:
         try:
-            while isinstance(job := await inbox.get(), Job):
-                await self._make_way(job)
-                with surroundings.umask(job.surroundings.umask):
-                    await self._run(job)
-                await self._rerun()
-                self._tell(Idle())
-            await self._make_way(None)
+            while await self._obey(await inbox.get()):
+                pass
         finally:
             with contextlib.suppress(OSError):  # the pool tries once more
                 await self._keeper.discard()
+
+    async def _obey(self, order: Order) -> bool:
+        """False if it was the last."""
+        if isinstance(order, Job):
+            await self._make_way(order)
+            with surroundings.umask(order.surroundings.umask):
+                await self._run(order)
+            await self._rerun()
+            self._tell(Idle())
+        elif isinstance(order, Hold) and self._keeper.hold():
+            self._last = None
+            self._tell(Holding())
+        else:
+            await self._make_way(None)
+            return False
+        return True
 
     async def _make_way(self, coming: Job | None) -> None:
         """A kept agent's clean-up is the last step of the last scenario that it served."""
         try:
             await self._keeper.make_way(coming)
         except OSError as error:
-            assert self._last is not None
+            if self._last is None:
+                return  # it was held, and what it served has been reported
             job, result = self._last
             result.status = Status.FAILED
             result.failures.append(diagnosis.cleanup(error, bool(result.failures)))
@@ -98,7 +110,7 @@ class Worker:
 
 async def _main(jobs: IO[bytes], pipe: IO[bytes]) -> int:
     loop = asyncio.get_running_loop()
-    inbox: asyncio.Queue[Job | NoMoreJobs] = asyncio.Queue()
+    inbox: asyncio.Queue[Order] = asyncio.Queue()
     serving = asyncio.create_task(Worker(pipe).serve(inbox))
 
     def stop() -> None:

@@ -36,10 +36,14 @@ def is_terminal() -> bool:
         return False
 
 
-def has_colour() -> bool:
+def _takes_escapes() -> bool:
     # The old Windows console prints escape sequences as they are.
     capable = os.name != "nt" or "WT_SESSION" in os.environ or "TERM" in os.environ
-    return capable and is_terminal() and not os.environ.get("NO_COLOR")
+    return capable and is_terminal()
+
+
+def has_colour() -> bool:
+    return _takes_escapes() and not os.environ.get("NO_COLOR")
 
 
 def defuse(text: str) -> str:
@@ -65,6 +69,11 @@ def encodable(text: str) -> str:
 
 def say(lines: Iterable[Line]) -> None:
     write(render(lines, has_colour()))
+
+
+def clear() -> None:
+    """On a terminal, scroll what is there out of sight. Elsewhere, leave a blank line."""
+    write("\x1b[2J\x1b[H" if _takes_escapes() else "\n")
 
 
 def write(text: str) -> None:

@@ -1,6 +1,6 @@
 """The report as lines of text. Nothing is wrapped, so messages can be searched and commands pasted."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from itertools import groupby
 from pathlib import Path, PurePath
 
@@ -30,8 +30,26 @@ _BRACKETS = {"removed": "[-{}-]", "added": "{{+{}+}}"}
 
 
 def lines(report: Report, page: Path | None, colour: bool = False) -> Iterator[Line]:
+    yield from _body(report, report.causes, colour)
+    yield from _ending(report, page)
+
+
+def round_lines(report: Report, replayed: Collection[str], colour: bool) -> Iterator[Line]:
+    """Under `--watch`: in full for what has just been replayed, and a line for each earlier failure."""
+    keys = set(replayed)
+    yield from _body(report, [one for one in report.causes if keys.intersection(one.scenarios)], colour)
+    for cause in (one for one in report.causes if keys.isdisjoint(one.scenarios)):
+        yield [("still failing: ", "red"), (f"{_some(cause.scenarios)}: {_one_line(cause.summary)}", "")]
+    if passed := [one.key for one in report.scenarios if one.key in keys and one.status is Status.PASSED]:
+        yield [("passed: ", "green"), (_some(passed), "")]
+    if not keys:
+        yield [("The change affects no selected scenario.", "dim")]
+    yield from _ending(report, Path(report.out, "report.html"))
+
+
+def _body(report: Report, shown: list[Cause], colour: bool) -> Iterator[Line]:
     hinted: set[str] = set()
-    for _, causes in groupby(report.causes, lambda cause: _together(cause, report.mode)):
+    for _, causes in groupby(shown, lambda cause: _together(cause, report.mode)):
         yield []
         yield from _section(report, list(causes), hinted, colour)
     for fault in report.faults:
@@ -39,7 +57,10 @@ def lines(report: Report, page: Path | None, colour: bool = False) -> Iterator[L
         yield from _fault(report, fault)
     yield []
     yield from _remarks(report)
-    yield from overview(report.causes)
+    yield from overview(shown)
+
+
+def _ending(report: Report, page: Path | None) -> Iterator[Line]:
     if report.status is RunStatus.INTERRUPTED:
         yield [("interrupted", "yellow")]
     if page:
@@ -114,7 +135,7 @@ def _section(report: Report, causes: list[Cause], hinted: set[str], colour: bool
         yield from _scenarios(verdicts, causes)
     for cause in (cause for cause in causes if not (report.upgrade and cause.topic)):
         # The same advice under every change would bury the changes.
-        yield from () if cause.hint in hinted else _hint(cause.hint)
+        yield from () if cause.hint in hinted else hint(cause.hint)
         hinted.add(cause.hint)
     hinted -= {cause.hint for cause in causes if not cause.topic}
     for obstacle in () if report.upgrade else offers.obstacles(causes)[:_KEYS_NAMED]:
@@ -235,8 +256,8 @@ def _row(text: str, style: str) -> Line:
     return [("    ", ""), (clip(text.replace("\n", "↵"), _DIFF_WIDTH), style)]
 
 
-def _hint(hint: str) -> list[Line]:
-    return block(f"hint: {hint}", "yellow", 2) if hint else []
+def hint(text: str) -> list[Line]:
+    return block(f"hint: {text}", "yellow", 2) if text else []
 
 
 def _stderr(verdict: Verdict, causes: list[Cause]) -> Iterator[Line]:
@@ -270,7 +291,7 @@ def _unnamed(message: str, verdict: Verdict) -> str:
 
 def _fault(report: Report, fault: Fault) -> Iterator[Line]:
     yield from block(fault_text(report, fault), "red")
-    yield from _hint(fault.hint)
+    yield from hint(fault.hint)
 
 
 def _remarks(report: Report) -> Iterator[Line]:

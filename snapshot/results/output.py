@@ -9,7 +9,7 @@ import errno
 import hashlib
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -93,12 +93,16 @@ class Output:
         for folder in ("results", "actual"):
             self._refuse_links(self.root / folder)
         with contextlib.suppress(FormatError):
-            for key in filter(files.is_plain_relative, self.read_plan().keys):
-                self.remove_actual(key)
-                self._remove(self.result_path(key))
-            for name in REPORTS:
-                self._remove(self.root / name)
+            self.remove(self.read_plan().keys)
         self.write_plan(plan)
+
+    def remove(self, keys: Iterable[str]) -> None:
+        """Their results, and the reports that show them."""
+        for key in filter(files.is_plain_relative, keys):
+            self.remove_actual(key)
+            self._remove(self.result_path(key))
+        for name in REPORTS:
+            self._remove(self.root / name)
 
     def read_actual(self, key: str) -> Actual:
         return read(self.actual(key) / ACTUAL, Actual)

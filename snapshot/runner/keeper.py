@@ -56,9 +56,13 @@ class AgentKeeper:
         self._failing: str | None = None  # a run's id, while a try on a shared process would double its cost
         self._in_vain: Counter[Hashable] = Counter()
 
-    @property
-    def holds_agent(self) -> bool:
-        return self._kept is not None
+    def hold(self) -> bool:
+        """Whether its agent is fit for more. If so, the passes on it stand, whatever it does later."""
+        if not (self._kept and _can_take(self._kept, self._kept.first)):
+            return False
+        self._kept.served.clear()
+        self._in_vain.clear()
+        return True
 
     async def run(
         self, job: Job, given: ScenarioInput, restart: Callable[[], None]
@@ -66,21 +70,22 @@ class AgentKeeper:
         """`restart` is called if the scenario begins again, and so needs its time limit anew."""
         before: list[Job] = []
         changes: list[str] = []
+        came_later = False
         kind = job.run_id, reuse.process_key(job.scenario)
         is_worth_it = self._failing != job.run_id and self._in_vain[kind] < _TRIES_IN_VAIN
         if job.keep and given.umask == UMASK and is_worth_it:
             kept = self._kept = self._kept or _Kept(await self._open(job), job.scenario)
-            before = kept.jobs[-1:]
+            before, came_later = kept.jobs[-1:], bool(kept.past.scenarios)
             attempt = await self._stages(job, given, kept.agent, Sharing(True, True, kept.past))
-            process = Process.KEPT if before else Process.FRESH
+            process = Process.KEPT if came_later else Process.FRESH
             if not attempt.failures and _make_ready(kept, job, attempt):
-                if before:
+                if came_later:
                     del self._in_vain[kind]
                 return attempt, process
             if not await self.abandon(attempt):
                 return attempt, process
             # A first scenario that never got as far as its ending ran exactly as it would have alone.
-            if not before and attempt.failures and not attempt.reached_end:
+            if not came_later and attempt.failures and not attempt.reached_end:
                 self._failing = job.run_id
                 return attempt, process
             job = replace(job, suspicion=next((f.message.partition("\n")[0] for f in attempt.failures), ""))
@@ -92,7 +97,7 @@ class AgentKeeper:
             self._in_vain[kind] += 1
         if job.suspicion and not attempt.failures:
             text = f"passed on a new agent process, but failed on a kept one: {job.suspicion}"
-            if await self._is_a_fault(job, given, bool(before), restart):
+            if await self._is_a_fault(job, given, came_later, restart):
                 attempt.warnings.append(text)
             else:
                 attempt.notes.append("; ".join([f"{job.scenario.key} {text}", *changes[:1]]))
@@ -209,7 +214,7 @@ def _named(kept: _Kept) -> set[str]:
 
 def _can_take(kept: _Kept, scenario: Scenario) -> bool:
     process = kept.agent.process
-    if process is None or process.exited.is_set() or len(kept.served) >= reuse.SESSIONS_A_PROCESS:
+    if process is None or process.exited.is_set() or kept.past.scenarios >= reuse.SESSIONS_A_PROCESS:
         return False
     restless = kept.past.late or _unread(kept) or kept.agent.server.strays or _has_written(kept)
     return not restless and reuse.process_key(kept.first) == reuse.process_key(scenario)

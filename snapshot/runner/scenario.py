@@ -21,7 +21,7 @@ from snapshot.acp import conformance
 from snapshot.agent import copying, folder, install, repository, surroundings
 from snapshot.agent.instance import AgentInstance
 from snapshot.agent.process import AgentProcess
-from snapshot.base import files
+from snapshot.base import files, waiting
 from snapshot.base.errors import AgentError, FormatError, ScriptError, SnapshotError
 from snapshot.base.jsonio import JsonObject, strings
 from snapshot.drivers.conversation import Conversation, Sharing
@@ -54,6 +54,7 @@ from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode
 
 _PATIENCE_AFTER_FAILURE = 0.5  # seconds; enough for most agents to flush their log
+_SIDE_CALL_SECONDS = 1.0
 
 
 async def run(job: Job, given: ScenarioInput, agent: AgentInstance, sharing: Sharing) -> Attempt:
@@ -284,6 +285,7 @@ async def drive(served: Served, process: AgentProcess) -> Driven:
         async with asyncio.timeout(seeded.seconds_left):
             reached_end = await _converse(talk, process)
             if reached_end and talk.sharing.keep and talk.agent.exit is None:
+                await _await_side_calls(talk)
                 await talk.agent.come_to_rest()
             await talk.source.finish()
             if reached_end:
@@ -327,6 +329,16 @@ async def _converse(talk: Conversation, process: AgentProcess) -> bool:
     if talk.agent.server.refused:
         talk.warnings.append("the model server refused a call that lacked this run's key")
     return not driving.cancelled()
+
+
+async def _await_side_calls(talk: Conversation) -> None:
+    """One that follows the turn, as Codex's for a title does, would land in the next scenario."""
+    scenario = talk.scenario
+    if scenario.composition.reuse == "auto":
+        stored = details.usable(Tree(scenario.root), scenario.key).side_calls.keys()
+        await waiting.until(
+            lambda: stored <= {one.side_call for one in talk.router.received}, _SIDE_CALL_SECONDS
+        )
 
 
 def _logs(talk: Conversation) -> list[Log]:

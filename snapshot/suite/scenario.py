@@ -125,6 +125,11 @@ class Scenario:
         return self.root / self.key
 
     @property
+    def inputs(self) -> tuple[str, ...]:
+        """The keys of the folders that its verdict depends on."""
+        return self.key, self.fixture_owner, self.context_owner, self.pin.fixture_owner, *self.pin.owners
+
+    @property
     def permission(self) -> str:
         return self.manifest.permission or self.composition.permission
 
