@@ -40,7 +40,7 @@ CONFINING = (
     Flag("--allow-read", "PATH", "Show confined runs this file or folder too. Repeats.", True),
 )
 RUNNING = *SELECTING, PLATFORM, JOBS, TIMEOUT, STRICT, LAST_FAILED, FAIL_FAST, *CONFINING
-WRITING = *RUNNING, SHARD._replace(help="Refused in this mode."), FRESH._replace(help="Always so here.")
+WRITING = *RUNNING, SHARD._replace(help="Refused in this mode.")
 INIT = (
     Flag("--preset", "PRESET", "A built-in agent, such as dsh."),
     Flag(

@@ -121,6 +121,7 @@ def replay(watch: bool = False, **given: Any) -> RunStatus:
 
 @command(
     *flags.WRITING,
+    flags.FRESH._replace(help="Always so here."),
     Flag("--upstream", "URL", "Record from this server instead of the composition's."),
     Flag("--continue", "", "Reuse the stored responses until a request differs, and only then go live."),
 )
@@ -132,7 +133,7 @@ def record(**given: Any) -> RunStatus:
     return _run(api.record, given)
 
 
-@command(*flags.WRITING)
+@command(*flags.WRITING, flags.FRESH)
 def refresh(**given: Any) -> RunStatus:
     """Run the agent against the recorded model, and rewrite the evidence.
 

@@ -1,5 +1,6 @@
 """What is particular to replay, and to record and refresh, once the jobs have passed their guards."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 from snapshot.commands import storing
@@ -7,7 +8,7 @@ from snapshot.commands.running import Run
 from snapshot.evidence import guards
 from snapshot.evidence.failure import Failure
 from snapshot.planning.changes import Fingerprints, Proof
-from snapshot.results.result import Status
+from snapshot.results.result import Process, Status
 from snapshot.runner import reuse
 from snapshot.runner.job import Job
 from snapshot.suite.scenario import Mode
@@ -35,7 +36,7 @@ def rewrite(run: Run, jobs: list[Job]) -> None:
     """Record or refresh, and store what ran well."""
     results = {}
     try:
-        run.fan_out(jobs)
+        _run_to_store(run, jobs)
         results = {key: run.output.result_in(run.plan, key) for key in run.jobs}
         replaceable = list(results) if run.options.mode is Mode.RECORD else []
         run.plan.notes += storing.store_all(run.suite, results, run.output, run.options.mode, replaceable)
@@ -53,3 +54,35 @@ def rewrite(run: Run, jobs: list[Job]) -> None:
     for key in (key for key in run.plan.keys if key not in run.jobs):
         if faults := guards.check_scenario(run.suite, run.suite.scenarios[key], run.tree):
             run.settle(key, Status.FAILED, failures=list(map(Failure.of_fault, faults)))
+
+
+def _run_to_store(run: Run, jobs: list[Job]) -> None:
+    """A kept process may only confirm the stored evidence. Whatever is written comes from a new one."""
+    shared = _may_confirm(run, jobs)
+    run.fan_out([replace(job, keep=job.scenario.key in shared) for job in jobs])
+    while shared:
+        results = {key: run.output.result_in(run.plan, key) for key in run.jobs}
+        shared = {key: job for key, job in shared.items() if results[key].process is not Process.RERUN}
+        changing = storing.would_change(run.suite, results, run.output, shared) & shared.keys()
+        # What has changed in the first session of a process might show in each, if each were the first.
+        firsts = (shared[key].scenario for key in changing if results[key].process is Process.FRESH)
+        groups = set(map(reuse.process_key, firsts))
+        changing |= {key for key, job in shared.items() if reuse.process_key(job.scenario) in groups}
+        if not changing:
+            return
+        for key in changing:
+            del run.statuses[key]
+        run.fan_out([replace(shared.pop(key), suspicion="") for key in sorted(changing)])
+
+
+def _may_confirm(run: Run, jobs: list[Job]) -> dict[str, Job]:
+    """One that is known to need new evidence, or that nobody shares a process with, would only run twice."""
+    if run.options.mode is not Mode.REFRESH or run.options.fresh:
+        return {}
+    groups: dict[Hashable, list[Job]] = {}
+    for job in jobs:
+        scenario, last = job.scenario, run.last.get(job.scenario.key)
+        may_share = reuse.may_share(scenario, run.tree) and not (last and last.failed)
+        if may_share and not guards.check_scenario(run.suite, scenario, run.tree):
+            groups.setdefault(reuse.process_key(scenario), []).append(job)
+    return {job.scenario.key: job for group in groups.values() if len(group) > 1 for job in group}

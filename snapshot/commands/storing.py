@@ -194,6 +194,21 @@ def _is_unchanged(tree: Tree, path: str, data: bytes) -> bool:
         return False
 
 
+def would_change(
+    suite: Suite, results: Mapping[str, Result], output: Output, among: Collection[str]
+) -> set[str]:
+    """The keys whose runs a refresh would write or refuse, in the units that hold one of `among`."""
+    found: set[str] = set()
+    holders = Holders(suite)
+    for scenarios in units(suite, results):
+        keys = [scenario.key for scenario in scenarios]
+        if any(key in among for key in keys) and all(results[key].status is Status.PASSED for key in keys):
+            unit = _Unit(suite, scenarios, output, Mode.REFRESH, holders, (), {})
+            unit.prepare()
+            found.update(unit.failures, map(posixpath.dirname, unit.files))
+    return found
+
+
 def store_all(
     suite: Suite, results: Mapping[str, Result], output: Output, mode: Mode, new_workspaces: Collection[str]
 ) -> list[str]:

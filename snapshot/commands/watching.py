@@ -36,6 +36,10 @@ from snapshot.runner.job import Job
 from snapshot.suite.scenario import Suite
 
 _WARM_AGENTS = 4  # each may take half a gigabyte
+_UNKNOWN_FILES = (
+    "Not all files of these compositions are known, so their agents are not kept warm, and a change to one "
+    "may go unseen: {}. List the files under `watch` in suite.yml."
+)
 _PASSES = (Status.PASSED, Status.CACHED)
 
 
@@ -115,6 +119,9 @@ class _Watch:
     def _replay(self, run: Run, sight: Sight, due: list[str]) -> None:
         started = time.monotonic()
         self._warm.lend(run, sight)
+        used = {job.scenario.composition.name for job in run.jobs.values()}
+        if unknown := sorted(name for name in used if not sight.agents[name].files.are_all):
+            run.plan.notes += [] if self._options.fresh else [_UNKNOWN_FILES.format(", ".join(unknown))]
         has_warm = bool(self._warm.standby.workers)
         try:
             modes.replay(run, run.guarded_jobs(due))

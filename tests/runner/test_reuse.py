@@ -163,3 +163,43 @@ def test_an_agent_is_started_only_if_the_work_repays_it_and_the_longest_goes_fir
     assert len(started(armed, [START_MS // 10] * 15)) == 2
     assert len(started(armed, [START_MS // 10] * 150)) == 4
     assert started(armed, [100, 300, 200], keep=False) == [300, 200, 100]
+
+
+@pytest.fixture
+def stored(tmp_path):
+    project = Project(tmp_path, reuse=True)
+    for name in "abc":
+        project.add(name, [say("Hi")], [prompt(name)])
+    project.run("refresh").passed()
+    return project
+
+
+def refreshed(project, *flags):
+    (project.out / "history.json").unlink()  # it would choose the order
+    ran = project.run("refresh", "--jobs", "1", *flags).passed()
+    return [ran.scenario(name)["process"] for name in "abc"]
+
+
+def test_refresh_confirms_unchanged_evidence_on_a_kept_process(stored):
+    before = stored.files()
+    assert refreshed(stored) == ["fresh", "kept", "kept"]
+    assert refreshed(stored, "--fresh") == ["fresh"] * 3
+    assert stored.files() == before
+
+
+@pytest.mark.parametrize(
+    ("when", "processes"),
+    [
+        ('text == "b"', ["fresh", "rerun", "kept"]),
+        ("len(turns) > 1", ["fresh", "rerun", "rerun"]),
+        ("len(turns) == 1", ["rerun", "rerun", "rerun"]),
+    ],
+)
+def test_refresh_stores_only_what_a_new_process_gives(stored, when, processes):
+    start = "def turn(session, text):\n"
+    fault = f'    turns.append(text)\n    if {when}:\n        update(session, "plan", entries=[])\n'
+    stored.mutate(start, f"turns = []\n{start}{fault}")
+    assert refreshed(stored) == processes
+    after = stored.files()
+    refreshed(stored, "--fresh")
+    assert stored.files() == after
