@@ -8,6 +8,7 @@ env:
   INITIAL_AGENT_MODE: read-only
 upstream: {url: "https://api.openai.com", keyEnv: OPENAI_API_KEY}
 reuse: auto
+readAtStart: [".*"] # settings
 exitGraceMs: 20000 # on a busy machine it can take longer than the default
 
 home:

@@ -9,6 +9,7 @@ env:
   GEMINI_CLI_NO_RELAUNCH: "true"
 upstream: {url: "https://generativelanguage.googleapis.com", keyEnv: GEMINI_API_KEY}
 reuse: auto
+readAtStart: [".*"] # settings and .env
 exitGraceMs: 20000 # on a busy machine it can take longer than the default
 
 home:

@@ -10,6 +10,7 @@ env:
   npm_config_offline: "true" # it would install a plugin in the background
 upstream: {url: "https://api.openai.com", keyEnv: OPENAI_API_KEY}
 reuse: auto
+readAtStart: [".*", "opencode.json*"] # settings, skills and plugins
 exitGraceMs: 20000 # on a busy machine it can take longer than the default
 
 home:
