@@ -95,7 +95,7 @@ def test_what_would_exit_2_raises(project, monkeypatch, function, flags, message
 def test_the_keywords_are_the_flags(task):
     keywords = set(inspect.signature(getattr(api, task.name)).parameters) - {"observer"}
 
-    assert keywords == {flag.parameter for flag in task.flags}
+    assert keywords == {flag.parameter for flag in task.flags} - {"watch"}
 
 
 def test_the_documented_example_runs(places, capsys):

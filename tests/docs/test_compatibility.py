@@ -171,6 +171,14 @@ def test_a_stored_suite_that_is_confined_passes_and_its_results_merge(tmp_path):
     assert (merged.confinement, merged.allowed.read, merged.allowed.ports) == ("on", ("/usr",), (5432,))
 
 
+def test_both_stored_forms_of_a_sliding_history_pass_and_see_another_window(tmp_path):
+    suite = shutil.copytree(STORED / "history/scenarios", tmp_path / "scenarios")
+    assert api.replay(suite=suite, out=tmp_path / "now", strict=True).counts["passed"] == 2
+
+    (suite / "agent.py").write_text((suite / "agent.py").read_text().replace("[-6:]", "[-8:]"))
+    assert api.replay(suite=suite, out=tmp_path / "now").counts["failed"] == 2
+
+
 @pytest.mark.parametrize("form", ["text-differences", "structured-differences"])
 def test_stored_failures_merge_to_the_report_that_their_release_gave(tmp_path, form):
     stored = json.loads((STORED / form / "report.json").read_bytes())

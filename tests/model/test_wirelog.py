@@ -272,3 +272,36 @@ async def test_what_the_agent_puts_beside_a_task_is_not_taken_for_the_task(after
     assert model.error is None
     assert model.wire.typed == {"One", "Add", "Subtract"}
     assert [messages.first_prompt(log) for log in model.fixtures()] == ["One", "Add", "Subtract"]
+
+
+async def slide(turns, window, edit=lambda messages: messages):
+    """An agent that sends only its last messages. `edit` changes its last request."""
+    history = []
+    async with bench([say(f"Reply {number}") for number in range(turns)]) as model:
+        for number in range(turns):
+            history.append(user(f"Prompt {number}"))
+            sent = edit(history[-window:]) if number == turns - 1 else history[-window:]
+            await model.turn(f"Prompt {number}", chat(*sent))
+            history.append(assistant(f"Reply {number}"))
+    assert model.error is None
+    assert surface(model.events)[1:-1] == [(message["role"], message["content"]) for message in sent]
+    return model
+
+
+@run_async
+async def test_a_sliding_history_logs_one_event_for_what_each_call_drops():
+    model = await slide(12, window=9)
+    assert [event["dropped"] for event in replacements(model.events)] == [2] * 7
+
+
+@run_async
+async def test_each_change_to_a_sliding_history_gives_evidence_of_its_own():
+    edits = [
+        lambda sent: sent,
+        lambda sent: sent[1:],
+        lambda sent: sent[:4] + sent[5:],
+        lambda sent: sent[:4] + sent[6:],
+        lambda sent: [*sent[:4], user("Other"), *sent[5:]],
+        lambda sent: [*sent[2:4], *sent[:2], *sent[4:]],
+    ]
+    assert len({(await slide(8, 9, edit)).evidence() for edit in edits}) == len(edits)

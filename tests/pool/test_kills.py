@@ -18,7 +18,7 @@ family.ADOPTS, family.adopt_orphans = False, lambda: None
 """
 STALLED_WHEN_STOPPED = """
 import psutil
-from snapshot.pool import pool
+from snapshot.pool import remote
 
 def deadline(worker):
     try:
@@ -27,7 +27,7 @@ def deadline(worker):
     except psutil.Error:
         return float("inf")
 
-pool._Worker.deadline = property(deadline, lambda *_: None)
+remote.Remote.deadline = property(deadline, lambda *_: None)
 """
 
 

@@ -203,3 +203,48 @@ def test_refresh_stores_only_what_a_new_process_gives(stored, when, processes):
     after = stored.files()
     refreshed(stored, "--fresh")
     assert stored.files() == after
+
+
+def test_answers_cancels_errors_and_setups_share_a_process(tmp_path):
+    project = Project(tmp_path, reuse=True, setups={"made": ["{{python}}", "-c", "open('made', 'w')"]})
+    write = "- prompt: Go\n- tool: write\n  arguments: {path: a, content: b}\n  answer: %s\n- text: Done"
+    project.tell("a", "- prompt: Go\n- text: Hi")
+    project.tell("allow", write % "allow_once", workspace={"final": True})
+    project.tell("cancel", "- prompt: Go\n- hang: true\n  cancel: true")
+    project.tell("error", "- prompt: Go\n- error: {code: AUTH, message: No}")
+    project.tell("reject", write % "reject_once")
+    for name in ("setup-1", "setup-2"):
+        project.tell(name, "- prompt: Go\n- text: Hi", workspace={"setup": "made"})
+    project.run("refresh").passed()
+    (project.out / "history.json").unlink()
+    ran = project.run("replay", "--jobs", "1", "--strict").passed()
+    assert [one["key"] for one in ran.report["scenarios"] if one["process"] != "kept"] == [
+        "acp/a",
+        "acp/setup-1",
+    ]
+
+
+def test_under_auto_an_agent_need_not_close_sessions_and_a_leak_is_a_note(tmp_path):
+    project = Project(tmp_path, reuse="auto")
+    project.mutate('{"close": {}}', "{}")
+    start = "def turn(session, text):\n"
+    project.mutate(
+        start, f'{start}    if histories and text == "c":\n        update(session, "plan", entries=[])\n'
+    )
+    for name in "abc":
+        project.add(name, [say("Hi")], [prompt(name)])
+    project.run("refresh").passed()
+    (project.out / "history.json").unlink()
+    ran = project.run("replay", "--jobs", "1", "--strict").passed()
+    assert [ran.scenario(name)["process"] for name in "ac"] == ["fresh", "rerun"]
+    assert "acp/c passed on a new agent process, but failed on a kept one" in ran.report["notes"][0]
+
+
+@pytest.mark.parametrize(("globs", "status"), [([], "passed"), ([".*"], "failed")])
+def test_a_seeded_file_that_is_read_only_at_the_start_needs_a_new_process(stored, globs, status):
+    stored.configure(reuse=True, readAtStart=globs)
+    stored.mutate("histories = {}\n", 'histories = {}\nSYSTEM += "!" * os.path.exists(".settings")\n')
+    (stored.suite / "acp/b/workspace").mkdir()
+    (stored.suite / "acp/b/workspace/.settings").touch()
+    (stored.out / "history.json").unlink()
+    assert stored.run("replay", "--jobs", "1").scenario("b")["status"] == status

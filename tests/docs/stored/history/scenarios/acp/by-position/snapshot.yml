@@ -1,0 +1,5 @@
+header:
+  class: default
+  pin: true
+profile: acp
+version: 1

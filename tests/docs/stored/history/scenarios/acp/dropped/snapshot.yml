@@ -1,0 +1,2 @@
+profile: acp
+version: 1
