@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import TypeAlias
 
 from snapshot.base import patterns
 from snapshot.dsh import dialect
@@ -12,6 +13,9 @@ from snapshot.session.places import Places
 from snapshot.session.rules import Rules
 from snapshot.session.tokens import Literals, Span
 
+_Scrubs: TypeAlias = tuple[tuple[str, str], ...]  # each a pattern and its token
+
+_REMEMBERED_LENGTH = 2000
 _PATH_SPANS = (
     re.compile(r"""\{\{(?:cwd|home|tmp|sessions|run|install|suite)\}\}[/\\][^\s<>'"`]*"""),
     *dialect.PATH_SPANS,
@@ -52,9 +56,13 @@ class Values:
         ]
 
     @cached_property
-    def _scrubs(self) -> list[tuple[str, Callable[[str], str]]]:
+    def _tokens(self) -> _Scrubs:
         named = (*self.rules.scrub.items(), *self.rules.scrub_last.items())
-        return [(pattern, _constant(f"{{{{{name}}}}}")) for name, listed in named for pattern in listed]
+        return tuple((pattern, f"{{{{{name}}}}}") for name, listed in named for pattern in listed)
+
+    @cached_property
+    def _scrubs(self) -> list[tuple[str, Callable[[str], str]]]:
+        return [(pattern, _constant(token)) for pattern, token in self._tokens]
 
     def __call__(self, text: str, key: str = "") -> str:
         return self.scrubbed(self.paths(text))
@@ -67,9 +75,7 @@ class Values:
         return text
 
     def scrubbed(self, text: str) -> str:
-        for pattern, token in self._scrubs:
-            text = patterns.replace(text, _spans(pattern, text), token)
-        return text
+        return (_scrubbed_again if len(text) <= _REMEMBERED_LENGTH else _scrubbed)(self._tokens, text)
 
     def originals(self, text: str) -> dict[str, str]:
         """For each spill or scrub token that `text` would gain, the last value behind it."""
@@ -93,6 +99,15 @@ class Values:
             return tokens.apart(anywhere.spans(text), same)
 
         return find
+
+
+def _scrubbed(scrubs: _Scrubs, text: str) -> str:
+    for pattern, token in scrubs:
+        text = patterns.replace(text, _spans(pattern, text), _constant(token))
+    return text
+
+
+_scrubbed_again = lru_cache(1024)(_scrubbed)  # most strings are the tools', and come in every scenario
 
 
 def _spans(pattern: str, text: str) -> list[tuple[int, int]]:
