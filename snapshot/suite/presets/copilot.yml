@@ -22,7 +22,8 @@ mcp:
     acp: [--additional-mcp-config, "@{{mcpConfig}}"]
     headless: [--additional-mcp-config, "@{{mcpConfig}}"]
 
-omitUpdates: [session_info_update] # its title, which races with config_option_update
+# Its title races with config_option_update, and its commands with the reply to session/new.
+omitUpdates: [session_info_update, available_commands_update]
 scrub:
   os: ['\n\* Operating System: (\w+)\n', '/@github/copilot-(\w+-\w+)/copilot']
   # Those of git, curl and gh that are on PATH.
