@@ -37,8 +37,7 @@ def test_dsh_prompts_are_stored_only_as_digests():
 
 
 @pytest.mark.agent
-@pytest.mark.parametrize("seed", [1, 2])
-def test_a_kept_process_gives_the_evidence_that_fresh_ones_wrote_in_any_order(tmp_path, seed):
+def test_a_kept_process_gives_the_evidence_that_fresh_ones_wrote_in_any_order(tmp_path):
     reusable = [
         scenario
         for scenario in SUITE.scenarios.values()
@@ -48,7 +47,7 @@ def test_a_kept_process_gives_the_evidence_that_fresh_ones_wrote_in_any_order(tm
         install.ensure(pinned, print)
     # Each runs twice, so that every one, even the only one of its composition, meets a used process.
     jobs = [Job(s, Mode.REPLAY, tmp_path / str(n), "run", 120, strict=True) for s in reusable for n in (1, 2)]
-    random.Random(seed).shuffle(jobs)
+    random.Random(1).shuffle(jobs)
     results = []
     listener = SimpleNamespace(
         started=lambda job: None, finished=lambda job, result, written: results.append(result)

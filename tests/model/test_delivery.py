@@ -176,16 +176,18 @@ def told(error):
 
 @pytest.mark.parametrize(
     ("path", "status", "words"),
-    zip(
-        STREAMED,
-        (400, 400, 200, 400),
-        (
-            '"param":"messages","code":"context_length_exceeded"',
-            '"type":"invalid_request_error","message":"prompt is too long: ',
-            '"status":"failed","error":{"code":"context_length_exceeded"',
-            'exceeds the maximum number of tokens allowed (1048576).","status":"INVALID_ARGUMENT"',
-        ),
-        strict=True,
+    list(
+        zip(
+            STREAMED,
+            (400, 400, 200, 400),
+            (
+                '"param":"messages","code":"context_length_exceeded"',
+                '"type":"invalid_request_error","message":"prompt is too long: ',
+                '"status":"failed","error":{"code":"context_length_exceeded"',
+                'exceeds the maximum number of tokens allowed (1048576).","status":"INVALID_ARGUMENT"',
+            ),
+            strict=True,
+        )
     ),
 )
 @run_async
