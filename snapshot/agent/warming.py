@@ -1,18 +1,21 @@
-"""What a preset's own release finds at `{{cache}}` in a confined run, since such runs cannot fill that.
+"""Filling `{{cache}}` before the runs of a preset's own release.
 
-The release is started once, as its preset says, and each run begins with what that left. Nothing of a suite
-reaches that start.
+Confined runs cannot fill it, and others would race to. So the release is started once, as its preset says,
+and each run begins with what that left. Nothing of a suite reaches that start.
 """
 
 import contextlib
 import os
+import subprocess
 import tempfile
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
-from snapshot.agent import install
+from snapshot.agent import family, install
 from snapshot.agent.launcher import base_environment, expand, resolve
-from snapshot.base import cache, files
+from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import AgentError
 from snapshot.confine import view
 from snapshot.confine.cell import Cell
@@ -20,6 +23,7 @@ from snapshot.suite import config, layers
 from snapshot.suite.composition import Install
 
 _PATIENCE = 120  # seconds
+_NO_MODEL = {"modelUrl": "http://127.0.0.1:0", "modelKey": "none", "permission": "read-only"}
 
 
 def _beside(pinned: Install, suffix: str) -> Path:
@@ -41,8 +45,20 @@ def warm(pinned: Install, note: Callable[[str], None]) -> None:
             if not done.exists():
                 files.remove_tree(begun)
                 begun.mkdir()
-                _start_once(name, pinned, str(begun))
+                _start_confined(name, pinned, str(begun))
                 begun.rename(done)
+
+
+def warm_shared(pinned: Install, note: Callable[[str], None]) -> None:
+    """dsh unpacks its libraries in place, so one first start can cut short a file that another has mapped."""
+    done = cache.shared() / f"{install.location(pinned).name}.unpacked"
+    name = "" if done.exists() else _preset_with_cache(pinned)
+    if name:
+        locked = cache.locked(_beside(pinned, "lock"), f"the install of {pinned.spec}", note)
+        with contextlib.suppress(OSError, AgentError), locked:
+            if not done.exists():
+                _open_a_session(name, pinned)
+                files.write_whole(done, b"")
 
 
 def _preset_with_cache(pinned: Install) -> str:
@@ -50,12 +66,54 @@ def _preset_with_cache(pinned: Install) -> str:
     return next((name for name in names if "{{cache}}" in layers.preset(name)["env"].values()), "")
 
 
-def _start_once(name: str, pinned: Install, filled: str) -> None:
+def _open_a_session(name: str, pinned: Install) -> None:
+    """Some of its libraries are unpacked only then."""
+    with _launch(name, pinned, str(cache.shared()), layers.preset(name)["args"]["acp"]) as (argv, env, home):
+        calls = {
+            "initialize": {"protocolVersion": 1, "clientCapabilities": {}},
+            "session/new": {"cwd": str(home), "mcpServers": []},
+        }
+        with subprocess.Popen(argv, env=env, cwd=home, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as agent:
+            assert agent.stdin and agent.stdout  # noqa: PT018
+
+            def end() -> None:
+                if agent.poll() is None:
+                    family.end(lambda: family.descendants(agent.pid))
+                    agent.kill()
+
+            timer = threading.Timer(_PATIENCE, end)
+            try:
+                timer.start()
+                for method, params in calls.items():
+                    call = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+                    agent.stdin.write(jsonio.encode(call) + b"\n")
+                    agent.stdin.flush()
+                    next((line for line in agent.stdout if f'"{method}"'.encode() in line), None)
+                agent.communicate()
+            finally:
+                timer.cancel()
+                end()
+
+
+def _start_confined(name: str, pinned: Install, filled: str) -> None:
+    with _launch(name, pinned, filled, ["--version"]) as (command, env, home):
+        shown = [*view.programs(), str(install.location(pinned))]
+        with contextlib.closing(Cell(home, shown, [filled])) as cell:
+            cell.run(command, env, home, _PATIENCE)
+
+
+@contextlib.contextmanager
+def _launch(
+    name: str, pinned: Install, filled: str, arguments: list[str]
+) -> Iterator[tuple[list[str], dict[str, str], Path]]:
+    """A command, its environment and a scratch home."""
     preset, folder = layers.preset(name), str(install.location(pinned))
     with tempfile.TemporaryDirectory(prefix="snapshot-", ignore_cleanup_errors=True) as home:
-        places = {"cache": filled, "install": folder, "home": home}
+        patch = Path(home, "patch.yml")
+        places = {"cache": filled, "install": folder, "home": home, "sessions": home, "patch": str(patch)}
+        places |= {"model": preset["model"], **_NO_MODEL}
+        rows = [{"id": key, **row} for key, row in preset.get("patch", {}).items()]
+        patch.write_bytes(jsonio.encode(expand(rows, places)))  # it turns telemetry off
         env = base_environment(os.environ, (), home, home) | expand(preset["env"], places)
         env["PATH"] = f"{install.commands(pinned)}{os.pathsep}{env['PATH']}"
-        command = resolve([*expand(preset["command"], places), "--version"], env)
-        with contextlib.closing(Cell(Path(home), [*view.programs(), folder], [filled])) as cell:
-            cell.run(command, env, Path(home), _PATIENCE)
+        yield resolve(expand([*preset["command"], *arguments], places), env), env, Path(home)

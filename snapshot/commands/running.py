@@ -131,9 +131,10 @@ class Run:
         jobs = [self.jobs[key] for key in keys if key not in self.statuses]
         for pinned in filter(None, dict.fromkeys(job.scenario.composition.install for job in jobs)):
             install.ensure(pinned, self.observer.note, not self.options.confine)
-        confined = (job.scenario.composition.install for job in jobs if job.terms.confinement.holds)
-        for pinned in filter(None, dict.fromkeys(confined)):
-            warming.warm(pinned, self.observer.note)
+        ways = dict.fromkeys((job.scenario.composition.install, job.terms.confinement.holds) for job in jobs)
+        for release, is_confined in ways:
+            if release:
+                (warming.warm if is_confined else warming.warm_shared)(release, self.observer.note)
         return jobs
 
     def _guard(self, key: str) -> list[Failure]:

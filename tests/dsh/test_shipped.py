@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from snapshot.agent import install
+from snapshot.agent import install, warming
+from snapshot.base import cache
 from snapshot.drivers.acp import STEPS
 from snapshot.planning import selection
 from snapshot.pool.pool import Pool, Schedule, Work
@@ -12,7 +13,7 @@ from snapshot.pool.spawning import spawn
 from snapshot.profiles import PROFILES
 from snapshot.runner import reuse
 from snapshot.runner.job import Job
-from snapshot.suite import discover, steps, story
+from snapshot.suite import config, discover, steps, story
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode
 from tests.dsh.shipped import SHIPPED, copy_of
@@ -67,3 +68,14 @@ def test_refreshing_unchanged_scenarios_changes_no_byte(tmp_path):
     before = project.files()
     project.run("refresh").passed()
     assert project.files() == before
+
+
+@pytest.mark.agent
+def test_no_run_has_to_unpack_a_library_that_another_may_have_mapped(tmp_path, monkeypatch):
+    pinned = config.preset_installs()["dsh-0.1"]
+    install.ensure(pinned, print)
+    monkeypatch.setattr(cache, "shared", lambda: tmp_path)
+
+    warming.warm_shared(pinned, print)
+
+    assert list(tmp_path.rglob("system.node"))
