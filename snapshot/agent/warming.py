@@ -19,6 +19,7 @@ from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import AgentError
 from snapshot.confine import view
 from snapshot.confine.cell import Cell
+from snapshot.dsh import dialect
 from snapshot.suite import config, layers
 from snapshot.suite.composition import Install
 
@@ -112,7 +113,7 @@ def _launch(
         patch = Path(home, "patch.yml")
         places = {"cache": filled, "install": folder, "home": home, "sessions": home, "patch": str(patch)}
         places |= {"model": preset["model"], **_NO_MODEL}
-        rows = [{"id": key, **row} for key, row in preset.get("patch", {}).items()]
+        rows = dialect.patch_rows(preset.get("patch", {}))
         patch.write_bytes(jsonio.encode(expand(rows, places)))  # it turns telemetry off
         env = base_environment(os.environ, (), home, home) | expand(preset["env"], places)
         env["PATH"] = f"{install.commands(pinned)}{os.pathsep}{env['PATH']}"
