@@ -76,6 +76,12 @@ def descendants(pid: int | None = None) -> set[psutil.Process]:
         return set()
 
 
+def kill_tree(process: "subprocess.Popen[bytes]") -> None:
+    if process.poll() is None:
+        end(lambda: descendants(process.pid))
+        process.kill()
+
+
 def is_alive(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

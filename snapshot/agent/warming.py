@@ -39,27 +39,35 @@ def first_cache(pinned: Install | None) -> Path:
 def warm(pinned: Install, note: Callable[[str], None]) -> None:
     """If this fails, runs only start more slowly."""
     done, begun = _beside(pinned, "cache"), _beside(pinned, "warming")
-    name = "" if done.exists() else _preset_with_cache(pinned)
-    if name:
-        locked = cache.locked(_beside(pinned, "lock"), f"the install of {pinned.spec}", note)
-        with contextlib.suppress(OSError, AgentError), locked:
-            if not done.exists():
-                files.remove_tree(begun)
-                begun.mkdir()
-                _start_confined(name, pinned, str(begun))
-                begun.rename(done)
+
+    def fill(name: str) -> None:
+        files.remove_tree(begun)
+        begun.mkdir()
+        _start_confined(name, pinned, str(begun))
+        begun.rename(done)
+
+    _once(pinned, done, fill, note)
 
 
 def warm_shared(pinned: Install, note: Callable[[str], None]) -> None:
     """dsh unpacks its libraries in place, so one first start can cut short a file that another has mapped."""
     done = cache.shared() / f"{install.location(pinned).name}.unpacked"
+
+    def fill(name: str) -> None:
+        _open_a_session(name, pinned)
+        files.write_whole(done, b"")
+
+    _once(pinned, done, fill, note)
+
+
+def _once(pinned: Install, done: Path, fill: Callable[[str], None], note: Callable[[str], None]) -> None:
+    """`fill` is given the preset's name, and makes `done`."""
     name = "" if done.exists() else _preset_with_cache(pinned)
     if name:
         locked = cache.locked(_beside(pinned, "lock"), f"the install of {pinned.spec}", note)
         with contextlib.suppress(OSError, AgentError), locked:
             if not done.exists():
-                _open_a_session(name, pinned)
-                files.write_whole(done, b"")
+                fill(name)
 
 
 def _preset_with_cache(pinned: Install) -> str:
@@ -76,13 +84,7 @@ def _open_a_session(name: str, pinned: Install) -> None:
         }
         with subprocess.Popen(argv, env=env, cwd=home, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as agent:
             assert agent.stdin and agent.stdout  # noqa: PT018
-
-            def end() -> None:
-                if agent.poll() is None:
-                    family.end(lambda: family.descendants(agent.pid))
-                    agent.kill()
-
-            timer = threading.Timer(_PATIENCE, end)
+            timer = threading.Timer(_PATIENCE, family.kill_tree, [agent])
             try:
                 timer.start()
                 for method, params in calls.items():
@@ -93,7 +95,7 @@ def _open_a_session(name: str, pinned: Install) -> None:
                 agent.communicate()
             finally:
                 timer.cancel()
-                end()
+                family.kill_tree(agent)
 
 
 def _start_confined(name: str, pinned: Install, filled: str) -> None:

@@ -26,7 +26,7 @@ from snapshot.pool.remote import Standby
 from snapshot.pool.spawning import Spawner, WorkerProcess
 from snapshot.profiles import PROFILES
 from snapshot.report import aggregate, page, publish
-from snapshot.report.model import Observer, Report
+from snapshot.report.model import Observer, Report, Verdict
 from snapshot.results import approvals
 from snapshot.results.output import Output
 from snapshot.results.result import Process, Result, Status
@@ -78,9 +78,7 @@ def execute(options: Options, observer: Observer, spawner: Spawner, perform: Per
     with opened(options, observer) as suite:
         run = carry_out(suite, options, observer, spawner, perform)
         report = aggregate.of_folder(options.out)
-        changes.write_history(run.output.root, suite.root, run.last, report.scenarios, run.proven)
-        approvals.prune(run.output, report.scenarios)
-        publish.write_files(report, Path(options.out))
+        run.publish(report, report.scenarios)
     return report
 
 
@@ -88,16 +86,10 @@ def carry_out(
     suite: Suite, options: Options, observer: Observer, spawner: Spawner, perform: Perform
 ) -> "Run":
     """Leaves a plan and its results in the output folder."""
-    started, run = time.monotonic(), Run(suite, options, observer, spawner)
+    run = Run(suite, options, observer, spawner)
     observer.planned(len(run.plan.keys))
     run.output.begin(replace(run.plan, running=True))
-    try:
-        perform(run, run.guarded_jobs(run.plan.keys))
-    except KeyboardInterrupt:
-        run.plan.interrupted = True
-    run.plan.faults += guards.check_suite(suite, run.tree)
-    run.plan.duration_ms = round((time.monotonic() - started) * 1000)
-    run.output.write_plan(run.plan)
+    run.complete(perform, run.plan.keys)
     return run
 
 
@@ -107,6 +99,7 @@ class Run:
     def __init__(
         self, suite: Suite, options: Options, observer: Observer, spawner: Spawner, run_id: str = ""
     ) -> None:
+        self._started = time.monotonic()
         self.suite, self.options, self.observer, self._spawner = suite, options, observer, spawner
         self.plan, self.jobs, self._skipped = plan_run(suite, options, run_id)
         self.output, self.tree = Output(Path(options.out).absolute()), Tree(suite.root)
@@ -117,7 +110,23 @@ class Run:
         self.standby: Standby | None = None
         self._schedule = Schedule([])
 
-    def guarded_jobs(self, keys: list[str]) -> list[Job]:
+    def complete(self, perform: Perform, keys: list[str]) -> None:
+        """Run these, check the whole suite and write the finished plan, even after Ctrl-C."""
+        try:
+            perform(self, self._guarded_jobs(keys))
+        except KeyboardInterrupt:
+            self.plan.interrupted = True
+        self.plan.faults += guards.check_suite(self.suite, self.tree)
+        self.plan.duration_ms = round((time.monotonic() - self._started) * 1000)
+        self.output.write_plan(self.plan)
+
+    def publish(self, report: Report, new: list[Verdict]) -> None:
+        """`new` are the report's verdicts that this pass reached."""
+        changes.write_history(self.output.root, self.suite.root, self.last, new, self.proven)
+        approvals.prune(self.output, new)
+        publish.write_files(report, Path(self.options.out))
+
+    def _guarded_jobs(self, keys: list[str]) -> list[Job]:
         """Settle the scenarios that are skipped or fail a guard, and install agents for the rest."""
         for key in keys:
             failures = self._guard(key)

@@ -8,7 +8,6 @@ import contextlib
 import dataclasses
 import os
 import tempfile
-import time
 import uuid
 from collections.abc import Hashable
 from pathlib import Path
@@ -19,17 +18,15 @@ from msgspec.structs import replace
 from snapshot.base.errors import FormatError, SnapshotError, of_disk
 from snapshot.commands import modes, running
 from snapshot.commands.running import Run
-from snapshot.evidence import guards
-from snapshot.planning import changes, saves, selection
+from snapshot.planning import saves, selection
 from snapshot.planning.options import Options
 from snapshot.planning.saves import Sight
 from snapshot.pool.pool import Work
 from snapshot.pool.remote import Standby
 from snapshot.pool.spawning import Spawner, head_start
-from snapshot.report import aggregate, console, publish, terminal
+from snapshot.report import aggregate, console, terminal
 from snapshot.report.model import Report
 from snapshot.report.progress import Progress
-from snapshot.results import approvals
 from snapshot.results.result import Result, Status
 from snapshot.runner import reuse
 from snapshot.runner.job import Job
@@ -117,30 +114,21 @@ class _Watch:
         return [key for key in bases if key not in judged]
 
     def _replay(self, run: Run, sight: Sight, due: list[str]) -> None:
-        started = time.monotonic()
         self._warm.lend(run, sight)
         used = {job.scenario.composition.name for job in run.jobs.values()}
         if unknown := sorted(name for name in used if not sight.agents[name].files.are_all):
             run.plan.notes += [] if self._options.fresh else [_UNKNOWN_FILES.format(", ".join(unknown))]
         has_warm = bool(self._warm.standby.workers)
-        try:
-            modes.replay(run, run.guarded_jobs(due))
-        except KeyboardInterrupt:
-            run.plan.interrupted = True
+        run.complete(modes.replay, due)
         if has_warm:
             run.proven.clear()  # nobody has seen how such an agent ends, so `--changed` must not rely on it
-        run.plan.faults += guards.check_suite(run.suite, run.tree)
-        run.plan.duration_ms = round((time.monotonic() - started) * 1000)
-        run.output.write_plan(run.plan)
 
     def _record(self, run: Run, report: Report, bases: dict[str, object]) -> None:
         new = [verdict for verdict in report.scenarios if verdict.key in bases]
         for verdict in new:
             if verdict.status is not Status.SKIPPED or verdict.key not in run.jobs:  # not after --fail-fast
                 self._judged[verdict.key] = bases[verdict.key], verdict.status
-        changes.write_history(run.output.root, run.suite.root, run.last, new, run.proven)
-        approvals.prune(run.output, new)
-        publish.write_files(report, Path(self._options.out))
+        run.publish(report, new)
 
 
 def _basis(run: Run, sight: Sight, key: str) -> object:

@@ -67,9 +67,7 @@ class Remote:
             self.pipe.close()
 
     def kill(self) -> None:
-        if self.process.poll() is None:
-            family.end(lambda: family.descendants(self.process.pid))
-            self.process.kill()
+        family.kill_tree(self.process)
 
     def clear_up(self, seconds: float) -> None:
         """Wait for its exit, by force if need be, and remove what it could not."""
