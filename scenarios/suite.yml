@@ -4,12 +4,11 @@ compositions:
   default:
     preset: dsh
     sidecars: digest
-    confine: auto
     setups:
       # Git keeps no modification times.
       age-files: ["{{python}}", -c, "import os; os.utime('old.txt', (1e9, 1e9))"]
 
-  legacy: {preset: dsh-0.1, sidecars: digest, confine: auto}
+  legacy: {preset: dsh-0.1, sidecars: digest}
 
   # Titles written by the model, and logs compressed as dsh ships them.
   titled:

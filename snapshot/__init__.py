@@ -1,3 +1,3 @@
 """Test a real coding agent against a recorded model."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

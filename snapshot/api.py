@@ -264,6 +264,8 @@ def accept(
     with _refusing_disk_errors():
         from snapshot.commands import accept as accepting
 
+        if keys := accepting.kept_recordings(options):
+            return record(suite=suite, out=out, only=keys, continue_=True, observer=observer)
         return accepting.accept(options, observer)
 
 

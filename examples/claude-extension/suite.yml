@@ -4,7 +4,6 @@ compositions:
   default:
     preset: claude
     sidecars: digest
-    confine: auto
     copy:
       CLAUDE.md: project/CLAUDE.md
       .claude: project/.claude

@@ -4,11 +4,10 @@ compositions:
   claude:
     preset: claude
     sidecars: digest
-    confine: auto
     mcpServers: &servers
       glossary: {command: ["{{python}}", "{{suite}}/server.py"]}
     watch: [server.py]
     # The other two do not ask before they call a server.
     home: {.claude/settings.json: {permissions: {allow: [mcp__glossary]}}}
-  dsh: {preset: dsh, sidecars: digest, confine: auto, mcpServers: *servers, watch: [server.py]}
-  opencode: {preset: opencode, sidecars: digest, confine: auto, mcpServers: *servers, watch: [server.py]}
+  dsh: {preset: dsh, sidecars: digest, mcpServers: *servers, watch: [server.py]}
+  opencode: {preset: opencode, sidecars: digest, mcpServers: *servers, watch: [server.py]}

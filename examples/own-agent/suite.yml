@@ -7,4 +7,3 @@ compositions:
       OPENAI_API_KEY: "{{modelKey}}"
     upstream: {url: "https://api.openai.com", keyEnv: OPENAI_API_KEY}
     watch: [agent.py]
-    confine: auto

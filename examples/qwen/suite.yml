@@ -1,4 +1,4 @@
 version: 1
 compositions:
   # The agent's prompts are its makers' text, so only their hashes are committed.
-  default: {preset: qwen, sidecars: digest, confine: auto}
+  default: {preset: qwen, sidecars: digest}

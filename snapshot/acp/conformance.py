@@ -48,7 +48,7 @@ def violations(traffic: list[Sent]) -> list[Violation]:
     return list(dict.fromkeys(_Conversation(traffic).check()))
 
 
-def version_rule(answered: Json) -> str:
+def _version_rule(answered: Json) -> str:
     return f"result.protocolVersion must be {VERSION}, as the client asked, not {dumps(answered)}"
 
 
@@ -148,7 +148,7 @@ class _Conversation:
             yield from _faults(shape, frame, "result")
         version = dig(frame, "result", "protocolVersion")
         if request["method"] == "initialize" and version not in (None, VERSION):
-            yield version_rule(version)
+            yield _version_rule(version)
         elif request["method"] == "session/prompt":
             yield from self._turn_end(_session(request), dig(frame, "result", "stopReason") == "cancelled")
 

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from snapshot.agent import family, runtimes, untrusted
@@ -112,12 +112,32 @@ def npm() -> str:
     return found
 
 
+@contextlib.contextmanager
+def _settings_of_the_project(folder: Path) -> Iterator[None]:
+    """npm reads the `.npmrc` of where it installs, so a private name would go to the public registry."""
+    here = Path.cwd()
+    tops = (
+        one
+        for one in (here, *here.parents)
+        if (one / "package.json").is_file() or (one / "node_modules").is_dir()
+    )
+    own, copy = next(tops, here) / ".npmrc", folder / ".npmrc"
+    try:
+        if own.is_file():
+            copy.touch(0o600)  # it may hold a token
+            copy.write_bytes(own.read_bytes())
+        yield
+    finally:
+        copy.unlink(missing_ok=True)
+
+
 def _npm(install: Install, folder: Path, note: Callable[[str], None], is_trusted: bool) -> None:
     # From version 12, npm runs only the install scripts that are allowed by name.
     (folder / "package.json").write_bytes(jsonio.encode({"allowScripts": {install.package: True}}))
     command = [npm(), "install", "--prefix", str(folder), "--no-audit", "--no-fund", "--no-update-notifier"]
     if is_trusted:
-        _run(command, install, note)
+        with _settings_of_the_project(folder):
+            _run(command, install, note)
         return
     command += ["--ignore-scripts", "--package-lock"]
     _run([*command, "--package-lock-only"], install, note, untrusted.NPM)

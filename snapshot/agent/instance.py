@@ -23,6 +23,7 @@ from snapshot.base.patterns import is_among
 from snapshot.confine.cell import HOSTNAME, USER, Cell
 from snapshot.confine.terms import Terms
 from snapshot.dsh import dialect
+from snapshot.evidence import secrets
 from snapshot.model.server import ModelServer
 from snapshot.session.facts import Host
 from snapshot.session.places import Places
@@ -59,6 +60,8 @@ class AgentInstance:
         self.own_processes: set[psutil.Process] = set()  # what the agent consists of once it has started
         self.is_at_rest = True
         self.is_altered = False  # whether a setup has changed what the agent reads as it starts
+        self._searched: dict[str, tuple[int, int]] = {}  # the time and size of each file, when it was
+        self._variables = secrets.tokens(secrets.of_host(scenario.composition)[1])
         self._scenario = scenario
         self._composition = scenario.composition
 
@@ -79,7 +82,7 @@ class AgentInstance:
         paths, url, key = {**self._paths(), "run": self.folder.root}, self.server.url, self.server.key
         server = {"{{modelUrl}}": url, "{{modelHost}}": url.removeprefix("http://"), "{{modelKey}}": key}
         spelled = {name: (str(path), *aliases(path)) for name, path in paths.items()}
-        return Places.of_run(spelled, {**server, **(literals or {})})
+        return Places.of_run(spelled, {**server, **self._variables, **(literals or {})})
 
     def expand(self, value: Json, **more: str) -> Json:
         untokenised = {
@@ -126,6 +129,20 @@ class AgentInstance:
         has_sessions = composition.keeps_own_log or any("{{sessions}}" in t for t in composition.filled_texts)
         paths = (f"../{name}" for name in self.folder.guarded.strays(has_sessions))
         return [path for path in paths if not is_among(path, composition.ignore_paths)]
+
+    def key_holders(self) -> list[str]:
+        """Where it has saved its key in its home or temporary folder, since this was last asked."""
+        folder, found = self.folder.guarded, set()
+        given = {path for path, content in self._composition.home.items() if "{{modelKey}}" in str(content)}
+        for token, base in (("{{home}}", folder.home), ("{{tmp}}", folder.tmp)):
+            for path, status in files.regular_files(base):
+                stamp, inside = (status.st_ctime_ns, status.st_size), path.relative_to(base)
+                is_given = base is folder.home and inside.as_posix() in given
+                if not is_given and self._searched.get(str(path)) != stamp:
+                    self._searched[str(path)] = stamp
+                    if secrets.is_in_file(self.server.key, path):
+                        found.add("/".join([token, *_lasting_part(inside) * (base is folder.home)]))
+        return sorted(found)
 
     async def launch(self, task: str | None = None, rows: JsonObject | None = None) -> AgentProcess:
         """The running agent, started now if it is not running yet.
@@ -223,3 +240,8 @@ class AgentInstance:
                 afterwards.push_async_callback(self._cell.network.aclose)
             afterwards.push_async_callback(self.server.close)
             await self.stop(0)
+
+
+def _lasting_part(path: Path) -> tuple[str, ...]:
+    """The agent's own file or folder in a home. Names below that are often new in each run."""
+    return path.parts[: {".config": 2, ".cache": 2, ".local": 3}.get(path.parts[0], 1)]

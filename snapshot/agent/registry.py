@@ -4,7 +4,7 @@ import re
 import subprocess
 import sys
 
-from snapshot.agent import install
+from snapshot.agent import install, runtimes
 from snapshot.base import jsonio
 from snapshot.base.errors import UsageError
 from snapshot.suite.composition import Install
@@ -32,6 +32,7 @@ def _published(one: Install) -> list[str]:
         listed = jsonio.loads(_ask([install.npm(), "view", one.package, "versions", "--json"], one))
         return list(jsonio.strings(listed))  # a single version comes as text
     command = [sys.executable, "-m", "pip", "index", "versions", "--pre", "--no-input", one.package]
+    command += ["--python-version", runtimes.python_version(one)] if one.python else []
     found = re.search(r"^Available versions: (.*)$", _ask(command, one), re.MULTILINE)
     return found[1].strip().split(", ")[::-1] if found else []
 

@@ -49,13 +49,22 @@ def find_python(wanted: str) -> str:
     return " ".join(_python(wanted))
 
 
-def make_environment(install: Install, folder: Path) -> None:
-    python = _python(install.python)[1] if install.python else sys.executable
+def python_version(install: Install) -> str:
+    return _chosen(install)[0]
+
+
+def _chosen(install: Install) -> tuple[str, str]:
+    version, python = _python(install.python)
     if not python:
         raise UsageError(
             f"{install.spec} is to be installed with Python {install.python}, which was not found",
             "Put it on PATH, or give its path as `install.python` in suite.yml.",
         )
+    return version, python
+
+
+def make_environment(install: Install, folder: Path) -> None:
+    python = _chosen(install)[1] if install.python else sys.executable
     command = [python, "-I", "-m", "venv", "--without-pip", str(folder)]
     made = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if made.returncode:

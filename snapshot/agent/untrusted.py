@@ -12,7 +12,7 @@ from snapshot.agent.launcher import base_environment
 from snapshot.base import jsonio
 from snapshot.base.errors import UsageError
 from snapshot.base.jsonio import JsonObject
-from snapshot.confine import view
+from snapshot.confine import programs
 from snapshot.confine.cell import Cell
 from snapshot.suite.composition import Install
 
@@ -78,7 +78,7 @@ def run_scripts(install: Install, folder: Path, npm: str) -> None:
     optional = [place for place, one in scripted.items() if one.get("optional")]
     required = [_name(place) for place in scripted if place not in optional]
     rebuild = [npm, "rebuild", "--prefix", str(folder), "--offline", "--no-update-notifier"]
-    read, write = [*view.programs(), str(folder)], [str(folder / "node_modules")]
+    read, write = [*programs.on_path(), str(folder)], [str(folder / "node_modules")]
     with (
         tempfile.TemporaryDirectory(prefix="snapshot-", ignore_cleanup_errors=True) as home,
         closing(Cell(Path(home), read, write)) as cell,

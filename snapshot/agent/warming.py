@@ -17,7 +17,7 @@ from snapshot.agent import family, install
 from snapshot.agent.launcher import base_environment, expand, resolve
 from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import AgentError
-from snapshot.confine import view
+from snapshot.confine import programs
 from snapshot.confine.cell import Cell
 from snapshot.dsh import dialect
 from snapshot.suite import config, layers
@@ -100,7 +100,7 @@ def _open_a_session(name: str, pinned: Install) -> None:
 
 def _start_confined(name: str, pinned: Install, filled: str) -> None:
     with _launch(name, pinned, filled, ["--version"]) as (command, env, home):
-        shown = [*view.programs(), str(install.location(pinned))]
+        shown = [*programs.on_path(), str(install.location(pinned))]
         with contextlib.closing(Cell(home, shown, [filled])) as cell:
             cell.run(command, env, home, _PATIENCE)
 

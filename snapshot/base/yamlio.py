@@ -6,7 +6,7 @@ let a repeated key win, and expand aliases without bound.
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
@@ -31,6 +31,13 @@ _QUOTE_PLACEHOLDER = 'Put quotes around a value that holds a placeholder, as in 
 # Pasted from a web page, it looks like a space, but joins a key to its value or to its indentation.
 _NO_BREAK_SPACE = re.compile("(?:^-?|:)\u00a0")
 _PLAIN_SPACE = "Replace the no-break space (U+00A0) with a plain one, or quote the value."
+_LINE_END = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
+# A `#` that goes on with the sentence, as in `issue #12` or `the # sign`.
+_CUT_AT_A_HASH = re.compile(r"(?: #(?:[^\s#]| \d)|\b(?:an?|the|with|by|of|to|and|or|is) #)")
+# In double quotes, a pattern's `\b` and the `\t` of `C:\temp` are control characters.
+UNMEANT_ESCAPE = re.compile(r'(?<!\\)(?:\\\\)*\\b|(?<![\w\\])[C-Z]:\\[aefrtv]|^"[CD]:\\n\w')
+_KEYS = re.compile(r"^ *(?:- +)*(?:[\w.-]+: +|[\w.-]+:$)?")
+_IN_QUOTES = "Put the whole text in quotes."
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,7 @@ class Document:
     label: str  # names the file in messages
     value: Json
     lines: dict[KeyPath, int]
+    respelled: dict[KeyPath, tuple[str, str]] = field(default_factory=dict)  # numbers, as typed and as read
 
     def line(self, place: KeyPath) -> int:
         """The line of `place`, or of the nearest value around it that the file spells out."""
@@ -52,7 +60,7 @@ def read(path: Path, label: str) -> Document:
 
 def parse(text: str, label: str) -> Document:
     """Raises FormatError. An empty file has the value None."""
-    builder = _Builder(label)
+    builder = _Builder(label, _LINE_END.split(text))
     if found := _FORBIDDEN.search(text):
         builder.line = text.count("\n", 0, found.start()) + 1
         builder.refuse(f"character U+{ord(found[0]):04X} is not allowed", "Remove it, or write an escape.")
@@ -67,14 +75,23 @@ def parse(text: str, label: str) -> Document:
         builder.refuse(problem, _PLAIN_SPACE if pasted else _syntax_hint(lines[builder.line - 1]))
     except (ValueError, OverflowError) as error:  # an escape that names no character, or a huge integer
         builder.refuse(clip(str(error), 80), "Correct the value, or put it in single quotes.")
-    return Document(label, builder.result, builder.lines)
+    for anchor, builder.line in builder.unused.items():  # noqa: B020
+        builder.refuse(f"&{clip(anchor, 60)} is read as an anchor, and not as text", _IN_QUOTES)
+    return Document(label, builder.result, builder.lines, builder.respelled)
 
 
 def _syntax_hint(line: str) -> str:
+    if line.startswith(("```", "~~~")):
+        return "Remove the lines of the code fence (```) that came with the pasted text."
     if re.search(r"""(?:^|[:,\[-])[^"':,\[]*\{\{""", line[:1000]):
         return _QUOTE_PLACEHOLDER
     if "\t" in line:
         return "Indent with spaces, not tabs."
+    value = _KEYS.sub("", line[:1000], count=1)
+    if value[:1] not in "\"'[{" and re.search(r":(?: |$)", value):
+        return f"A colon in unquoted text is read as the end of a key. {_IN_QUOTES}"
+    if value[:1] in ("`", "@", "%", "*", "&", ">", "|", "[") and not value.rstrip().endswith("]"):
+        return f"Unquoted text cannot begin with {value[0]}. {_IN_QUOTES}"
     if "\\" in line:
         return "Put a value that holds backslashes in single quotes."
     return "Check the indentation, brackets and quotes on this line and the one before."
@@ -109,7 +126,10 @@ class _Node:
 
 
 class _Builder:
-    def __init__(self, label: str) -> None:
+    def __init__(self, label: str, source: list[str]) -> None:
+        self.source = source
+        self.respelled: dict[KeyPath, tuple[str, str]] = {}
+        self.unused: dict[str, int] = {}  # the line of each anchor on a text, until an alias names it
         self.label = label
         self.result: Json = None
         self.lines: dict[KeyPath, int] = {}
@@ -145,6 +165,10 @@ class _Builder:
             self.refuse("a key must be text", "Write the key out, in quotes if it starts with [ or *.")
         if event.value == "<<" and not event.style:
             self.refuse("merge keys (<<) are not supported", "Write the entries out.")
+        if not event.style and re.match(r" *[,}]", self._after(event)):
+            self.refuse(
+                f"the comma before {dumps(clip(event.value, 60))} ends the text before it", _IN_QUOTES
+            )
         place = (*parent.place, event.value)
         if event.value in parent.value:
             hint = f"Keep one; the first is on line {self.lines[place]}."
@@ -159,7 +183,10 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             node = self._aliased(event.anchor or "")
         elif isinstance(event, yaml.ScalarEvent):
+            self._require_as_meant(event)
             value = event.value if event.style else _plain(event.value)
+            if type(value) in (int, float) and dumps(value) != event.value:
+                self.respelled[place] = event.value, dumps(value)
             node = _Node(value, place, event.anchor, characters=len(event.value))
         else:
             empty: Json = {} if isinstance(event, yaml.MappingStartEvent) else []
@@ -169,6 +196,36 @@ class _Builder:
             self.open.append(node)
         else:
             self._attach(node)
+
+    def _after(self, event: Any) -> str:
+        """The rest of the line on which it ends."""
+        end = event.end_mark
+        return "".join(self.source[end.line : end.line + 1])[end.column : end.column + 80]
+
+    def _require_as_meant(self, event: Any) -> None:
+        """Refuse valid YAML that says something else than its author can have meant."""
+        start, end, after = event.start_mark, event.end_mark, self._after(event)
+        if event.anchor:
+            self.unused[event.anchor] = self.line
+        if event.style == '"' and not event.value.isprintable():
+            lines = self.source[start.line : end.line + 1]
+            lines[-1] = lines[-1][: end.column]
+            if UNMEANT_ESCAPE.search("\n".join(lines)[start.column :]):
+                problem = "in double quotes, a backslash and its letter are read as a control character"
+                self.refuse(problem, "Use single quotes. For a backspace, write \\x08.")
+        if event.style:
+            return
+        last_word = event.value[-20:]
+        is_cut = any(m.end() > len(last_word) for m in _CUT_AT_A_HASH.finditer(last_word + after[:4]))
+        if re.match(r" #" if event.value else r" +#", after) and (is_cut or not event.value):
+            self.line = end.line + 1
+            hint = f"{_IN_QUOTES} If it is a comment, put it on a line of its own."
+            self.refuse(f"{dumps(clip(after.strip(), 40))} is read as a comment", hint)
+        for number in range(start.line + 1, end.line + 1):
+            if self.source[number].lstrip().startswith("- "):
+                self.line = number + 1
+                hint = "Line its `-` up with that of the entry above. For text of several lines, write `|`."
+                self.refuse("this line is read as more of the text above it", hint)
 
     def _next_place(self) -> KeyPath:
         if not self.open:
@@ -180,6 +237,7 @@ class _Builder:
         if anchor not in self.anchors:
             hint = "Quote a value that starts with *. An alias must follow the whole value that it names."
             self.refuse(f"unknown alias *{clip(anchor, 60)}", hint)
+        self.unused.pop(anchor, None)
         return self.anchors[anchor]
 
     def _count(self, node: _Node) -> None:

@@ -55,7 +55,6 @@ NEW = (
     Flag("name", "NAME", "The scenario's name, in lower-kebab-case."),
     Flag("--prompt", "TEXT", "What the user asks. Repeats, for more turns.", True),
     Flag("--reply", "TEXT", "What the model answers. Give one for each --prompt.", True),
-    Flag("--replies", "FILE", "A YAML list of replies, which may call tools."),
     Flag("--script", "FILE", "The whole story, to keep as the scenario's script.yml."),
     SUITE,
     Flag("--profile", "PROFILE", "acp, headless, sdk or web. Default: acp, if the agent has it."),
@@ -63,11 +62,14 @@ NEW = (
     Flag("--class", "NAME", "The header class. The first scenario of a class becomes its pin."),
     Flag("--prompt-source", "KEY", "For a new class: the pin whose system prompt it shares."),
     Flag("--tools-source", "KEY", "For a new class: the pin whose tools it shares."),
-    Flag("--workspace", "DIR", "Copy this folder's files as those that the agent starts with."),
-    Flag("--final", "", "Compare the files that the agent leaves."),
+    Flag("--workspace", "DIR", "The agent starts with the files that git would take from this folder."),
+    Flag("--final", "", "Always so: the files that the agent leaves are compared."),
     Flag("--permission", "MODE", "Start with read-only, workspace-write or danger-full-access."),
     Flag(
-        "--answer", "KIND", "Answer a permission request, as with allow_once or reject_once. Repeats.", True
+        "--answer",
+        "KIND",
+        "In a live scenario: the next permission answer, such as allow_once. Repeats.",
+        True,
     ),
     Flag("--platform", "NAME", "The host that it needs: posix or pwsh."),
 )

@@ -67,7 +67,7 @@ def init(suite: str = Options.suite, **given: Any) -> None:
 def new(name: str = "", suite: str = Options.suite, class_: str = "", **given: Any) -> None:
     """Add a scenario.
 
-    With --script, --reply or --replies it is authored, and `snapshot refresh` writes its evidence with no
+    With --script or --reply it is authored, and `snapshot refresh` writes its evidence with no
     key. Without, it is live, and `snapshot record` asks a real model. A script reads:
 
       - prompt: Write a note.
@@ -123,7 +123,7 @@ def replay(watch: bool = False, **given: Any) -> RunStatus:
     *flags.WRITING,
     flags.FRESH._replace(help="Always so here."),
     Flag("--upstream", "URL", "Record from this server instead of the composition's."),
-    Flag("--continue", "", "Reuse the stored responses until a request differs, and only then go live."),
+    Flag("--continue", "", "Store a recording that was kept, or reuse responses until a request differs."),
 )
 def record(**given: Any) -> RunStatus:
     """Record the live scenarios from a real model.

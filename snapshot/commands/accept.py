@@ -16,12 +16,14 @@ from snapshot.evidence.kinds.kind import Part
 from snapshot.planning import selection
 from snapshot.planning.options import Options
 from snapshot.planning.plan import new_plan
+from snapshot.profiles import PROFILES
 from snapshot.report import aggregate
 from snapshot.report.causes import summary
 from snapshot.report.model import Cause, Observer, Report
-from snapshot.results import approvals, fingerprints
+from snapshot.results import approvals, fingerprints, recordings
 from snapshot.results.output import Output
 from snapshot.results.result import Plan, Result, Status
+from snapshot.suite import discover
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Scenario, Suite
 
@@ -35,12 +37,38 @@ def accept(options: Options, observer: Observer) -> Report:
         return _accept(suite, options)
 
 
+def kept_recordings(options: Options) -> tuple[str, ...]:
+    """The finished recordings that wait to be stored, if the last run has nothing else to accept.
+
+    Storing one runs its agent, so one that was made under --confine is left to the command that was offered.
+    """
+    if options.cause or options.wording or options.review:
+        return ()
+    if not recordings.folder(Path(options.suite)).exists():
+        return ()
+    suite, output = discover.load_suite(Path(options.suite), PROFILES), Output(Path(options.out))
+    named = selection.named(suite, options.only)
+    with suppress(FormatError):
+        last = output.read_plan()
+        results = (_last_result(one, output, last) for one in named if one.key in last.keys)
+        waiting = (one for one in results if one and _awaits_accept(one))
+        if last.mode is not Mode.RECORD and any(one.may_store(Nature.BEHAVIOUR) for one in waiting):
+            return ()
+    kept = (
+        (one.key, recordings.finished(one)) for one in named if not selection.skip_reason(one, Mode.RECORD)
+    )
+    return tuple(key for key, recording in kept if recording and not recording.was_forced)
+
+
 def _accept(suite: Suite, options: Options) -> Report:
     output = Output(Path(options.out))
     try:
         last = output.read_plan()
-    except FormatError:
-        raise UsageError(f"{options.out} holds no run to accept", "Run `snapshot replay` first.") from None
+    except FormatError as error:
+        why = f": {error.message}" * output.plan_path.exists()
+        raise UsageError(
+            f"{options.out} holds no run to accept{why}", "Run `snapshot replay` first."
+        ) from None
     named = [scenario for scenario in selection.named(suite, options.only) if scenario.key in last.keys]
     found = {scenario.key: _last_result(scenario, output, last) for scenario in named}
     waiting = {key: result for key, result in found.items() if result and _awaits_accept(result)}
@@ -196,8 +224,9 @@ def _keep_passing(
 def _would_now_fail(scenario: Scenario, result: Result, output: Output) -> bool:
     if result.inputs == fingerprints.scenario_inputs(scenario):
         with suppress(FormatError):
-            expected = compare.read_expected(scenario, output.read_actual(scenario.key), Tree(scenario.root))
-            return bool(compare.differences(scenario, expected))
+            actual = output.read_actual(scenario.key)
+            expected = compare.read_expected(scenario, actual, Tree(scenario.root))
+            return bool(compare.differences(scenario, expected, actual))
     return False
 
 

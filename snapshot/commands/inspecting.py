@@ -6,7 +6,7 @@ from pathlib import Path
 
 from snapshot.base.jsonio import JsonObject
 from snapshot.commands.running import opened
-from snapshot.evidence import guards
+from snapshot.evidence import cloning, guards
 from snapshot.evidence.failure import Failure
 from snapshot.planning import selection
 from snapshot.planning.options import Options
@@ -15,7 +15,7 @@ from snapshot.profiles import PROFILES
 from snapshot.report import aggregate, merge, publish
 from snapshot.report.model import Observer, Report
 from snapshot.results.output import Output
-from snapshot.results.result import Result
+from snapshot.results.result import Result, Status
 from snapshot.suite import discover
 from snapshot.suite.fixtures import Tree
 
@@ -27,9 +27,13 @@ def check(options: Options, observer: Observer) -> Report:
         scenarios = selection.named(suite, options.only)
         plan, verdicts = new_plan(suite, options, scenarios, scenarios), []
         for scenario in scenarios:
-            failures = list(map(Failure.of_fault, guards.audit_scenario(suite, scenario, tree)))
-            verdicts.append(aggregate.judge(Result.of(scenario, plan.run_id, failures), options.out))
-        plan.faults = guards.check_suite(suite, tree)
+            faults = guards.audit_scenario(suite, scenario, tree)
+            result = Result.of(scenario, plan.run_id, list(map(Failure.of_fault, faults)))
+            if faults == [guards.OUTDATED]:
+                plan.faults, result.failures = faults, []
+                result.status, result.skip_reason = Status.SKIPPED, guards.AWAITS_REFRESH
+            verdicts.append(aggregate.judge(result, options.out))
+        plan.faults += guards.check_suite(suite, tree) + cloning.faults(suite, plan.keys)
         plan.duration_ms = round((time.monotonic() - started) * 1000)
         publish.write_files(report := aggregate.of_run(plan, verdicts), Path(options.out))
     return report

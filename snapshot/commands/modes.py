@@ -3,9 +3,9 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
-from snapshot.commands import storing
+from snapshot.commands import storing, unstored
 from snapshot.commands.running import Run
-from snapshot.evidence import guards
+from snapshot.evidence import cloning, guards
 from snapshot.evidence.failure import Failure
 from snapshot.planning.changes import Fingerprints, Proof
 from snapshot.results.result import Process, Status
@@ -23,7 +23,6 @@ def replay(run: Run, jobs: list[Job]) -> None:
             run.settle(key, Status.CACHED)
         else:
             needed.append(replace(job, keep=keep))
-    run.note_earlier_evidence(jobs)
     run.fan_out(needed)
     # Not before now: a kept agent has its last check when it ends, and a file may be edited during a run.
     prints = Fingerprints(run.suite.root)
@@ -36,6 +35,7 @@ def rewrite(run: Run, jobs: list[Job]) -> None:
     """Record or refresh, and store what ran well."""
     results = {}
     try:
+        jobs = _worth_recording(run, jobs) if run.options.mode is Mode.RECORD else jobs
         _run_to_store(run, jobs)
         results = {key: run.output.result_in(run.plan, key) for key in run.jobs}
         replaceable = list(results) if run.options.mode is Mode.RECORD else []
@@ -44,16 +44,35 @@ def rewrite(run: Run, jobs: list[Job]) -> None:
         # What was never stored must not show as passed.
         for key in (key for key in run.jobs if key in run.statuses or run.output.result_path(key).exists()):
             result = results.setdefault(key, run.output.result_in(run.plan, key))
-            if result.status is Status.PASSED and not result.written:
+            if result.status is Status.PASSED and not result.is_stored:
                 result.status, result.held_back = Status.SKIPPED, True
                 result.skip_reason = "not stored: the run was interrupted"
         raise
     finally:
         for result in results.values():
             run.save(result)
+    run.plan.faults += cloning.faults(run.suite, run.plan.keys)
     for key in (key for key in run.plan.keys if key not in run.jobs):
-        if faults := guards.check_scenario(run.suite, run.suite.scenarios[key], run.tree):
+        faults = guards.check_scenario(run.suite, run.suite.scenarios[key], run.tree)
+        if faults == [guards.OUTDATED]:
+            run.plan.notes.append(f"{key} was skipped, so its evidence is still in the older form.")
+        elif faults:
             run.settle(key, Status.FAILED, failures=list(map(Failure.of_fault, faults)))
+
+
+def _worth_recording(run: Run, jobs: list[Job]) -> list[Job]:
+    """Without those that could not be stored, or whose class could not."""
+    unstored.require_room(run.suite, jobs)
+    for job in jobs:
+        if failures := unstored.objections(job):
+            run.settle(job.scenario.key, Status.FAILED, failures=failures)
+    for unit in storing.units(run.suite, run.jobs):
+        keys = [scenario.key for scenario in unit]
+        failed = next((key for key in keys if key in run.statuses), None)
+        for key in (key for key in keys if failed and key not in run.statuses):
+            reason = f"not recorded: {failed} failed, and a header class is stored whole"
+            run.settle(key, Status.SKIPPED, skip_reason=reason)
+    return [job for job in jobs if job.scenario.key not in run.statuses]
 
 
 def _run_to_store(run: Run, jobs: list[Job]) -> None:

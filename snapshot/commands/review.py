@@ -56,8 +56,9 @@ def _uncut(suite: Suite, output: Output, cause: Cause) -> list[Failure]:
     verdict = cause.owners[0]
     scenario = suite.scenarios[verdict.key]
     with suppress(FormatError):
-        expected = compare.read_expected(scenario, output.read_actual(verdict.key), Tree(suite.root))
-        again = replace(verdict, failures=compare.differences(scenario, expected, whole=True))
+        actual = output.read_actual(verdict.key)
+        expected = compare.read_expected(scenario, actual, Tree(suite.root))
+        again = replace(verdict, failures=compare.differences(scenario, expected, actual, whole=True))
         for same in (one for one in causes.of([again]) if one.id == cause.id):
             return same.parts[again]
     return cause.parts[verdict]

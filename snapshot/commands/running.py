@@ -16,7 +16,8 @@ from msgspec.structs import replace
 from snapshot.agent import install, warming
 from snapshot.base import cache, files
 from snapshot.base.errors import UsageError
-from snapshot.evidence import details, guards, store
+from snapshot.commands import unstored
+from snapshot.evidence import guards, store
 from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.planning import changes
 from snapshot.planning.options import Options
@@ -31,24 +32,13 @@ from snapshot.results import approvals
 from snapshot.results.output import Output
 from snapshot.results.result import Process, Result, Status
 from snapshot.runner.job import Job
-from snapshot.session import names
-from snapshot.session.tokens import Edition
 from snapshot.suite import config, discover
 from snapshot.suite.fixtures import Tree
-from snapshot.suite.scenario import Mode, Scenario, Suite
+from snapshot.suite.scenario import Mode, Suite
 
 Perform: TypeAlias = Callable[["Run", list[Job]], None]
 
 _USUAL_MS = 200  # a scenario on a running agent
-_NO_DETAILS = (
-    f"Some scenarios have no {names.DETAILS}, so their ids, requests, side calls, file modes and ACP "
-    "frames were not checked. Run `snapshot refresh` to add it."
-)
-_NO_CONVERSATION = f"Some scenarios have no {names.CONVERSATION} to review. Run `snapshot refresh` to add it."
-_NO_RESPONSES = (
-    f"Some live recordings have no {names.RESPONSES}, so they were served from their chunks, which may lack "
-    "parts of what the model sent. Record them again to add it."
-)
 
 
 @contextlib.contextmanager
@@ -117,6 +107,7 @@ class Run:
         except KeyboardInterrupt:
             self.plan.interrupted = True
         self.plan.faults += guards.check_suite(self.suite, self.tree)
+        self.plan.notes += unstored.notes(self.suite, self.plan.keys, self.options)
         self.plan.duration_ms = round((time.monotonic() - self._started) * 1000)
         self.output.write_plan(self.plan)
 
@@ -128,11 +119,15 @@ class Run:
 
     def _guarded_jobs(self, keys: list[str]) -> list[Job]:
         """Settle the scenarios that are skipped or fail a guard, and install agents for the rest."""
+        outdated = [Failure.of_fault(guards.OUTDATED)]
         for key in keys:
             failures = self._guard(key)
-            if failures and self._runs_without_evidence(key):
+            if failures and failures != outdated and self._runs_without_evidence(key):
                 self.unstored[key] = failures
                 self.jobs[key] = dataclasses.replace(self.jobs[key], has_evidence=False)
+            elif failures == outdated:
+                self.plan.faults = [guards.OUTDATED]
+                self.settle(key, Status.SKIPPED, skip_reason=guards.AWAITS_REFRESH)
             elif failures:
                 self.settle(key, Status.FAILED, failures=failures)
             elif key in self._skipped:
@@ -162,19 +157,6 @@ class Run:
         if self.options.mode is not Mode.STRESS or key not in self.jobs:
             return False
         return not guards.check_inputs(self.suite, self.suite.scenarios[key], self.tree, Mode.REFRESH)
-
-    def note_earlier_evidence(self, jobs: list[Job]) -> None:
-        keys = [job.scenario.key for job in jobs if job.has_evidence]
-        if any(details.edition(self.tree, key) is Edition.EARLIER for key in keys):
-            self.plan.notes.append(_NO_DETAILS)
-        elif not all(self.tree.exists(f"{key}/{names.CONVERSATION}") for key in keys):
-            self.plan.notes.append(_NO_CONVERSATION)
-        if any(self._lacks_responses(job.scenario) for job in jobs):
-            self.plan.notes.append(_NO_RESPONSES)
-
-    def _lacks_responses(self, scenario: Scenario) -> bool:
-        is_recorded = scenario.manifest.recording == "live" and not (scenario.retained or scenario.borrows)
-        return is_recorded and not self.tree.exists(f"{scenario.key}/{names.RESPONSES}")
 
     def settle(self, key: str, status: Status, **fields: Any) -> None:
         """Give a verdict that needs no worker."""

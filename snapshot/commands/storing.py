@@ -12,12 +12,14 @@ from typing import TypeAlias
 
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError, os_problem
-from snapshot.evidence import compare, details, guards, store
+from snapshot.evidence import compare, details, guards, secrets, store
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.failure import Change, Failure, FailureKind
 from snapshot.evidence.holders import Holders, own_text
 from snapshot.evidence.kinds import KINDS, conversation
+from snapshot.evidence.kinds.details import RunDetails, with_outlines
 from snapshot.evidence.kinds.kind import Files, Part, Writing
+from snapshot.results import recordings
 from snapshot.results.output import Output
 from snapshot.results.result import Result, Status
 from snapshot.runner import diagnosis
@@ -69,6 +71,8 @@ class _Unit:
         self._share_sidecars()
         if self.parts:
             self._each(partial(self._retell, self._staged()))
+        if any(one.composition.rules.digest for one in self.scenarios):
+            self._each(partial(self._outline, self._staged()))
         self._each(partial(self._check, staged := self._staged()))
         if not self.failures:
             self._check_sidecars(staged)
@@ -100,7 +104,7 @@ class _Unit:
     def _stage(self, scenario: Scenario, actual: Actual) -> list[Failure]:
         tree, key = Tree(self.suite.root), scenario.key
         writing = Writing(tree, self.mode, key in self.new_workspaces, self.files)
-        part = self.parts.get(key)
+        part, before = self.parts.get(key), len(self.files)
         made: Files = {}
         for kind in KINDS:
             made |= (
@@ -119,14 +123,25 @@ class _Unit:
                 isinstance(data, bytes) and _is_unchanged(tree, path, data)
             ):
                 self.files[path] = data
+        if len(self.files) > before and (leak := secrets.in_evidence(scenario, actual)):
+            return [secrets.failure(leak)]
         if self.files and not part:
             self.replaced[key] = _replaced(scenario, actual, tree, self.mode)
         return []
 
     def _retell(self, tree: Tree, scenario: Scenario, actual: Actual) -> list[Failure]:
         for path, data in conversation.retold(scenario, actual, tree, self.parts[scenario.key]).items():
-            self.files |= {} if _is_unchanged(tree, path, data) else {path: data}
+            self._put(path, data)
         return []
+
+    def _outline(self, tree: Tree, scenario: Scenario, actual: Actual) -> list[Failure]:
+        for path, data in with_outlines(scenario, actual, tree).items():
+            self._put(path, data)
+        return []
+
+    def _put(self, path: str, data: bytes) -> None:
+        self.files.pop(path, None)
+        self.files |= {} if _is_unchanged(Tree(self.suite.root), path, data) else {path: data}
 
     def _share_sidecars(self) -> None:
         """A pin whose prompt or tools equal another's names that pin, in place of a second copy."""
@@ -141,8 +156,7 @@ class _Unit:
                 held = (f"{key}/{name}" for key in self.holders.of(name, data.decode()))
                 holder = first.setdefault(data, next((one for one in held if one not in mine), path))
                 data = data if holder == path else sidecars.write_same_as(posixpath.dirname(holder)).encode()
-                self.files.pop(path, None)
-                self.files |= {} if _is_unchanged(stored, path, data) else {path: data}
+                self._put(path, data)
 
     def _staged(self) -> Tree:
         staged: dict[str, bytes] = {}
@@ -157,7 +171,7 @@ class _Unit:
                 fixtures.read_pinned(tree, pin)
         except FormatError as error:
             return [Failure(FailureKind.GUARD, error.message, f"{pin.key} pins this class. Select it too.")]
-        failures = compare.differences(scenario, compare.read_expected(scenario, actual, tree))
+        failures = compare.differences(scenario, compare.read_expected(scenario, actual, tree), actual)
         if part := self.parts.get(scenario.key):
             failures = [failure for failure in failures if failure.file in part.files]
         return failures or [*map(Failure.of_fault, guards.check_scenario(self.suite, scenario, tree))]
@@ -167,8 +181,10 @@ def _replaced(scenario: Scenario, actual: Actual, tree: Tree, mode: Mode) -> lis
     """How the run differs from the evidence that it is about to replace, if there is any."""
     changes: dict[str, Change] = {}
     with suppress(FormatError):
-        expected = compare.read_expected(scenario, actual, tree)
-        for failure in compare.differences(scenario, expected, retold=mode is Mode.RECORD):
+        is_outdated = details.is_outdated(tree, scenario.key)  # its details would all seem new
+        kinds = [kind for kind in KINDS if not (is_outdated and isinstance(kind, RunDetails))]
+        expected = compare.read_expected(scenario, actual, tree, kinds)
+        for failure in compare.differences(scenario, expected, actual, retold=mode is Mode.RECORD):
             changes |= {change.id: change.headline for change in failure.changes}
     return list(changes.values())
 
@@ -273,20 +289,33 @@ def _pinned(suite: Suite, pin: Pin) -> fixtures.Pinned | None:
 
 
 def _commit(unit: _Unit, results: Mapping[str, Result]) -> bool:
+    """The results are told first, since Ctrl-C may come at any moment after the files have moved."""
     try:
+        _tell(unit, results, is_stored=True)
         store.commit(unit.suite.root, unit.files)
+    except KeyboardInterrupt:
+        _tell(unit, results, store.holds(unit.suite.root, unit.files))
+        raise
     except (OSError, FormatError) as error:
+        _tell(unit, results, is_stored=False)
         detail = os_problem(error) if isinstance(error, OSError) else error.message
         failure = Failure(
             FailureKind.WRITE, f"the evidence could not be stored: {detail}", "The suite is as it was."
         )
         unit.failures = {scenario.key: [failure] for scenario in unit.scenarios}
         return False
-    for path in unit.files:
-        results[path.rpartition("/")[0]].written.append(path)
-    for key, changes in unit.replaced.items():
-        results[key].stored = changes
+    for scenario in (one for one in unit.scenarios if results[one.key].spent is not None):
+        recordings.discard(scenario)
     return True
+
+
+def _tell(unit: _Unit, results: Mapping[str, Result], is_stored: bool) -> None:
+    for scenario in unit.scenarios:
+        result = results[scenario.key]
+        result.is_stored, result.written = is_stored, []
+        result.stored = unit.replaced.get(scenario.key, []) * is_stored
+    for path in unit.files if is_stored else ():
+        results[posixpath.dirname(path)].written.append(path)
 
 
 def _left_behind(suite: Suite, stored: Collection[str]) -> dict[str, list[Scenario]]:

@@ -12,11 +12,11 @@ from itertools import islice
 from pathlib import Path
 
 from snapshot.base import files
-from snapshot.base.errors import FormatError, os_problem
+from snapshot.base.errors import FormatError, UsageError, os_problem
 from snapshot.base.text import counted
 from snapshot.commands import tally, varying
 from snapshot.commands.running import Run
-from snapshot.evidence import remedies, store
+from snapshot.evidence import remedies, secrets, store
 from snapshot.pool.pool import Work
 from snapshot.profiles import PROFILES
 from snapshot.results.output import Output
@@ -31,7 +31,6 @@ _BATCH = 200  # jobs that the pool holds at a time
 def stress(run: Run, jobs: list[Job]) -> None:
     runs, seed, gatherer = run.options.runs, run.options.seed, _Gatherer(run)
     run.observer.note(f"Running {counted(len(jobs), 'scenario')} {runs} times, with seed {seed}.")
-    run.note_earlier_evidence(jobs)
     with tempfile.TemporaryDirectory(prefix=".stress-", dir=run.output.root) as out, varying.choices() as can:
         run.plan.notes += can.notes
 
@@ -118,10 +117,11 @@ def _advice(run: Run, tallies: list[tally.Tally]) -> list[str]:
     lead = "If these may vary, merge this into suite.yml, or let --fix do it, and run `snapshot refresh`"
     if run.options.fix:
         try:
+            secrets.refuse([("a pattern", settings)])
             with store.writing(run.suite.root, run.observer.note):
                 config.add_settings(run.suite.root, settings, PROFILES)
             lead = "This is now in suite.yml. Review it, then run `snapshot refresh`"
-        except (FormatError, OSError) as error:
+        except (FormatError, UsageError, OSError) as error:
             why = os_problem(error) if isinstance(error, OSError) else error.message
             lead = f"Nothing was written: {why}. Merge this into suite.yml, and run `snapshot refresh`"
     hidden = [f"{remedies.hides(r)}. It varied in {at}." for one in found.values() for r, at in one.items()]

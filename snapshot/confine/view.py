@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import stat
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -20,9 +19,6 @@ _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 _DEVICE_LINKS = {"fd": "/proc/self/fd", "ptmx": "pts/ptmx"} | {
     name: f"/proc/self/fd/{number}" for number, name in enumerate(("stdin", "stdout", "stderr"))
 }
-_BESIDE_PROGRAMS = ("bin", "lib", "lib64", "libexec", "include", "share")
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta", "shims")
-_SYSTEM_LINKS = ("/etc/alternatives/", "/usr/")  # there are hundreds, and they lead to nothing private
 _MOST_LINKS = 40
 
 
@@ -40,59 +36,6 @@ def private_places() -> set[Path]:
     own = _account()[0], os.environ.get("HOME"), os.environ.get("XDG_RUNTIME_DIR"), tempfile.gettempdir()
     named = (os.path.realpath(one) for one in (*_PRIVATE, *own, user_cache.root()) if one)
     return {Path(one) for one in named if os.path.isdir(one) and one != "/"}
-
-
-def is_too_wide(path: Path, places: Iterable[Path]) -> bool:
-    """Whether it is a private place, or the root. Only a person may ask for one of those."""
-    return Path(os.path.realpath(path)) in {Path("/"), *places}
-
-
-def _with_companions(path: Path, places: set[Path]) -> Iterator[Path]:
-    """A program or a folder of them, with what such programs load. A home may keep secrets beside them."""
-    folder = path if path.is_dir() else path.parent
-    prefix = folder.parent
-    if "node_modules" in folder.parts:
-        yield Path(*folder.parts[: folder.parts.index("node_modules") + 1])
-    elif folder.name in ("bin", "sbin", "shims") and not is_too_wide(prefix, places):
-        if any(os.path.lexists(prefix / mark) for mark in _ENVIRONMENT_MARKS):
-            yield prefix
-        else:
-            beside = (name for name in _BESIDE_PROGRAMS if (prefix.name, name) != (".local", "share"))
-            yield from (prefix / name for name in beside if os.path.isdir(prefix / name))
-    if not is_too_wide(path, places):
-        yield path
-
-
-def programs(suite: Path | None = None) -> list[str]:
-    """What must show for this Python and the programs on PATH to run. Links in the suite are not followed."""
-    if sys.platform != "linux":
-        return []
-    places = private_places()
-    folders = [Path(one) for one in os.get_exec_path() if os.path.isabs(one) and os.path.isdir(one)]
-    found = [Path(sys.executable), Path(sys.prefix), Path(sys.base_prefix), *folders]
-    for folder in {one.resolve() for one in folders if not (suite and one.is_relative_to(suite))}:
-        found += _programs_in(folder, is_too_wide(folder, places))
-    return beyond_the_host(found, places)
-
-
-def beyond_the_host(paths: Iterable[Path], places: set[Path]) -> list[str]:
-    """What must show of the private `places`, for these programs or folders to work."""
-    private, shown = tuple(f"{place}/" for place in places), set[Path]()
-    for path in dict.fromkeys(paths):
-        real = Path(os.path.realpath(path))
-        if f"{path}/".startswith(private) or f"{real}/".startswith(private):
-            shown.update(_with_companions(path, places), _with_companions(real, places))
-    return sorted(map(str, shown))
-
-
-def _programs_in(folder: Path, all_of_them: bool) -> Iterator[Path]:
-    """Those that a view of the folder would not bring along."""
-    with contextlib.suppress(OSError), os.scandir(folder) as entries:
-        for entry in entries:
-            target = os.readlink(entry) if entry.is_symlink() else ""
-            leads_off = "/" in target and not target.startswith(_SYSTEM_LINKS)
-            if (all_of_them or leads_off) and os.path.isfile(entry) and os.access(entry, os.X_OK):
-                yield Path(entry)
 
 
 def _inside(path: str, folder: str | Path) -> bool:

@@ -155,6 +155,7 @@ async def drive(talk: Conversation, process: AgentProcess) -> None:
                 await client.peer.watch(STEPS[step.op](client, step), talk.doing, if_closed)
                 if client.problem:
                     raise client.problem
+            talk.open_after_cancel = bool(talk.player and await talk.player.is_left_open())
             await client.close()  # or its terminals would count as processes that the agent left
             await _end(client)
         finally:
@@ -184,19 +185,13 @@ def _repeat_greeting(talk: Conversation) -> None:
 
 async def _end(client: Client) -> None:
     talk, peer = client.talk, client.peer
-    closing = talk.sessions if talk.sharing.closes and client.offers(*sessions.CLOSE) else []
     keep = talk.sharing.keep
-    if talk.sharing.closes and not client.offers(*sessions.CLOSE) and talk.scenario.composition.reuse is True:
-        keep = False
-        talk.notes.append(
-            f"The composition {talk.scenario.composition.name} has `reuse`, but its agent does not offer "
-            "sessionCapabilities.close, so each scenario gets a new process. `reuse: auto` does not need it."
-        )
+    closing = talk.sessions if keep and client.offers(*sessions.CLOSE) else []
     for session in closing:
         talk.doing = "session/close"
         reply = await peer.watch(peer.close(session, last=session == closing[-1]), talk.doing)
         keep &= "result" in reply
-    if talk.sharing.keep and talk.scenario.composition.reuse == "auto":
+    if talk.sharing.keep:
         _repeat_greeting(talk)
     if keep:
         return

@@ -11,7 +11,9 @@ from typing import NamedTuple
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps, strings
 from snapshot.base.text import clip
+from snapshot.drivers.conversation import Conversation
 from snapshot.drivers.services import INVALID_PARAMS, METHOD_NOT_FOUND, Refusal
+from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.session.dialogue import is_about
 from snapshot.suite.script_file import NO_ANSWER
 from snapshot.suite.shapes import suggestion
@@ -30,8 +32,8 @@ def candidates(reported: str, pending: list[tuple[int, str]]) -> list[tuple[int,
 
 
 class InOrder:
-    def __init__(self, script: InputScript, warnings: list[str]) -> None:
-        self._left, self._warnings = deque(script.permission_answers), warnings
+    def __init__(self, script: InputScript, talk: Conversation) -> None:
+        self._left, self._warnings = deque(script.permission_answers), talk.warnings
 
     def take(self, ids: Collection[str]) -> Answer:
         return Answer(self._left.popleft() if self._left else None, "permissionAnswers in input.json")
@@ -42,8 +44,8 @@ class InOrder:
 
 
 class ByCall:
-    def __init__(self, script: InputScript, warnings: list[str]) -> None:
-        self._file, self._warnings = script.file, warnings
+    def __init__(self, script: InputScript, talk: Conversation) -> None:
+        self._file, self._failures = script.file, talk.failures
         self._left = {call: deque(call.answers) for call in script.calls or ()}
 
     def take(self, ids: Collection[str]) -> Answer:
@@ -52,10 +54,9 @@ class ByCall:
             kind = self._left[call].popleft()
             return Answer(None if kind == NO_ANSWER else kind, f"`answer` at {self._file}:{call.line}")
         subject = f":{calls[0].line}: {calls[0].tool}" if calls else ": the agent"
-        self._warnings.append(
-            f"{self._file}{subject} asked for permission, and the script has no answer, so the request was "
-            f"cancelled; give the call an `answer`, such as allow_once or {NO_ANSWER}"
-        )
+        message = f"{self._file}{subject} asked for permission, and the script has no answer"
+        hint = f"If it should ask, give the call an `answer`, such as allow_once, reject_once or {NO_ANSWER}."
+        self._failures.append(Failure(FailureKind.SCRIPT, message, hint))
         return Answer(None)
 
     def finish(self) -> None:
@@ -70,10 +71,9 @@ class ByCall:
 class Questions:
     """For `elicitation/create`."""
 
-    def __init__(self, script: InputScript, capabilities: JsonObject, warnings: list[str]) -> None:
-        self._left, self._warnings = deque(script.elicitation_answers), warnings
+    def __init__(self, script: InputScript, capabilities: JsonObject, talk: Conversation) -> None:
+        self._left, self._file, self._talk = deque(script.elicitation_answers), script.file, talk
         self._offer = capabilities.get("elicitation")
-        self._add = "an `elicitation` entry to the script" if script.file else "it to `elicitationAnswers`"
 
     def take(self, params: Json) -> JsonObject:
         if self._offer is None:
@@ -81,10 +81,12 @@ class Questions:
         if dig(self._offer, str(dig(params, "mode"))) is None:
             raise Refusal(INVALID_PARAMS, "The client does not offer this mode")
         if not self._left:
-            question = clip(dumps(dig(params, "message")), 200)
-            self._warnings.append(
-                f"the agent asked {question}, and there is no answer, so it was cancelled; add {self._add}"
-            )
+            problem = f"the agent asked {clip(dumps(dig(params, 'message')), 200)}, and there is no answer"
+            if self._file:
+                hint = "If it should ask, add an `elicitation` entry, such as `- elicitation: cancel`."
+                self._talk.failures.append(Failure(FailureKind.SCRIPT, f"{self._file}: {problem}", hint))
+            else:
+                self._talk.warnings.append(f"{problem}, so it was cancelled; add it to `elicitationAnswers`")
             return {"action": "cancel"}
         answer = self._left.popleft()
         if answer.action == "accept" and (form := dig(params, "requestedSchema")):

@@ -11,6 +11,7 @@ from snapshot.drivers.conversation import Conversation, Phase
 from snapshot.drivers.rpc import Peer, result_of
 from snapshot.drivers.services import Refusal, Services
 from snapshot.evidence.details import Permission
+from snapshot.session import frames
 from snapshot.suite.steps import PENDING, InputScript
 
 _AUTH_REQUIRED = -32000
@@ -27,11 +28,11 @@ class Client:
         self.talk = talk
         self.peer = Peer(process, self._receive)
         talk.traffic = self.peer.traffic
-        self.answers = (answers.InOrder if script.calls is None else answers.ByCall)(script, talk.warnings)
+        self.answers = (answers.InOrder if script.calls is None else answers.ByCall)(script, talk)
         self.prompted_at = 0  # how many frames had come by the last prompt
         self.problem: Exception | None = None  # raised once the current step has finished
         capabilities = talk.scenario.composition.client_capabilities
-        self.questions = answers.Questions(script, capabilities, talk.warnings)
+        self.questions = answers.Questions(script, capabilities, talk)
         self.services = Services(capabilities, talk.agent.launcher, talk.agent.folder.reach)
         self.handshake: Json = None  # the agent's answer to `initialize`
         self.current = ""  # the session that prompts go to
@@ -107,7 +108,11 @@ class Client:
         if self.talk.is_for_earlier(frame):
             self.peer.traffic.pop()
             return
-        self.talk.frames.append(frame)
+        heard, player = self.talk.frames, self.talk.player
+        if player and player.cut and heard:  # the cut is the suite's own, so it is no evidence
+            heard[-1:] = frames.rejoined(heard[-1], frame, player.cut)
+        else:
+            heard.append(frame)
         if method == "session/update":
             self.talk.events.update(dig(params, "update"))
         elif method == "session/request_permission" and "id" in frame:

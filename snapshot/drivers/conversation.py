@@ -54,8 +54,7 @@ class Past:
 class Sharing:
     """The terms on which a scenario uses its agent process. `runner.keeper` sets them."""
 
-    closes: bool = False  # end with `session/close`
-    keep: bool = False  # and then leave the process running
+    keep: bool = False  # close its sessions, and leave the process running
     past: Past = field(default_factory=Past)
 
 
@@ -86,6 +85,8 @@ class Conversation:
     permissions: list[Permission] = field(default_factory=list)
     stop_reasons: list[str] = field(default_factory=list)  # of each ACP prompt
     turns_ended: int = 0
+    open_after_cancel: bool = False
+    has_run_all: bool = False  # of its input
 
     @property
     def cwd(self) -> str:
@@ -120,7 +121,8 @@ class Conversation:
     def is_for_earlier(self, frame: JsonObject) -> bool:
         """Whether it names a session of an earlier scenario, whose rerun will then judge it."""
         past, session = self.sharing.past, str(dig(frame, "params", "sessionId"))
-        if session in past.sessions and update_kind(frame) not in self.scenario.composition.tolerated_late:
+        is_evidence = update_kind(frame) not in self.scenario.composition.rules.omit_updates
+        if session in past.sessions and is_evidence:
             past.late.add(session)
         return session in past.sessions
 
@@ -128,7 +130,7 @@ class Conversation:
         return self.source.ordered_logs()
 
     async def end_agent(self, *, terminate: bool = False, any_status: bool = False) -> None:
-        self.doing = "waiting for the agent to exit"
+        self.doing, self.has_run_all = "waiting for the agent to exit", True
         if self.servers.entries and self.agent.process and not terminate:
             # Most agents end their servers themselves, but some will not exit while one is open.
             self.agent.process.close_stdin()

@@ -3,14 +3,12 @@
 The protocol forbids a request that the agent has not offered, so each step checks that first.
 """
 
-from snapshot.acp.conformance import VERSION, version_rule
+from snapshot.acp.conformance import VERSION
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import JsonObject, dig, dumps
 from snapshot.base.text import counted
 from snapshot.drivers.client import Client
 from snapshot.drivers.conversation import Phase
-from snapshot.evidence import details
-from snapshot.suite.fixtures import Tree
 from snapshot.suite.shapes import suggestion
 from snapshot.suite.steps import Step
 
@@ -34,11 +32,8 @@ async def initialize(client: Client, step: Step) -> None:
     talk.has_started()
     # One that is missing or is no number is a fault of the frame, and is reported as that.
     if type(version := dig(client.handshake, "protocolVersion")) is int and version != VERSION:
-        # Earlier releases went on, and what they stored must still pass.
-        known = details.usable(Tree(talk.scenario.root), talk.scenario.key).known_violations
-        if all(one.rule != version_rule(version) for one in known):
-            hint = f"The suite speaks only version {VERSION}. Start the agent so that it does too."
-            raise AgentError(f"the agent answered initialize with version {version} of ACP", hint)
+        hint = f"The suite speaks only version {VERSION}. Start the agent so that it does too."
+        raise AgentError(f"the agent answered initialize with version {version} of ACP", hint)
 
 
 async def authenticate(client: Client, step: Step) -> None:

@@ -1,7 +1,6 @@
 """dsh's own wording and field names, as far as normalising and replaying depend on them.
 
-These hold for every composition, since stored evidence was written under them. They are not in the presets
-because a list in a user's `suite.yml` replaces the preset's.
+The tokens that it brings are for compositions with `log: dsh`, whether or not they start from a preset.
 """
 
 import re

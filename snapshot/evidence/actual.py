@@ -6,7 +6,7 @@ from msgspec.structs import astuple
 from snapshot.acp.conformance import Violation
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject
-from snapshot.evidence.details import Details, Permission
+from snapshot.evidence.details import VERSION, Details, Permission
 from snapshot.evidence.requests import Received
 from snapshot.evidence.workspace import WorkspaceChange, WorkspaceEntry
 from snapshot.session import digests, sidecars
@@ -15,7 +15,6 @@ from snapshot.session.log import Log
 from snapshot.session.places import Places
 from snapshot.session.response_tokens import Shown
 from snapshot.session.responses import Purpose, Response
-from snapshot.session.tokens import Edition
 
 
 class Given(Struct, frozen=True):
@@ -80,6 +79,8 @@ class Harvest(Struct, frozen=True):
     modes: dict[str, str] = field(default_factory=dict)
     strays: list[str] = field(default_factory=list)  # files beside the workspace
     key_shown_in: list[str] = field(default_factory=list)
+    open_after_cancel: bool = False
+    sent: dict[str, list[JsonObject]] = field(default_factory=dict)  # by session, if the agent keeps the log
     permissions: list[Permission] = field(default_factory=list)
     git: JsonObject = field(default_factory=dict)  # the state of a repository that the suite made
     responses: list[Given] = field(default_factory=list)
@@ -105,8 +106,7 @@ class Actual(Struct, rename="camel"):
     outputs: dict[str, Json] = field(default_factory=dict)  # file name -> its frames, or its one value
     workspace: list[WorkspaceEntry] = field(default_factory=list)  # only under `workspace.final`
     passages: dict[str, str] = field(default_factory=dict)  # the text behind each digest
-    details: Details | None = None  # None in the earlier edition
-    earlier: "Actual | None" = None  # the same run in that edition, if any of its evidence is
+    details: Details = field(default_factory=lambda: Details(VERSION))
     unrepeatable: list[str] = field(default_factory=list)  # workspace files that hold this run's path or key
     # What may make the scenario test nothing. They are warnings when this run is stored.
     astray: list[str] = field(default_factory=list)  # replies that a side call took
@@ -116,9 +116,6 @@ class Actual(Struct, rename="camel"):
     @property
     def doubts(self) -> list[str]:
         return self.astray + self.wrong_calls
-
-    def under(self, edition: Edition) -> "Actual":
-        return self.earlier if edition is Edition.EARLIER and self.earlier else self
 
     def revealed(self, text: str) -> str:
         return digests.reveal(text, self.passages)

@@ -8,10 +8,11 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from snapshot.base.errors import FormatError
-from snapshot.evidence import excerpt
+from snapshot.evidence import excerpt, secrets
 from snapshot.evidence.actual import Actual
+from snapshot.evidence.changes import meaning, rewording
 from snapshot.evidence.changes.calls import Account, Calls
-from snapshot.evidence.changes.grouping import Finding, with_changes
+from snapshot.evidence.changes.grouping import Finding, Seen, with_changes
 from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.failure import Failure, FailureKind, Nature
 from snapshot.evidence.kinds import KINDS
@@ -20,7 +21,7 @@ from snapshot.session.rules import Rules
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Scenario
 
-Expected: TypeAlias = list[tuple[Kind[Any], object, Actual]]  # each with the run in that evidence's edition
+Expected: TypeAlias = list[tuple[Kind[Any], object]]
 
 # What the model was sent explains what else differs at the same moment, so it comes first.
 _SENT = (FailureKind.PROMPT, FailureKind.HEADER, FailureKind.SCHEMAS)
@@ -29,12 +30,11 @@ _SENT = (FailureKind.PROMPT, FailureKind.HEADER, FailureKind.SCHEMAS)
 def read_expected(
     scenario: Scenario, actual: Actual, tree: Tree, kinds: Iterable[Kind[Any]] = KINDS
 ) -> Expected:
-    runs = ((kind, kind.as_stored(scenario, actual, tree)) for kind in kinds)
-    return [(kind, found, run) for kind, run in runs if (found := kind.read(scenario, run, tree)) is not None]
+    return [(kind, found) for kind in kinds if (found := kind.read(scenario, actual, tree)) is not None]
 
 
 def differences(
-    scenario: Scenario, expected: Expected, *, retold: bool = False, whole: bool = False
+    scenario: Scenario, expected: Expected, actual: Actual, *, retold: bool = False, whole: bool = False
 ) -> list[Failure]:
     """Every way in which the run differs, in the order of the run.
 
@@ -42,18 +42,30 @@ def differences(
     """
     found = [
         finding
-        for kind, evidence, run in expected
-        for finding in (kind.compare_retold if retold else kind.compare)(scenario, evidence, run)
+        for kind, evidence in expected
+        for finding in (kind.compare_retold if retold else kind.compare)(scenario, evidence, actual)
     ]
     if not found:
         return []
-    found = sorted(_unexplained(found), key=lambda one: (one.moment, one.failure.kind not in _SENT))
     old, new = Account(), Account()
-    passages: dict[str, str] = {}
-    for kind, evidence, run in expected:
-        kind.account(evidence, run, old, new)
-        passages |= run.passages
-    return with_changes(found, Calls(old, new), partial(excerpt.describe, passages=passages, whole=whole))
+    for kind, evidence in expected:
+        kind.account(evidence, actual, old, new)
+    found = [_with_true_wording(one, actual, old) for one in found]
+    found = sorted(_unexplained(found), key=lambda one: (one.moment, one.failure.kind not in _SENT))
+    describe = partial(excerpt.describe, passages=actual.passages, whole=whole)
+    return with_changes(found, Calls(old, new), describe)
+
+
+def _with_true_wording(finding: Finding, actual: Actual, stored: Account) -> Finding:
+    """Prose that has lost text or gained data is behaviour, wherever it stands."""
+    prose = [one.place for one in finding.seen if one.meaning.topic.is_prose]
+    judge = rewording.Judge(prose, actual.passages, stored.outlines)
+
+    def judged(seen: Seen) -> Seen:
+        objection = judge.objection(seen.place) if seen.meaning.topic.is_prose else ""
+        return seen._replace(meaning=meaning.beyond_wording(seen.meaning, objection)) if objection else seen
+
+    return finding._replace(seen=list(map(judged, finding.seen)))
 
 
 def _unexplained(found: list[Finding]) -> list[Finding]:
@@ -77,11 +89,12 @@ def why_unstorable(scenario: Scenario, actual: Actual) -> str:
             kind.store(scenario, actual, writing)
     except FormatError as error:
         return f"{error.message}. {error.hint}".strip()
-    return ""
+    leak = secrets.in_evidence(scenario, actual)
+    return leak and f"it holds {leak}"
 
 
-def notes(expected: Expected) -> list[str]:
-    return [note for kind, evidence, run in expected for note in kind.notes(evidence, run)]
+def notes(expected: Expected, actual: Actual) -> list[str]:
+    return [note for kind, evidence in expected for note in kind.notes(evidence, actual)]
 
 
 class Disagreement(NamedTuple):

@@ -9,13 +9,23 @@ from snapshot.acp.conformance import Violation
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import JsonObject, dig
+from snapshot.evidence.failure import FailureKind
 from snapshot.session import names
-from snapshot.session.tokens import Edition
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
 
-VERSION: Final = 1
+VERSION: Final = 2  # of all the evidence in its folder
+BARE = (
+    f"it has no {names.DETAILS}, so it was compared only on the files that it has; "
+    "`snapshot refresh` adds the rest"
+)
+_LEFT_OPEN = "the model's stream stays open after a cancel"
+# The format that other tools share has none of these.
+_OWN_FILES = {
+    *(names.DETAILS, names.CONVERSATION, names.CONTEXT, names.MCP_TOOLS, names.MCP_CALLS),
+    *(names.SCRIPT, names.EXPECT, names.RESPONSES, names.REQUESTS),
+}
 
 
 class Permission(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -25,8 +35,9 @@ class Permission(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
 
 
 class Details(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
-    version: Literal[1]
+    version: Literal[1, 2]  # refresh keeps what an older one knows of side calls and of the script
     ids: dict[str, str] = field(default_factory=dict)  # place -> the id that each frame has there
+    used_tokens: str = ""  # what each usage update says, as far as the host has no part in it
     requests: list[JsonObject] = field(default_factory=list)  # each way in which model calls were made
     side_calls: dict[str, list[JsonObject]] = field(default_factory=dict)  # by the name of their rule
     modes: dict[str, str] = field(default_factory=dict)  # workspace path -> octal, where the agent set it
@@ -34,6 +45,7 @@ class Details(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_un
     from_windows: bool = False  # if so, it says nothing of those two
     stray_files: list[str] = field(default_factory=list)
     key_shown_in: list[str] = field(default_factory=list)
+    open_after_cancel: bool = False  # whether the agent went on waiting for a reply of a cancelled turn
     known_violations: list[Violation] = field(default_factory=list)
     dates: dict[str, dict[str, str]] = field(default_factory=dict)  # a date's tokens -> its traits
     names_after: dict[str, list[str]] = field(default_factory=dict)  # guides tokens, and is not compared
@@ -42,14 +54,20 @@ class Details(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_un
     permissions: list[Permission] = field(default_factory=list)
     changed_files: dict[str, str] = field(default_factory=dict)
     script_calls: str = ""  # a digest of the calls and answers in `script.yml`; it tells refresh of an edit
+    # Not compared with a run:
+    inputs: dict[str, str] = field(default_factory=dict)  # digests of what it was stored from
+    files: list[str] = field(default_factory=list)  # evidence whose loss nothing else would show
+    responses: int = 0
+    digests: dict[str, str] = field(default_factory=dict)  # the outline of the text behind each
 
     @property
-    def faults(self) -> list[str]:
+    def faults(self) -> dict[str, FailureKind]:
         """What the agent should not do, though it may be past the user's power to mend."""
-        return [
-            *(f"invalid ACP in {violation}" for violation in self.known_violations),
-            *(f"the run's key shows in {place}" for place in self.key_shown_in),
-        ]
+        return {
+            **{f"invalid ACP in {violation}": FailureKind.PROTOCOL for violation in self.known_violations},
+            **{f"the run's key shows in {place}": FailureKind.LEAK for place in self.key_shown_in},
+            **({_LEFT_OPEN: FailureKind.REQUEST} if self.open_after_cancel else {}),
+        }
 
     def as_json(self) -> JsonObject:
         return dict(msgspec.to_builtins(self))
@@ -58,15 +76,13 @@ class Details(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_un
         return jsonio.pretty(self.as_json()).encode()
 
 
-def edition(tree: Tree, key: str) -> Edition:
-    """That of the evidence in this scenario's folder."""
-    return Edition.EXACT if tree.exists(f"{key}/{names.DETAILS}") else Edition.EARLIER
+def is_bare(tree: Tree, scenario: Scenario) -> bool:
+    """Whether its folder may come from another tool. Only then can it do without this file."""
+    return not scenario.has_repository and _OWN_FILES.isdisjoint(tree.names(scenario.key))
 
 
-def needs_earlier(tree: Tree, scenario: Scenario) -> bool:
-    """Whether any evidence that the scenario is compared with is of the earlier edition."""
-    owners = {scenario.key, scenario.fixture_owner, *scenario.pin.owners, scenario.pin.fixture_owner}
-    return any(edition(tree, key) is Edition.EARLIER for key in owners)
+def is_outdated(tree: Tree, key: str) -> bool:
+    return usable(tree, key).version < VERSION
 
 
 def read(tree: Tree, key: str) -> Details | None:

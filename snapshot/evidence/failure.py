@@ -34,6 +34,7 @@ class FailureKind(StrEnum):
     EXPECTATION = auto()
     MCP = auto()
     SERVER = auto()
+    SECRET = auto()
 
     @property
     def is_difference(self) -> bool:
@@ -54,6 +55,7 @@ class FailureKind(StrEnum):
         return {
             FailureKind.GUARD: "it failed a check",
             FailureKind.UNSTABLE: "it is unstable",
+            FailureKind.SECRET: "it holds a secret",
             FailureKind.WRITE: "a write failed",
             FailureKind.WARNING: "it has a warning",
             FailureKind.EXPECTATION: "it does not meet its expect.yml",
@@ -149,6 +151,10 @@ class Topic(StrEnum):
     def nature(self) -> Nature:
         return Nature.WORDING if self.rank >= Topic.PROMPT.rank else Nature.BEHAVIOUR
 
+    @property
+    def is_prose(self) -> bool:
+        return self.nature is Nature.WORDING and self is not Topic.VERSION
+
 
 _RANKS = {topic: rank for rank, topic in enumerate(Topic)}
 
@@ -189,7 +195,7 @@ class Failure(Struct, frozen=True):
     file: str = ""  # the evidence that differs, relative to the suite root
     line: int = 0
     subject: str = ""  # what makes it the same cause as another, where the message would say too much
-    changes: tuple[Change, ...] = ()  # every difference is in one, unless an earlier release found it
+    changes: tuple[Change, ...] = ()  # every difference from the evidence is in one
 
     @classmethod
     def of_fault(cls, fault: Fault) -> "Failure":

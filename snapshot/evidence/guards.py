@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from snapshot.base.errors import Fault
+from snapshot.evidence import details
 from snapshot.evidence.kinds import KINDS
 from snapshot.evidence.kinds.kind import Guard
 from snapshot.suite.fixtures import Tree
@@ -27,6 +28,11 @@ _ON_EVIDENCE = (
     intent.expected_tools_exist,
     *(guard for kind in KINDS for guard in kind.guards),
 )
+OUTDATED = Fault(
+    "the suite's evidence is in an older form",
+    "Run `snapshot refresh` once. It needs no key, and leaves what you wrote or recorded as it is.",
+)
+AWAITS_REFRESH = "its evidence awaits that refresh"
 _AUDITS = [guard for kind in KINDS for guard in kind.audits]
 _FAMILIES = [family for kind in KINDS for family in kind.families]
 
@@ -38,17 +44,23 @@ def check_inputs(suite: Suite, scenario: Scenario, tree: Tree, mode: Mode) -> li
 
 def check_scenario(suite: Suite, scenario: Scenario, tree: Tree) -> list[Fault]:
     """Everything about one scenario, as committed or with new evidence staged."""
-    return _run((*_ON_INPUT, *_ON_EVIDENCE), Folder(suite, scenario, tree, Mode.CHECK, _FAMILIES))
+    return _of_evidence((), Folder(suite, scenario, tree, Mode.CHECK, _FAMILIES))
 
 
 def audit_scenario(suite: Suite, scenario: Scenario, tree: Tree) -> list[Fault]:
     """That, and whether its files agree with one another. A replay shows a disagreement as a difference."""
-    return _run((*_ON_INPUT, *_ON_EVIDENCE, *_AUDITS), Folder(suite, scenario, tree, Mode.CHECK, _FAMILIES))
+    return _of_evidence(_AUDITS, Folder(suite, scenario, tree, Mode.CHECK, _FAMILIES))
 
 
 def check_suite(suite: Suite, tree: Tree) -> list[Fault]:
     """What no single scenario can show."""
     return [*layout.orphans(suite, tree), *layout.equal_sidecars(layout.owners(suite), tree)]
+
+
+def _of_evidence(audits: Iterable[Guard], folder: Folder) -> list[Fault]:
+    if details.is_outdated(folder.tree, folder.key):
+        return [OUTDATED]
+    return _run((*_ON_INPUT, *_ON_EVIDENCE, *audits), folder)
 
 
 def _run(guards: Iterable[Guard], folder: Folder) -> list[Fault]:

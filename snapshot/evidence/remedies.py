@@ -78,6 +78,8 @@ def _for_spot(spot: Spot, values: list[Json], composition: Composition) -> list[
         return []
     if spot.form is Form.DETAILS:
         return _for_details(spot, values)
+    if spot.file == names.REQUESTS and spot.steps[:1] == ("settings",):
+        return [Remedy("maskRequest", "", _dotted(spot.steps[1:]))]
     in_request = spot.where.record == "request/header" and spot.steps[:3] == _REQUEST_FIELDS
     if not composition.keeps_own_log and in_request and not {*spot.steps[3:4]} & _NOT_IN_THE_BODY:
         return [Remedy("maskRequest", "", _dotted(spot.steps[3:]))]
@@ -141,6 +143,8 @@ def _for_value(spot: Spot, values: list[Json]) -> list[Remedy]:
 
 def _zeroing(spot: Spot) -> list[Remedy]:
     steps = spot.steps
+    if spot.file == names.REQUESTS:
+        return []
     if spot.where.record and (spot.form is Form.EVENTS or spot.file in (names.STDOUT, names.WINDOWS_STDOUT)):
         return [Remedy("clockFields", spot.where.record, _dotted(steps))]
     # An sdk notification that holds a log event is normalised as that event.

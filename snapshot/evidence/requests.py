@@ -63,6 +63,7 @@ class Logged:
     prompts: list[str]
     tools: list[Json]
     context: list[str]
+    typed: list[str]  # the user's prompts
 
     def cited_in(self, asked: JsonObject) -> JsonObject:
         tokens = {text: f"{{{{injected:{number}}}}}" for number, text in enumerate(self.context, 1)}
@@ -71,6 +72,9 @@ class Logged:
             return dict(map_strings(asked, lambda text, _: tokens.get(text, text)))
         found = {**asked, "messages": map_strings(asked["messages"], lambda text, _: tokens.get(text, text))}
         found |= {"system": SYSTEM} if asked["system"] and asked["system"] in self.prompts else {}
+        # Without this, the loss of the user's words would pass for new wording.
+        sent = "\n".join(jsonio.strings([asked["system"], asked["messages"]]))
+        found["quotesPrompt"] = any(text in sent for text in self.typed)
         return found | ({"tools": TOOLS} if asked["tools"] and asked["tools"] in self.tools else {})
 
 

@@ -1,17 +1,27 @@
-"""Looking for secrets in a recording before any of it is written.
+"""Looking for secrets in whatever is about to be written.
 
 Evidence is refused, never edited: a redacted fixture would no longer match what the agent does.
 """
 
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from types import MappingProxyType
 from urllib.parse import quote
 
+from snapshot.base import files, jsonio
+from snapshot.base.errors import FormatError, UsageError
 from snapshot.base.jsonio import Json
 from snapshot.evidence.actual import Actual
+from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.evidence.workspace import WorkspaceEntry
 from snapshot.session import lanes, responses
 from snapshot.session.responses import Response
+from snapshot.suite.composition import Composition
+from snapshot.suite.scenario import Scenario
 
 # Only shapes with a fixed prefix: a test for randomness would also catch tool call ids and signatures.
 _SHAPES = {
@@ -35,6 +45,37 @@ _ANY_SHAPE = re.compile(
 _SHORTEST_KEY = 8
 # Tools cut long output, so part of the key counts too. This is longer than a provider's fixed prefix.
 _TELLING_PART = 16
+_SECRET_NAME = re.compile(
+    r"(?i).*(?:key|token|secret|password|passwd|credentials?|cookie|(?:^|_)(?:pass|pin|pat))"
+)
+_SHORTEST_SECRET = 4
+# Such as `true`, `8080` or `production`: a setting, which any text may hold by chance.
+_ORDINARY = re.compile(r"(?s).{0,7}|[A-Za-z]{0,11}")
+IF_MADE_UP = "If it is real, rotate it. If it is made up, give it a shape that no real key has."
+_NONE: Mapping[str, str] = MappingProxyType({})
+
+
+def private(variables: Mapping[str, str]) -> dict[str, str]:
+    """Those whose values can be told from ordinary text, or whose names say that they are secret."""
+    return {
+        name: value
+        for name, spaced in variables.items()
+        if len(value := spaced.strip()) >= _SHORTEST_SECRET and value.lower() not in ("true", "false")
+        if _SECRET_NAME.fullmatch(name) or not _ORDINARY.fullmatch(value)
+    }
+
+
+def tokens(passed: Mapping[str, str]) -> dict[str, str]:
+    return {f"{{{{env:{name}}}}}": value for name, value in passed.items()}
+
+
+def _telling_parts(name: str, value: str, width: int) -> set[str]:
+    """A part of a path or an address is no secret, and shows in others too. A password in one is."""
+    password = re.search(r"://[^/:@]*:([^/@]+)@", value)
+    looks_random = re.fullmatch(r"(?=.*\d)[\w+=.-]{20,}", value)
+    is_secret = looks_random or (_SECRET_NAME.fullmatch(name) and not os.path.exists(value))
+    secret = password[1] if password else re.sub("-----.*?-----", "", value) if is_secret else ""
+    return {value} | {part for line in secret.split() for part in _parts(line, width)}
 
 
 def _parts(key: str, width: int) -> set[str]:
@@ -59,16 +100,60 @@ class Watch:
         return False
 
 
-def find(places: Iterable[tuple[str, Json]], key: str) -> str:
-    """What leaked and where, without the secret itself; empty if nothing did."""
-    parts = _parts(key, _TELLING_PART)
+def find(
+    places: Iterable[tuple[str, Json]],
+    key: str = "",
+    passed: Mapping[str, str] = _NONE,
+    is_known: Callable[[str], bool] = lambda _: False,
+) -> str:
+    """What leaked and where, without the secret itself; empty if nothing did.
+
+    `passed` are private variables. `is_known` is asked about whatever only looks like a secret.
+    """
+    sought = {f"the value of {n}": _telling_parts(n, value, _TELLING_PART) for n, value in passed.items()}
+    sought["the live key"] = _parts(key, _TELLING_PART)
     for place, value in places:
         texts = _joined(value)
-        if any(part in text for text in texts for part in parts):
-            return f"the live key, in {redact(place, key)}"
-        if match := next(filter(None, map(_ANY_SHAPE.search, texts)), None):
-            return f"{_NAMES[(match.lastindex or 1) - 1]}, in {redact(place, key)}"
+        found = (name for name, parts in sought.items() if any(p in text for text in texts for p in parts))
+        matches = (match for text in texts for match in _ANY_SHAPE.finditer(text))
+        shaped = (_NAMES[(match.lastindex or 1) - 1] for match in matches if not is_known(match[0]))
+        if name := next(chain(found, shaped), ""):
+            return f"{name}, in {redact(place, key, passed)}"
     return ""
+
+
+def of_host(composition: Composition) -> tuple[str, dict[str, str]]:
+    """The live key and the private variables, as far as this process has them."""
+    key = os.environ.get(composition.upstream.key_env, "").strip() if composition.upstream else ""
+    return key, private({name: os.environ.get(name, "") for name in composition.pass_env})
+
+
+def refuse(places: Iterable[tuple[str, Json]], composition: Composition | None = None) -> None:
+    """For a command that writes what a person has handed it."""
+    if leak := find(places, *(of_host(composition) if composition else ("", {}))):
+        raise UsageError(f"nothing was written, since that would store {leak}", f"Remove it. {IF_MADE_UP}")
+
+
+def failure(leak: str) -> Failure:
+    hint = f"Nothing was stored. Keep it out of the prompt, the workspace and tool output. {IF_MADE_UP}"
+    return Failure(FailureKind.SECRET, f"the run holds {leak}", hint)
+
+
+def in_evidence(scenario: Scenario, actual: Actual) -> str:
+    """As `find`. What the evidence holds already is no new leak, and must not block its refresh."""
+
+    @cache
+    def stored() -> str:
+        own = (scenario.root / folder for folder in {*scenario.inputs})
+        paths = (p for folder in own for p in folder.iterdir() if re.search(r"\.expected|\.jsonl$", p.name))
+        inner = (one for path in paths for one, _ in [*files.regular_files(path), (path, None)])
+        return "\n".join(one.read_text("latin-1") for one in inner if one.is_file())
+
+    def is_known(secret: str) -> bool:
+        return max(re.findall(r"\w+", secret), key=len)[:_TELLING_PART] in stored()
+
+    key, passed = of_host(scenario.composition)
+    return find(chain(in_actual(actual), in_workspace(actual.workspace)), key, passed, is_known)
 
 
 def places_of(key: str, texts: Mapping[str, str]) -> list[str]:
@@ -77,16 +162,38 @@ def places_of(key: str, texts: Mapping[str, str]) -> list[str]:
     return [name for name, text in texts.items() if any(part in text for part in parts)]
 
 
-def redact(text: str, key: str) -> str:
-    """For messages, which quote clipped text: even a short part of the key goes."""
-    found = (re.finditer(f"(?={re.escape(part)})", text) for part in _parts(key, _SHORTEST_KEY))
+def is_in_file(key: str, path: Path) -> bool:
+    """Only the whole key counts here: agents keep a few characters of one, to know it again."""
+    try:
+        return key.encode() in files.read_bytes(path)
+    except FormatError:
+        return False
+
+
+def redact(text: str, key: str = "", passed: Mapping[str, str] = _NONE) -> str:
+    """For messages, which quote clipped text: even a short part of a secret goes."""
+    text = _blanked(without(text, passed), _parts(key, _SHORTEST_KEY), "[live key]")
+    return _ANY_SHAPE.sub("[secret]", text)
+
+
+def without(text: str, passed: Mapping[str, str]) -> str:
+    """`text`, with a token for each of these variables."""
+    for name, value in sorted(passed.items(), key=lambda one: -len(one[1])):
+        spellings = {jsonio.dumps(value)[1:-1], *_telling_parts(name, value, _SHORTEST_KEY)}
+        text = _blanked(text, spellings, f"{{{{env:{name}}}}}")
+    return text
+
+
+def _blanked(text: str, parts: Iterable[str], mark: str) -> str:
+    """Parts that overlap or touch become one mark."""
+    found = ((part, re.finditer(f"(?={re.escape(part)})", text)) for part in parts if part in text)
     kept: list[str] = []
     done = 0
-    for start in sorted(match.start() for matches in found for match in matches):
+    for start, length in sorted((match.start(), len(part)) for part, matches in found for match in matches):
         if start > done or not kept:
-            kept += [text[done:start], "[live key]"]
-        done = start + _SHORTEST_KEY
-    return _ANY_SHAPE.sub("[secret]", "".join(kept) + text[done:])
+            kept += [text[done:start], mark]
+        done = max(done, start + length)
+    return "".join(kept) + text[done:]
 
 
 def in_actual(actual: Actual) -> Iterator[tuple[str, Json]]:
@@ -100,7 +207,7 @@ def in_actual(actual: Actual) -> Iterator[tuple[str, Json]]:
             yield f"{log}, line {line} ({record['type']})", record
         yield "the prompt or tool schemas", [role.prompts, role.schemas]
     yield from actual.outputs.items()
-    yield "its requests or side calls", actual.details and actual.details.as_json()
+    yield "its requests or side calls", actual.details.as_json()
     yield "the agent's own prompt text", list(actual.passages.values())
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from snapshot.base import cache, files, jsonio
-from snapshot.base.errors import UsageError
+from snapshot.base.errors import FormatError, UsageError
 from snapshot.evidence import workspace
 
 STAGING = ".snapshot-staging"
@@ -48,6 +48,19 @@ def commit(root: Path, new: Mapping[str, Content | None]) -> None:
         _move(root, new)
     finally:
         _roll_back(root)
+
+
+def holds(root: Path, new: Mapping[str, Content]) -> bool:
+    """Whether a commit that was interrupted had got past the point of no return."""
+    try:
+        return all(
+            files.read_bytes(root / path) == content
+            if isinstance(content, bytes)
+            else set(workspace.capture(root / path)) == set(content)
+            for path, content in new.items()
+        )
+    except FormatError:
+        return False
 
 
 def _stage(root: Path, new: Mapping[str, Content | None]) -> None:

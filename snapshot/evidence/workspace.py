@@ -4,17 +4,19 @@ import base64
 import contextlib
 import hashlib
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from snapshot.base import files, limits
+from snapshot.base import files, git, limits
 from snapshot.base.errors import FormatError
 from snapshot.evidence import diff, excerpt
 from snapshot.evidence.diff import ABSENT, Mismatch
@@ -24,8 +26,12 @@ SEED = "workspace"
 EXPECTED = "workspace.expected"
 MARKER = ".empty"  # git keeps no empty folder
 
+STORED = ".stored"  # ends the name of a file that would tell git what to do with the suite
+_GIT_FILES = (".gitignore", ".gitattributes")
+_CONVERTS = re.compile(r"(?m)^[^#\n]*[ \t](?:text|eol|crlf|filter|ident|working-tree-encoding)\b")
 _CHANGES_SHOWN = 200
 _Change = Literal["added", "removed", "changed"]
+Source = TypeVar("Source", bound=os.PathLike[str])
 _LIMIT_HINT = "Leave generated folders out with `ignorePaths` in suite.yml."
 
 
@@ -63,31 +69,68 @@ class WorkspaceChange(Struct, frozen=True):
         return str(self.differences)
 
 
+def read_seed(source: Path, skipped: Iterable[str] = ()) -> list[WorkspaceEntry]:
+    return _with_real_names(entry for entry in capture(source, skipped) if not is_litter(entry.path))
+
+
 def seed(source: Path, cwd: Path) -> list[WorkspaceEntry]:
     """Returns what `source` holds."""
     if not source.is_dir():
         return []
-    entries = capture(source)  # refuses an oversized one before it is copied
-    # Links come last, since Windows must be told whether each leads to a folder.
-    for path, entry in sorted(_walk(source, "", ()), key=lambda found: files.is_link(found[1])):
-        target = cwd / path
-        if _is_litter(path):
-            continue
-        if entry.is_file(follow_symlinks=False):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(entry.path, target)
-            # Git keeps only this bit, so nothing else may depend on how a checkout was made.
-            target.chmod(0o755 if entry.stat().st_mode & 0o100 else 0o644)
-        elif (found := _entry(path, entry)).kind == "special":
-            raise FormatError(
-                f"{SEED}/{path} is a pipe, socket or device", "Make it in a `workspace.setup` routine."
-            )
-        else:
-            _create(cwd, found)
+    entries = read_seed(source)  # refuses an oversized one before it is copied
+    place(((_real_name(path), Path(entry)) for path, entry in listing(source)), cwd, SEED)
     return entries
 
 
-def _is_litter(path: str) -> bool:
+def place(sources: Iterable[tuple[str, Path]], root: Path, label: str) -> None:
+    """Copy each file, link or empty folder to its path under `root`."""
+    # Links come last, since Windows must be told whether each leads to a folder.
+    for path, source in sorted(sources, key=lambda one: files.is_link(one[1])):
+        if is_litter(path):
+            continue
+        if files.is_link(source):
+            _create(root, WorkspaceEntry(path, "symlink", link_text(os.readlink(source))))
+        elif source.is_dir():
+            (root / path).mkdir(parents=True, exist_ok=True)
+        elif source.is_file():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, root / path)
+            # Git keeps only this bit, so nothing else may depend on how a checkout was made.
+            (root / path).chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
+        else:
+            hint = "Make it in a `workspace.setup` routine."
+            raise FormatError(f"{label}/{path} is a pipe, socket or device", hint)
+
+
+def _real_name(path: str) -> str:
+    real = path.removesuffix(STORED)
+    return real if real.rpartition("/")[2] in _GIT_FILES else path
+
+
+def _with_real_names(entries: Iterable[WorkspaceEntry]) -> list[WorkspaceEntry]:
+    found: dict[str, WorkspaceEntry] = {}
+    for entry in entries:
+        if (path := _real_name(entry.path)) in found:
+            raise FormatError(f"{path} and {path}{STORED} stand for the same file", "Keep one of the two.")
+        found[path] = replace(entry, path=path)
+    return list(found.values())
+
+
+def safe_from_git(entries: list[WorkspaceEntry]) -> list[WorkspaceEntry]:
+    """With another name for each file that would have git leave out or convert any of these."""
+
+    def has_effect(entry: WorkspaceEntry) -> bool:
+        name = entry.path.rpartition("/")[2]
+        if name != ".gitignore":
+            return name == ".gitattributes" and bool(_CONVERTS.search(entry.text))
+        folder = entry.path.removesuffix(name)
+        below = [one.path.removeprefix(folder) for one in entries if one.path.startswith(folder)]
+        return git.hidden_by(entry.data, below) != []
+
+    return [replace(one, path=one.path + STORED) if has_effect(one) else one for one in entries]
+
+
+def is_litter(path: str) -> bool:
     return any(map(files.is_litter, path.split("/")))
 
 
@@ -138,19 +181,26 @@ def _entry(path: str, entry: os.DirEntry[str]) -> WorkspaceEntry:
     return WorkspaceEntry(path, "binary", base64.b64encode(data).decode())
 
 
-def capture(root: Path, skipped: Iterable[str] = ()) -> list[WorkspaceEntry]:
-    entries: list[WorkspaceEntry] = []
+def listing(root: Path, skipped: Iterable[str] = ()) -> list[tuple[str, os.DirEntry[str]]]:
+    """What `capture` would read. Raises FormatError past a limit, before anything is read."""
+    return list(within_limits(_walk(root, "", tuple(skipped))))
+
+
+def within_limits(found: Iterable[tuple[str, Source]]) -> Iterator[tuple[str, Source]]:
     size = 0
-    for path, entry in _walk(root, "", tuple(skipped)):
-        size += entry.stat(follow_symlinks=False).st_size
+    for count, (path, source) in enumerate(found):
+        size += os.lstat(source).st_size
         if size > limits.WORKSPACE_BYTES:
             limit = limits.size(limits.WORKSPACE_BYTES)
             raise FormatError(f"{path} takes the workspace past its size limit of {limit}", _LIMIT_HINT)
-        if len(entries) == limits.WORKSPACE_ENTRIES:
+        if count == limits.WORKSPACE_ENTRIES:
             limit = f"{limits.WORKSPACE_ENTRIES} entries"
             raise FormatError(f"{path} takes the workspace past its limit of {limit}", _LIMIT_HINT)
-        entries.append(_entry(path, entry))
-    return entries
+        yield path, source
+
+
+def capture(root: Path, skipped: Iterable[str] = ()) -> list[WorkspaceEntry]:
+    return [_entry(path, entry) for path, entry in listing(root, skipped)]
 
 
 def modes(root: Path, entries: Iterable[WorkspaceEntry]) -> dict[str, int]:
@@ -184,9 +234,9 @@ def read_expected(
     """What `workspace.expected/` stands for. Litter there counts only if the run made it too."""
     made = {entry.path for entry in actual}
     entries: dict[str, WorkspaceEntry] = {}
-    for entry in capture(root, skipped):
+    for entry in _with_real_names(capture(root, skipped)):
         folder, _, name = entry.path.rpartition("/")
-        if name != MARKER and (entry.path in made or not _is_litter(entry.path)):
+        if name != MARKER and (entry.path in made or not is_litter(entry.path)):
             entries[entry.path] = entry
         elif name == MARKER and folder:
             entries[folder] = WorkspaceEntry(folder, "empty-directory")
@@ -204,14 +254,15 @@ def as_stored(entries: list[WorkspaceEntry]) -> list[WorkspaceEntry]:
                 "`setup: git` under `workspace` in snapshot.yml.",
             )
         # Litter is passed over when it is read back, so nothing would fail once the agent stopped making it.
-        if entry.kind == "special" or MARKER in parts or _is_litter(entry.path):
+        is_reserved = MARKER in parts or _real_name(entry.path) != entry.path
+        if entry.kind == "special" or is_reserved or is_litter(entry.path):
             raise FormatError(
                 f"{EXPECTED}/ cannot hold {entry.path}", "List it in `ignorePaths` in suite.yml."
             )
     marked = [
         WorkspaceEntry(f"{e.path}/{MARKER}", "text") if e.kind == "empty-directory" else e for e in entries
     ]
-    return marked or [WorkspaceEntry(MARKER, "text")]
+    return safe_from_git(marked) or [WorkspaceEntry(MARKER, "text")]
 
 
 def write(root: Path, entries: list[WorkspaceEntry]) -> None:

@@ -88,10 +88,10 @@ class Binding:
     async def values(self, wanted: list[str], role: int, call: Call) -> dict[str, str]:
         """Of those placeholders that have one in this run."""
         places = self._values.places
-        if all(token in places.values and not token.endswith(":dashed}}") for token in wanted):
+        if all(token in places.values for token in wanted):
             return {token: places.values[token] for token in wanted}  # without a search of the whole history
         text, shown = call.text, call.shown
-        known = {**self._values.originals(shown), **places.values_for(shown)}
+        known = {**self._values.originals(shown), **places.values}
         values: dict[str, str] = {}
         for placeholder in wanted:
             if placeholder.startswith(placeholders.FROM_REQUEST):
@@ -120,7 +120,7 @@ class Binding:
             return next(filter(None, (placeholders.learn(*pair).get(token) for pair in pairs)), "")
 
         def numbered() -> str:
-            ids = Identities(self._values.rules.id_keys)
+            ids = Identities(self._values.rules)
             ids.claim_logs(self.ordered())
             return next((value for value, known in ids.table.items() if known == token), "")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -20,6 +21,8 @@ from snapshot.session.script import ScriptEntry
 STATUS_OF_CODE = {"AUTH": 401, "RATE_LIMIT": 429, "SERVER": 500}
 # Failures that an agent finds for itself in a reply that the provider finished.
 _FOUND_BY_AGENT = {"EMPTY_RESPONSE": "stop", "MALFORMED_RESPONSE": "tool-calls"}
+# The first word, or the first letter of the only one. A path or an id that is cut would get no token.
+_FIRST_PIECE = re.compile(r"\s*\S+(?=\s+\S)|[^\W\d_](?=[^\W\d_]+\W*\Z)")
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,21 @@ def with_code(reply: Delivery, wire: Wire) -> Delivery:
     error = _error(failure, wire)
     body = {**error, "error": {"code": replies.TOO_LONG, **error["error"]}}
     return replace(reply, failure={**failure, "response": {**object_at(failure, "response"), "body": body}})
+
+
+def in_two(reply: Delivery) -> tuple[Delivery, list[str]]:
+    """With each text of one piece cut in two, and those texts. No provider streams a message whole."""
+    pieces = Counter(chunk["index"] for chunk in reply.chunks if chunk["type"] == "text-delta")
+    stream: list[Chunk] = []
+    texts: list[str] = []
+    for chunk in reply.chunks:
+        is_whole = chunk["type"] == "text-delta" and pieces[chunk["index"]] == 1
+        if is_whole and (head := _FIRST_PIECE.match(chunk["text"])):
+            texts.append(chunk["text"])
+            stream += (chunks.with_text(chunk, text) for text in (head[0], chunk["text"][head.end() :]))
+        else:
+            stream.append(chunk)
+    return replace(reply, chunks=stream), texts
 
 
 def _as_array(reply: Delivery, call: ModelCall, error: Json) -> list[bytes]:

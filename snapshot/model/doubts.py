@@ -144,7 +144,8 @@ def _misfit(written: str, schema: Json) -> str:
     for name in unknown if dig(schema, "additionalProperties") is False else ():
         return f"with the unknown argument `{clip(name, 80)}`. {suggestion(name, known)}".strip()
     for name, value in arguments.items():
-        # What YAML makes of an unquoted 8080 or true.
-        if isinstance(value, int | float) and str(dig(known, name, "type")).lower() == "string":
+        # What YAML makes of an unquoted 8080, true or null.
+        is_lost = value is None and name in jsonio.strings(required)
+        if (is_lost or isinstance(value, int | float)) and str(dig(known, name, "type")).lower() == "string":
             return f"but its argument `{name}` must be a string. Put it in quotes."
     return ""

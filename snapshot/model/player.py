@@ -18,12 +18,15 @@ from snapshot.model.calls import Call, ModelCall, OtherCall
 from snapshot.model.doubts import Doubts
 from snapshot.model.repeating import Repeater, fits
 from snapshot.model.router import OnReply
+from snapshot.model.server import Exchange
 from snapshot.session.chunks import Block
 from snapshot.session.log import Log
 from snapshot.session.responses import Purpose, Response
 from snapshot.session.script import Milestone, Script, ScriptEntry, reached
 from snapshot.session.values import Values
 from snapshot.suite.composition import Composition
+
+_HANG_UP_SECONDS = 2.0  # after the turn has ended; real agents hang up before that
 
 
 class Hang(NamedTuple):
@@ -44,7 +47,9 @@ class Player:
         values: Values,
         cwd: Path,
         question: Callable[[Call], str] = lambda _: "",
+        cuts_text: bool = False,
     ) -> None:
+        self._cuts_text = cuts_text
         self.spent = Spent()
         self._script = script
         self._composition = composition
@@ -63,6 +68,9 @@ class Player:
         self._seen: list[ModelCall] = []
         self._hang_coming = False
         self._hang_written = False
+        self._hung: Exchange | None = None  # the parent's latest
+        self._cancelled: list[Exchange] = []
+        self.cut: set[str] = set()  # the texts that were written in one piece, and sent in two
 
     @property
     def pending(self) -> list[tuple[int, str]]:
@@ -165,13 +173,17 @@ class Player:
             return
         reply = delivery.plan(filled)
         on_reply(reply.logged)
-        reply = delivery.with_code(reply, call.wire) if self._composition.keeps_own_log else reply
+        if self._composition.keeps_own_log:
+            reply = delivery.with_code(reply, call.wire)
+        elif self._cuts_text and reply.ending == "finish":
+            reply, texts = delivery.in_two(reply)
+            self.cut.update(texts)
         await delivery.deliver(reply, call, self._composition.pace_ms)
         if hangs:
             await waiting.until(call.exchange.was_read)
             self._create(entry.ready_file)
             if role == 0:
-                self._hang_coming, self._hang_written = False, True
+                self._hang_coming, self._hang_written, self._hung = False, True, call.exchange
             if entry.cancels:
                 self.hanging = Hang(role, filled)
             await call.exchange.gone.wait()
@@ -206,7 +218,14 @@ class Player:
 
         await waiting.until(ready)
         stuck, self._hang_written = self._hang_written, False
+        self._cancelled += [self._hung] if stuck and self._hung else []
         return stuck
+
+    async def is_left_open(self) -> bool:
+        """Whether the agent still listens to a reply of a cancelled turn, which a provider would bill."""
+        return not await waiting.until(
+            lambda: all(one.gone.is_set() for one in self._cancelled), _HANG_UP_SECONDS
+        )
 
     async def finish(self) -> None:
         """Raises ScriptError if any reply was left over."""

@@ -12,6 +12,7 @@ from snapshot.evidence.failure import Failure
 from snapshot.evidence.requests import UNRULED, Received
 from snapshot.model import calls, delivery
 from snapshot.model.calls import Call, ModelCall, OtherCall
+from snapshot.model.sent import SentMessages
 from snapshot.model.server import Exchange
 from snapshot.model.tape import Tape
 from snapshot.model.wirelog import WireLog
@@ -64,9 +65,11 @@ class Router:
         self.received: list[Received] = []
         self.texts: dict[str, None] | None = None  # if set, it gets every string that a request holds
         self.tape: Tape | None = None  # if set, it gets every response that is not fixed
+        self.before_first: Callable[[], None] | None = None  # may refuse the first call of the conversation
         self._composition = composition
         self.source = source
         self.log = log
+        self.sent = None if log else SentMessages()
         self._seed = seed
         self._history = History()
 
@@ -109,7 +112,12 @@ class Router:
             await self.source.answer_title(call)
         else:
             on_reply = self.log.request(call) if self.log else lambda _: None
+            if self.sent:
+                self.sent.add(call)
             self._note(exchange, call, "", Purpose.REPLY)
+            if self.before_first:
+                self.before_first()
+                self.before_first = None
             await self.source.answer(call, on_reply)
 
     def _note(self, exchange: Exchange, call: Call | None, rule: str, purpose: Purpose | None = None) -> None:

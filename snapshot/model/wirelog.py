@@ -5,7 +5,6 @@ This file turns a call into messages and a header; `wiresession` turns those int
 
 import uuid
 from collections.abc import Callable, Sequence
-from functools import cache
 
 from snapshot.base import patterns
 from snapshot.base.errors import FormatError
@@ -21,18 +20,10 @@ from snapshot.session.rewrite import Change
 class WireLog:
     """`settle` is what the evidence will do to a string: a difference that it removes is no difference.
 
-    `injected` are the patterns of the text blocks that the agent puts beside a prompt. `by_position` is
-    asked once a message has been dropped; see `WireSession`.
+    `injected` are the patterns of the text blocks that the agent puts beside a prompt.
     """
 
-    def __init__(
-        self,
-        cwd: str,
-        settle: Change = lambda text, _: text,
-        injected: Sequence[str] = (),
-        by_position: Callable[[], bool] = lambda: False,
-    ) -> None:
-        self._by_position = cache(by_position)
+    def __init__(self, cwd: str, settle: Change = lambda text, _: text, injected: Sequence[str] = ()) -> None:
         self._cwd = cwd
         self._settle = settle
         self._injected = injected
@@ -47,7 +38,7 @@ class WireLog:
         header = {"type": "session", "version": LATEST, "id": session_id, "createdAt": len(self._sessions)}
         parent = {"parentSession": self._sessions[0].log.id} if self._sessions else {}
         rest = {"cwd": self._cwd, **parent, "isSeeded": False, "delegationDepth": len(parent)}
-        self._sessions.append(WireSession(Log({**header, **rest}, []), self._settle, self._by_position))
+        self._sessions.append(WireSession(Log({**header, **rest}, []), self._settle))
         return self._sessions[-1]
 
     def _root(self, session_id: str = "") -> WireSession:

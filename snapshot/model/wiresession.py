@@ -23,12 +23,6 @@ _EVENTS = {"system-prompt": "system/message", "tool": "tool/result", "model": "a
 DROPPED = "dropped"
 
 
-def is_by_position(logs: list[Log]) -> bool:
-    """Whether these may be earlier evidence. Without a replacement, nothing was dropped in either form."""
-    replacing = [event for log in logs for event in log.events if isinstance(event.get("surfaceOp"), dict)]
-    return bool(replacing) and not any(DROPPED in event for event in replacing)
-
-
 def stamped(message: JsonObject, kind: str) -> JsonObject:
     call = {"callId": message.get("toolCallId")} if kind == "tool" else {}
     return {**message, "source": {"kind": kind, **call}, "id": str(uuid.uuid4())}
@@ -48,12 +42,9 @@ class _Shown:
 
 
 class WireSession:
-    """With `by_position`, what follows a dropped message is all logged again, as earlier evidence has it."""
-
-    def __init__(self, log: Log, settle: Change, by_position: Callable[[], bool]) -> None:
+    def __init__(self, log: Log, settle: Change) -> None:
         self.log = log
         self._settle = settle
-        self._by_position = by_position
         self._turn = 0
         self._step = 0
         self._in_turn = False
@@ -135,7 +126,7 @@ class WireSession:
         first, second = (_Shown(0, message, self._settle).settled for message in wanted)
         for later in range(index + 1, len(surface) - 1):
             if surface[later].settled == first and surface[later + 1].settled == second:
-                return 0 if self._by_position() else later - index
+                return later - index
         return 0
 
     def _show(self, index: int, history: list[JsonObject], kind: str) -> None:

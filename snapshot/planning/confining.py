@@ -2,16 +2,20 @@
 
 import os
 import re
+import shutil
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
 
 from snapshot.base import files
-from snapshot.base.errors import UsageError
-from snapshot.confine import cell, view
+from snapshot.base.errors import FormatError, UsageError
+from snapshot.confine import cell, programs, view
 from snapshot.confine.terms import Confinement, Terms
+from snapshot.evidence import copies
 from snapshot.planning.options import Options
 from snapshot.runner.job import Job
 from snapshot.suite import layers
@@ -33,7 +37,7 @@ def settle(
     if not wanting:
         return jobs
     required = [one.name for one in wanting if one.confine is Confine.REQUIRE]
-    needed = (str(suite.root), *view.programs(suite.root))
+    needed = (str(suite.root), *programs.on_path(suite.root))
     if obstacle := cell.obstacle(needed):
         why, fix = obstacle
         if options.confine or required:
@@ -48,7 +52,10 @@ def settle(
         forced = Terms(Confinement.FORCED, Allowance(granted), needed)
         return {key: replace(_without_variables(job), terms=forced) for key, job in jobs.items()}
     else:
-        terms = {one.name: Terms(Confinement.ON, _asked(one, suite.root, granted), needed) for one in wanting}
+        terms = {
+            one.name: Terms(Confinement.ON, _asked(one, suite.root, granted, needed), needed)
+            for one in wanting
+        }
     return {
         key: replace(job, terms=terms.get(job.scenario.composition.name, job.terms))
         for key, job in jobs.items()
@@ -66,14 +73,17 @@ def _plain(path: Path) -> Path:
     return path.resolve() if ".." in path.parts else path.absolute()
 
 
-def _asked(composition: Composition, root: Path, granted: tuple[str, ...]) -> Allowance:
+def _asked(
+    composition: Composition, root: Path, granted: tuple[str, ...], needed: tuple[str, ...]
+) -> Allowance:
     def paths(key: str, written: tuple[str, ...]) -> Iterator[str]:
         for path in written:
             asker = f"suite.yml: compositions.{composition.name}.allow.{key} names {path}"
             yield _existing(root / os.path.expanduser(path.removeprefix(f"{_SUITE}/")), asker)
 
     allow = composition.allow
-    read = *granted, *paths("read", allow.read), *_named(composition, root)
+    implied = (one for one in (*_named(composition, root), *_loaded(composition, root)) if one not in needed)
+    read = *granted, *paths("read", allow.read), *implied
     return Allowance(tuple(dict.fromkeys(read)), tuple(paths("write", allow.write)), allow.ports)
 
 
@@ -92,7 +102,19 @@ def _named(composition: Composition, root: Path) -> list[str]:
     paths = (one.replace(_SUITE, str(root)) for one in spelled)
     found = (Path(one) for one in paths if os.path.isabs(one) and (os.path.isfile(one) or os.path.isdir(one)))
     outside = [_plain(one) for one in found if not files.is_inside(one, root)]
-    return view.beyond_the_host(outside, view.private_places())
+    return programs.beyond_the_host(outside, view.private_places())
+
+
+def _loaded(composition: Composition, root: Path) -> list[str]:
+    """What the programs of its commands load from the private places."""
+    servers = (server.command for server in composition.mcp_servers.values())
+    commands = [one for one in (composition.command, *composition.setups.values(), *servers) if one]
+    words = [shutil.which(command[0]) or "" for command in commands[composition.is_release :]]
+    words += (word.replace("{{python}}", sys.executable) for word in composition.words)
+    named = {Path(word) for word in words if os.path.isabs(word) and os.path.isfile(word)}
+    found = (one for path in sorted(named) for one in programs.of_the_agent(path))
+    shown = programs.beyond_the_host((one for one in found if one.exists()), view.private_places())
+    return [path for path in shown if not files.is_inside(Path(path), root)]
 
 
 def _without_variables(job: Job) -> Job:
@@ -120,7 +142,7 @@ def _note_what_is_withheld(
 
 def vet_install(composition: Composition) -> None:
     """For a command that installs under --confine before it has a plan."""
-    if obstacle := cell.obstacle(view.programs()):
+    if obstacle := cell.obstacle(programs.on_path()):
         raise _cannot("--confine", *obstacle)
     _require_plain_install(composition)
 
@@ -149,6 +171,11 @@ def _refuse_what_would_act_outside(
         if not _is_granted(root / source, root, granted):
             fix = "Grant it with --allow-read."
             raise _refusal(composition, "copy", f"names {source}, which lies outside the suite", fix)
+    with suppress(FormatError):  # the guards report it
+        for place, real in copies.sources(composition, root):
+            if not real.is_symlink() and not _is_granted(real, root, granted):
+                problem = f"takes {place} from a link that leads outside the suite"
+                raise _refusal(composition, "copy", problem, "Grant it with --allow-read.")
     if options.mode is Mode.RECORD and composition.upstream and not options.upstream:
         presets = [layers.preset(name)["upstream"] for name in layers.preset_names()]
         if not any(

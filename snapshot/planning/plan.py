@@ -12,7 +12,7 @@ from msgspec import structs
 from snapshot.base.errors import UsageError
 from snapshot.planning import confining, selection
 from snapshot.planning.options import Options
-from snapshot.results import fingerprints
+from snapshot.results import fingerprints, recordings
 from snapshot.results.result import Plan
 from snapshot.runner.job import Job
 from snapshot.suite.composition import Upstream
@@ -37,8 +37,20 @@ def plan_run(suite: Suite, options: Options, run_id: str = "") -> Planned:
     share = selection.shard(selected, options.shard)
     plan = new_plan(suite, options, selected, share)
     plan.run_id = run_id or plan.run_id
-    jobs = {scenario.key: _job(scenario, options, plan) for scenario in share if not reasons[scenario.key]}
+    jobs = {
+        scenario.key: _job(suite, scenario, options, plan) for scenario in share if not reasons[scenario.key]
+    }
     jobs = confining.settle(suite, jobs, options, plan.notes.append)
+    own = {
+        one.name
+        for job in jobs.values()
+        if (one := job.scenario.composition).reuse == "auto" and not one.install
+    }
+    if own and options.mode is Mode.REPLAY and not options.fresh:
+        named = ", ".join(sorted(own))
+        plan.notes.append(
+            f"`reuse: auto` keeps only a preset's own release. For {named}, write `reuse: true`."
+        )
     return Planned(plan, jobs, {key: reasons[key] for key in plan.keys if reasons[key]})
 
 
@@ -61,12 +73,18 @@ def new_plan(suite: Suite, options: Options, selected: list[Scenario], share: li
     )
 
 
-def _job(scenario: Scenario, options: Options, plan: Plan) -> Job:
+def _job(suite: Suite, scenario: Scenario, options: Options, plan: Plan) -> Job:
     out = Path(options.out).absolute()
     job = Job(scenario, options.mode, out, plan.run_id, options.timeout, options.strict)
     if options.mode is not Mode.RECORD:
         return job
+    is_stored = scenario.pin.key not in plan.keys or selection.skip_reason(
+        suite.scenarios[scenario.pin.key], job.mode
+    )
+    job = replace(job, continues=options.continue_, has_stored_pin=bool(is_stored))
     upstream = scenario.composition.upstream
+    if options.continue_ and recordings.finished(scenario):
+        return replace(job, upstream=upstream, is_recorded=True)
     if options.upstream:
         upstream = structs.replace(upstream or Upstream(""), url=options.upstream)
     if upstream is None:
@@ -80,4 +98,4 @@ def _job(scenario: Scenario, options: Options, plan: Plan) -> Job:
         raise UsageError(
             f"{upstream.key_env} {problem}", f"Recording {scenario.key} needs the key for {upstream.url}."
         )
-    return replace(job, upstream=upstream, live_key=key, continues=options.continue_)
+    return replace(job, upstream=upstream, live_key=key)

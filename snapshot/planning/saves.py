@@ -27,6 +27,7 @@ Stamps: TypeAlias = dict[str, Hashable]  # by path
 
 _TICK_MS = 500
 _TICKS_A_LOOK = 10  # a network drive sends no events
+_MOST_WATCHED = 200  # of the files beside an agent; the rest are seen at the next look
 _QUIET_MS = 20  # an editor saves in several steps
 
 
@@ -63,7 +64,7 @@ class Agent(NamedTuple):
     @classmethod
     def now(cls, composition: Composition, root: Path, out: Path) -> "Agent":
         files = agent_files(composition, root)
-        each = (_stamps(str(path), str(out), follow=True) for path in files.paths)
+        each = (_stamps(str(path), str(out), follow=True) for path in files.paths | files.beside)
         return cls(composition, files, dict(chain.from_iterable(one.items() for one in each)))
 
 
@@ -99,7 +100,7 @@ class Sight:
         """A glob may come to match a new file, so its folder is watched."""
         places = {self._root}
         for agent in self.agents.values():
-            places |= agent.files.paths
+            places |= {*agent.files.paths, *sorted(agent.files.beside)[:_MOST_WATCHED]}
             for pattern in agent.composition.watch:
                 places.add(
                     self._root.joinpath(*takewhile(lambda p: glob.escape(p) == p, PurePath(pattern).parts))

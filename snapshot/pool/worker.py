@@ -22,7 +22,7 @@ from snapshot.pool.messages import Began, Finished, Hold, Holding, Idle, MadeFol
 from snapshot.results import fingerprints, output
 from snapshot.results.output import Output
 from snapshot.results.result import Process, Result, Status
-from snapshot.runner import diagnosis, recording, scenario
+from snapshot.runner import diagnosis, recording, scenario, second_run, withholding
 from snapshot.runner.job import Attempt, Job
 from snapshot.runner.keeper import AgentKeeper
 from snapshot.session import digests, names, sidecars
@@ -89,11 +89,17 @@ class Worker:
             if job.mode is Mode.RECORD:
                 attempt = await recording.record(job, given, self._keeper)
             else:
-                attempt, process = await self._keeper.run(job, given, lambda: self._tell(Began(job)))
+                restart = partial(self._tell, Began(job))
+                attempt, process = await self._keeper.run(job, given, restart)
+                # What a kept agent gives is never stored.
+                if job.mode is Mode.REFRESH and (not job.keep or process is Process.RERUN):
+                    attempt = await second_run.confirmed(job, given, attempt, self._keeper, restart)
+            attempt = withholding.cleared(job, attempt)
             Output(job.out).write_actual(job.scenario.key, _actual_files(attempt))
         except Exception as error:
             attempt.failures.append(diagnosis.failure(error))
             await self._keeper.abandon(attempt)
+            attempt = withholding.cleared(job, attempt)
         result = _result(job, attempt, process)
         result.inputs, result.duration_ms = inputs, round((time.monotonic() - started) * 1000)
         self._report(job, result)
@@ -172,8 +178,7 @@ def _actual_files(attempt: Attempt) -> dict[str, bytes]:
 def _readable(actual: Actual) -> dict[str, bytes]:
     """The evidence under its usual names, but with the full text behind a sidecar's digests."""
     found = {name: actual.output_bytes(name) for name in actual.outputs}
-    if actual.details:
-        found[names.DETAILS] = actual.details.encode()
+    found[names.DETAILS] = actual.details.encode()
     for number, role in enumerate(actual.roles):
         found[str(names.FixtureName(number, role.log.version))] = jsonio.lines(role.log.records)
         if role.schema_sets:

@@ -18,9 +18,9 @@ _SUMMARY_WIDTH = 200
 def of(verdicts: Iterable[Verdict]) -> list[Cause]:
     found: dict[str, Cause] = {}
     for verdict in verdicts:
-        for id, failure, echoes in _unexplained(verdict, found):
+        for id, failure in _unexplained(verdict, found):
             new = Cause(summary(failure), failure.kind, failure.divergence, failure.hint, id=id)
-            found.setdefault(id, new).parts.setdefault(verdict, [failure, *echoes])
+            found.setdefault(id, new).parts.setdefault(verdict, [failure])
         for failure in verdict.failures:
             for change in failure.changes:
                 part = _part(failure, change)
@@ -40,16 +40,13 @@ def _part(failure: Failure, change: Change) -> Failure:
     return replace(failure, differences=change.differences, file=file, line=line, changes=(change,))
 
 
-def _unexplained(verdict: Verdict, found: dict[str, Cause]) -> Iterator[tuple[str, Failure, list[Failure]]]:
-    """The failures that name no changes: those that are no difference, and those of an earlier release."""
-    told: list[Failure] = []
-    for failure in (one for one in verdict.failures if not one.changes and one not in told):
-        echoes = [one for one in verdict.echoes(failure) if not one.changes]
-        told += echoes
+def _unexplained(verdict: Verdict, found: dict[str, Cause]) -> Iterator[tuple[str, Failure]]:
+    """The failures that name no changes, since they are no difference from the evidence."""
+    for failure in (one for one in verdict.failures if not one.changes):
         id = edits.digest(repr(_identity(failure, verdict.key)))[:8]
         if id in found and verdict in found[id].parts:  # a second file of one scenario, with more to it
             id = edits.digest(id, failure.message)[:8]
-        yield id, failure, echoes
+        yield id, failure
 
 
 def _identity(failure: Failure, key: str) -> Hashable:

@@ -53,10 +53,6 @@ class Verdict(Result, eq=False):
         ]
         return _CONFINED.get(self.confinement, "") + f", with {', '.join(more)} allowed" * bool(more)
 
-    def echoes(self, failure: Failure) -> list[Failure]:
-        """The later failures that only show the same change in another file."""
-        return [one for one in self.failures[self.failures.index(failure) + 1 :] if repeats(one, failure)]
-
     @property
     def acceptable(self) -> bool:
         return bool(self.failures) and self.may_store(Nature.BEHAVIOUR)

@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 
 from snapshot.evidence.failure import FailureKind, Nature
@@ -59,8 +60,13 @@ def for_scenario(report: Report, verdict: Verdict) -> dict[str, str]:
     found = {"rerun": _rerun(report, needed)}
     if None not in owners:
         flags = _by_id(change.id for change in verdict.changes)
-        found["accept"] = _command(Mode.ACCEPT, flags, needed, report.suite, verdict.out)
+        found["accept"] = _command(Mode.ACCEPT, flags, _keys(needed), report.suite, verdict.out)
     return found
+
+
+def to_continue(keys: list[str], options: Options, is_forced: bool) -> str:
+    flags = replace(options, mode=Mode.RECORD, continue_=False, confine=is_forced).deciding_flags
+    return _command(Mode.RECORD, ["--continue"], keys, options.suite, options.out, flags)
 
 
 def _for_whole(report: Report, verdicts: list[Verdict], is_all_shown: bool) -> dict[str, str]:
@@ -76,9 +82,13 @@ def _for_whole(report: Report, verdicts: list[Verdict], is_all_shown: bool) -> d
     return {
         "rerun": _rerun(report, needed if len(needed) <= _NAMED_FOR_ACCEPT else []),
         "accept": _command(
-            Mode.ACCEPT, [], [] if everything else named + report.held_back, report.suite, out
+            Mode.ACCEPT, [], [] if everything else _keys(named + report.held_back), report.suite, out
         ),
     }
+
+
+def _keys(verdicts: list[Verdict]) -> list[str]:
+    return [verdict.key for verdict in verdicts]
 
 
 def _by_id(ids: Iterable[str]) -> list[str]:
@@ -90,14 +100,14 @@ def _rerun(report: Report, verdicts: list[Verdict]) -> str:
     flags = report.flags + ([] if verdicts else report.selecting)
     task = Mode.REPLAY if report.mode is Mode.ACCEPT else report.mode
     strict = any(failure.kind is FailureKind.WARNING for verdict in verdicts for failure in verdict.failures)
-    return _command(task, [], verdicts, report.suite, report.out, flags + ["--strict"] * strict)
+    return _command(task, [], _keys(verdicts), report.suite, report.out, flags + ["--strict"] * strict)
 
 
 def _command(
-    task: Mode, first: list[str], verdicts: list[Verdict], suite: str, out: str, last: Sequence[str] = ()
+    task: Mode, first: list[str], keys: list[str], suite: str, out: str, last: Sequence[str] = ()
 ) -> str:
     words = ["snapshot", task, *first]
-    for key in dict.fromkeys(verdict.key for verdict in verdicts):
+    for key in dict.fromkeys(keys):
         words += "--only", glob.escape(key)
     for flag, value, default in (("--suite", suite, Options.suite), ("--out", out, Options.out)):
         if PurePath(value) != PurePath(default):

@@ -1,7 +1,6 @@
 """The output folder: where plans, results and actual output go, and how they are read back.
 
-Only files that a run listed are ever removed from it, and no link in it is followed. What an earlier release
-wrote is brought up to date as it is read.
+Only files that a run listed are ever removed from it, and no link in it is followed.
 """
 
 import contextlib
@@ -9,17 +8,17 @@ import errno
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
+from snapshot import __version__
 from snapshot.base import files, jsonio
 from snapshot.base.errors import FormatError
-from snapshot.base.jsonio import Json, JsonObject, dig, objects
+from snapshot.base.jsonio import JsonObject
 from snapshot.evidence.actual import Actual
-from snapshot.evidence.failure import Sign
 from snapshot.results.result import Plan, Result
 
 VERSION = 1
@@ -28,9 +27,14 @@ REPORTS = ("report.json", "report.html", "junit.xml")
 _UNPORTABLE = re.compile(r'[:"<>|*?\r\n]|%(?=[0-9A-F]{2})')  # the last keeps two names apart
 _NAME_BYTES = 255
 _WRITTEN = ".written"
-_PLACE = re.compile(r"@@ (?:and (\d+) more places?|(?:(\S+) #(\d+)(?:: |$))?(.*))")
-
 T = TypeVar("T")
+
+
+class _Listing(msgspec.Struct):
+    """What can be read from the plan of any release."""
+
+    keys: list[str]
+    release: str = ""
 
 
 class Output:
@@ -93,7 +97,7 @@ class Output:
         for folder in ("results", "actual"):
             self._refuse_links(self.root / folder)
         with contextlib.suppress(FormatError):
-            self.remove(self.read_plan().keys)
+            self.remove(read(self.plan_path, _Listing).keys)
         self.write_plan(plan)
 
     def remove(self, keys: Iterable[str]) -> None:
@@ -108,16 +112,22 @@ class Output:
         return read(self.actual(key) / ACTUAL, Actual)
 
     def write_plan(self, plan: Plan) -> None:
-        write(self.plan_path, plan)
+        write(self.plan_path, msgspec.structs.replace(plan, release=__version__))
 
     def read_plan(self) -> Plan:
+        if (release := read(self.plan_path, _Listing).release) != __version__:
+            raise FormatError(
+                f"{self.root} was written by another version of agent-snapshot ({release or 'an earlier one'}"
+                f"), and this is {__version__}",
+                "Run it again, and use one version for every part of a run.",
+            )
         return read(self.plan_path, Plan)
 
     def write_result(self, result: Result) -> None:
         self._write(self.result_path(result.key), encode(as_json(result)))
 
     def read_result(self, key: str) -> Result:
-        return read(self.result_path(key), Result, _upgrade)
+        return read(self.result_path(key), Result)
 
     def result_in(self, plan: Plan, key: str) -> Result:
         """The plan holds a failure whose own file could not be written."""
@@ -144,13 +154,12 @@ def write(path: Path, value: object) -> None:
     files.write_whole(path, encode(value))
 
 
-def read(path: Path, kind: type[T], upgrade: Callable[[Json], None] = lambda _: None) -> T:
+def read(path: Path, kind: type[T]) -> T:
     """Raises FormatError for a file that is missing, cut short or from a later release."""
     try:
         data = jsonio.loads(files.read_bytes(path))
         if data["version"] != VERSION:
             raise FormatError(f"{path}: unknown version {data['version']}", "Upgrade agent-snapshot.")
-        upgrade(data)
         return msgspec.convert(data, kind)
     except (ValueError, TypeError, KeyError) as error:
         raise FormatError(f"{path}: truncated or malformed ({error})", "Run it again.") from None
@@ -164,29 +173,3 @@ def as_json(result: Result) -> JsonObject:
     for change, fields in zip(result.workspace_changes, data["workspaceChanges"], strict=True):
         fields["diff"] = change.diff
     return data
-
-
-def _upgrade(result: JsonObject) -> None:
-    """The first release wrote only the text of a difference, and of being held back."""
-    result.setdefault("heldBack", str(result.get("skipReason")).startswith("not stored:"))
-    for holder in objects(result.get("failures")) + objects(result.get("workspaceChanges")):
-        if "differences" not in holder:
-            holder["differences"] = _differences_in(str(holder.get("diff", "")), holder.get("divergence"))
-
-
-def _differences_in(diff: str, divergence: Json) -> JsonObject:
-    shown: list[JsonObject] = []
-    omitted = 0
-    for line in diff.split("\n") if diff else ():
-        if (place := _PLACE.fullmatch(line)) and place[1]:
-            omitted = int(place[1])
-        elif place:
-            where = {"record": place[2] or "", "ordinal": int(place[3] or 0), "path": place[4]}
-            sides = {side: dig(divergence, side) for side in ("expected", "actual") if not shown}
-            shown.append({"where": where, **sides, "rows": []})
-        else:
-            shown = shown or [{"where": None, "rows": []}]
-            shown[-1]["rows"].append(
-                (line[0], line[2:]) if line[:2] in ("  ", "- ", "+ ") else (Sign.SAME, line)
-            )
-    return {"shown": shown, "omitted": omitted}

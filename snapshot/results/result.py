@@ -46,6 +46,7 @@ class Result(Struct, rename="camel"):
     inputs: str = ""  # a hash of the scenario's files when it ran
     run_id: str = ""
     accepted: bool = False  # whether `accept` has stored this run since
+    is_stored: bool = False  # whether its own command has
     held_back: bool = False  # it ran well, but was not stored because another of its class did not
     notes: list[str] = field(default_factory=list)  # for the report's own, which has each once
     live: bool = False  # whether a real model made its recording
@@ -120,3 +121,4 @@ class Plan(Struct, rename="camel"):
     profiles: dict[str, str] = field(default_factory=dict)  # of each key, for a result that never arrives
     unwritten: dict[str, Result] = field(default_factory=dict)  # failures whose files cannot be written
     upgrade: Upgrade | None = None
+    release: str = ""  # of agent-snapshot, once it is written

@@ -72,7 +72,8 @@ def of_run(
             message += dialogue.tools_of(log, calls)
             found.append(Failure(FailureKind.AGENT, message, hint))
     error, doubts = talk.error, list(actual.doubts)
-    found += [] if error else talk.failures
+    # An answer that the script lacks is the likely cause of whatever stopped the run afterwards.
+    found += [one for one in talk.failures if not error or one.kind is FailureKind.SCRIPT]
     if isinstance(error, TimeoutError):
         doing = talk.doing + (unended_line(talk.agent.process) if talk.agent.process else "")
         for name, server in talk.servers.servers.items():

@@ -4,6 +4,7 @@ They read the live text, so a pattern can find what a fixture holds only as a di
 """
 
 import asyncio
+import glob
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -88,6 +89,11 @@ class _Run:
         filled = TOKEN.sub(lambda m: regex.escape(values.get(m[0]) or unescape(m[0])), pattern)
         return patterns.search(normalize("NFC", filled), normalize("NFC", text))
 
+    def find_unwanted(self, pattern: str, text: str) -> tuple[int, int] | None:
+        """Its author may have meant plain text, as in `exit(1)`. One who knows of backslashes did not."""
+        at = -1 if "\\" in pattern else text.find(pattern)
+        return self.find(pattern, text) or ((at, at + len(pattern)) if at >= 0 else None)
+
     def quoted(self, text: str, start: int = 0) -> str:
         cut = max(start - _SHOWN // 4, 0)
         return dumps("…" * bool(cut) + clip(self.harvest.places.tokenise(text[cut:]), _SHOWN))
@@ -98,7 +104,7 @@ def _in_texts(run: _Run, one: Expectation, texts: list[str], holder: str) -> str
         whole = "\n".join(texts)
         return f"{holder} {run.quoted(whole, len(whole) - _SHOWN * 3 // 4) if whole else 'nothing'}"
     for text in texts if one.never else ():
-        if span := run.find(one.never, text):
+        if span := run.find_unwanted(one.never, text):
             return f"{holder} {run.quoted(text, span[0])}"
     return ""
 
@@ -108,7 +114,9 @@ def _file(run: _Run, one: Expectation) -> str:
     base = folder.home if one.path.startswith(HOME) else folder.cwd
     path = base / one.path.removeprefix(HOME).removeprefix(CWD)
     if one.absent:
-        return "it exists" if os.path.lexists(path) else ""
+        # Brackets may be part of a name, or be meant as in a shell.
+        like = glob.glob(str(path.relative_to(base)), root_dir=base, include_hidden=True)
+        return "it exists" if os.path.lexists(path) else f"{min(like)} exists" if like else ""
     if folder.guarded is not folder and not files.is_inside(path, folder.root):
         return _LEADS_OUT
     if not path.exists():
@@ -143,9 +151,8 @@ def _result(run: _Run, one: Expectation) -> str:
         )
 
     named = [use for use in run.uses if one.is_about(use.name, use.namespace)]
-    fitting = [
-        u for u in named if u.result is not None and (not one.matches or run.find(one.matches, u.result))
-    ]
+    find = run.find_unwanted if one.times == 0 else run.find
+    fitting = [u for u in named if u.result is not None and (not one.matches or find(one.matches, u.result))]
     if one.is_error is not None:
         if any(use.failed is None for use in fitting):
             return "this agent does not say whether a call failed, so use `matches` in place of `isError`"

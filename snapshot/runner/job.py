@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from snapshot.agent.surroundings import UMASK, Surroundings
+from snapshot.agent.surroundings import Surroundings
 from snapshot.confine.terms import Terms
 from snapshot.evidence.actual import Actual, Harvest, Spent
 from snapshot.evidence.failure import Failure
 from snapshot.session.log import Log
 from snapshot.session.script import Script
-from snapshot.session.tokens import Edition
 from snapshot.suite.composition import Upstream
 from snapshot.suite.expectations import Expectation
 from snapshot.suite.scenario import Mode, Scenario
@@ -37,6 +36,8 @@ class Job:
     upstream: Upstream | None = None
     live_key: str = field(default="", repr=False)
     continues: bool = False  # whether a recording takes stored responses for as long as they fit
+    is_recorded: bool = False  # whether it takes a finished recording that was kept, and no live model
+    has_stored_pin: bool = False  # whether a recording must match its pin as that is now
     terms: Terms = field(default_factory=Terms)
 
     @property
@@ -50,15 +51,10 @@ class ScenarioInput:
     steps: InputScript | None
     fixtures: list[Log]
     script: Script | None  # None: the live model answers
-    edition: Edition = Edition.EXACT  # of those fixtures
-    umask: int = UMASK
     story: Story | None = None  # `script.yml`, if the steps and the script are read from that
     expected: list[Expectation] = field(default_factory=list)
+    inputs: dict[str, str] = field(default_factory=dict)  # their digests, from before the run
     continued: Script | None = None  # what answers in place of the live model, for as long as it fits
-
-    @property
-    def roles(self) -> int:
-        return len(self.script.roles) if self.story and self.script else len(self.fixtures)
 
 
 class Timings(dict[str, int]):
@@ -80,7 +76,8 @@ class Attempt:
     timings: Timings = field(default_factory=Timings)
     harvest: Harvest = field(default_factory=Harvest)
     actual: Actual | None = None  # partial, if the run failed
-    reached_end: bool = False  # whether every step ran
+    reached_end: bool = False  # whether every step ran, and the agent ended well
+    has_all_replies: bool = False  # whether every step ran, however it ended
     notes: list[str] = field(default_factory=list)
     unstorable: str = ""  # why a run that only differs cannot be evidence
     spent: Spent | None = None  # of a recording

@@ -18,7 +18,6 @@ from typing import TypeAlias
 from snapshot import profiles
 from snapshot.agent.instance import AgentInstance
 from snapshot.agent.process import Exit
-from snapshot.agent.surroundings import UMASK
 from snapshot.base import jsonio
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.drivers.conversation import Past, Sharing
@@ -70,13 +69,12 @@ class AgentKeeper:
         """`restart` is called if the scenario begins again, and so needs its time limit anew."""
         before: list[Job] = []
         changes: list[str] = []
-        came_later = False
         kind = job.run_id, reuse.process_key(job.scenario)
         is_worth_it = self._failing != job.run_id and self._in_vain[kind] < _TRIES_IN_VAIN
-        if job.keep and given.umask == UMASK and is_worth_it:
+        if job.keep and is_worth_it:
             kept = self._kept = self._kept or _Kept(await self._open(job), job.scenario)
             before, came_later = kept.jobs[-1:], bool(kept.past.scenarios)
-            attempt = await self._stages(job, given, kept.agent, Sharing(True, True, kept.past))
+            attempt = await self._stages(job, given, kept.agent, Sharing(True, kept.past))
             process = Process.KEPT if came_later else Process.FRESH
             if not attempt.failures and _make_ready(kept, job, attempt):
                 if came_later:
@@ -97,36 +95,18 @@ class AgentKeeper:
             self._in_vain[kind] += 1
         if job.suspicion and not attempt.failures:
             text = f"passed on a new agent process, but failed on a kept one: {job.suspicion}"
-            if await self._is_a_fault(job, given, came_later, restart):
+            if job.scenario.composition.reuse is True and not job.mode.stores:
                 attempt.warnings.append(text)
             else:
                 attempt.notes.append("; ".join([f"{job.scenario.key} {text}", *changes[:1]]))
             self._rerun(before, "")
         return attempt, Process.FRESH if job.suspicion is None else Process.RERUN
 
-    async def _is_a_fault(
-        self, job: Job, given: ScenarioInput, came_later: bool, restart: Callable[[], None]
-    ) -> bool:
-        """Whether the agent is meant to keep its sessions apart, and has been shown not to."""
-        if job.scenario.composition.reuse is not True or job.mode.stores:
-            return False
-        if reuse.closes_when_alone(job.scenario, given.steps, given.roles):
-            return True
-        if not came_later:
-            return False
-        # The two runs also ended differently, so it takes a third to tell which was the cause.
-        restart()
-        return not (await self._alone(job, given, Sharing(True, True))).failures
-
     async def fresh(self, job: Job, given: ScenarioInput) -> Attempt:
-        closes = reuse.closes_when_alone(job.scenario, given.steps, given.roles)
-        return await self._alone(job, given, Sharing(closes))
-
-    async def _alone(self, job: Job, given: ScenarioInput, sharing: Sharing) -> Attempt:
         await self.make_way(None)
         agent, attempt = await self._open(job), Attempt([])
         try:
-            attempt = await self._stages(job, given, agent, sharing)
+            attempt = await self._stages(job, given, agent, Sharing())
         finally:
             with attempt.timings.of("clean up"):
                 try:
@@ -195,12 +175,12 @@ async def _end(kept: _Kept) -> Exit | None:
 
 
 def _unread(kept: _Kept) -> list[bytes]:
-    """The lines since its last scenario. Under `auto`, an update that is never evidence may come late."""
+    """The lines since its last scenario. An update that is never evidence may come late."""
     composition, process = kept.first.composition, kept.agent.process
 
     def counts(line: bytes) -> bool:
         with contextlib.suppress(ValueError):
-            return update_kind(jsonio.loads(line)) not in composition.tolerated_late
+            return update_kind(jsonio.loads(line)) not in composition.rules.omit_updates
         return bool(line.strip())
 
     is_evidence = kept.first.profile.reads_stdout
@@ -232,7 +212,8 @@ def _has_more_to_show(kept: _Kept) -> bool:
     """Whether its end left something that a fresh run compares, and that the evidence may well allow."""
     stderr = kept.agent.process.take_stderr() if kept.agent.process else ""
     try:
-        return bool(kept.agent.strays() or secrets.places_of(kept.agent.server.key, {"stderr": stderr}))
+        shown = kept.agent.key_holders() + secrets.places_of(kept.agent.server.key, {"stderr": stderr})
+        return bool(kept.agent.strays() or shown)
     except OSError:
         return True
 

@@ -1,4 +1,4 @@
-"""From what a run left to what is compared and stored, in each edition that its evidence has."""
+"""From what a run left to what is compared and stored."""
 
 import dataclasses
 import re
@@ -20,7 +20,7 @@ from snapshot.session.normalise import Normaliser
 from snapshot.session.response_tokens import Tokeniser
 from snapshot.session.rewrite import Change, map_log
 from snapshot.session.rules import Rules
-from snapshot.session.tokens import Edition, escape
+from snapshot.session.tokens import escape
 from snapshot.session.values import Values
 from snapshot.suite.fixtures import Tree
 
@@ -34,27 +34,17 @@ def normalise(job: Job, given: ScenarioInput, harvest: Harvest) -> Actual:
     harvest = harvest if given.script else _gathered(harvest, scenario.composition.rules)
     harvest = replace(harvest, frames=frames.kept(harvest.frames, scenario.composition.rules))
     own = [*harvest.typed, *harvest.seeded, *_replies(given), *scenario.composition.filled_texts]
-    exact = Facts(host, own, _leads(job, tree), guessing=not job.compares)
+    known = Facts(host, own, _leads(job, tree), guessing=not job.compares)
     # Paths come first, since one may hold the user's name.
-    actual = _captured(job, given, _escaped(harvest), lambda text, _: exact(places.tokenise(text)), exact)
-    if given.story and actual.details:
-        actual.details = replace(actual.details, script_calls=given.story.digest_of_calls)
-    if details.needs_earlier(tree, scenario):
-        loose = replace(harvest, places=places.under(Edition.EARLIER))
-        actual.earlier = _captured(job, given, loose, facts.earlier(host, harvest.typed), None)
-        actual.earlier.workspace = []  # it is the same, and may be large
+    actual = _captured(job, given, _escaped(harvest), lambda text, _: known(places.tokenise(text)), known)
+    calls = given.story.digest_of_calls if given.story else ""
+    actual.details = replace(actual.details, script_calls=calls, inputs=dict(given.inputs))
     return actual
 
 
-def settler(job: Job, values: Values, host: Callable[[], Host], edition: Edition) -> Change:
+def settler(values: Values, host: Callable[[], Host]) -> Change:
     """What the evidence will make of a string, for a log that must not show what the evidence will not."""
-
-    def settle(text: str, key: str) -> str:
-        if edition is Edition.EARLIER and job.compares:
-            return values(facts.earlier(host(), ())(text, key))
-        return values(Facts(host())(values.places.tokenise(text)))
-
-    return settle
+    return lambda text, _: values(Facts(host())(values.places.tokenise(text)))
 
 
 def _gathered(live: Harvest, rules: Rules) -> Harvest:
@@ -108,7 +98,7 @@ def _announced(run: Harvest) -> set[str]:
     return {*relations.announced(run.frames), *(one.session for one in run.requests)}
 
 
-def _captured(job: Job, given: ScenarioInput, run: Harvest, of_host: Change, exact: Facts | None) -> Actual:
+def _captured(job: Job, given: ScenarioInput, run: Harvest, of_host: Change, known: Facts) -> Actual:
     scenario = job.scenario
     if not scenario.composition.keeps_own_log:
         run = replace(run, logs=[facts.in_log(log, of_host) for log in run.logs])
@@ -117,7 +107,7 @@ def _captured(job: Job, given: ScenarioInput, run: Harvest, of_host: Change, exa
     normaliser = Normaliser(run.logs, run.places, scenario.composition.rules, run.sessions)
     normaliser.announced = _announced(run)
     actual = Actual([], not given.steps or given.steps.has_model_turn, passages=normaliser.digester.passages)
-    capture = Capture(scenario, Tree(scenario.root).names(scenario.key), run, normaliser, exact)
+    capture = Capture(scenario, Tree(scenario.root).names(scenario.key), run, normaliser, known)
     for kind in KINDS:
         kind.capture(capture, actual)
     return actual

@@ -15,8 +15,7 @@ from snapshot.evidence.actual import Actual, Harvest
 from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.kinds.kind import Document, Form
 from snapshot.evidence.requests import UNRULED
-from snapshot.runner.job import Attempt
-from snapshot.session import frames, responses
+from snapshot.session import frames, names, responses
 from snapshot.session.normalise import Normaliser
 from snapshot.session.responses import Purpose, Response
 from snapshot.session.tokens import NUMBERED
@@ -26,14 +25,14 @@ _SHOWN = ("system/message", "developer/message", "user/message", "assistant/mess
 _CALL_UPDATES = ("tool_call", "tool_call_update")
 
 
-def differences(scenario: Scenario, live: Attempt, replayed: Attempt) -> Iterator[tuple[str, list[Mismatch]]]:
-    """Each subject with its places, those that would explain the others first."""
-    first, second = (run.actual for run in (live, replayed) if run.actual)
-    said = [_said(scenario, run.harvest) for run in (live, replayed)]
+def differences(
+    first: Actual, second: Actual, said: tuple[Document, Json]
+) -> Iterator[tuple[str, list[Mismatch]]]:
+    """Each subject with its places, those that would explain the others first. `said` is from `output`."""
     yield "tool output", list(diff.leaves(_tool_results(first), _tool_results(second)))
     yield "what the agent received", list(diff.leaves(_received(first), _received(second)))
     yield "what the agent asked", list(diff.leaves(_asked(first), _asked(second)))
-    yield "what the agent said", Document(said[0].form, said[0].content, "output").mismatches(said[1].content)
+    yield "what the agent said", said[0].mismatches(said[1])
     yield workspace.EXPECTED, Document(Form.WORKSPACE, first.workspace).mismatches(second.workspace)
 
 
@@ -72,15 +71,15 @@ def _asked(actual: Actual) -> Json:
             f"settings{of}": [dig(data, "header", "config") for data in role.log.data("request/header")],
             f"messages{of}": [{key: dig(one, key) for key in ("role", "content", "extra")} for one in shown],
         }
-    if actual.details:
-        found |= {"requests": actual.details.requests, "other calls": actual.details.side_calls.get(UNRULED)}
+    found |= {"requests": actual.details.requests, "other calls": actual.details.side_calls.get(UNRULED)}
+    found["messages sent"] = actual.outputs.get(names.REQUESTS)
     return _unnumbered(found)
 
 
-def _said(scenario: Scenario, run: Harvest) -> Document:
+def output(scenario: Scenario, run: Harvest) -> Document:
     normaliser = Normaliser(run.logs, run.places, scenario.composition.rules, run.sessions)
     if not scenario.profile.has_steps:
-        return Document(Form.VALUE, _unnumbered(map_strings(run.result, normaliser.plain())))
+        return Document(Form.VALUE, _unnumbered(map_strings(run.result, normaliser.plain())), "output")
     return Document(Form.FRAMES, _unnumbered(frames.transcript(_folded(run.frames), normaliser)))
 
 

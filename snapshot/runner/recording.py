@@ -1,25 +1,28 @@
 """Recording one scenario: a live run, a refresh from its log, and a replay of that, each in a new folder.
 
-Nothing leaves this module unscanned. Evidence that holds a secret is refused; messages are redacted.
+The live run is kept at once, so that the rest can be done again without it. A run that holds a secret is
+refused, and messages are redacted.
 """
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 
-from snapshot import transcript
-from snapshot.base import jsonio
-from snapshot.base.errors import FormatError
-from snapshot.base.jsonio import Json, map_strings
+from snapshot.base.errors import FormatError, os_problem
+from snapshot.confine.terms import Confinement
 from snapshot.evidence import compare, excerpt, secrets
-from snapshot.evidence.actual import Harvest
+from snapshot.evidence.actual import Actual, Harvest, Spent
 from snapshot.evidence.failure import Failure, FailureKind
-from snapshot.runner import proof
+from snapshot.results import fingerprints, recordings
+from snapshot.results.recordings import Recording
+from snapshot.runner import proof, withholding
 from snapshot.runner.job import Attempt, Job, ScenarioInput, Timings
 from snapshot.runner.keeper import AgentKeeper
 from snapshot.session import names, script, serving
 from snapshot.session.responses import Stored
+from snapshot.session.script import Script
 
 _UNSTABLE = (
     "Nothing was stored. Change the prompt so that tools give the same output each time, or make the value a "
@@ -34,88 +37,125 @@ _NOTHING_TO_CONTINUE = (
     "there was none, every call went to the live model."
 )
 _LEAKED = "Nothing was stored. Keep it out of the prompt, the workspace and tool output; rotate it if real."
+_CUT_SHORT = (FailureKind.RECORD, FailureKind.TIMEOUT)
 
 
 async def record(job: Job, given: ScenarioInput, keeper: AgentKeeper) -> Attempt:
     """Only a proven attempt has an `actual`, so nothing else can reach the output folder."""
-    from_task = job.scenario.manifest.task is not None
-    stored, fixtures = given.script, [] if from_task else given.fixtures
-    given = ScenarioInput(given.steps, fixtures, None, expected=given.expected)
+    scenario, stored = job.scenario, given.script
+    given = replace(given, fixtures=given.fixtures * (scenario.manifest.task is None), script=None)
+    kept = recordings.read(scenario) if job.continues else None
+    if job.is_recorded:
+        if kept is None:
+            raise FormatError(f"{recordings.path(scenario)}: the recording is gone", "Record it again.")
+        attempt = await _proven(job, given, keeper, kept, Timings())
+        return replace(attempt, spent=Spent(reused=len(kept.live.responses)))
+    stored, task = _script_of(kept.live) if kept else stored, recordings.task_of(scenario)
     live = await keeper.fresh(job, replace(given, continued=stored))
-    spent, attempt = live.harvest.spent, await _tried(job, given, keeper, live)
-    is_earlier = stored and stored.fixtures and not any(e.response for e in stored.roles[0].entries)
-    return replace(attempt, spent=spent, notes=attempt.notes + [_NOTHING_TO_CONTINUE] * bool(is_earlier))
+    attempt = await _from_live(job, given, keeper, live, task)
+    has_none = stored and stored.fixtures and not any(e.response for e in stored.roles[0].entries)
+    notes = attempt.notes + [_NOTHING_TO_CONTINUE] * bool(has_none)
+    return replace(attempt, spent=live.harvest.spent, notes=notes)
 
 
-async def _tried(job: Job, given: ScenarioInput, keeper: AgentKeeper, live: Attempt) -> Attempt:
-    if live.failures and live.failures[0].kind is FailureKind.RECORD:
-        # After a reply that went wrong, stderr may echo deltas that no log holds and no scan has seen.
-        live.harvest = msgspec.structs.replace(live.harvest, stderr="")
-    if refusal := _unusable(live, job.live_key, ""):
-        return refusal
-    runs = [live]
-    for stage in ("refreshing from it", "replaying it"):
-        logs = actual.logs if (actual := runs[-1].actual) and actual.has_model_turn else []
-        whole = [Stored(one, 0, False) for one in actual.responses] if actual else []
-        try:
-            derived = replace(
-                given, fixtures=logs, script=serving.with_responses(script.derive(logs), whole, logs)
-            )
-        except FormatError as error:
-            failure = Failure(FailureKind.RECORD, f"the recording cannot be replayed: {error}", error.hint)
-            return _failed(live, [failure], job.live_key)
-        runs.append(await keeper.fresh(job, derived))
-        if refusal := _unusable(runs[-1], job.live_key, f"the recording failed while {stage}: "):
-            return refusal
-    return _proven(job, *runs)
-
-
-def _proven(job: Job, live: Attempt, refreshed: Attempt, replayed: Attempt) -> Attempt:
-    second, third = (run.actual for run in (refreshed, replayed) if run.actual)
-    unequal = {d.file: d.mismatches for d in compare.between(second, third, job.scenario.composition.rules)}
-    failures, passages = [], {**second.passages, **third.passages}
-    hint = _UNSTABLE if unequal else _UNLIKE_LIVE
-    for file, places in unequal.items() or proof.differences(job.scenario, live, refreshed):
-        message = f"the recording does not replay: {file} differs"
-        failures += excerpt.failures(FailureKind.RECORD, message, places, passages=passages, hint=hint)
-    if failures:
-        return _failed(refreshed, failures, job.live_key)
-    stages = {"live": live, "refresh": refreshed, "proof": replayed}
-    stderr = secrets.redact(refreshed.harvest.stderr, job.live_key)
-    return replace(
-        refreshed,
-        timings=Timings({stage: sum(run.timings.values()) for stage, run in stages.items()}),
-        harvest=msgspec.structs.replace(refreshed.harvest, stderr=stderr),
-        warnings=[secrets.redact(warning, job.live_key) for warning in refreshed.warnings],
+def _script_of(actual: Actual) -> Script:
+    logs = actual.logs if actual.has_model_turn else []
+    return serving.with_responses(
+        script.derive(logs), [Stored(one, 0, False) for one in actual.responses], logs
     )
 
 
-def _written(attempt: Attempt) -> Iterator[tuple[str, Json]]:
-    """All that could reach the suite or the output folder, but for messages."""
-    if attempt.actual:
-        yield from secrets.in_actual(attempt.actual)
-        yield from secrets.in_workspace(attempt.actual.workspace)
-    changed = {change.path: change.differences.shown for change in attempt.harvest.changes}
-    yield from secrets.in_workspace(entry for entry in attempt.harvest.workspace if entry.path in changed)
-    for path, shown in changed.items():
-        texts = (t for one in shown for t in (one.expected, one.actual, *(row.text for row in one.rows)))
-        yield f"the workspace file {path}", "\n".join(filter(None, texts))
-    yield "the conversation (events.jsonl)", list(transcript.parse(attempt.harvest.events).records)
+def _settings(job: Job) -> str:
+    composition = job.scenario.composition
+    hiding = composition.mask_request, composition.mask_headers, composition.ignore_paths
+    return fingerprints.digest([composition.rules, *hiding, job.scenario.manifest.workspace_final])
 
 
-def _unusable(attempt: Attempt, key: str, prefix: str) -> Attempt | None:
-    if leak := secrets.find(_written(attempt), key):
+async def _from_live(
+    job: Job, given: ScenarioInput, keeper: AgentKeeper, live: Attempt, task: str
+) -> Attempt:
+    if live.failures and live.failures[0].kind is FailureKind.RECORD:
+        # After a reply that went wrong, stderr may echo deltas that no log holds and no scan has seen.
+        live.harvest = msgspec.structs.replace(live.harvest, stderr="")
+    if refusal := _leak(job, live):
+        return refusal
+    if live.actual is None:
+        return _failed(job, live, live.failures)
+    try:
+        _script_of(live.actual)
+    except FormatError as error:
+        failure = Failure(FailureKind.RECORD, f"the recording cannot be replayed: {error}", error.hint)
+        return _failed(job, live, live.failures or [failure])
+    is_finished = live.has_all_replies and not any(one.kind in _CUT_SHORT for one in live.failures)
+    said, was_forced = (
+        proof.output(job.scenario, live.harvest).content,
+        job.terms.confinement is Confinement.FORCED,
+    )
+    recording, notes = Recording(live.actual, said, is_finished, task, _settings(job), was_forced), []
+    try:
+        if any(one.status < 400 for one in live.actual.responses):
+            recordings.keep(job.scenario, recording)
+    except OSError as error:  # it may be stored all the same
+        notes.append(f"No spare copy of the recording of {job.scenario.key} was kept: {os_problem(error)}")
+    if live.failures:
+        return replace(_failed(job, live, live.failures), notes=notes)
+    attempt = await _proven(job, given, keeper, recording, Timings(live=sum(live.timings.values())))
+    return replace(attempt, notes=attempt.notes + notes)
+
+
+async def _proven(
+    job: Job, given: ScenarioInput, keeper: AgentKeeper, recording: Recording, timings: Timings
+) -> Attempt:
+    runs, actuals = [], [recording.live]
+    for stage, doing in (("refresh", "refreshing from it"), ("proof", "replaying it")):
+        derived = _script_of(actuals[-1])
+        run = await keeper.fresh(job, replace(given, fixtures=derived.fixtures, script=derived))
+        if refusal := _leak(job, run):
+            return refusal
+        if run.failures or run.actual is None:
+            prefix = f"the recording failed while {doing}: "
+            return _failed(
+                job, run, [msgspec.structs.replace(f, message=prefix + f.message) for f in run.failures]
+            )
+        runs.append(run)
+        actuals.append(run.actual)
+        timings[stage] = sum(run.timings.values())
+    if failures := _differences(job, recording, runs[0].harvest, *actuals[1:]):
+        return _failed(job, runs[0], failures)
+    return replace(withholding.rewritten(runs[0], partial(secrets.redact, key=job.live_key)), timings=timings)
+
+
+def _differences(
+    job: Job, recording: Recording, harvest: Harvest, second: Actual, third: Actual
+) -> list[Failure]:
+    """In the first file that has any."""
+    unequal = [(d.file, d.mismatches) for d in compare.between(second, third, job.scenario.composition.rules)]
+    hint = _UNSTABLE if unequal else _UNLIKE_LIVE
+    # Under new settings, the live run lacks tokens that these have. A refresh would not look back either.
+    if not unequal and recording.settings == _settings(job):
+        replayed = proof.output(job.scenario, harvest)
+        said = replayed._replace(content=recording.said), replayed.content
+        unequal = [one for one in proof.differences(recording.live, second, said) if one[1]]
+    passages = {**second.passages, **third.passages}
+    for file, places in unequal[:1]:
+        message = f"the recording does not replay: {file} differs"
+        return excerpt.failures(FailureKind.RECORD, message, places, passages=passages, hint=hint)
+    return []
+
+
+def _passed(job: Job) -> Mapping[str, str]:
+    return secrets.of_host(job.scenario.composition)[1]
+
+
+def _leak(job: Job, attempt: Attempt) -> Attempt | None:
+    passed = _passed(job)
+    shown = withholding.rewritten(attempt, partial(secrets.without, passed=passed)) if passed else attempt
+    if leak := secrets.find(withholding.written(shown), job.live_key, passed):
         # No stderr, transcript or diff either: any of them could hold the secret in pieces.
         return Attempt([Failure(FailureKind.RECORD, f"the recording holds {leak}", _LEAKED)])
-    failures = [msgspec.structs.replace(one, message=prefix + one.message) for one in attempt.failures]
-    return _failed(attempt, failures, key) if failures else None
+    return None
 
 
-def _failed(attempt: Attempt, failures: list[Failure], key: str) -> Attempt:
-    def redacted(text: str, field: str) -> str:
-        return text if field == "kind" else secrets.redact(text, key)
-
-    # By way of JSON, so that no field, however deep, can be missed.
-    clean = map_strings(jsonio.loads(jsonio.encode(msgspec.to_builtins(failures))), redacted)
-    harvest = Harvest(stderr=secrets.redact(attempt.harvest.stderr, key))
-    return Attempt(msgspec.convert(clean, list[Failure]), timings=attempt.timings, harvest=harvest)
+def _failed(job: Job, attempt: Attempt, failures: list[Failure]) -> Attempt:
+    bare = Attempt(failures, timings=attempt.timings, harvest=Harvest(stderr=attempt.harvest.stderr))
+    return withholding.rewritten(bare, partial(secrets.redact, key=job.live_key, passed=_passed(job)))

@@ -8,11 +8,11 @@ from collections.abc import Hashable
 
 from snapshot.base.errors import FormatError
 from snapshot.base.patterns import is_among
-from snapshot.evidence import workspace
+from snapshot.evidence import details, inputs, workspace
 from snapshot.suite import expectations, fixtures, steps, story
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
-from snapshot.suite.steps import InputScript, Op
+from snapshot.suite.steps import InputScript
 
 # An agent's memory grows with each session, and a bad exit reruns all that a process served.
 SESSIONS_A_PROCESS = 200
@@ -27,6 +27,8 @@ def may_share(scenario: Scenario, tree: Tree) -> bool:
     with contextlib.suppress(FormatError):  # the worker reports it
         if any(one.needs_own_process for one in expectations.read(tree, scenario)):
             return False
+        if composition.reuse == "auto" and not _has_passed_alone(scenario, tree):
+            return False
         told = story.read(tree, scenario)
         # An agent may make such a call only once a process.
         if _seeds_settings(scenario, tree) or (not told and fixtures.has_calls_on_no_wire(tree, scenario)):
@@ -35,6 +37,12 @@ def may_share(scenario: Scenario, tree: Tree) -> bool:
             return _stays_in_its_session(told.input if told else steps.read_input(tree, scenario.key))
         return True
     return False
+
+
+def _has_passed_alone(scenario: Scenario, tree: Tree) -> bool:
+    """Whether its evidence is what a new process made of this very agent and these very inputs."""
+    stored = details.usable(tree, scenario.key).inputs
+    return inputs.AGENT in stored and stored == inputs.of(tree, scenario)
 
 
 def _seeds_settings(scenario: Scenario, tree: Tree) -> bool:
@@ -48,18 +56,6 @@ def _seeds_settings(scenario: Scenario, tree: Tree) -> bool:
 def _stays_in_its_session(script: InputScript) -> bool:
     answers = {*script.permission_answers, *(one for call in script.calls or () for one in call.answers)}
     return not (answers & _FOR_GOOD or any(step.op in steps.BEYOND_A_SESSION for step in script.steps))
-
-
-def closes_when_alone(scenario: Scenario, script: InputScript | None, roles: int) -> bool:
-    """Whether it ends with `session/close` on a process of its own too. Stored evidence depends on this."""
-    manifest, composition = scenario.manifest, scenario.composition
-    if script is None or composition.reuse is not True or composition.mcp_servers or composition.copy:
-        return False
-    ops = {step.op for step in script.steps}
-    special = manifest.override or manifest.workspace_setup or manifest.workspace_parent or roles > 1
-    answers = script.permission_answers or script.elicitation_answers
-    interrupts = answers or ops & {Op.CANCEL, Op.PROMPT_AND_CANCEL, *steps.BEYOND_A_SESSION}
-    return Op.NEW_SESSION in ops and not (special or interrupts)
 
 
 def process_key(scenario: Scenario) -> Hashable:

@@ -6,11 +6,10 @@ can show how far the agent got. The agent is left running only if it is to be ke
 
 import asyncio
 import glob
-import re
-import stat
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +17,16 @@ from msgspec.structs import replace
 
 from snapshot import profiles
 from snapshot.acp import conformance
-from snapshot.agent import copying, folder, install, repository, surroundings
+from snapshot.agent import folder, install, repository, surroundings
 from snapshot.agent.instance import AgentInstance
 from snapshot.agent.process import AgentProcess
 from snapshot.base import files, waiting
 from snapshot.base.errors import AgentError, FormatError, ScriptError, SnapshotError
-from snapshot.base.jsonio import JsonObject, strings
+from snapshot.base.jsonio import JsonObject
 from snapshot.drivers.conversation import Conversation, Sharing
 from snapshot.drivers.events import EventWriter
 from snapshot.dsh.logs import AgentLogs
-from snapshot.evidence import details, secrets, workspace
+from snapshot.evidence import copies, details, inputs, secrets, workspace
 from snapshot.evidence.actual import Actual, Harvest
 from snapshot.evidence.compare import differences, notes, read_expected, why_unstorable
 from snapshot.evidence.failure import Failure, FailureKind
@@ -40,14 +39,12 @@ from snapshot.model.player import Player
 from snapshot.model.router import Router, Source
 from snapshot.model.tape import Questions, Tape
 from snapshot.model.wirelog import WireLog
-from snapshot.model.wiresession import is_by_position
-from snapshot.runner import diagnosis, expecting
+from snapshot.runner import diagnosis, expecting, first_request
 from snapshot.runner.job import Attempt, Job, ScenarioInput, Timings
 from snapshot.runner.normalising import normalise, settler
 from snapshot.session import names, serving
 from snapshot.session.log import Log
 from snapshot.session.normalise import Normaliser, tokenised
-from snapshot.session.tokens import Edition
 from snapshot.session.values import Values
 from snapshot.suite import expectations, fixtures, steps, story
 from snapshot.suite.fixtures import Tree
@@ -60,7 +57,7 @@ _SIDE_CALL_SECONDS = 1.0
 async def run(job: Job, given: ScenarioInput, agent: AgentInstance, sharing: Sharing) -> Attempt:
     timings, deadline = Timings(), asyncio.get_running_loop().time() + job.timeout
     try:
-        with surroundings.umask(given.umask):
+        with surroundings.umask(surroundings.UMASK):
             with timings.of("seed"):
                 seeded = await seed(job, given, agent, sharing.keep)
             with timings.of("agent"), serve(job, given, seeded, sharing) as served:
@@ -76,14 +73,20 @@ async def run(job: Job, given: ScenarioInput, agent: AgentInstance, sharing: Sha
         actual.astray = player.doubts.astray(job.scenario)
         actual.wrong_calls = player.doubts.wrong_calls(job.scenario, driven.talk.servers.unshown_tools)
     failures, warnings = diagnosis.of_run(job, given, driven.talk, harvested, actual)
-    attempt = Attempt(failures, warnings, timings, harvested, actual, driven.reached_end)
+    if warnings:  # a kept process might not give them again
+        actual.details.inputs.pop(inputs.AGENT, None)
+    attempt = Attempt(
+        failures, warnings, timings, harvested, actual, driven.reached_end, driven.talk.has_run_all
+    )
     if job.compares:
         with timings.of("compare"):
             attempt.failures, attempt.notes = compare(job, actual, failures)
             if any(failure.changes for failure in attempt.failures) and not failures:
                 attempt.unstorable = why_unstorable(job.scenario, actual)
+            if details.is_bare(Tree(job.scenario.root), job.scenario):
+                attempt.warnings.append(details.BARE)
     if given.expected and not driven.talk.error:
-        with timings.of("expect"), surroundings.umask(given.umask):
+        with timings.of("expect"), surroundings.umask(surroundings.UMASK):
             attempt.failures[:0] = await expecting.failures(given.expected, driven.talk, harvested, deadline)
     attempt.notes += driven.talk.notes
     if player and given.script:
@@ -111,11 +114,11 @@ async def open_agent(announce: Callable[[Path], None], job: Job) -> AgentInstanc
 
 def read(job: Job) -> ScenarioInput:
     scenario, tree = job.scenario, Tree(job.scenario.root)
-    expected = expectations.read(tree, scenario)
+    expected, digests = expectations.read(tree, scenario), partial(inputs.of, tree, scenario)
     if told := story.read(tree, scenario):
-        inputs = told.input if scenario.profile.has_steps else None
-        return ScenarioInput(inputs, [], told.script, story=told, expected=expected)
-    inputs = steps.read_input(tree, scenario.key) if scenario.profile.has_steps else None
+        taken = told.input if scenario.profile.has_steps else None
+        return ScenarioInput(taken, [], told.script, told, expected, digests())
+    taken = steps.read_input(tree, scenario.key) if scenario.profile.has_steps else None
     written = fixtures.read_fixtures(tree, scenario)
     logs, script = tokenised(written, scenario.composition.rules), None
     if job.mode is not Mode.RECORD or job.continues:
@@ -123,19 +126,7 @@ def read(job: Job) -> ScenarioInput:
         if stored := fixtures.read_responses(tree, scenario):
             path = f"{scenario.fixture_owner}/{names.RESPONSES}"
             script = serving.with_responses(script, stored, written, path)
-    edition = details.edition(tree, scenario.fixture_owner)
-    umask = _umask_of(logs) if edition is Edition.EARLIER and job.compares else surroundings.UMASK
-    return ScenarioInput(inputs, logs, script, edition, umask, expected=expected)
-
-
-def _umask_of(earlier: list[Log]) -> int:
-    """Earlier evidence was made under its host's umask. If it shows this host's, that must still pass."""
-    with surroundings.umask(None) as own:
-        modes = {full & ~own for full in (0o666, 0o777)} - {0o644, 0o755}
-    spelled = [text for mode in modes for text in (stat.filemode(mode)[1:], f"{mode:o}", f"{own:04o}")]
-    results = (text for log in earlier for text in strings(log.data("tool/result")))
-    shown = spelled and any(re.search(rf"(?<!\d)(?:{'|'.join(spelled)})(?!\d)", text) for text in results)
-    return own if shown else surroundings.UMASK
+    return ScenarioInput(taken, logs, script, None, expected, digests())
 
 
 @dataclass(frozen=True)
@@ -151,8 +142,8 @@ class Seeded:
 
 async def seed(job: Job, given: ScenarioInput, agent: AgentInstance, is_kept: bool) -> Seeded:
     scenario, left = job.scenario, job.timeout
-    agent.folder.guarded.set_modes(given.umask)
-    copied = copying.into_run(scenario, agent.folder.guarded)
+    agent.folder.guarded.set_modes(surroundings.UMASK)
+    copied = copies.into_run(scenario, agent.folder.guarded.cwd, agent.folder.guarded.home)
     own = workspace.seed(scenario.folder / workspace.SEED, agent.folder.guarded.cwd)
     if routine := scenario.manifest.workspace_setup:
         loop = asyncio.get_running_loop()
@@ -192,10 +183,10 @@ def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> I
     """While this lasts, the agent's model server answers from the script, or from the live model."""
     agent, composition = seeded.agent, job.scenario.composition
     own_logs = AgentLogs(agent.folder.guarded.sessions)
-    values, wire = Values(agent.places().under(given.edition), composition.rules), None
-    settle = settler(job, values, agent.host, given.edition)
+    values, wire = Values(agent.places(), composition.rules), None
+    settle = settler(values, agent.host)
     if not composition.keeps_own_log:
-        wire = WireLog(str(agent.folder.cwd), settle, composition.injected_text, lambda: _by_position(job))
+        wire = WireLog(str(agent.folder.cwd), settle, composition.injected_text)
     logs = wire.logs if wire else own_logs.logs
 
     def so_far(caller: str) -> Normaliser:
@@ -204,7 +195,8 @@ def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> I
 
     question = Questions(so_far, settle, job.upstream)
     script = given.script or given.continued
-    stored = Player(script, composition, logs, values, agent.folder.guarded.cwd, question) if script else None
+    cwd, cuts_text = agent.folder.guarded.cwd, bool(given.story and given.steps)
+    stored = Player(script, composition, logs, values, cwd, question, cuts_text) if script else None
     player = stored if given.script else None
     source = player or _live(job, agent, logs, stored, question)
     agent.folder.guarded.events.unlink(missing_ok=True)
@@ -216,21 +208,14 @@ def serve(job: Job, given: ScenarioInput, seeded: Seeded, sharing: Sharing) -> I
     talk = Conversation(
         job.scenario, given.steps, parent, agent, router, servers, events, sharing, player, given.story
     )
+    if job.has_stored_pin and player is None:
+        router.before_first = partial(first_request.require_pinned, job, given, talk, seeded.texts)
     agent.server.handler, agent.server.refused = router.handle, 0
     try:
         yield Served(seeded, talk, own_logs)
     finally:
         agent.server.handler = None
         events.close()
-
-
-def _by_position(job: Job) -> bool:
-    try:
-        return job.compares and is_by_position(
-            fixtures.read_current_logs(Tree(job.scenario.root), job.scenario)
-        )
-    except FormatError:
-        return False  # the comparison reports it
 
 
 def _live(
@@ -333,12 +318,8 @@ async def _converse(talk: Conversation, process: AgentProcess) -> bool:
 
 async def _await_side_calls(talk: Conversation) -> None:
     """One that follows the turn, as Codex's for a title does, would land in the next scenario."""
-    scenario = talk.scenario
-    if scenario.composition.reuse == "auto":
-        stored = details.usable(Tree(scenario.root), scenario.key).side_calls.keys()
-        await waiting.until(
-            lambda: stored <= {one.side_call for one in talk.router.received}, _SIDE_CALL_SECONDS
-        )
+    stored = details.usable(Tree(talk.scenario.root), talk.scenario.key).side_calls.keys()
+    await waiting.until(lambda: stored <= {one.side_call for one in talk.router.received}, _SIDE_CALL_SECONDS)
 
 
 def _logs(talk: Conversation) -> list[Log]:
@@ -372,7 +353,9 @@ def harvest(driven: Driven) -> Harvest:
         violations=conformance.violations(talk.traffic),
         modes=workspace.set_modes(seeded.modes, workspace.modes(own.cwd, final), new_files),
         strays=[] if driven.final is None else agent.strays(),
-        key_shown_in=secrets.places_of(agent.server.key, {"stderr": stderr, **written}),
+        key_shown_in=secrets.places_of(agent.server.key, {"stderr": stderr, **written}) + agent.key_holders(),
+        open_after_cancel=talk.open_after_cancel,
+        sent=talk.router.sent.records if talk.router.sent else {},
         permissions=talk.permissions,
         git=driven.git,
         responses=talk.responses,
@@ -385,16 +368,16 @@ def compare(job: Job, actual: Actual, failures: list[Failure]) -> tuple[list[Fai
     """The failures and notes. A run that has failed already is partial, so most differences mean nothing."""
     scenario, tree = job.scenario, Tree(job.scenario.root)
     try:
-        if failures and actual.details and (known := details.read(tree, scenario.key)):
+        if failures and (known := details.read(tree, scenario.key)):
             failures = failures + new_faults(scenario, known, actual.details)  # one may be the cause
         if failures and failures[0].kind is not FailureKind.SCRIPT:
             return failures, []
         expected = read_expected(scenario, actual, tree, [LOGS] if failures else KINDS)
-        found = differences(scenario, expected)
+        found = differences(scenario, expected, actual)
     except FormatError as error:
         return [*failures, diagnosis.failure(error)], []
     if not (failures and found):
-        return failures or found, notes(expected)
+        return failures or found, notes(expected, actual)
     # A call too many or too few has a cause, and it is usually where the log first differs.
     first, *rest = failures
     return [replace(found[0], kind=first.kind, message=first.message, hint=first.hint, changes=()), *rest], []

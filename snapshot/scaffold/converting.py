@@ -15,7 +15,9 @@ from snapshot import profiles
 from snapshot.base import jsonio, yamledit, yamlio
 from snapshot.base.errors import FormatError, UsageError
 from snapshot.base.jsonio import Json, JsonObject, as_list, dig, map_strings, objects
-from snapshot.evidence import details, guards, store
+from snapshot.evidence import details, guards, inputs, secrets, store
+from snapshot.evidence.details import Details
+from snapshot.evidence.workspace import SEED
 from snapshot.planning import selection
 from snapshot.scaffold import spelling, writing
 from snapshot.scaffold.suite import command, schema_comment
@@ -30,6 +32,7 @@ from snapshot.suite.manifest import MANIFEST_FILE
 from snapshot.suite.scenario import Mode, Scenario, Suite
 from snapshot.suite.shapes import listed
 from snapshot.suite.steps import Op
+from snapshot.suite.story import Story
 
 
 def convert(root: Path, only: Sequence[str], plain: bool, note: Callable[[str], None]) -> list[str]:
@@ -76,6 +79,7 @@ def _files(suite: Suite, scenario: Scenario, plain: bool) -> dict[str, bytes | N
     logs = tokenised(fixtures.read_fixtures(tree, scenario), scenario.composition.rules)
     entries = _Old(scenario, tree, logs, fixtures.read_script(tree, scenario, logs), plain).entries()
     text = schema_comment(suite.root, key, "script") + writing.entries(entries)
+    secrets.refuse([(names.SCRIPT, text)], scenario.composition)
     told = story.parse(yamlio.parse(text, f"{key}/{names.SCRIPT}"), scenario.profile, scenario.composition)
     changes: dict[str, bytes | None] = {f"{key}/{names.SCRIPT}": text.encode()}
     replaced = steps.INPUT_FILE, names.OVERRIDE, names.RESPONSES
@@ -85,10 +89,19 @@ def _files(suite: Suite, scenario: Scenario, plain: bool) -> dict[str, bytes | N
         manifest = yamledit.remove(manifest, place)
     changes |= {f"{key}/{MANIFEST_FILE}": manifest.encode()} if manifest != old else {}
     if known := details.read(tree, key):
-        changes[f"{key}/{names.DETAILS}"] = msgspec.structs.replace(
-            known, script_calls=told.digest_of_calls
-        ).encode()
+        changes[f"{key}/{names.DETAILS}"] = _carried_over(known, scenario, tree, told, text, plain).encode()
     return changes
+
+
+def _carried_over(
+    known: Details, scenario: Scenario, tree: Tree, told: Story, text: str, plain: bool
+) -> Details:
+    """Evidence that was current stays so, unless the replies are now cut in another way."""
+    digests, before = known.inputs, inputs.written(tree, scenario)
+    if not plain and before.items() <= digests.items():
+        script = inputs.of_script(text)
+        digests = {names.SCRIPT: script} | {k: v for k, v in digests.items() if k in (SEED, inputs.AGENT)}
+    return msgspec.structs.replace(known, script_calls=told.digest_of_calls, inputs=digests, responses=0)
 
 
 def _require_authored(scenario: Scenario, tree: Tree) -> None:

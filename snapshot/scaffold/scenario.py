@@ -1,7 +1,6 @@
 """`new`: one more scenario, ready to record or to refresh."""
 
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,19 +9,17 @@ from pathlib import Path
 from snapshot import profiles
 from snapshot.base import files, jsonio, limits, yamlio
 from snapshot.base.errors import UsageError
-from snapshot.evidence import guards, workspace
-from snapshot.scaffold import replies, writing
-from snapshot.scaffold.replies import Turn
+from snapshot.evidence import guards, secrets, workspace
+from snapshot.scaffold import seeding, writing
 from snapshot.scaffold.suite import command, schema_comment, schema_path
-from snapshot.session import log, names
+from snapshot.session import names
+from snapshot.session.tokens import escape
 from snapshot.suite import discover, steps, story
 from snapshot.suite.composition import PERMISSIONS, Composition
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.manifest import MANIFEST_FILE
 from snapshot.suite.scenario import GIT, PLATFORMS, Mode, Scenario, Suite
 from snapshot.suite.shapes import NAME, Shape, choice, filled, listed
-
-_NOT_SEEDED = (".git", "*/.git")  # git would store a checkout inside a checkout as a link to it
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,6 @@ class NewFlags:
     name: str
     prompt: Sequence[str] = ()
     reply: Sequence[str] = ()
-    replies: str = ""
     script: str = ""
     profile: str = ""
     composition: str = "default"
@@ -41,7 +37,7 @@ class NewFlags:
     prompt_source: str = ""
     tools_source: str = ""
     workspace: str = ""
-    final: bool = False
+    final: bool = False  # the final workspace is compared in any case
     permission: str = ""
     answer: Sequence[str] = ()
     platform: str = ""
@@ -52,7 +48,7 @@ class NewFlags:
 
     @property
     def authored(self) -> bool:
-        return bool(self.reply or self.replies or self.script)
+        return bool(self.reply or self.script)
 
     @property
     def mode(self) -> Mode:
@@ -75,13 +71,18 @@ def new(request: NewFlags) -> list[str]:
         chosen = suite.compositions.get(request.composition)
         request = replace(request, profile=next(iter(chosen.profiles if chosen else ()), profiles.DEFAULT))
     _check_flags(request, suite)
-    turns, folder = [] if request.script else _turns(request), request.root / request.key
-    contents = dict(_contents(request, suite, turns))
+    if not request.script:
+        _check_turns(request)
+    contents, folder = dict(_contents(request, suite)), request.root / request.key
     if os.path.lexists(folder):
         raise UsageError(f"{folder} already exists, and new never overwrites", "Choose another name.")
+    source, seed = Path(request.workspace), folder / workspace.SEED
+    entries, left_out = seeding.taken(source, seed) if request.workspace else ([], [])
+    places = [(name, data.decode()) for name, data in contents.items()]
+    secrets.refuse([*places, *secrets.in_workspace(entries)], suite.compositions[request.composition])
     with writing.Creation() as creation:
         creation.folder(folder)
-        notes = _seed(Path(request.workspace), folder / workspace.SEED) if request.workspace else []
+        notes = [*seeding.write(source, seed, entries), *left_out] if request.workspace else []
         for name, data in contents.items():
             creation.file(folder / name, data)
         scenario = _loaded(request)
@@ -105,52 +106,45 @@ def _check_flags(request: NewFlags, suite: Suite) -> None:
         for value in values:
             for problem in shape.check(value, ()):
                 raise UsageError(f"{label} {problem.demand}, not {value!r}", problem.hint)
-    if request.script and (request.prompt or request.reply or request.replies or request.answer):
-        raise UsageError(
-            "--script takes no --prompt, --reply, --replies or --answer", "Put them in the file."
-        )
+    if request.script and (request.prompt or request.reply or request.answer):
+        raise UsageError("--script takes no --prompt, --reply or --answer", "Put them in the file.")
+    if request.reply and request.answer:
+        hint = "Write the call and its `answer` in a file, and pass that to --script."
+        raise UsageError("--answer is for a tool call, and --reply makes none", hint)
     if request.answer and not request.rules.has_steps:
         raise UsageError("--answer needs --profile acp", "Only an ACP agent asks its client for permission.")
 
 
-def _turns(request: NewFlags) -> list[Turn]:
+def _check_turns(request: NewFlags) -> None:
     prompts = request.prompt
-    if request.replies and (request.reply or prompts[1:]):
-        raise UsageError("--replies takes no --reply, and one --prompt at most", "Put the rest in the file.")
-    if request.replies:
-        turns = replies.read(Path(request.replies), prompts[0] if prompts else None)
-    elif not prompts:
+    if not prompts:
         raise UsageError("new needs --prompt TEXT", "It is what the user asks the agent.")
-    elif not request.reply:
-        turns = list(map(Turn, prompts))
-    elif len(request.reply) == len(prompts):
-        turns = replies.paired(prompts, request.reply)
-    else:
-        raise UsageError("each --prompt needs one --reply", "For tool calls, use --replies FILE.")
-    if turns[1:] and request.rules.takes_task:
+    if request.reply and len(request.reply) != len(prompts):
+        raise UsageError("each --prompt needs one --reply", "For tool calls, use --script FILE.")
+    if prompts[1:] and request.rules.takes_task:
         raise UsageError(
             f"a {request.profile} scenario has one prompt", "For several turns, use --profile acp."
         )
-    if turns[1:] and not request.rules.has_steps and not request.authored:
+    if prompts[1:] and not request.rules.has_steps and not request.authored:
         hint = "Give the replies too, or use --profile acp."
         raise UsageError(f"a live {request.profile} scenario starts with one prompt", hint)
-    return turns
 
 
-def _contents(request: NewFlags, suite: Suite, turns: list[Turn]) -> Iterator[tuple[str, bytes]]:
+def _contents(request: NewFlags, suite: Suite) -> Iterator[tuple[str, bytes]]:
     schema = partial(schema_path, suite.root, request.key)
     composition = suite.compositions[request.composition]
     peers = [s for s in suite.scenarios.values() if s.composition.name == composition.name]
     header_class = request.header_class or _usual_class(request, composition, peers)
     if request.script:
         yield names.SCRIPT, _script(request, suite)
+    elif request.reply:
+        turns = zip(request.prompt, request.reply, strict=True)
+        told = writing.entries([one for text, reply in turns for one in ({"prompt": escape(text)}, reply)])
+        yield names.SCRIPT, (schema_comment(suite.root, request.key, "script") + told).encode()
     elif request.rules.has_steps:
-        prompts = ({"op": "promptExpectError" if t.fails else "prompt", "text": t.prompt} for t in turns)
+        prompts = ({"op": "prompt", "text": text} for text in request.prompt)
         script = [{"op": "initialize"}, {"op": "newSession"}, *prompts]
         yield steps.INPUT_FILE, _input(script, request.answer, schema("input"))
-    if request.authored and not request.script:
-        version = composition.log_version if composition.keeps_own_log else log.LATEST
-        yield str(names.FixtureName(0, version)), replies.skeleton(turns, version)
     # Last, so that the folder is a scenario only once it is whole.
     manifest = writing.render(
         MANIFEST_FILE,
@@ -158,8 +152,8 @@ def _contents(request: NewFlags, suite: Suite, turns: list[Turn]) -> Iterator[tu
         schema=schema("snapshot"),
         header_class=header_class,
         pin=all(peer.manifest.header_class != header_class for peer in peers),
-        workspace=["final: true"] * request.final + [f"setup: {GIT}"] * request.in_repository,
-        task="" if request.authored or request.rules.has_steps else turns[0].prompt,
+        workspace=["final: true"] + [f"setup: {GIT}"] * request.in_repository,
+        task="" if request.authored or request.rules.has_steps else request.prompt[0],
     )
     yield MANIFEST_FILE, manifest
 
@@ -200,23 +194,6 @@ def _input(script: list[dict[str, str]], answers: Sequence[str], schema: str) ->
         "permissionAnswers": answers and rows([{"kind": kind} for kind in answers]),
     }
     return ("{\n" + ",\n".join(f'  "{k}": {v}' for k, v in members.items() if v) + "\n}\n").encode()
-
-
-def _seed(source: Path, target: Path) -> list[str]:
-    if not source.is_dir():
-        raise UsageError(f"--workspace {source}: no such folder", "Name the folder whose files to copy.")
-    if files.is_inside(target, source):
-        raise UsageError(f"--workspace {source} holds the suite itself", "Name a folder with just the files.")
-    entries = workspace.capture(source, _NOT_SEEDED)
-    # What git cannot keep would be there for the first run, and missing from every clone.
-    lost = [entry.path for entry in entries if entry.kind in ("empty-directory", "special")]
-    kept = [entry for entry in entries if entry.path not in lost]
-    workspace.write(target, kept)
-    for entry in kept:
-        if entry.kind != "symlink" and os.access(source / entry.path, os.X_OK):
-            shutil.copymode(source / entry.path, target / entry.path)
-    notes = [f"note: left out {path}, which git cannot keep; `workspace.setup` can make it" for path in lost]
-    return [*(f"wrote {target / entry.path}" for entry in kept), *notes]
 
 
 def _loaded(request: NewFlags) -> Scenario:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from snapshot.base import files, yamlio
 from snapshot.base.errors import FormatError, UsageError
+from snapshot.evidence import secrets
 from snapshot.profiles import PROFILES
 from snapshot.scaffold import command_line, writing
 from snapshot.suite import config, layers, schemas
@@ -35,6 +36,7 @@ def init(request: InitFlags) -> list[str]:
     """Write each file that is missing. Returns what to tell the user."""
     wanted = dict(_files(request))
     missing = {path: data for path, data in wanted.items() if not os.path.lexists(path)}
+    secrets.refuse((str(path), data.decode()) for path, data in missing.items())
     with writing.Creation() as creation:
         for path, data in missing.items():
             creation.file(path, data)

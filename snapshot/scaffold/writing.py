@@ -9,6 +9,7 @@ from typing import Any
 
 from snapshot.base import files
 from snapshot.base.jsonio import Json
+from snapshot.base.yamlio import UNMEANT_ESCAPE
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -23,6 +24,8 @@ def scalar(text: str) -> str:
     if _PLAIN.fullmatch(text) and text.lower() not in _WORDS:
         return text
     quoted = json.dumps(text, ensure_ascii=False)
+    if UNMEANT_ESCAPE.search(quoted):
+        quoted = '"' + re.sub(r'["\\]', r"\\\g<0>", text) + '"'
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in quoted)
 
 

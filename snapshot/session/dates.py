@@ -112,18 +112,3 @@ def _pattern(day: date) -> regex.Pattern[str]:
     )
     clock = rf"(?:(?:T|,? at |,? ){_CLOCK}(?!\d))?"
     return regex.compile(rf"(?<![^\W_]|\d[.:])(?:{'|'.join(forms)})(?!\d){clock}")
-
-
-def earlier_pattern(day: date) -> str:
-    """All that one `{{date}}` stands for in earlier evidence."""
-    name, month = (f"{word[:3]}(?:{word[3:]})?" for word in (DAYS[day.weekday()], MONTHS[day.month - 1]))
-    d, m, y = f"0?{day.day}", f"0?{day.month}", day.year
-    forms = (
-        f"{y}[-/]{m}[-/]{d}",
-        f"{m}/{d}/{y}",
-        f"{d}[./]{m}[./]{y}",
-        f"{month} +{d}(?:st|nd|rd|th)?,? {y}",
-        f"{d} {month},? {y}",
-    )
-    clock = r"(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
-    return rf"\b(?:{name},? )?(?:{'|'.join(forms)}){clock}(?!\d)"

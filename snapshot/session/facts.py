@@ -174,17 +174,6 @@ def _contexts(source: str, value: str) -> Iterator[tuple[str, str]]:
         yield left.lstrip()[-_QUOTED:], right.rstrip()[:_QUOTED]
 
 
-def earlier(host: Host, typed: Collection[str]) -> Change:
-    """The same for earlier evidence, which knows only of quotations from the prompts."""
-    named = {host.os: "{{os}}", host.release: "{{osRelease}}", host.hostname: "{{hostname}}"}
-    facts = {text: token for text, token in named.items() if len(text) >= 8 and not text.isalpha()}
-    found = re.compile("|".join([*map(dates.earlier_pattern, host.period.days), *map(re.escape, facts)]))
-    quotes = sorted(filter(found.search, typed), key=len, reverse=True)
-    either = re.compile("|".join([*map(re.escape, quotes), found.pattern]))
-    table = {**facts, **{quote: quote for quote in quotes}}
-    return lambda text, _: either.sub(lambda match: table.get(match[0], dates.DATE), text)
-
-
 def in_log(log: Log, change: Change) -> Log:
     """A wire log with `change` made in what the agent wrote. The dialogue's own dates are evidence."""
     events = [map_event(event, change) if _is_the_agents(event) else event for event in log.events]

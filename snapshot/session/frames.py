@@ -1,5 +1,7 @@
 """Normalising what an agent wrote to stdout."""
 
+from collections.abc import Collection
+
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, replace_at
 from snapshot.session import chunks, sidecars
@@ -35,14 +37,14 @@ def speeches(frames: list[JsonObject]) -> list[str]:
 
 def kept(frames: list[JsonObject], rules: Rules) -> list[JsonObject]:
     """The frames that a transcript has one line for."""
-    raced = cut_short(frames, rules)
+    raced = _cut_short(frames, rules)
     frames = [
         f for at, f in enumerate(frames) if at not in raced and update_kind(f) not in rules.omit_updates
     ]
     return _joined(frames) if rules.join_chunks else frames
 
 
-def cut_short(frames: list[JsonObject], rules: Rules) -> set[int]:
+def _cut_short(frames: list[JsonObject], rules: Rules) -> set[int]:
     """The positions of the updates that `omitWhenCancelled` leaves out."""
     found, is_cancelled = set(), False
     for at in reversed(range(len(frames) if rules.omit_when_cancelled else 0)):
@@ -100,6 +102,12 @@ def _joined(frames: list[JsonObject]) -> list[JsonObject]:
         else:
             runs.append((blank, [text]))
     return [_with_text(frame, "".join(texts)) if texts else frame for frame, texts in runs]
+
+
+def rejoined(first: JsonObject, second: JsonObject, texts: Collection[str]) -> list[JsonObject]:
+    """The two frames, or one if they are chunks of one message that add up to one of `texts`."""
+    pair = [first, second]
+    return _joined(pair) if len(pieces := said(pair)) == 2 and "".join(pieces) in texts else pair
 
 
 def _with_text(frame: JsonObject, text: str) -> JsonObject:

@@ -13,6 +13,7 @@ from snapshot.dsh import dialect
 from snapshot.session import tokens
 from snapshot.session.log import Log
 from snapshot.session.rewrite import map_log
+from snapshot.session.rules import Rules
 from snapshot.session.tokens import NUMBERED, Literals, Span
 
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
@@ -82,10 +83,10 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
 
 
 class Identities:
-    def __init__(self, id_keys: Mapping[str, str] | None = None) -> None:
+    def __init__(self, rules: Rules) -> None:
         self.table: dict[str, str] = {}
         self.extra: dict[str, str] = {}  # the entries claimed through a composition's own keys
-        self._id_keys = id_keys or {}
+        self._id_keys, self._is_dsh = rules.id_keys, rules.is_dsh
         self._counts: Counter[str] = Counter()
 
     def claim_logs(self, logs: list[Log]) -> None:
@@ -134,7 +135,7 @@ class Identities:
             if isinstance(member, str):
                 if key:
                     self._claim_by_key(key, member, approval)
-                if len(member) > 36:
+                if self._is_dsh and len(member) > 36:
                     self._claim_in_prose(member)
             elif isinstance(member, (dict, list)):
                 self._walk(member, approval)
@@ -152,7 +153,7 @@ class Identities:
         elif approval:
             if key == "id":
                 self._claim(value, "approval")
-        elif known := dialect.ID_KEYS.get(key):
+        elif self._is_dsh and (known := dialect.ID_KEYS.get(key)):
             self._claim(value, known[0], always=known[1])
         elif key == "id" or key.endswith(("Id", "Ids")):
             self._claim(value, "id")
@@ -163,9 +164,9 @@ def is_message(value: JsonObject) -> bool:
     return all(isinstance(value.get(key), kind) for key, kind in shape)
 
 
-def redact(logs: list[Log], id_keys: Mapping[str, str] | None = None) -> list[Log]:
+def redact(logs: list[Log], rules: Rules) -> list[Log]:
     """The logs of one scenario, parent first, with their ids numbered."""
-    identities = Identities(id_keys)
+    identities = Identities(rules)
     identities.claim_logs(logs)
     if all(value == token for value, token in identities.table.items()):
         return logs

@@ -17,7 +17,6 @@ from snapshot.session.log import Log
 from snapshot.session.places import Places
 from snapshot.session.rewrite import Change, map_log
 from snapshot.session.rules import Rules, zero_clocks
-from snapshot.session.tokens import Edition
 from snapshot.session.values import Values, backslashed, forward_slashes
 
 SESSION_ID = "{{sessionId}}"
@@ -35,11 +34,10 @@ class Normaliser:
     ) -> None:
         self.rules = rules
         self.digester = Digester(self.fold)
-        self.identities = Identities(rules.id_keys)
+        self.identities = Identities(rules)
         self.values = Values(places, rules)
         self._logs = [sidecars.without_tools(sidecars.without_prompts(log)) for log in logs]
         self._sessions = [*session_ids, *(log.id for log in logs)]
-        self._exact = places.edition is Edition.EXACT
         self.announced: set[str] = set()  # the UUIDs that frames and requests give as ids
         self.backslashes: set[str] = set()  # the paths that are compared as if they had forward slashes
         self.identities.claim_logs(self._logs)
@@ -72,8 +70,6 @@ class Normaliser:
 
     def prose(self, native: bool = False) -> Change:
         """The change for what the model is shown. There a UUID is evidence, unless it is this run's."""
-        if not self._exact:
-            return self.plain(native)
         known = self.announced.union(*map(UUID.findall, self.identities.table))
         return self._unnumbered(lambda match: "{{id}}" if match[0] in known else match[0], native)
 
@@ -98,7 +94,7 @@ class Normaliser:
 
     def settled(self, event: JsonObject, in_child: bool) -> JsonObject:
         """A tokenised event without its clocks and, under `digest`, without the agent's own prose."""
-        event = zero_clocks(event, self.rules.clock_fields)
+        event = zero_clocks(event, self.rules)
         return self.digester.event(event, self.rules.prompt_fields, in_child) if self.rules.digest else event
 
     def prompts(self, log: Log) -> list[str]:
@@ -106,7 +102,7 @@ class Normaliser:
         texts = [change(text, "") for text in sidecars.prompts(log)]
         if self.rules.digest:
             return [self.digester.prose(text) for text in texts]
-        return list(map(sidecars.with_last_line_end, texts)) if self._exact else texts
+        return list(map(sidecars.with_last_line_end, texts))
 
     def schemas(self, log: Log) -> list[Json]:
         """The tools of each `request/header`; None for a header without any."""
@@ -148,7 +144,7 @@ def _with_forward_slashes(log: Log) -> Log:
 def _comparable_records(log: Log, rules: Rules) -> list[JsonObject]:
     records = [{key: value for key, value in log.header.items() if key != "version"}]
     records += (dialect.without_source_version(event, log.version) for event in log.events)
-    return [zero_clocks(record, rules.clock_fields) for record in records]
+    return [zero_clocks(record, rules) for record in records]
 
 
 def stabilise(new: list[Log], old: list[Log], rules: Rules) -> list[Log]:
@@ -161,7 +157,7 @@ def _like(new: Log, old: Log, rules: Rules) -> Log:
     header = _merge(new.header, old.header, old.header) | {"createdAt": old.header["createdAt"]}
     events = list(new.events)
     for place, before in _aligned(new.events, old.events):
-        events[place] = _merge(events[place], before, zero_clocks(before, rules.clock_fields))
+        events[place] = _merge(events[place], before, zero_clocks(before, rules))
     return Log(header, events)
 
 

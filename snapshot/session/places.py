@@ -3,12 +3,11 @@
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import quote
 
-from snapshot.base.errors import FormatError
-from snapshot.session.tokens import TOKEN, Edition, Literals, Span, apart
+from snapshot.session.tokens import TOKEN, Literals, Span, apart
 
 CWD = "{{cwd}}"
 
@@ -18,12 +17,8 @@ _BEFORE = rf"(?:^|(?<={_BOUNDARY})(?<!\}}\}})|(?<![a-z0-9+.-]file://)(?<=file://
 _AFTER = rf"(?=\Z|[/\\]|{_BOUNDARY}|\.(?:\Z|{_BOUNDARY}))"
 _STARTS = re.compile(_BEFORE, re.IGNORECASE)
 _ENDS = re.compile(_AFTER)
-_SEGMENT = r"""[^\s<>'"`()\[\]{},;:!?=/\\]+"""
-
-
 # The random part of a run folder's name holds `_` and `.`, so that no two forms of its path are equal.
 _MARKED = re.compile(r"snapshot-([a-z0-9]{2})_([a-z0-9]{2})\.([a-z0-9]+)\Z")
-_EARLIER_FORMS = ("relative", "dashed", "slug", "quoted", "encoded")
 
 
 def marked(letters: str) -> str:
@@ -59,30 +54,17 @@ def mangled(path: str) -> dict[str, str]:
 class Places:
     paths: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # token name -> path, then aliases
     literals: Mapping[str, str] = field(default_factory=dict)  # token -> text unique to this run
-    guess_aliases: bool = False  # whether any path that ends like cwd is taken for it
-    edition: Edition = Edition.EARLIER
     macos: bool = True  # whether `/private` before a path changes nothing
 
     @classmethod
     def of_run(cls, paths: Mapping[str, tuple[str, ...]], literals: Mapping[str, str]) -> "Places":
-        return cls(paths, literals, edition=Edition.EXACT, macos=sys.platform == "darwin")
+        return cls(paths, literals, macos=sys.platform == "darwin")
 
     @classmethod
     def of_cwd(cls, cwd: object) -> "Places":
         """The places that a fixture's header tells of: none, if it is already tokenised."""
         known = isinstance(cwd, str) and "{{" not in cwd and cwd.strip("/\\")
         return cls({"cwd": (str(cwd),)} if known else {})
-
-    def under(self, edition: Edition) -> "Places":
-        """A run's places, as evidence of that edition has them."""
-        if edition is self.edition:
-            return self
-        return replace(self, guess_aliases=True, edition=Edition.EARLIER, macos=True)
-
-    @cached_property
-    def exactly(self) -> "Places":
-        """These places, with nothing guessed and no mark lost, so that `restore` undoes `tokenise`."""
-        return replace(self, guess_aliases=False, edition=Edition.EXACT) if self.guess_aliases else self
 
     @cached_property
     def values(self) -> dict[str, str]:
@@ -95,47 +77,29 @@ class Places:
         }
         return {**forms, **self.literals, **exact}
 
-    def values_for(self, request: str) -> dict[str, str]:
-        """Earlier evidence says `dashed` for any form with dashes. The agent's request shows which it is."""
-        values = dict(self.values)
-        for name, aliases in self.paths.items() if self.edition is Edition.EARLIER else ():
-            forms = mangled(aliases[0])
-            shown = (forms[form] for form in ("dashed", "slug", "word") if forms[form] in request)
-            values[f"{{{{{name}:dashed}}}}"] = next(shown, forms["dashed"])
-        return values
-
     @cached_property
     def _marks(self) -> re.Pattern[str] | None:
-        """Finds the marks in the run folder's name, whatever an agent has made of them."""
+        """Finds the marks in the run folder's name."""
         found = _MARKED.search(self.paths["run"][0]) if "run" in self.paths else None
         return re.compile(rf"{found[1]}[\W_]{found[2]}[\W_]{found[3]}") if found else None
-
-    def _unmarked(self, text: str) -> str:
-        """Earlier evidence comes from folders with no marks."""
-        if not self._marks or self.edition is Edition.EXACT:
-            return text
-        return self._marks.sub(lambda match: re.sub(r"[\W_]", "0", match[0]), text)
 
     @cached_property
     def _exact(self) -> dict[str, str]:
         named = [(name, alias) for name, aliases in self.paths.items() for alias in aliases]
-        if self.edition is Edition.EXACT:  # a URL quotes a path on some hosts, and has no need to on others
-            named += [(name, quote(a.replace("\\", "/"), "/:", errors="replace")) for name, a in named]
+        # A URL quotes a path on some hosts, and has no need to on others.
+        named += [(name, quote(a.replace("\\", "/"), "/:", errors="replace")) for name, a in named]
         return {
             text: f"{{{{{name}}}}}"
             for name, alias in reversed(named)
-            for text in spellings(self._unmarked(alias), self.macos)
+            for text in spellings(alias, self.macos)
         }
 
     def _forms(self, path: str) -> list[tuple[str, str]]:
         """Forms that are equal on some host share a name, or evidence would depend on the host."""
-        forms = mangled(self._unmarked(path))
-        if self.edition is Edition.EARLIER:
-            return [(form, forms[form]) for form in _EARLIER_FORMS]
         same = {"quoted": "relative"}
         if not (self._marks and self._marks.search(path)):
             same |= {"word": "dashed", "slug": "dashed"}
-        return [(same.get(form, form), text) for form, text in forms.items()]
+        return [(same.get(form, form), text) for form, text in mangled(path).items()]
 
     @cached_property
     def _mangled(self) -> dict[str, str]:
@@ -160,24 +124,14 @@ class Places:
         literals = {text: token for token, text in self.literals.items() if text}
         return Literals({**self._mangled, **exact, **literals}, _ends_word)
 
-    @cached_property
-    def _alias(self) -> tuple[str, re.Pattern[str]]:
-        base = re.split(r"[/\\]", self.paths["cwd"][0].rstrip("/\\"))[-1]
-        if not base or base.endswith(":"):
-            raise FormatError("cannot tokenize a cwd without a basename", "Run in a folder below the root.")
-        path = rf"(?:[A-Za-z]:)?(?:[/\\]{_SEGMENT})*?[/\\]{re.escape(base)}"
-        return base, re.compile(f"(?i:{_BEFORE}){path}{_AFTER}")
-
     def tokenise(self, text: str) -> str:
-        text = self._anywhere.replace(self._at_boundaries.replace(self._unmarked(text)))
-        if self.guess_aliases and self._alias[0] in text:
-            text = self._alias[1].sub(CWD, text)
+        text = self._anywhere.replace(self._at_boundaries.replace(text))
         while self.macos and "/private" + CWD in text:
             text = text.replace("/private" + CWD, CWD)
         return text
 
     def spans(self, text: str) -> list[Span]:
-        """What `tokenise` replaces in the exact edition."""
+        """What `tokenise` replaces."""
         return apart(self._at_boundaries.spans(text), self._anywhere.spans(text))
 
     def restore(self, text: str) -> str:

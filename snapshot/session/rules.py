@@ -16,12 +16,12 @@ class Rules(Struct, frozen=True, rename="camel"):
     id_keys: Mapping[str, str] = field(default_factory=dict)  # key -> kind of numbered token
     clock_fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # record type -> dotted paths
     scrub: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # token name -> patterns
-    scrub_last: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # applied after those
     spill_roots: tuple[str, ...] = ()  # patterns, matched after paths have become tokens
     omit_updates: tuple[str, ...] = ()
     omit_when_cancelled: tuple[str, ...] = ()
     join_chunks: bool = False
     digest: bool = False
+    is_dsh: bool = False  # whether the log is dsh's own, so that its dialect applies
     prompt_fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # event type -> dotted paths
 
 
@@ -40,13 +40,13 @@ def _zero_member(member: Json) -> Json:
     return {**member, **zeros}
 
 
-def zero_clocks(record: JsonObject, extra: Mapping[str, tuple[str, ...]]) -> JsonObject:
-    """`record` is a header or an event; `extra` is a composition's `clockFields`."""
-    kind = record["type"]
+def zero_clocks(record: JsonObject, rules: Rules) -> JsonObject:
+    """`record` is a header or an event."""
+    kind, extra = record["type"], rules.clock_fields
     if "time" in record:
         record = {**record, "time": 0}
     if kind in REPLIES and isinstance(stream := dig(record, "data", "stream"), list):
         zeroed = list(map(_zero_member, stream))
         record = record if zeroed == stream else {**record, "data": {**record["data"], "stream": zeroed}}
-    own = ("createdAt",) if kind == "session" else dialect.CLOCKS.get(kind, ())
+    own = ("createdAt",) if kind == "session" else dialect.CLOCKS.get(kind, ()) * rules.is_dsh
     return zero_fields(record, (*own, *extra.get(kind, ()), *extra.get("*", ())))

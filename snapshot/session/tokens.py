@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping
-from enum import Enum, auto
 from typing import NamedTuple
 
 ID_KINDS = ("session", "message", "approval", "workflow", "command", "rpc", "retry", "id")
@@ -15,13 +14,6 @@ LITERAL = "{{literal:"
 _LOOKALIKE = re.compile(rf"\{{\{{(?!masked\}}\}})(?=literal:|fromRequest:|{_BODY})")
 
 _LONGEST = 300  # a spill locator holds a file name
-
-
-class Edition(Enum):
-    """The rules by which text became tokens. Evidence is compared under those that wrote it."""
-
-    EARLIER = auto()  # of a scenario with no details file: nothing is escaped, and a token may take more
-    EXACT = auto()
 
 
 def escape(text: str, key: str = "") -> str:

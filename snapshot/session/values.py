@@ -52,12 +52,12 @@ class Values:
     def _spills(self) -> list[tuple[str, Callable[[str], str]]]:
         return [
             (f"((?:{root}){dialect.SPILL_FILE})", dialect.spill_token)
-            for root in dialect.SPILL_ROOTS + self.rules.spill_roots
+            for root in dialect.SPILL_ROOTS * self.rules.is_dsh + self.rules.spill_roots
         ]
 
     @cached_property
     def _tokens(self) -> _Scrubs:
-        named = (*self.rules.scrub.items(), *self.rules.scrub_last.items())
+        named = self.rules.scrub.items()
         return tuple((pattern, f"{{{{{name}}}}}") for name, listed in named for pattern in listed)
 
     @cached_property
@@ -69,7 +69,8 @@ class Values:
 
     def paths(self, text: str) -> str:
         """Places, spill locators and the clocks of an event that the agent read back."""
-        text = dialect.without_event_clocks(self.places.tokenise(text))
+        text = self.places.tokenise(text)
+        text = dialect.without_event_clocks(text) if self.rules.is_dsh else text
         for pattern, token in self._spills if dialect.SPILL_FOLDER.search(text) else ():
             text = patterns.replace(text, patterns.spans(pattern, text), token)
         return text
@@ -79,7 +80,7 @@ class Values:
 
     def originals(self, text: str) -> dict[str, str]:
         """For each spill or scrub token that `text` would gain, the last value behind it."""
-        places = self.places.exactly
+        places = self.places
         text = places.tokenise(text)
         return {
             token(text[start:end]): places.restore(text[start:end])

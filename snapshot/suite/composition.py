@@ -117,7 +117,8 @@ class Composition(Struct, frozen=True, rename="camel"):
     log: Literal["wire", "dsh"] = "wire"
     log_version: int = 4  # the session format of that log, in which `new` writes
     upstream: Upstream | None = None
-    reuse: bool | Literal["auto"] = False  # `auto` asks nothing of the agent, and only notes a leak
+    reuse: bool | Literal["auto"] = False  # `auto`: only where the verdict is that of a new process
+    is_release: bool = False  # whether it runs just what its preset installs
     read_at_start: tuple[str, ...] = ()  # globs of the names in a workspace that a process reads only once
     exit_grace_ms: int = 5000  # an idle machine ends the slowest agent seen in 2.1 s
     may_outlive: tuple[str, ...] = ()  # globs of process names
@@ -136,20 +137,14 @@ class Composition(Struct, frozen=True, rename="camel"):
     copy: Mapping[str, str] = field(default_factory=dict)  # path in the run -> path from the suite root
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
     mcp: McpHabits = McpHabits()
-    confine: Confine = Confine.OFF
+    confine: Confine = Confine.AUTO
     allow: Allowance = Allowance()  # its paths are from the suite root
-    # From `idKeys`, `clockFields`, `scrub`, `scrubLast`, `spillRoots`, `omitUpdates`, `omitWhenCancelled`,
-    # `joinChunks`, `sidecars` and `promptFields`.
+    # From the keys of the same names, and from `sidecars` and `log`.
     rules: Rules = field(default_factory=Rules)
 
     @property
     def keeps_own_log(self) -> bool:
         return self.log != "wire"
-
-    @property
-    def tolerated_late(self) -> tuple[str, ...]:
-        """The updates that a kept agent may send after their scenario, since they are never evidence."""
-        return tuple(self.rules.omit_updates) if self.reuse == "auto" else ()
 
     @property
     def words(self) -> list[str]:

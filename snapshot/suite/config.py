@@ -26,12 +26,13 @@ from snapshot.suite.composition import (
     Install,
     is_base_url,
 )
-from snapshot.suite.layers import TOOLS, lineage, own_model, preset, preset_names, resolved
+from snapshot.suite.layers import TOOLS, is_release, lineage, own_model, preset, preset_names, resolved
 from snapshot.suite.scenario import Profiles
 from snapshot.suite.shapes import PATTERN, TEXT, Field, Problem, Shape, choice, filled, listing, record, table
 
 SUITE_FILE = "suite.yml"
 _SUITE = "{{suite}}/"
+_VERSION_OR_HASH = r"[1-9]\d*\.\d*[1-9]0+|\d{2,}[eE]\d+"  # a setting may well be 1.0, 0.50 or 1e6
 
 
 def _exactly_one(*names: str) -> shapes.Check:
@@ -233,7 +234,7 @@ FIELDS: dict[str, Field] = {
     "permission": Field(choice(PERMISSIONS), "The permission preset of scenarios that name none."),
     "confine": Field(
         choice([one.value for one in Confine]),
-        "Whether runs are kept from your files and the network: never, where the host allows, or always.",
+        "When runs are kept from your files and the network. Default: auto, where the host allows.",
     ),
     "allow": Field(record(_ALLOW), "What a confined run may touch beyond its own folder and servers."),
     "log": Field(choice(["wire", "dsh"]), "Whether the log is kept from the model wire or by the agent."),
@@ -248,7 +249,7 @@ FIELDS: dict[str, Field] = {
             "must be true or false, or auto",
             enum=[True, False, "auto"],
         ),
-        "Whether one agent process may serve several scenarios in turn.",
+        "Whether one agent process serves several scenarios: always, never, or where that is exact.",
     ),
     "readAtStart": Field(
         _WORDS, "Globs of the names in a workspace that the agent reads only once a process."
@@ -289,9 +290,6 @@ FIELDS: dict[str, Field] = {
         shapes.table(filled(), _PATHS), "More fields that hold prompt text, by record type."
     ),
     "scrub": Field(_SCRUB, "Patterns, by token name, of varying text to replace with that token."),
-    "scrubLast": Field(
-        _SCRUB, "The same, for what `scrub` has left. In a preset, it yields to a suite's own."
-    ),
     "spillRoots": Field(_PATTERNS, "Patterns of the folders where the agent saves oversized tool output."),
     "omitUpdates": Field(_WORDS, "Kinds of `session/update` left out of the transcript."),
     "omitWhenCancelled": Field(_WORDS, "The same, but only in a turn that ends as cancelled."),
@@ -386,6 +384,7 @@ def suite_shape(profiles: Profiles) -> Shape:
 def parse_config(document: Document, profiles: Profiles, root: Path = Path()) -> dict[str, Composition]:
     """The compositions by name. `root` is the file's folder. Raises InvalidFile with every fault."""
     shapes.refuse(shapes.located(document, "suite", suite_shape(profiles).check(document.value, ())))
+    shapes.refuse(shapes.located(document, "suite", shapes.respelled(document, _VERSION_OR_HASH)))
     compositions = document.value["compositions"]
     return {name: _composition(name, compositions, root) for name in compositions}
 
@@ -418,19 +417,18 @@ def _install(value: JsonObject, root: Path = Path()) -> Install | None:
 def _composition(name: str, compositions: JsonObject, root: Path) -> Composition:
     """Most keys are fields of the same name. These few are held in another form."""
     value = resolved(name, compositions)
-    scrubs = {
-        key: {token: as_list(text) for token, text in value.get(key, {}).items()}
-        for key in ("scrub", "scrubLast")
-    }
+    scrub = {token: as_list(text) for token, text in value.get("scrub", {}).items()}
+    digest = value.get("sidecars") == "digest"
     reshaped = {
         "install": _install(value, root),
+        "isRelease": is_release(name, compositions),
         "ownModel": own_model(name, compositions) or "",
         "copy": {
             to.removeprefix(CWD): source.removeprefix(_SUITE) for to, source in value.get("copy", {}).items()
         },
         "sessionHeaders": [one.lower() for one in as_list(value.get("sessionHeader", []))],
         "sideCalls": [_side_call(*entry) for entry in value.get("sideCalls", {}).items()],
-        "rules": {**value, **scrubs, "digest": value.get("sidecars") == "digest"},
+        "rules": {**value, "scrub": scrub, "digest": digest, "isDsh": value.get("log") == "dsh"},
     }
     return convert({**value, **reshaped, "name": name}, Composition)
 

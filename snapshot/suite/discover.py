@@ -21,7 +21,8 @@ _SCENARIO_FILE = re.compile(
     r"|responses\.jsonl|workspace(\.expected)?",
     re.IGNORECASE,
 )
-_BACKUP_SUFFIXES = (".bak", ".orig", ".rej", ".tmp")
+_LIKE_THE_SUITE_FILE = re.compile(r"\.?suites?\.ya?ml(\.ya?ml|\.txt)?", re.IGNORECASE)
+BACKUP_SUFFIXES = (".bak", ".orig", ".rej", ".tmp")
 
 
 def load_suite(root: Path, profiles: Profiles, release: releases.Release | None = None) -> Suite:
@@ -65,7 +66,7 @@ def is_scenario_file(name: str, others: Iterable[str]) -> bool:
 
 def is_expected_file(name: str) -> bool:
     """Whether the name claims that a run is compared with this file."""
-    return ".expected." in name and not name.startswith(".") and not name.endswith(_BACKUP_SUFFIXES)
+    return ".expected." in name and not name.startswith(".") and not name.endswith(BACKUP_SUFFIXES)
 
 
 def _shown(path: Path) -> Path:
@@ -82,8 +83,8 @@ def _require_suite(root: Path, shown: Path) -> None:
     hint = "Run `snapshot init` to start a suite, or name an existing one with --suite."
     if not os.path.isdir(root):
         raise UsageError(f"{shown}: no such suite folder", hint)
-    if os.path.exists(root / "suite.yaml"):
-        hint = f"Rename suite.yaml to {SUITE_FILE}."
+    if misnamed := next((name for name in os.listdir(root) if _LIKE_THE_SUITE_FILE.fullmatch(name)), None):
+        hint = f"Rename {misnamed} to {SUITE_FILE}."
     elif above := next((parent for parent in root.parents if os.path.exists(parent / SUITE_FILE)), None):
         hint = f"The suite seems to be {_shown(above)}: pass that to --suite, and select with --only."
     raise UsageError(f"{shown / SUITE_FILE}: no such file", hint)

@@ -1,5 +1,6 @@
 """`expect.yml`: what a person means a scenario to show. Nothing that could never fail is accepted."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from enum import StrEnum
 
@@ -20,6 +21,36 @@ from snapshot.suite.shapes import Field, Problem, Shape, choice, count, either, 
 
 STOP_REASONS = ("end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled", "error")
 _ANY_TEXT = ("", "x", "7 é\n\t?")
+_PLACES = (
+    *("cwd", "home", "tmp", "sessions", "suite", "install", "python", "run"),
+    *("modelUrl", "modelHost", "modelKey", "webUrl"),
+)
+_OWN_FOLDERS = ("workspace", "workspace.expected")
+_TOKEN = re.compile(r"(\{\{ *([A-Za-z][\w:.~-]*) *\}\})")
+_FILLED = re.compile(rf"\{{\{{(?:(?:{'|'.join(_PLACES)})(?::\w+)?|(?:literal|env):.+)\}}\}}")
+_ESCAPED = re.compile(r"(?s)\\[^nrsWD]|\[\^?\]?(?:\\.|[^]])*\]")  # and so plain characters
+_SLIPS = (
+    (
+        re.compile(r"\$(?:[\w{/ .]|\((?!\?))"),
+        "has {}, but nothing can follow the end of a text",
+        "For a dollar sign, write \\$.",
+    ),
+    (
+        re.compile(r"(?<!\\)[^\W_] ?\^"),
+        "has {}, but nothing can come before the start of a text",
+        "For a caret, write \\^.",
+    ),
+    (
+        re.compile(r"(?s)\A[\u201c\u201e\u2018].*[\u201d\u201c\u2019]\Z"),
+        "is in curly quotes, which would be part of it",
+        "Use straight ones. To look for curly ones, put the pattern in brackets: (...).",
+    ),
+    (
+        re.compile(r"\A/[^/]+/(?:g?i|gm?|ig)\Z"),
+        "has the slashes and flags of a JavaScript pattern",
+        "Leave them out. To ignore case, begin it with (?i).",
+    ),
+)
 
 
 def _can_miss(pattern: str, place: KeyPath) -> Iterator[Problem]:
@@ -32,21 +63,54 @@ def _can_miss(pattern: str, place: KeyPath) -> Iterator[Problem]:
         yield Problem(place, f": {error.message}", error.hint)
 
 
+def _can_match(pattern: str, place: KeyPath) -> Iterator[Problem]:
+    """A slip in a pattern that must not be found would never show."""
+    outside = _ESCAPED.sub("_", pattern)
+    for slip, demand, hint in _SLIPS:
+        if not pattern.startswith("(?x") and (found := slip.search(outside)):
+            yield Problem(place, demand.format(printable(found[0])), hint)
+
+
+def _names_known_tokens(pattern: str, place: KeyPath) -> Iterator[Problem]:
+    for token, name in _TOKEN.findall(pattern):
+        if not _FILLED.fullmatch(token):
+            guess = shapes.suggestion(name, _PLACES)
+            hint = f"{guess} For those very characters, write {{{{literal:{name}}}}}.".strip()
+            yield Problem(place, f"has the token {token}, which stands for nothing in a run", hint)
+
+
+def _if_unwanted(result: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    if result.get("times") == 0:
+        yield from _names_known_tokens(result.get("matches", ""), (*place, "matches"))
+
+
+def _is_one_path(path: str, place: KeyPath) -> Iterator[Problem]:
+    if found := re.match(r"(?:~|\$\{?HOME\}?|%USERPROFILE%)(?:/|$)", path):
+        hint = f'Write "{HOME}{path[found.end() :]}".'
+        yield Problem(place, f"begins with {found[0]}, which no shell is there to expand", hint)
+    elif found := re.search(
+        r"^\$\{?[A-Z_]+\}?/|\{[^{}]*,[^{}]*\}|^[\s\u201c\u2018]|[\s\u201d]$|[\x00-\x1f]", path
+    ):
+        hint = "Write the path just as it is, from the workspace or from {{home}}/, and in straight quotes."
+        yield Problem(place, f"has {jsonio.dumps(found[0])}, which would be taken as part of the name", hint)
+
+
 def _file_makes_sense(file: JsonObject, place: KeyPath) -> Iterator[Problem]:
     if file.get("absent") and file.keys() & {"matches", "never", "executable"}:
         yield Problem(place, "is `absent`, so nothing else can hold of it", "Keep one of the two.")
 
 
-_PATTERN = shapes.PATTERN.also(_can_miss)
+_PATTERN = shapes.PATTERN.also(_can_miss).also(_can_match)
+_UNWANTED = _PATTERN.also(_names_known_tokens)
 _PATH = filled().also(lambda v, at: shapes.RELATIVE_PATH.check(v.removeprefix(HOME).removeprefix(CWD), at))
 _PATH = _PATH.where(
     lambda v: "{{" not in v.removeprefix(HOME).removeprefix(CWD) and not set(v) & set("*?\\"),
     "must name one file",
     "Write it from the workspace, or from {{home}}/, with forward slashes and no wildcard.",
-)
+).also(_is_one_path)
 _TEXT = {
     "matches": Field(_PATTERN, "A pattern that must be found in it."),
-    "never": Field(_PATTERN, "A pattern that must not be."),
+    "never": Field(_UNWANTED, "A pattern that must not be."),
 }
 _TIMES = {"times": Field(count(0), "Exactly how often. Default: at least once.")}
 _FILE = {
@@ -86,10 +150,10 @@ class Subject(StrEnum):
         return subject
 
     FILE = "file", either(record(_FILE, _file_makes_sense), string=_PATH), "A file at the end.", "path"
-    RESULT = "result", _some(_RESULT), "The result of a tool call."
+    RESULT = "result", _some(_RESULT).also(_if_unwanted), "The result of a tool call."
     PERMISSION = "permission", _some({"tool": _RESULT["tool"], **_TIMES}), "The agent asks for permission."
     MODEL_SAW = "modelSaw", _PATTERN, "A pattern in some request to the model.", "matches"
-    MODEL_NEVER_SAW = "modelNeverSaw", _PATTERN, "A pattern in no request to the model.", "never"
+    MODEL_NEVER_SAW = "modelNeverSaw", _UNWANTED, "A pattern in no request to the model.", "never"
     SAID = "said", _WORDS, "What the agent said to the user.", "matches"
     STOP_REASON = (
         "stopReason",
@@ -190,6 +254,10 @@ def _flow(value: Json) -> str:
     return value if isinstance(value, str) else jsonio.dumps(value)
 
 
+def _is_seeded(scenario: Scenario, name: str) -> bool:
+    return (scenario.folder / _OWN_FOLDERS[0] / name).exists()
+
+
 def _out_of_place(one: Expectation, scenario: Scenario) -> Iterator[Fault]:
     composition = scenario.composition
     rules = [rule.name for rule in composition.side_calls]
@@ -198,6 +266,9 @@ def _out_of_place(one: Expectation, scenario: Scenario) -> Iterator[Fault]:
         yield one.fault(f"suite.yml has no side call {clip(one.name, 80)}", hint)
     elif one.mcp_tool and (objection := servers.objection(one.mcp_tool, composition.mcp_servers)):
         yield one.fault(*objection)
+    elif one.absent and (own := one.path.partition("/")[0]) in _OWN_FOLDERS and not _is_seeded(scenario, own):
+        hint = f"Leave out {own}/. If the agent may make such a folder, write ./{one.path}."
+        yield one.fault(f"a path is from the workspace, so {clip(one.path, 80)} would always be absent", hint)
     elif one.subject is Subject.PERMISSION and not scenario.profile.has_steps:
         yield one.fault(
             "only an ACP agent asks its client for permission", "Remove it, or use `profile: acp`."

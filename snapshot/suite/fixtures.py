@@ -77,13 +77,6 @@ def read_fixtures(tree: Tree, scenario: Scenario) -> list[Log]:
     return [read_log(tree, key, name) for name in inventory(tree, key)] if has_fixture(tree, key) else []
 
 
-def read_current_logs(tree: Tree, scenario: Scenario) -> list[Log]:
-    """What today's agent is to log, which for a retained scenario is in its writer files."""
-    logs = read_fixtures(tree, scenario)
-    writers = [f"{scenario.key}/{names.writer(role)}" for role in range(len(logs)) if scenario.retained]
-    return [log.parse(tree.text(path), path) for path in writers] or logs
-
-
 def read_override(tree: Tree, scenario: Scenario) -> Override | None:
     path = f"{scenario.key}/{names.OVERRIDE}"
     return Override(tree.text(path), path) if scenario.manifest.override else None

@@ -39,6 +39,14 @@ def own_model(name: str, compositions: JsonObject) -> Json:
     return next(filter(None, named), None)
 
 
+def is_release(name: str, compositions: JsonObject) -> bool:
+    """Whether the agent is the one that its preset installs and starts."""
+    line = [compositions[one] for one in lineage(name, compositions)]
+    if "preset" not in line[-1] or any("command" in one for one in line):
+        return False
+    return bool(resolved(name, compositions).get("install") == preset(line[-1]["preset"])["install"])
+
+
 def resolved(name: str, compositions: JsonObject) -> Json:
     layers = [compositions[one] for one in reversed(lineage(name, compositions))]
     if dig(layers[0], "preset") is not None:

@@ -63,6 +63,14 @@ def located(document: Document, root: str, problems: Iterable[Problem]) -> list[
     return [fault_at(document, (*p.place, p.member), p.sentence(root), p.hint) for p in problems]
 
 
+def respelled(document: Document, only: str = ".*") -> Iterator[Problem]:
+    """The numbers whose spelling would be lost, if it matches `only`."""
+    for place, (typed, read) in document.respelled.items():
+        if re.fullmatch(only, typed):
+            hint = f"If it is text, put it in quotes. If it is that number, write {read}."
+            yield Problem(place, f"is {clip(typed, 40)}, which would be read as the number {read}", hint)
+
+
 def suggestion(word: Json, known: Iterable[str]) -> str:
     """A did-you-mean sentence, or nothing."""
     if not isinstance(word, str) or len(word) > 200:
@@ -193,12 +201,16 @@ def _compiles(pattern: str, place: KeyPath) -> Iterator[Problem]:
         yield Problem(place, f"is not a valid pattern: {error}", "Put `\\` before a literal ( [ * + or ?.")
 
 
+_COLON = "If this is text with a colon in it, put the whole text in quotes."
+
+
 def record(fields: Mapping[str, Field], *whole: Check, **schema: Json) -> Shape:
     """A closed mapping. Unknown keys come first, then `fields` in order, then the checks on the `whole`."""
 
     def check(value: Json, place: KeyPath) -> Iterator[Problem]:
         if unknown := sorted(value.keys() - fields.keys()):
             guesses = " ".join(filter(None, (suggestion(name, fields) for name in unknown[:5])))
+            guesses = guesses or _COLON * bool(re.match(r"[A-Z]|.* ", unknown[0]))
             hint = guesses or f"The fields here are {', '.join(fields)}."
             yield Problem(place, f"has unknown field(s): {', '.join(unknown)}", hint, unknown[0])
         for name, field in fields.items():

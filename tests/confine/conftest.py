@@ -2,14 +2,14 @@ import os
 
 import pytest
 
-from snapshot.confine import cell, view
+from snapshot.confine import cell, programs
 from tests.confine.sites import PEOPLE, Site
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _a_host_that_can_confine():
     """On GitHub they fail instead, or the walls would go untested and nobody would know."""
-    if (obstacle := cell.obstacle(view.programs())) and not os.environ.get("GITHUB_ACTIONS"):
+    if (obstacle := cell.obstacle(programs.on_path())) and not os.environ.get("GITHUB_ACTIONS"):
         pytest.skip(". ".join(obstacle))
 
 

@@ -6,7 +6,7 @@ from snapshot.session.places import Places
 from snapshot.session.rules import Rules
 
 CWD = "/w/run"
-NO_RULES = Rules()
+NO_RULES = Rules(is_dsh=True)
 STOP = {"type": "finish", "reason": {"kind": "stop"}}
 
 

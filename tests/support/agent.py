@@ -6,6 +6,7 @@ Tests give it a fault by editing one place in a copy of this source; see `Projec
 import json
 import os
 import queue
+import socket
 import subprocess
 import sys
 import threading
@@ -82,6 +83,8 @@ def lines_until_cancelled(response):
             line = lines.get(timeout=0.02)
         except queue.Empty:
             line = None if cancelled.is_set() else b""
+            if line is None and response.fp:
+                response.fp.raw._sock.shutdown(socket.SHUT_RDWR)
         if line is None or line.startswith(b"data: [DONE]"):
             return
         yield line

@@ -20,6 +20,7 @@ AGENT = Path(__file__).with_name("agent.py")
 TEST_AGENT = {
     "command": ["{{python}}", "-I", "-S", "{{suite}}/agent.py"],
     "env": {"OPENAI_BASE_URL": "{{modelUrl}}/v1", "OPENAI_API_KEY": "{{modelKey}}"},
+    "confine": "off",  # many tests watch it from outside
 }
 START = [{"op": "initialize"}, {"op": "newSession"}]
 

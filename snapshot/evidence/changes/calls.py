@@ -18,7 +18,7 @@ class Account:
     logs: list[Log] = field(default_factory=list)
     frames: list[Json] = field(default_factory=list)
     permissions: list[Permission] = field(default_factory=list)
-    knows_permissions: bool = False  # evidence from an earlier release has none, whatever was asked
+    outlines: dict[str, str] = field(default_factory=dict)  # of the texts that are stored as digests
 
 
 class Outcome(Enum):
@@ -45,7 +45,7 @@ def reported_id(frame: Json) -> str:
 def of(account: Account) -> list[Call]:
     states = [(reported_id(frame), dig(frame, "params", "update", "status")) for frame in account.frames]
     failed = {call for call, status in states if status == "failed"}
-    answers = {(one.role, one.call): one.answer for one in account.permissions if account.knows_permissions}
+    answers = {(one.role, one.call): one.answer for one in account.permissions}
 
     def call(role: int, use: dialogue.ToolUse) -> Call:
         answer = answers.get((role, use.id))

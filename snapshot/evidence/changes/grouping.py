@@ -132,7 +132,7 @@ def _bounded(members: list[_Member]) -> list[_Member]:
 
 def _title(lead: _Member, made: list[Edit]) -> str:
     place = lead.seen.place
-    if lead.topic.nature is Nature.WORDING and lead.topic is not Topic.VERSION:
+    if lead.topic.is_prose:
         return f"{lead.subject}: {edits.size(made)}"
     if place.is_order:
         return f"{lead.subject} " + (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from snapshot.base.jsonio import Json, dig, objects, strings
 from snapshot.evidence.changes import calls
+from snapshot.evidence.changes.rewording import RELEASE
 from snapshot.evidence.diff import ABSENT, Key, Mismatch
 from snapshot.evidence.failure import Topic
 from snapshot.session import dialogue, messages
@@ -14,7 +15,6 @@ from snapshot.session.log import REPLIES, Log
 
 APART = 20  # changes of one kind that are told one by one
 
-_RELEASE = re.compile(r"(?<![\d.])\d+\.\d+\.\d+(?:-?(?:a|b|rc|alpha|beta|dev)\.?\d*)?(?![\d.])")
 _NAMES_A_RELEASE = re.compile(r"(?i)(?!.*(?:protocol|api|schema|format)).*(?:version|user-?agent)")
 _NAMED = ("properties", "patternProperties", "$defs", "definitions")  # in a schema, a name follows these
 _DATA = ("default", "const", "enum", "examples")
@@ -35,6 +35,11 @@ STOP_REASON = Meaning(Topic.STOP, "The stop reason")
 CONTEXT_TEXT = Meaning(Topic.CONTEXT, "Injected context")
 
 
+def beyond_wording(means: Meaning, objection: str) -> Meaning:
+    topic = Topic.TOOL if means.topic is Topic.DESCRIPTION else Topic.OTHER
+    return means._replace(topic=topic, is_whole=True, title=f"{means.subject}: {objection}")
+
+
 def told(topic: Topic, title: str) -> Meaning:
     return Meaning(topic, title, is_whole=True, title=title)
 
@@ -53,7 +58,7 @@ def of_value(place: Mismatch, holder: str) -> Meaning:
 def _is_release(place: Mismatch) -> bool:
     old, new = place.expected, place.actual
     is_named = isinstance(old, str) and isinstance(new, str) and _NAMES_A_RELEASE.match(place.field)
-    return bool(is_named) and _RELEASE.sub("{}", old) == _RELEASE.sub("{}", new)
+    return bool(is_named) and RELEASE.sub("{}", old) == RELEASE.sub("{}", new)
 
 
 def of_frame(place: Mismatch) -> Meaning:

@@ -14,6 +14,7 @@ from snapshot.evidence.kinds.kind import Kind
 from snapshot.evidence.kinds.logs import Logs
 from snapshot.evidence.kinds.mcp import Mcp
 from snapshot.evidence.kinds.pins import Pins
+from snapshot.evidence.kinds.requests import SentRequests
 from snapshot.evidence.kinds.responses import Responses
 from snapshot.session import frames, names
 from snapshot.session.normalise import SESSION_ID, Normaliser
@@ -44,7 +45,7 @@ def _of_sdk(name: str, take: Callable[[Harvest, Normaliser], Json]) -> JsonFile:
     return JsonFile(name, take, wanted, stray, fix)
 
 
-LOGS = Logs()
+LOGS, PINS = Logs(), Pins()
 
 # Captured in this order. Frames follow the logs, so that an id which only they name takes no log's number,
 # and come before the pins, since that id may also show in a prompt.
@@ -68,7 +69,8 @@ KINDS: tuple[Kind[Any], ...] = (
     _of_sdk(names.notifications(retained=False), _notifications),
     _of_sdk(names.notifications(retained=True), _notifications),
     _of_sdk(names.RESULT, lambda *run: {"sessionId": SESSION_ID, "finalResponse": _result(*run)}),
-    Pins(),
+    PINS,
+    SentRequests(),
     Mcp(),
     Responses(),
     FinalWorkspace(),

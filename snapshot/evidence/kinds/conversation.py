@@ -15,7 +15,6 @@ from snapshot.base.text import counted, printable
 from snapshot.evidence import details, diff, excerpt
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
-from snapshot.evidence.changes.calls import Account
 from snapshot.evidence.changes.grouping import Finding
 from snapshot.evidence.details import Details, Permission
 from snapshot.evidence.failure import FailureKind, Topic
@@ -25,7 +24,6 @@ from snapshot.session import dialogue, names
 from snapshot.session.dialogue import Breakdown, Prompt, ToolUse, Words
 from snapshot.session.log import Log
 from snapshot.session.rules import Rules
-from snapshot.session.tokens import Edition
 from snapshot.session.values import forward_slashes
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import REFRESH, Family, Folder, whole
@@ -111,7 +109,7 @@ def _differences(stored: str, logs: list[Log], known: Details) -> list[diff.Mism
 
 
 def _present(folder: Folder) -> list[str]:
-    return [names.CONVERSATION] * (names.CONVERSATION in folder.names)
+    return [names.CONVERSATION] * (not details.is_bare(folder.tree, folder.scenario))
 
 
 def _is_text(folder: Folder) -> None:
@@ -119,32 +117,27 @@ def _is_text(folder: Folder) -> None:
 
 
 def _in_step(folder: Folder) -> None:
-    path, scenario = folder.path(names.CONVERSATION), folder.scenario
+    path = folder.path(names.CONVERSATION)
     stored, logs = folder.text(path), whole(folder.writer_logs or folder.logs)
     known = folder.attempt(folder.path(names.DETAILS), partial(details.read, folder.tree, folder.key))
-    is_exact = details.edition(folder.tree, scenario.fixture_owner) is Edition.EXACT
-    if stored is not None and logs and known and is_exact and (places := _differences(stored, logs, known)):
+    if stored is not None and logs and known and (places := _differences(stored, logs, known)):
         line = places[0].position + 1
         folder.report(f"{path}:{line} does not say what the fixture does", REFRESH, path, line)
 
 
 class Conversation(Kind[str]):
-    families = (Family(re.escape(names.CONVERSATION), _present, "", ""),)
+    families = (Family(re.escape(names.CONVERSATION), _present, "", "", "{key}/{file} is missing"),)
     guards = (_is_text,)
     audits = (_in_step,)
 
     def capture(self, run: Capture, actual: Actual) -> None:
         """It holds nothing that the logs and the details do not."""
 
-    def as_stored(self, scenario: Scenario, actual: Actual, tree: Tree) -> Actual:
-        return actual
-
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> str | None:
         path = f"{scenario.key}/{names.CONVERSATION}"
-        return tree.text(path) if actual.details and tree.exists(path) else None
+        return tree.text(path) if tree.exists(path) else None
 
     def compare(self, scenario: Scenario, expected: str, actual: Actual) -> list[Finding]:
-        assert actual.details is not None
         places, path = (
             _differences(expected, actual.logs, actual.details),
             f"{scenario.key}/{names.CONVERSATION}",
@@ -154,15 +147,10 @@ class Conversation(Kind[str]):
         means = meaning.Meaning(Topic.OTHER, "The conversation")
         return findings(LAST_RESORT, found, places, lambda _: means, scenario.key, lines)
 
-    def account(self, expected: str, actual: Actual, old: Account, new: Account) -> None:
-        old.knows_permissions = new.knows_permissions = True  # they have been stored for as long as this file
-
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
         return {}
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
-        if actual.details is None:  # an earlier release made this run
-            return {}
         return {f"{scenario.key}/{names.CONVERSATION}": render(actual.logs, actual.details).encode()}
 
     def store_part(self, scenario: Scenario, actual: Actual, writing: Writing, part: Part) -> Files:
@@ -174,8 +162,7 @@ def retold(scenario: Scenario, actual: Actual, tree: Tree, part: Part) -> dict[s
     path, known = f"{scenario.key}/{names.CONVERSATION}", details.read(tree, scenario.key)
     if known is None or not tree.exists(path) or path in part.kept:
         return {}
-    is_exact = details.edition(tree, scenario.fixture_owner) is Edition.EXACT
     if part.is_settled:
         return {path: render(actual.logs, known).encode()}
-    logs = Logs().read(scenario, actual, tree) if is_exact else None
+    logs = Logs().read(scenario, actual, tree)
     return {path: render(list(logs.values()), known).encode()} if logs else {}

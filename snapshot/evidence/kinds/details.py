@@ -1,7 +1,8 @@
-"""The details file. A scenario that lacks one was stored by an earlier release, and is not held to it."""
+"""The details file: capturing, comparing and storing what no other file of evidence shows."""
 
 import os
 import re
+from collections import ChainMap
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -9,10 +10,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from snapshot.base import jsonio
-from snapshot.base.jsonio import Json, JsonObject, map_strings
-from snapshot.evidence import details, diff, excerpt
+from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
+from snapshot.evidence import details, diff, excerpt, inputs, usage
 from snapshot.evidence.actual import Actual
-from snapshot.evidence.changes import meaning
+from snapshot.evidence.changes import meaning, rewording
 from snapshot.evidence.changes.calls import Account
 from snapshot.evidence.changes.grouping import Finding, Seen
 from snapshot.evidence.details import Details
@@ -32,12 +33,13 @@ from snapshot.evidence.kinds.kind import (
     findings,
 )
 from snapshot.evidence.requests import Logged, Requests
-from snapshot.session import context, names, relations, sidecars
+from snapshot.session import context, dialogue, names, relations, sidecars
+from snapshot.session.digests import DIGEST
 from snapshot.session.log import REPLIES
 from snapshot.session.normalise import Normaliser
 from snapshot.session.rules import Rules
 from snapshot.suite.fixtures import Tree
-from snapshot.suite.guards.folder import Family, Folder
+from snapshot.suite.guards.folder import REFRESH, Family, Folder
 from snapshot.suite.scenario import Scenario
 
 
@@ -57,6 +59,7 @@ def _about(topic: Topic, subject: str) -> Callable[[Mismatch], meaning.Meaning]:
     return lambda place: meaning.Meaning(topic, subject.format(place.field))
 
 
+_FOLLOWING = ("ids", "used_tokens", "permissions", "changed_files", "inputs", "files", "responses")
 _KNOWN = "Mend the agent. If you cannot, accept this run or refresh the scenario, to store it as known."
 _REQUESTS = _Check(
     END, FailureKind.REQUEST, "the model was called in another way", _in("the request to the model")
@@ -78,6 +81,13 @@ _IDS = _Check(
     lambda _: meaning.told(Topic.OTHER, "Ids are not related as they were"),
     "Each line names, in order, the id that the frames have at that place.",
 )
+_USED = _Check(
+    IF_ALONE,
+    FailureKind.TRANSCRIPT,
+    "usage updates count the tokens in another way",
+    _about(Topic.OTHER, "The number of used tokens"),
+    "A count that is not the provider's own is given by how it moves: more, same or less.",
+)
 _DATES = _Check(
     END, FailureKind.PROMPT, "a date is spelled in another way", _about(Topic.OTHER, "A date's {}")
 )
@@ -90,23 +100,37 @@ _BACKSLASHES = _Check(
 
 
 def _present(folder: Folder) -> list[str]:
-    return [names.DETAILS] * (folder.scenario.has_repository or names.DETAILS in folder.names)
+    return [names.DETAILS] * (not details.is_bare(folder.tree, folder.scenario))
 
 
-def _parses(folder: Folder) -> None:
-    folder.attempt(folder.path(names.DETAILS), partial(details.read, folder.tree, folder.key))
+def _is_whole(folder: Folder) -> None:
+    """No deletion may make a replay compare less."""
+    known = folder.attempt(folder.path(names.DETAILS), partial(details.read, folder.tree, folder.key))
+    for name in (name for name in (known.files if known else ()) if name not in folder.names):
+        folder.report(
+            f"{folder.path(name)} is missing", f"Restore it. Or {REFRESH.lower()}", folder.path(name)
+        )
+
+
+def _is_current(folder: Folder) -> None:
+    if folder.faults or not (known := details.read(folder.tree, folder.key)):
+        return
+    now = folder.attempt("", partial(inputs.written, folder.tree, folder.scenario))
+    for name in {**known.inputs, **now} if now is not None else ():
+        if name != inputs.AGENT and known.inputs.get(name) != dig(now, name):
+            message = f"{folder.key}: {name} has changed since the evidence was stored"
+            folder.report(message, "Run `snapshot refresh`.", folder.path(name) * (name in folder.names))
 
 
 class RunDetails(Kind[Details]):
     """It is captured last, since it describes what the other kinds have left out."""
 
     families = (Family(re.escape(names.DETAILS), _present, "", "", "{key}/{file} is missing"),)
-    guards = (_parses,)
+    guards = (_is_whole,)
+    audits = (_is_current,)
 
     def capture(self, run: Capture, actual: Actual) -> None:
         harvest, normaliser, facts = run.harvest, run.normaliser, run.facts
-        if facts is None:
-            return
         plain, asked, windows = normaliser.plain(native=True), run.shown, os.name == "nt"
         # Before any side call is read, since there may be none in the next run.
         dates = {
@@ -118,6 +142,7 @@ class RunDetails(Kind[Details]):
         actual.details = Details(
             details.VERSION,
             ids=_ids(run, actual),
+            used_tokens=usage.reported(harvest.frames, actual.logs),
             requests=requests.of_conversation(harvest.requests),
             side_calls=requests.side_calls(harvest.requests),
             modes={} if windows else harvest.modes,
@@ -125,6 +150,7 @@ class RunDetails(Kind[Details]):
             from_windows=windows,
             stray_files=[plain(name, "") for name in harvest.strays],
             key_shown_in=[plain(place, "") for place in harvest.key_shown_in],
+            open_after_cancel=harvest.open_after_cancel,
             known_violations=sorted({replace(one, rule=plain(one.rule, "")) for one in harvest.violations}),
             dates=dates,
             names_after={token: sorted(leads) for token, leads in sorted(facts.leads.items())},
@@ -136,16 +162,19 @@ class RunDetails(Kind[Details]):
             changed_files={
                 c.path: c.change for c in harvest.changes if run.scenario.manifest.workspace_final
             },
+            files=_undeclared(run, actual),
+            responses=0 if run.scenario.borrows or run.scenario.retained else len(actual.responses),
         )
 
-    def as_stored(self, scenario: Scenario, actual: Actual, tree: Tree) -> Actual:
-        return actual
-
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> Details | None:
-        return details.read(tree, scenario.key) if actual.details else None
+        """With the outlines of the digests that it shares with its pin."""
+        own = details.read(tree, scenario.key)
+        if own is None or not scenario.composition.rules.digest:
+            return own
+        others = (details.usable(tree, key).digests for key in {*scenario.inputs} - {scenario.key})
+        return replace(own, digests=dict(ChainMap(own.digests, *others)))
 
     def compare(self, scenario: Scenario, expected: Details, actual: Actual) -> list[Finding]:
-        assert actual.details is not None
         path = f"{scenario.key}/{names.DETAILS}"
         found = []
         for fault in new_faults(scenario, expected, actual.details):
@@ -154,7 +183,7 @@ class RunDetails(Kind[Details]):
                 meaning.told(Topic.OTHER, fault.message),
             )
             found.append(Finding(FIRST, fault, [Seen(place, means, scenario.key, (path,))]))
-        for check, label, old, new in _sides(expected, actual.details, scenario.composition.rules):
+        for check, label, old, new in _sides(expected, actual.details):
             places, hint = list(diff.leaves(old, new, label)), f"{excerpt.HINT} {check.hint}".strip()
             got = excerpt.failures(
                 check.kind, check.message, places, path, passages=actual.passages, hint=hint
@@ -163,21 +192,19 @@ class RunDetails(Kind[Details]):
         return found
 
     def account(self, expected: Details, actual: Actual, old: Account, new: Account) -> None:
-        assert actual.details is not None
         old.permissions, new.permissions = expected.permissions, actual.details.permissions
+        old.outlines = expected.digests
 
     def notes(self, expected: Details, actual: Actual) -> list[str]:
         return [
             f"The side call {name} was made in a scenario whose evidence has none, so it was not compared. "
             "Run `snapshot refresh` to store it."
-            for name in (actual.details.side_calls if actual.details else ())
+            for name in actual.details.side_calls
             if not expected.side_calls.get(name)
         ]
 
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
-        if actual.details is None:
-            return {}
-        steady = replace(actual.details, side_calls={}, dates={}, names_after={}).as_json()
+        steady = replace(actual.details, side_calls={}, dates={}, names_after={}, inputs={}).as_json()
         return {names.DETAILS: Document(Form.DETAILS, {"strayFiles": [], **steady})} | {
             f"side call {name} #{number}": Document(Form.DETAILS, call)
             for name, calls in actual.details.side_calls.items()
@@ -185,38 +212,45 @@ class RunDetails(Kind[Details]):
         }
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
-        if actual.details is None:  # an earlier release made this run
-            return {}
         merged = _with_unseen(scenario, details.usable(writing.tree, scenario.key), actual.details)
         return {f"{scenario.key}/{names.DETAILS}": merged.encode()}
 
     def store_part(self, scenario: Scenario, actual: Actual, writing: Writing, part: Part) -> Files:
         """What only follows from other files changes when the last change of behaviour in them is stored."""
-        path, old = f"{scenario.key}/{names.DETAILS}", self.read(scenario, actual, writing.tree)
-        if old is None or actual.details is None:
+        path, old = f"{scenario.key}/{names.DETAILS}", details.read(writing.tree, scenario.key)
+        if old is None:
             return {}
         base = _with_unseen(scenario, old, actual.details) if path in part.files else old
         source = actual.details if part.is_settled else old
-        new = replace(
-            base, ids=source.ids, permissions=source.permissions, changed_files=source.changed_files
-        )
+        new = replace(base, **{name: getattr(source, name) for name in _FOLLOWING})
         return {} if new == old else {path: new.encode()}
+
+
+def _undeclared(run: Capture, actual: Actual) -> list[str]:
+    """The files that a folder may well be without, as far as its manifest says."""
+    scenario = run.scenario
+    optional = names.WINDOWS_STDOUT, names.RESULT, names.notifications(scenario.retained)
+    found = [name for name in optional if name in actual.outputs or name in run.present]
+    if not (scenario.borrows or scenario.retained):
+        found += (str(names.FixtureName(role, log.version)) for role, log in enumerate(actual.logs) if role)
+    return found
 
 
 def _logged(run: Capture, actual: Actual) -> Logged:
     """As the parent's first request had it, with the text behind any digest."""
     if not (actual.roles and any(one.asked for one in run.harvest.requests)):
-        return Logged([], [], [])
+        return Logged([], [], [], [])
     parent = actual.roles[0]
     prompts = [actual.revealed(prompt).replace("{{lf}}", "\n") for prompt in parent.prompts[:1]]
     tools = map_strings(parent.schemas[:1], lambda text, _: actual.passages.get(text, text))
-    return Logged(prompts, tools, list(map(actual.revealed, context.passages(parent.log))))
+    typed = [part.text for part in dialogue.read(parent.log) if isinstance(part, dialogue.Prompt)]
+    return Logged(prompts, tools, list(map(actual.revealed, context.passages(parent.log))), typed)
 
 
 def _ids(run: Capture, actual: Actual) -> dict[str, str]:
     related = relations.Relations(run.normaliser, actual.logs)
     for name, plain in actual.outputs.items():
-        if name in (names.MCP_TOOLS, names.MCP_CALLS):
+        if name in (names.MCP_TOOLS, names.MCP_CALLS, names.REQUESTS):
             continue  # their ids show in the log
         if not name.endswith(".jsonl"):
             live = run.harvest.result
@@ -246,17 +280,14 @@ def _backslashes(actual: Actual, normaliser: Normaliser) -> list[str]:
 
 def new_faults(scenario: Scenario, known: Details, found: Details) -> list[Failure]:
     """A known fault need not show in every run, since it may depend on timing or on a kept process."""
-    kinds = [FailureKind.PROTOCOL] * len(found.known_violations) + [FailureKind.LEAK] * len(
-        found.key_shown_in
-    )
     return [
         Failure(kind, fault, _KNOWN, file=f"{scenario.key}/{names.DETAILS}")
-        for kind, fault in zip(kinds, found.faults, strict=True)
+        for fault, kind in found.faults.items()
         if fault not in known.faults
     ]
 
 
-def _sides(old: Details, new: Details, rules: Rules) -> Iterator[tuple[_Check, str, Json, Json]]:
+def _sides(old: Details, new: Details) -> Iterator[tuple[_Check, str, Json, Json]]:
     """What must be equal, with the place where it stands in the file."""
     yield _REQUESTS, "requests", old.requests, new.requests
     for name, calls in new.side_calls.items():
@@ -269,10 +300,8 @@ def _sides(old: Details, new: Details, rules: Rules) -> Iterator[tuple[_Check, s
             yield check, f"sideCalls.{name}", unmade[distances.index(min(distances))], call
     yield _STRAYS, "strayFiles", old.stray_files, new.stray_files
     yield _GIT, "git", old.git, new.git
-    # As in the frames, where the loss of such an update from any other turn still shows.
-    raced = tuple(f"{kind}: " for kind in rules.omit_when_cancelled)
-    ids = {at: id for at, id in old.ids.items() if at in new.ids or not at.startswith(raced)}
-    yield _IDS, "ids", ids, new.ids
+    yield _IDS, "ids", old.ids, new.ids
+    yield _USED, "usedTokens", old.used_tokens, new.used_tokens
     yield _DATES, "dates", _shared_traits(old, new), _shared_traits(new, old)
     if not (old.from_windows or new.from_windows):
         untouched = dict.fromkeys(old.modes | new.modes, "as it was, or as for any new file")
@@ -303,6 +332,7 @@ def _with_unseen(scenario: Scenario, old: Details, new: Details) -> Details:
     dates = {date: old.dates.get(date, {}) | traits for date, traits in new.dates.items()}
     merged = replace(
         new,
+        digests=old.digests,
         side_calls=dict(sorted((new.side_calls | still).items())),
         known_violations=sorted({*new.known_violations, *omitted}),
         dates={date: dict(sorted(traits.items())) for date, traits in dates.items() if traits},
@@ -310,3 +340,17 @@ def _with_unseen(scenario: Scenario, old: Details, new: Details) -> Details:
     if new.from_windows and old != Details(details.VERSION):
         return replace(merged, modes=old.modes, backslashes=old.backslashes, from_windows=old.from_windows)
     return merged
+
+
+def with_outlines(scenario: Scenario, actual: Actual, tree: Tree) -> dict[str, bytes]:
+    """The file, with an outline for each digest that the folder holds once its other files are staged."""
+    if (known := details.read(tree, scenario.key)) is None:
+        return {}
+    present = (name for name in tree.names(scenario.key) if name.endswith((".jsonl", ".json", ".md")))
+    texts = (tree.text(f"{scenario.key}/{name}") for name in present)
+    outlines = {}
+    for token in sorted({token for text in texts for token in DIGEST.findall(text)}):
+        name, text = rewording.name_of(token), actual.passages.get(token)
+        if outline := known.digests.get(name) if text is None else rewording.outline(text):
+            outlines[name] = outline
+    return {f"{scenario.key}/{names.DETAILS}": replace(known, digests=outlines).encode()}

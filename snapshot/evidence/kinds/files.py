@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json
-from snapshot.evidence import details, excerpt, workspace
+from snapshot.evidence import copies, details, excerpt, workspace
 from snapshot.evidence.actual import Actual, Harvest
 from snapshot.evidence.changes import meaning
 from snapshot.evidence.changes.calls import Account
@@ -26,10 +27,11 @@ from snapshot.evidence.kinds.kind import (
     in_frames,
 )
 from snapshot.evidence.workspace import WorkspaceEntry
-from snapshot.session import frames, names
+from snapshot.session import names
 from snapshot.session.normalise import Normaliser
 from snapshot.session.rules import Rules
 from snapshot.suite import fixtures
+from snapshot.suite.config import SUITE_FILE
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards import workspace as on_disk
 from snapshot.suite.guards.folder import Family, Folder
@@ -80,12 +82,7 @@ class JsonFile(Kind[tuple[list[int], Json]]):
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> tuple[list[int], Json] | None:
         if self.name not in actual.outputs:
             return None
-        lines, content = self._read(tree, f"{scenario.key}/{self.name}")
-        # A preset may have gained the rule since this was stored.
-        if self._form is Form.FRAMES and (gone := frames.cut_short(content, scenario.composition.rules)):
-            left = [at for at in range(len(lines)) if at not in gone]
-            return [lines[at] for at in left], [content[at] for at in left]
-        return lines, content
+        return self._read(tree, f"{scenario.key}/{self.name}")
 
     def compare(self, scenario: Scenario, expected: tuple[list[int], Json], actual: Actual) -> list[Finding]:
         (lines, content), name, framed = expected, self.name, self._form is Form.FRAMES
@@ -108,20 +105,36 @@ class JsonFile(Kind[tuple[list[int], Json]]):
         return {path: actual.output_bytes(self.name)} if self.name in actual.outputs else {}
 
 
+def _seed_fits(folder: Folder) -> None:
+    """With what `copy` adds, and before either is copied."""
+    seed, path = folder.scenario.folder / workspace.SEED, folder.path(workspace.SEED)
+    copied = folder.attempt(
+        SUITE_FILE, partial(copies.sources, folder.scenario.composition, folder.tree.root)
+    )
+    if seed.is_dir() and all(fault.file != path for fault in folder.faults):
+        own = folder.attempt(path, partial(workspace.listing, seed), f"{path}/") or []
+        both = [*(copied or ()), *((name, Path(entry)) for name, entry in own)]
+        folder.attempt(path, lambda: list(workspace.within_limits(both if copied else [])), f"{path}/")
+
+
+def _expected_fits(folder: Folder) -> None:
+    path, skipped = folder.path(workspace.EXPECTED), folder.scenario.composition.ignore_paths
+    if (folder.tree.root / path).is_dir():
+        folder.attempt(path, partial(workspace.listing, folder.tree.root / path, skipped), f"{path}/")
+
+
 class FinalWorkspace(Kind[list[WorkspaceEntry]]):
     """It is evidence independent of the agent, so a refresh must not simply agree with the agent."""
 
-    input_guards = (on_disk.seed, on_disk.expected_is_declared)
+    input_guards = (on_disk.seed, _seed_fits, on_disk.expected_is_declared)
     guards = (on_disk.expected_state,)
+    audits = (_expected_fits,)
 
     def capture(self, run: Capture, actual: Actual) -> None:
         actual.workspace = run.harvest.workspace if run.scenario.manifest.workspace_final else []
         values = run.harvest.places.values
         own = [values[token] for token in ("{{run}}", "{{modelKey}}") if token in values]
         actual.unrepeatable = [e.path for e in actual.workspace if any(text in e.content for text in own)]
-
-    def as_stored(self, scenario: Scenario, actual: Actual, tree: Tree) -> Actual:
-        return actual  # it has no tokens
 
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> list[WorkspaceEntry] | None:
         path = f"{scenario.key}/{workspace.EXPECTED}"
@@ -177,5 +190,5 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
 def _has_new_calls(scenario: Scenario, actual: Actual, writing: Writing) -> bool:
     """Whether the author has changed what the model does, as a new recording would."""
     old = details.usable(writing.tree, scenario.key).script_calls
-    new = actual.details.script_calls if actual.details else ""
+    new = actual.details.script_calls
     return writing.mode is Mode.REFRESH and bool(old and new) and old != new

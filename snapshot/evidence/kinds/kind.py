@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, dig
-from snapshot.evidence import details, diff, excerpt, workspace
+from snapshot.evidence import diff, excerpt, workspace
 from snapshot.evidence.actual import Actual, Harvest
 from snapshot.evidence.changes.calls import Account
 from snapshot.evidence.changes.grouping import Finding, Seen
@@ -79,13 +79,12 @@ class Capture(NamedTuple):
     present: Collection[str]  # the names in its folder, by which it opts in to some files
     harvest: Harvest
     normaliser: Normaliser
-    facts: Facts | None = None  # None in the earlier edition
+    facts: Facts
 
     @property
     def shown(self) -> Change:
-        """For text that is like the model's own, but in no log. Only for the exact edition."""
+        """For text that is like the model's own, but in no log."""
         facts, places, prose = self.facts, self.harvest.places, self.normaliser.prose(native=True)
-        assert facts is not None
         return lambda text, key: forward_slashes(prose(facts(places.tokenise(escape(text))), key), key)
 
 
@@ -105,7 +104,7 @@ class Part(NamedTuple):
 
 
 class Kind(ABC, Generic[Expected]):
-    """Only `as_stored`, `read` and those that store may look at the suite. Nothing here writes to it."""
+    """Only `read` and those that store may look at the suite. Nothing here writes to it."""
 
     families: Sequence[Family] = ()  # its files, so that a stray or a missing one is a fault
     input_guards: Sequence[Guard] = ()  # must pass before new evidence is made
@@ -115,10 +114,6 @@ class Kind(ABC, Generic[Expected]):
     @abstractmethod
     def capture(self, run: Capture, actual: Actual) -> None:
         """Add its part of the run to `actual`, normalised."""
-
-    def as_stored(self, scenario: Scenario, actual: Actual, tree: Tree) -> Actual:
-        """The run in the edition of the evidence that this kind compares it with."""
-        return actual.under(details.edition(tree, scenario.key))
 
     @abstractmethod
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> Expected | None:
@@ -147,9 +142,8 @@ class Kind(ABC, Generic[Expected]):
         """The evidence that this run gives. Raises FormatError if it cannot give any."""
 
     def store_part(self, scenario: Scenario, actual: Actual, writing: Writing, part: Part) -> Files:
-        """The files that stay decide the edition."""
-        run = actual.under(details.edition(writing.tree, scenario.key))
-        return {path: data for path, data in self.store(scenario, run, writing).items() if path in part.files}
+        whole = self.store(scenario, actual, writing)
+        return {path: data for path, data in whole.items() if path in part.files}
 
 
 def findings(

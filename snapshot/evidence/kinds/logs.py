@@ -69,12 +69,9 @@ class Logs(Kind[dict[str, Log]]):
     def capture(self, run: Capture, actual: Actual) -> None:
         actual.roles = [RoleEvidence(stored, [], []) for stored in run.normaliser.stored()]
 
-    def as_stored(self, scenario: Scenario, actual: Actual, tree: Tree) -> Actual:
-        return actual.under(details.edition(tree, scenario.fixture_owner))
-
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> dict[str, Log] | None:
-        if not _is_evidence(actual):
-            return None
+        if not actual.has_model_turn and details.is_bare(tree, scenario):
+            return None  # the shared format gives such a scenario a bare header, whatever it logs
         key = scenario.fixture_owner
         selected = fixtures.inventory(tree, key)
         if scenario.retained:
@@ -131,7 +128,7 @@ class Logs(Kind[dict[str, Log]]):
 
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
         files = [str(FixtureName(role, one.version)) for role, one in enumerate(actual.logs)]
-        records = normalise.comparable(actual.logs, rules) if _is_evidence(actual) else []
+        records = normalise.comparable(actual.logs, rules)
         logs = {file: Document(Form.EVENTS, events) for file, events in zip(files, records, strict=False)}
         return {"the list of session logs": Document(Form.VALUE, files, "logs"), **logs}
 
@@ -140,20 +137,18 @@ class Logs(Kind[dict[str, Log]]):
 
     def store_part(self, scenario: Scenario, actual: Actual, writing: Writing, part: Part) -> Files:
         """A pin's context goes with its first log, from which it is taken."""
-        run = actual.under(details.edition(writing.tree, scenario.key))
-        with_context = scenario.is_pin and any(_file(scenario, 0, one) in part.files for one in run.logs[:1])
-        whole = self._store(scenario, run, writing, with_context)
+        is_first = any(_file(scenario, 0, one) in part.files for one in actual.logs[:1])
+        with_context = scenario.is_pin and is_first and not details.is_bare(writing.tree, scenario)
+        whole = self._store(scenario, actual, writing, with_context)
         return {
             path: data for path, data in whole.items() if path in part.files or path.endswith(names.CONTEXT)
         }
 
     def _store(self, scenario: Scenario, actual: Actual, writing: Writing, with_context: bool) -> Files:
         path, sidecar = f"{scenario.pin.key}/{names.CONTEXT}", {}
-        if with_context and actual.details and actual.roles:
+        if with_context and actual.roles:
             pinned = context.passages(actual.logs[0])
             sidecar = {path: context.write(pinned).encode()} if pinned or writing.tree.exists(path) else {}
-        elif not actual.details:
-            pinned = []
         elif isinstance(staged := writing.staged.get(path), bytes):
             pinned = context.read(staged.decode())
         else:
@@ -188,11 +183,6 @@ def _outlined(scenario: Scenario, expected: dict[str, Log], live: list[Log], wit
     ]
 
 
-def _is_evidence(actual: Actual) -> bool:
-    """The earlier edition stored nothing of the log of a scenario with no prompt."""
-    return actual.has_model_turn or actual.details is not None
-
-
 def _logs(scenario: Scenario, actual: Actual, old: list[Log]) -> list[Log]:
     """An agent that was never prompted may log nothing. A bare header stands for that."""
     if actual.roles or actual.has_model_turn:
@@ -219,8 +209,6 @@ def _stored(
 ) -> dict[str, bytes]:
     is_scripted = tree.exists(f"{scenario.key}/{names.SCRIPT}")
     old = _old_fixtures(tree, scenario, is_scripted)
-    if not _is_evidence(actual):
-        return {} if old else {str(FixtureName(0, log.LATEST)): jsonio.lines([_NO_SESSION])}
     if not (live := _logs(scenario, actual, old)):
         raise FormatError(f"{mode} produced no session log to harvest", "Check `log` in suite.yml.")
     is_retold = mode is Mode.RECORD or is_scripted

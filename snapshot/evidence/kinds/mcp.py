@@ -63,7 +63,7 @@ class Mcp(Kind[dict[str, Json]]):
     guards = (_parses,)
 
     def capture(self, run: Capture, actual: Actual) -> None:
-        if run.facts is None or not run.scenario.composition.mcp_servers:
+        if not run.scenario.composition.mcp_servers:
             return
         servers = run.harvest.mcp
         if servers:  # a scenario with no session has learnt nothing of them
@@ -72,9 +72,6 @@ class Mcp(Kind[dict[str, Json]]):
             )
         calls = {name: found for name, traffic in servers.items() if (found := _use(traffic, run.shown))}
         actual.outputs[names.MCP_CALLS] = calls
-
-    def as_stored(self, scenario: Scenario, actual: Actual, tree: Tree) -> Actual:
-        return actual
 
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> dict[str, Json] | None:
         made = (name for name in FILES if name in actual.outputs)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject, map_strings
 from snapshot.dsh import dialect
-from snapshot.evidence import details, diff, excerpt
+from snapshot.evidence import diff, excerpt
 from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.changes import edits, meaning
 from snapshot.evidence.changes.grouping import Finding, Seen
@@ -47,26 +47,6 @@ class Pins(Kind[_Expected]):
     def capture(self, run: Capture, actual: Actual) -> None:
         for role, log in zip(actual.roles, run.harvest.logs, strict=True):
             role.prompts, role.schemas = run.normaliser.prompts(log), run.normaliser.schemas(log)
-
-    def as_stored(self, scenario: Scenario, actual: Actual, tree: Tree) -> Actual:
-        """The header, the prompt and the tools may each be another scenario's, and of another edition."""
-        if actual.earlier is None:
-            return actual
-        pin, manifest = scenario.pin, scenario.manifest
-
-        def role(number: int, key: str) -> RoleEvidence:
-            return actual.under(details.edition(tree, key)).roles[number]
-
-        header_owner = pin.key if tree.exists(f"{pin.key}/{names.writer(0)}") else pin.fixture_owner
-        roles = [
-            RoleEvidence(
-                role(n, header_owner).log,
-                role(n, scenario.key if n in manifest.child_system_prompts else pin.prompt_owner).prompts,
-                role(n, scenario.key if n in manifest.child_tool_schemas else pin.schemas_owner).schemas,
-            )
-            for n in range(len(actual.roles))
-        ]
-        return Actual(roles, passages=actual.earlier.passages | actual.passages, astray=actual.astray)
 
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> _Expected | None:
         if not any(role.schemas or role.prompts for role in actual.roles):

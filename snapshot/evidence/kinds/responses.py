@@ -5,6 +5,7 @@ They are stored with each run all the same, since they are tied to its logs and 
 
 from msgspec.structs import replace
 
+from snapshot.evidence import details
 from snapshot.evidence.actual import Actual, Given
 from snapshot.evidence.changes.grouping import Finding
 from snapshot.evidence.kinds.kind import Capture, Document, Files, Kind, Part, Writing
@@ -25,6 +26,19 @@ def _parses(folder: Folder) -> None:
     folder.responses  # noqa: B018
 
 
+def _none_is_lost(folder: Folder) -> None:
+    """Unlike other evidence, they cannot be written again without the provider."""
+    if folder.mode in (Mode.RECORD, Mode.ACCEPT) or folder.manifest.recording != "live":
+        return
+    path, stored = folder.path(names.RESPONSES), details.usable(folder.tree, folder.key).responses
+    if (found := len(folder.responses)) < stored and all(one.file != path for one in folder.faults):
+        problem = (
+            f"has {found} of its {stored} responses" if names.RESPONSES in folder.names else "is missing"
+        )
+        hint = "Restore it, or record again. To do without it, mark the scenario `recording: authored`."
+        folder.report(f"{path} {problem}", hint, path)
+
+
 def _as_written(folder: Folder) -> None:
     """Otherwise the fixture that people review could say one thing, and the agent be told another."""
     path = f"{folder.scenario.fixture_owner}/{names.RESPONSES}"
@@ -34,11 +48,11 @@ def _as_written(folder: Folder) -> None:
 
 
 class Responses(Kind[None]):
-    input_guards = (_parses,)
+    input_guards = (_parses, _none_is_lost)
     audits = (_as_written,)
 
     def capture(self, run: Capture, actual: Actual) -> None:
-        if run.facts is None or not any(one.response for one in run.harvest.responses):
+        if not any(one.response for one in run.harvest.responses):
             return
         table = run.normaliser.identities.table
         tokenise = response_tokens.Tokeniser(run.normaliser, actual.logs)
@@ -91,7 +105,7 @@ def _order(one: Response) -> tuple[int, int, str]:
 
 
 def _file(scenario: Scenario, kept: list[Response], tree: Tree, is_new: bool = False) -> Files:
-    """A new recording has the file even if it made no call, which tells it from an earlier release's."""
+    """A new recording has the file even if it made no call."""
     path = f"{scenario.key}/{names.RESPONSES}"
     if scenario.borrows or scenario.retained or not (kept or is_new or tree.exists(path)):
         return {}

@@ -2,30 +2,47 @@
 
 import re
 from contextlib import suppress
+from difflib import get_close_matches
+from pathlib import Path
 
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import dig, objects
 from snapshot.base.patterns import is_among
 from snapshot.session import dialogue, names, sidecars
 from snapshot.suite import expectations, fixtures
+from snapshot.suite.discover import BACKUP_SUFFIXES
 from snapshot.suite.guards.folder import Folder, whole
 from snapshot.suite.manifest import MANIFEST_FILE
 from snapshot.suite.steps import INPUT_FILE
 from snapshot.suite.story import Reply
 
-_MISNAMED = re.compile(r"(script|expect)\.ya?ml(\.txt)?", re.IGNORECASE)
+_YAML = re.compile(r"(.*?)\.(?:ya?ml?|ylm)(?:\.(?:ya?ml|txt))?", re.IGNORECASE)
+_OTHER_SUFFIX = re.compile(r"(script|expect)(?:\.txt|\.json)?", re.IGNORECASE)
+_STEMS = {"script": names.SCRIPT} | dict.fromkeys(("expect", "expectations", "assertions"), names.EXPECT)
+_FOLDERS = ("workspace", "workspace.expected")
 
 
 def spelled_right(folder: Folder) -> None:
     """One that nothing reads would let its scenario pass unchecked."""
     for name in folder.names:
-        match = _MISNAMED.fullmatch(name)
-        if (
-            match
-            and name != (meant := f"{match[1].lower()}.yml")
-            and not is_among(name, folder.suite.other_files)
-        ):
-            folder.report(f"{folder.path(name)} is not read", f"Rename it to {meant}.", folder.path(name))
+        meant = _meant(name, folder.scenario.folder)
+        if meant not in ("", name) and not is_among(name, folder.suite.other_files):
+            fix = f"Move its content to {meant}" if meant in folder.names else f"Rename it to {meant}"
+            hint = f"{fix}. If it is another tool's, list its name under `otherFiles` in suite.yml."
+            folder.report(f"{folder.path(name)} is not read", hint, folder.path(name))
+
+
+def _meant(name: str, parent: Path) -> str:
+    if name.endswith(BACKUP_SUFFIXES) or name == MANIFEST_FILE:
+        return ""
+    if (parent / name).is_dir():
+        is_scenario = (parent / name / MANIFEST_FILE).exists()
+        return "" if is_scenario else "".join(get_close_matches(name.lower(), _FOLDERS, 1, 0.85))
+    if not (match := _YAML.fullmatch(name) or _OTHER_SUFFIX.fullmatch(name)):
+        return ""
+    stem = match[1].lower().lstrip(".")
+    close = [one for one in _STEMS if stem.startswith(one)] or get_close_matches(stem, _STEMS, 1, 0.66)
+    return _STEMS[close[0]] if close else ""
 
 
 def script_stands_alone(folder: Folder) -> None:

@@ -206,7 +206,7 @@ def _records(folder: Folder, path: str, log: Log) -> None:
 
 
 def _numbered_identities(folder: Folder, paths: list[str], logs: list[Log]) -> None:
-    redacted = identities.redact(logs, folder.scenario.composition.rules.id_keys)
+    redacted = identities.redact(logs, folder.scenario.composition.rules)
     for path, old, new in zip(paths, logs, redacted, strict=False):
         for (line, before), after in zip(_numbered(old), new.records, strict=True):
             if before is not after and before != after:

@@ -102,6 +102,9 @@ def nothing_missing(folder: Folder) -> None:
 
 
 def orphans(suite: Suite, tree: Tree) -> Iterator[Fault]:
+    if tree.exists(names.EXPECT) and not is_among(names.EXPECT, suite.other_files):
+        hint = "Expectations hold for the scenario whose folder they are in. Move it there."
+        yield Fault(f"{names.EXPECT} is not read at the root of a suite", hint, file=names.EXPECT)
     for key in suite.orphans:
         found = [name for name in tree.names(key) if is_scenario_file(name, suite.other_files)]
         misnamed = next((name for name in found if name.lower() in (MANIFEST_FILE, "snapshot.yaml")), None)

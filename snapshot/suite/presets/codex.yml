@@ -52,7 +52,5 @@ scrub:
   date: '<current_date>([^<]+)</current_date>'
   shell: '\n  <shell>([^<]+)</shell>'
   timezone: '\n  <timezone>([^<]+)</timezone>'
-  seconds: '(?m)^Wall time:? ([\d.]+) seconds$'
-scrubLast:
+  seconds: ['(?m)^Wall time:? ([\d.]+) seconds$', '"wall_time_seconds": ?([\d.]+(?:e-\d+)?)']
   chunk: ['"chunk_id": ?"([0-9a-f]{6})"', '(?m)^Chunk ID: ([0-9a-f]{6})$']
-  seconds: '"wall_time_seconds": ?([\d.]+(?:e-\d+)?)'
