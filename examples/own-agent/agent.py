@@ -6,10 +6,12 @@ It knows nothing about the suite that tests it, and needs only the standard libr
 import json
 import os
 import queue
+import socket
 import sys
 import threading
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -82,10 +84,12 @@ def model_deltas(messages: list[Json], cancelled: threading.Event) -> Iterator[J
         {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}", "Content-Type": "application/json"},
     )
     lines: queue.Queue[bytes | Exception] = queue.Queue()
+    response = urlopen(request)
+    connection = socket.socket(fileno=socket.dup(response.fileno()))
 
     def read() -> None:
         try:
-            with urlopen(request) as response:
+            with response:
                 for line in response:
                     lines.put(line)
             raise ConnectionError("the model's stream ended early")
@@ -93,17 +97,20 @@ def model_deltas(messages: list[Json], cancelled: threading.Event) -> Iterator[J
             lines.put(error)
 
     threading.Thread(target=read, daemon=True).start()
-    while not cancelled.is_set():
-        try:
-            line = lines.get(timeout=0.05)
-        except queue.Empty:
-            continue
-        if isinstance(line, Exception):
-            raise line
-        if line.startswith(b"data: [DONE]"):
-            return
-        if line.startswith(b"data: "):
-            yield from (choice["delta"] for choice in json.loads(line[6:])["choices"])
+    with connection:
+        while not cancelled.is_set():
+            try:
+                line = lines.get(timeout=0.05)
+            except queue.Empty:
+                continue
+            if isinstance(line, Exception):
+                raise line
+            if line.startswith(b"data: [DONE]"):
+                return
+            if line.startswith(b"data: "):
+                yield from (choice["delta"] for choice in json.loads(line[6:])["choices"])
+        with suppress(OSError):  # a provider goes on, and bills for it, until the client hangs up
+            connection.shutdown(socket.SHUT_RDWR)
     raise Cancelled
 
 

@@ -10,6 +10,9 @@ from snapshot.base import limits
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import dumps
 
+# The library would read the brace of `{id}` or `{{suite}}` as leave to match with errors.
+_FUZZY = regex.compile(r"(?s)(?:\\[NpP]\{|\\.)(*SKIP)(*FAIL)|\{(?=[dies])")
+
 
 def is_among(name: str, globs: Iterable[str]) -> bool:
     return any(fnmatchcase(name, glob) for glob in globs)
@@ -19,7 +22,7 @@ def is_among(name: str, globs: Iterable[str]) -> bool:
 def compiled(pattern: str) -> regex.Pattern[str]:
     """Raises ValueError for a bad pattern. `\\d` and `\\w` are ASCII, as in JavaScript."""
     try:
-        return regex.compile(pattern, regex.ASCII)
+        return regex.compile(_FUZZY.sub(r"\\{", pattern), regex.ASCII)
     except (regex.error, RecursionError, OverflowError) as error:
         raise ValueError(str(error)) from None
 

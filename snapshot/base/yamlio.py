@@ -45,7 +45,7 @@ class Document:
     label: str  # names the file in messages
     value: Json
     lines: dict[KeyPath, int]
-    respelled: dict[KeyPath, tuple[str, str]] = field(default_factory=dict)  # numbers, as typed and as read
+    respelled: dict[KeyPath, tuple[str, str]] = field(default_factory=dict)  # as typed, and as read
 
     def line(self, place: KeyPath) -> int:
         """The line of `place`, or of the nearest value around it that the file spells out."""
@@ -187,6 +187,8 @@ class _Builder:
             value = event.value if event.style else _plain(event.value)
             if type(value) in (int, float) and dumps(value) != event.value:
                 self.respelled[place] = event.value, dumps(value)
+            elif value is None and not event.value and (after := self._after(event).strip()).startswith("#"):
+                self.respelled[place] = after, "null"
             node = _Node(value, place, event.anchor, characters=len(event.value))
         else:
             empty: Json = {} if isinstance(event, yaml.MappingStartEvent) else []
@@ -217,7 +219,7 @@ class _Builder:
             return
         last_word = event.value[-20:]
         is_cut = any(m.end() > len(last_word) for m in _CUT_AT_A_HASH.finditer(last_word + after[:4]))
-        if re.match(r" #" if event.value else r" +#", after) and (is_cut or not event.value):
+        if after.startswith(" #") and is_cut:
             self.line = end.line + 1
             hint = f"{_IN_QUOTES} If it is a comment, put it on a line of its own."
             self.refuse(f"{dumps(clip(after.strip(), 40))} is read as a comment", hint)

@@ -82,7 +82,8 @@ def _asked(
             yield _existing(root / os.path.expanduser(path.removeprefix(f"{_SUITE}/")), asker)
 
     allow = composition.allow
-    implied = (one for one in (*_named(composition, root), *_loaded(composition, root)) if one not in needed)
+    implied = *_named(composition, root), *_loaded(composition, root)
+    implied = tuple(one for one in implied if not any(map(Path(one).is_relative_to, needed)))
     read = *granted, *paths("read", allow.read), *implied
     return Allowance(tuple(dict.fromkeys(read)), tuple(paths("write", allow.write)), allow.ports)
 

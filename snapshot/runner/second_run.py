@@ -29,7 +29,7 @@ async def confirmed(
 ) -> Attempt:
     """`first`, with a failure if another run does not give the same."""
     scenario, actual = job.scenario, first.actual
-    if first.failures or actual is None or _is_stored(scenario, actual):
+    if first.failures or actual is None or actual.unrepeatable or _is_stored(scenario, actual):
         return first
     restart()
     second = await keeper.fresh(job, _as_stored(scenario, given, actual))

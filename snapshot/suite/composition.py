@@ -115,7 +115,7 @@ class Composition(Struct, frozen=True, rename="camel"):
     patch: Mapping[str, JsonObject] = field(default_factory=dict)  # row id -> the rest of that row
     permission: str = "workspace-write"  # for scenarios that name none
     log: Literal["wire", "dsh"] = "wire"
-    log_version: int = 4  # the session format of that log, in which `new` writes
+    log_version: int = 4  # the session format of that log
     upstream: Upstream | None = None
     reuse: bool | Literal["auto"] = False  # `auto`: only where the verdict is that of a new process
     is_release: bool = False  # whether it runs just what its preset installs

@@ -238,9 +238,7 @@ FIELDS: dict[str, Field] = {
     ),
     "allow": Field(record(_ALLOW), "What a confined run may touch beyond its own folder and servers."),
     "log": Field(choice(["wire", "dsh"]), "Whether the log is kept from the model wire or by the agent."),
-    "logVersion": Field(
-        shapes.count(2), "The session format of the agent's log, in which `new` writes. Default: 4."
-    ),
+    "logVersion": Field(shapes.count(2), "The session format of the agent's own log. Default: 4."),
     "upstream": Field(record(_UPSTREAM), "Where record forwards model calls."),
     "sidecars": Field(choice(["text", "digest"]), "Whether prompts are committed as text or as hashes."),
     "reuse": Field(

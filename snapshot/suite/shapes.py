@@ -64,11 +64,11 @@ def located(document: Document, root: str, problems: Iterable[Problem]) -> list[
 
 
 def respelled(document: Document, only: str = ".*") -> Iterator[Problem]:
-    """The numbers whose spelling would be lost, if it matches `only`."""
+    """The values whose spelling would be lost, if it matches `only`."""
     for place, (typed, read) in document.respelled.items():
         if re.fullmatch(only, typed):
-            hint = f"If it is text, put it in quotes. If it is that number, write {read}."
-            yield Problem(place, f"is {clip(typed, 40)}, which would be read as the number {read}", hint)
+            hint = f"If it is text, put it in quotes. Otherwise write {read}."
+            yield Problem(place, f"is {clip(typed, 40)}, which would be read as {read}", hint)
 
 
 def suggestion(word: Json, known: Iterable[str]) -> str:

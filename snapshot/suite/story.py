@@ -93,8 +93,8 @@ def read(tree: Tree, scenario: Scenario) -> Story | None:
 
 def parse(document: Document, profile: ProfileRules, composition: Composition | None = None) -> Story:
     """Without the `composition`, the tools of MCP servers keep the names that the file gives them."""
-    shapes.refuse(shapes.located(document, "script", script_file.SCRIPT.check(document.value, ())))
     shapes.refuse(shapes.located(document, "script", shapes.respelled(document)))
+    shapes.refuse(shapes.located(document, "script", script_file.SCRIPT.check(document.value, ())))
     reader = _Reader(document, profile, composition)
     shapes.refuse(shapes.located(document, "script", reader.read()))
     tasks = dict(sorted(reader.tasks.items()))

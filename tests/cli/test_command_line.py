@@ -92,7 +92,7 @@ def test_bash_completes_tasks_flags_choices_and_keys(cli):
     assert [set(row.split()) for row in offered] == [set(row.split()) for row in CASES.values()]
 
 
-@pytest.mark.parametrize(("line", "kind"), [("replay --suite o", "dir"), ("new a --replies o", "file")])
+@pytest.mark.parametrize(("line", "kind"), [("replay --suite o", "dir"), ("new a --script o", "file")])
 def test_paths_are_left_to_the_shell(line, kind):
     asked = {"_SNAPSHOT_COMPLETE": "bash_complete", "COMP_WORDS": f"snapshot {line}"}
 

@@ -27,9 +27,13 @@ def test_an_acp_class_is_recorded_around_its_authored_pin(tmp_path, upstream):
     assert {path for path in after if after[path] != before.get(path)} == {
         f"acp/{name}/{file}"
         for name in ("again", "new", "no-prompt")
-        for file in ("session.v4.jsonl", "stdout.expected.jsonl", "conversation.expected.txt")
-    } | {"acp/new/details.expected.json", "acp/no-prompt/details.expected.json"} | {
-        f"acp/{name}/responses.jsonl" for name in ("again", "new", "no-prompt")
+        for file in (
+            "session.v4.jsonl",
+            "responses.jsonl",
+            "details.expected.json",
+            "stdout.expected.jsonl",
+            "conversation.expected.txt",
+        )
     }
     assert recorded.scenario("authored")["status"] == "skipped"
     assert b"Changed" in after["acp/again/stdout.expected.jsonl"]

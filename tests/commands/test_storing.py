@@ -14,6 +14,8 @@ from tests.support.made import (
     stored,
 )
 
+TOLD = ["conversation.expected.txt", "details.expected.json"]
+RETOLD = [TOLD[0], "session.v4.jsonl"]
 NEW_PROMPT = {"prompts": ("Be bold.",)}
 SHARING = {"class": "sharing", "pin": True, "systemPromptSource": "pin", "toolSchemasSource": "pin"}
 APART = {"prompts": ("Be apart.",), "tools": (OTHER_TOOLS,)}
@@ -50,13 +52,13 @@ def test_a_class_is_stored_whole_or_not_at_all(suite, bad):
     results, _ = store(suite, pin=new, a=new, b=bad, apart=run(**APART, reply="Ho"))
     assert [result.status for result in results.values()] == ["skipped", "skipped", "failed", "passed"]
     assert "acp/b failed" in results["pin"].skip_reason
-    assert changed(suite, before) == results["apart"].written == ["acp/apart/session.v4.jsonl"]
+    assert changed(suite, before) == sorted(results["apart"].written) == [f"acp/apart/{n}" for n in RETOLD]
 
 
 def test_a_subset_touches_nothing_else(suite):
     before = suite.files()
     _, notes = store(suite, a=run(reply="Ho"))
-    assert (changed(suite, before), notes) == (["acp/a/session.v4.jsonl"], [])
+    assert (changed(suite, before), notes) == ([f"acp/a/{name}" for name in RETOLD], [])
 
 
 @pytest.mark.parametrize("change", [NEW_PROMPT, {"tools": (OTHER_TOOLS,)}, {"models": ["n"]}])
@@ -78,7 +80,10 @@ def test_changing_a_pin_lists_the_stale_scenarios(suite, change):
 
 def test_pins_that_share_a_sidecar_must_agree(suite):
     suite.add("sharing", header=SHARING)
-    assert len(stored(suite, sharing=run(models=["n"]))["sharing"].written) == 2
+    written = stored(suite, sharing=run(models=["n"]))["sharing"].written
+    assert sorted(written) == [
+        f"acp/sharing/{n}" for n in (*TOLD, "session.v4.jsonl", "stdout.expected.jsonl")
+    ]
     failure = refusal(suite, "sharing", pin=run(**NEW_PROMPT), sharing=run())
     assert failure.message == (
         "shared snapshot acp/pin/system-prompt.expected.md diverged between acp/pin and acp/sharing"
@@ -137,7 +142,7 @@ def test_write_back_faults(project, mode, header, actual, message):
 def test_only_a_recording_may_add_a_child_and_none_deletes_one(suite):
     assert refusal(suite, "a", a=run(role(1))).message == "expected 1 session logs (parent + children)"
     written = store(suite, "record", a=run(role(1)))[0]["a"].written
-    assert written == ["acp/a/session.1.v4.jsonl", "acp/a/responses.jsonl"]
+    assert written == ["acp/a/session.1.v4.jsonl", "acp/a/responses.jsonl", f"acp/a/{TOLD[0]}"]
     assert refusal(suite, "a", a=run()).message == "expected 2 session logs (parent + children)"
     assert (
         refusal(suite, "a", "record", a=run()).message == "acp/a/session.1.v4.jsonl is a stale child fixture"
@@ -161,7 +166,9 @@ def test_a_retained_fixture_stays_and_its_writer_file_is_compared(suite):
     old = as_fixture(role(version=3, reply="Old"))
     suite.add("old", files={"session.v3.jsonl": old}, sessionFormat={"version": 3, "coverage": ["multi-hop"]})
     written = stored(suite, old=run())["old"].written
-    assert sorted(written) == ["acp/old/stdout.expected.jsonl", "acp/old/writer.expected.jsonl"]
+    assert sorted(written) == [
+        f"acp/old/{n}" for n in (*TOLD, "stdout.expected.jsonl", "writer.expected.jsonl")
+    ]
     assert judge(suite, "old", run()) == []
     assert judge(suite, "old", run(reply="Old"))[0].message == "writer.expected.jsonl mismatch"
 
@@ -173,7 +180,8 @@ def test_a_borrowed_fixture_is_written_only_by_its_owner(suite):
         return actual
 
     suite.add("page", profile="headless", session={"source": "../../acp/a/session.v4.jsonl"})
-    assert stored(suite, page=borrowed())["page"].written == ["headless/page/output.expected.json"]
+    written = stored(suite, page=borrowed())["page"].written
+    assert sorted(written) == [f"headless/page/{name}" for name in (*TOLD, "output.expected.json")]
     failure = refusal(suite, "page", page=borrowed(reply="Ho"))
     assert failure.message == "session.v4.jsonl mismatch"
     assert "refresh acp/a with it" in failure.hint

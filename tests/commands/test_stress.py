@@ -62,7 +62,7 @@ def flaky(tmp_path_factory):
     shared = {"class": "own", "pin": True, "systemPromptSource": "steady", "toolSchemasSource": "steady"}
     project.add("request", [say("Hi")], environment={"FLAKE": "request"}, header=shared)
     project.add("text", [call("shell", command="echo 3 tests; echo ran as job $$ today"), say("Hi")])
-    project.run("refresh").passed()
+    project.run("refresh", "--only", "steady", "--only", "changed").passed()
     project.mutate("Hi", "Ho", "acp/changed/stdout.expected.jsonl")
     before = project.files()
     ran = project.run("stress", "--runs", "3", "--seed", "7", "--out", "first")
@@ -76,7 +76,7 @@ def flaky(tmp_path_factory):
     [
         ("id", "stdout.expected.jsonl: a value varies at plan #1: params.update.traceId"),
         ("clock", "stdout.expected.jsonl: a value varies at plan #1: params.update.took"),
-        ("order", "stdout.expected.jsonl: the order varies at tool_call #1"),
+        ("order", "stdout.expected.jsonl: the order varies at available_commands_update #1"),
         ("race", "stdout.expected.jsonl: the order varies at tool_call #1"),
         ("chunks", "stdout.expected.jsonl: the same text is cut into different chunks"),
         ("request", "session.v4.jsonl: a value varies at request/header #1: data.header.config.user"),
@@ -129,7 +129,7 @@ def test_the_printed_lines_are_narrow_and_settle_it(flaky):
     only = [f"--only={name}" for name in SETTLED]
     project.run("refresh", *only).passed()
     assert "note:" not in project.run("stress", "--runs", "2", "--seed", "7", *only).passed().output
-    # Two refreshes, three runs and two more. The seed alone named the folder of each second run.
+    # Three runs, two of a refresh, and two more. The seed alone named the folder of each second run.
     folders = [path.split("/")[-2] for path in (project.folder / "id.count").read_text().split()]
     assert (len(folders), len(set(folders))) == (7, 6)
 

@@ -48,7 +48,7 @@ def test_a_real_difference_between_scenarios_gets_no_setting(project):
 def test_a_varying_header_is_masked(project):
     project.mutate('"content-type"', '"x-worker": str(os.getpid()), "content-type"')
     project.add("hello", [say("Hi")])
-    project.run("refresh").passed()
+    assert "`snapshot stress --fix`" in project.run("refresh").failure("hello")["hint"]
 
     assert "`maskHeaders` hides the value of x-worker" in project.run("stress", "--runs=2", "--fix").output
 
@@ -73,7 +73,7 @@ def test_a_tool_that_shows_the_surroundings_is_found_by_the_second_run(project):
 def test_the_hint_names_the_surroundings_that_a_value_follows(project):
     project.add("day", [call("shell", command="date +%A"), say("Hi")])
     project.add("pid", [call("shell", command="echo job $$"), say("Hi")])
-    project.run("refresh").passed()
+    project.run("refresh", "--only", "day").passed()
 
     ran = project.run("stress", "--runs", "8")
 

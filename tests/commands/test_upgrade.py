@@ -5,6 +5,9 @@ import shutil
 
 import pytest
 
+from snapshot.agent import registry, runtimes
+from snapshot.suite.composition import Install
+from tests.support import wheels
 from tests.support.ground import Ground
 from tests.support.project import AGENT, call, say
 from tests.support.wheels import only_from, publish
@@ -140,3 +143,14 @@ def test_a_composition_without_an_install_has_no_other_release(project):
     ran = upgrade(project, "--to", "1.1")
 
     assert (ran.status, "composition default has no `install`" in ran.output) == (2, True)
+
+
+def test_releases_are_listed_for_the_python_that_the_agent_is_installed_with(tmp_path, monkeypatch):
+    for version in ("1.0", "2.0"):
+        wheels.publish(tmp_path, version, "", python=">=3.99")
+    for name, value in wheels.only_from(tmp_path).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(runtimes, "_python", lambda _: ("3.99.1", "python3.99"))
+    pinned = Install("pip", "tiny-agent==1.0", "3.99")
+
+    assert registry.between(pinned, pinned.at("2.0")) == ["1.0", "2.0"]

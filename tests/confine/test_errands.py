@@ -90,10 +90,10 @@ def test_a_link_among_the_suites_files_is_not_seeded_through(site, confine):
     site.configure(confine=confine, copy={"kit": "kit"})
     site.add("one", [say("Hi")], files={"workspace/kit/away/planted": "x"})
 
-    ran = site.run("refresh")
+    site.run("refresh").passed()
 
-    assert (site.outside / "planted").exists() == (confine == "off")
-    assert ("snapshot-cwd/kit/away is or lies behind a link" in ran.output) == (confine != "off"), ran.output
+    assert not (site.outside / "planted").exists()
+    assert "takes kit/away" in site.run("replay", "--confine").output
 
 
 def test_a_ready_file_is_not_made_through_a_link(site):

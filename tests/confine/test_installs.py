@@ -76,6 +76,7 @@ def npm_publish(site):
 
         def add(name, **fields):
             manifest = {"name": name, "version": "1.0.0", **fields}
+            (root / name).parent.mkdir(exist_ok=True)
             pack(root / f"{name}.tgz", "package", {"package.json": json.dumps(manifest)})
             version = {**manifest, "dist": {"tarball": f"{url}/{name}.tgz"}}
             listing = {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
@@ -83,6 +84,17 @@ def npm_publish(site):
 
         yield add
         server.shutdown()
+
+
+@needs_npm
+def test_the_projects_own_npm_settings_choose_the_registry_and_are_not_kept(site, npm_publish):
+    npm_publish("@ours/agent")
+    (site.folder / ".npmrc").write_text(f"@ours:registry={site.env['npm_config_registry']}\n")
+    site.env["npm_config_registry"] += "/public/"
+    site.configure(install={"npm": "@ours/agent@1.0.0"})
+
+    assert "Installed @ours/agent@1.0.0" in site.run("refresh").passed().output
+    assert list(site.folder.rglob(".npmrc")) == [site.folder / ".npmrc"]
 
 
 @needs_npm

@@ -31,7 +31,7 @@ def test_a_composition_allows_just_what_it_names(anyone):
 
     anyone.configure(allow={"write": ["{{suite}}/../outside"]})
     assert anyone.could() == ITS_OWN | {"read outside", "write outside", "reach a Unix socket"}
-    assert (anyone.outside / "file").read_text() == "x"
+    assert (anyone.outside / "file").read_text() == "xx"  # refresh ran it twice
 
 
 def test_an_agent_beside_the_suite_is_shown_its_project_but_not_a_home_in_there(site):
@@ -174,11 +174,11 @@ def test_a_kept_agent_serves_the_next_scenario_in_its_cell(anyone):
 def test_stress_still_finds_a_name_and_a_process_id(site):
     site.tell("name", shell("uname -n"))
     site.tell("pid", shell("echo $$"))
-    site.run("refresh").passed()
+    site.run("refresh", "--only", "name").passed()
 
     ran = site.run("stress", "--runs", "2")
 
-    assert ran.report["counts"]["failed"] == 2
+    assert [ran.failure(name)["kind"] for name in ("name", "pid")] == ["unstable", "unstable"]
 
 
 def test_a_pass_that_was_not_confined_does_not_stand_for_one_that_is(site):
@@ -280,9 +280,7 @@ def test_init_writes_a_suite_that_runs_the_projects_agent_confined(site):
 
     ran = site.run("refresh").passed()
 
-    assert (
-        yaml.safe_load((site.suite / "suite.yml").read_text())["compositions"]["default"]["confine"] == "auto"
-    )
+    assert "confine" not in yaml.safe_load((site.suite / "suite.yml").read_text())["compositions"]["default"]
     assert (ran.scenario("hello")["confinement"], ran.scenario("hello")["allowed"]["read"]) == (
         "on",
         [str(site.folder)],

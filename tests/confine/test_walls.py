@@ -3,8 +3,10 @@
 import ctypes
 import json
 import os
+import shutil
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -15,6 +17,7 @@ from tests.confine import attempts
 from tests.confine.sites import ATTEMPT, ITS_OWN, shell
 from tests.mcp.servers import PYTHON
 from tests.support.ground import until
+from tests.support.project import Project
 
 ALL = set(attempts.ATTEMPTS)
 WAYS = ["agent", "http", "setup", "stdio", "terminal", "tool"]
@@ -150,6 +153,70 @@ def test_programs_on_path_run_from_the_hidden_home_with_their_libraries(site):
     said = result_of(site, f"greet; cat {private}/keyring {site.programs}/not-a-program 2>/dev/null; true")
 
     assert said == "hello\n"
+
+
+def python_at(folder):
+    """An environment whose Python is reached through an alias in the home, as `uv` makes one."""
+    version, home = "python{}.{}".format(*sys.version_info), folder.parents[2]
+    real = home / "pythons/exact"
+    if not real.exists():
+        (real / "bin").mkdir(parents=True)
+        shutil.copy(os.path.realpath(sys.executable), real / "bin" / version)
+        (real / "lib").symlink_to(Path(sys.base_prefix, "lib"))
+        (home / "pythons/alias").symlink_to(real)
+    (folder / "bin").mkdir(parents=True)
+    (folder / "pyvenv.cfg").write_text(f"home = {home}/pythons/alias/bin\n")
+    (folder / "bin/python").symlink_to(home / "pythons/alias/bin" / version)
+    (packages := folder / "lib" / version / "site-packages").mkdir(parents=True)
+    return folder / "bin/python", packages
+
+
+def program(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o755)
+    return path
+
+
+def test_tools_run_however_their_installers_lay_them_out(site):
+    linked, copied, wrapped = (python_at(site.home / "tools/venvs" / name)[0] for name in "abc")
+    (site.programs / "linked").symlink_to(program(linked.with_name("linked"), f"#!{linked}\nprint('uv')\n"))
+    program(site.programs / "copied", f"#!/bin/sh\n'''exec' '{copied}' \"$0\"\n' '''\nprint('pipx')\n")
+    program(site.programs / "wrapped", f'#!/bin/sh\nexec "{wrapped}" -c "print(1)"\n')
+    node = site.home / ".nvm/versions/node/v22"
+    program(
+        node / "lib/node_modules/kit/cli", '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../dep/words"\n'
+    )
+    program(node / "lib/node_modules/dep/words", "nvm\n")
+    (node / "bin").mkdir()
+    (node / "bin/kit").symlink_to("../lib/node_modules/kit/cli")
+    site.env["PATH"] += f":{node}/bin"
+
+    assert (
+        result_of(site, f"linked; copied; wrapped; kit; cat {site.secret} 2>/dev/null; true")
+        == "uv\npipx\n1\nnvm\n"
+    )
+
+
+@pytest.mark.parametrize("how", ["by its path", "as an editable install"])
+def test_an_agent_in_the_home_is_confined_by_default_and_finds_its_own_modules(site, how):
+    python, packages = python_at(site.home / "tools/venvs/agent")
+    (source := site.home / "code/agent").mkdir(parents=True)
+    shutil.move(site.suite / "agent.py", source / "core.py")
+    main = "import core, os\ncore.serve()\nos._exit(0)\n"
+    if how == "by its path":
+        command = [str(python), str(program(source / "main.py", main))]
+    else:
+        (packages / "agent.pth").write_text(str(source))
+        record = {"url": source.as_uri(), "dir_info": {"editable": True}}
+        program(packages / "agent-1.dist-info/direct_url.json", json.dumps(record))
+        (site.programs / "mine").symlink_to(program(python.with_name("mine"), f"#!{python}\n{main}"))
+        command = ["mine"]
+    Project.configure(site, command=command)
+    site.mutate("    confine: 'off'\n", "", "suite.yml")
+    site.tell("one", shell(f"cat {site.secret}"), "- modelNeverSaw: the secret\n")
+
+    assert site.run("refresh").passed().scenario("one")["confinement"] == "on"
 
 
 LINGER = "setsid env -i sleep 600 </dev/null >/dev/null 2>&1 &"

@@ -69,6 +69,7 @@ def test_every_process_of_a_scenario_starts_in_the_launcher():
         "agent/install.py",
         "agent/registry.py",
         "agent/warming.py",
+        "base/git.py",
         "commands/varying.py",
         "confine/builder.py",
         "confine/cell.py",

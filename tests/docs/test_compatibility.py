@@ -11,11 +11,11 @@ import pytest
 import snapshot
 from snapshot import api, transcript
 from snapshot.base import cache
+from snapshot.base.jsonio import dig
 from snapshot.cli import command
 from snapshot.cli.tasks import TASKS
 from snapshot.evidence.details import Details
 from snapshot.profiles import PROFILES
-from snapshot.scaffold import replies
 from snapshot.session import log
 from snapshot.session.responses import Response
 from snapshot.suite import composition, config, expectations, layers, manifest, script_file, steps
@@ -69,7 +69,6 @@ def test_exit_statuses():
         ("input.json", steps.OPS),
         ("script.yml", script_file.FIELDS),
         ("expect.yml", expectations.FIELDS),
-        ("Replies file", replies.FIELDS),
         ("events.jsonl", transcript.RECORD_TYPES),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -105,105 +104,83 @@ def test_every_generation_opens(version):
     assert log.parse(json.dumps(header), "log").version == version
 
 
-def test_the_first_releases_suite_replays_and_its_results_merge(tmp_path):
-    folder = shutil.copytree(STORED, tmp_path / "stored")
-
-    output_of("snapshot", "replay", "--strict", "--jobs", "1", "--out", "now", cwd=folder)
-    output_of("snapshot", "report", "--from", "results", "--out", "merged", cwd=folder)
-
-    written = [path.name + "/" * path.is_dir() for path in (folder / "now").iterdir()]
-    assert missing("Output folder", written) == []
-    for out in ("now", "merged"):
-        report = json.loads((folder / out / "report.json").read_bytes())
-        assert missing("report.json", report) == []
-        assert (report["version"], report["counts"]["passed"]) == (1, 1)
+SUITES = {
+    path.parent.parent.relative_to(STORED).as_posix(): path.parent
+    for path in STORED.glob("**/scenarios/suite.yml")
+}
 
 
-def test_a_stored_suite_with_details_replays_and_its_results_merge(tmp_path):
-    now = api.replay(suite=STORED / "details/scenarios", out=tmp_path / "now", strict=True)
-    merged = api.report(from_=[STORED / "details/results"], out=tmp_path / "merged")
-
-    assert now.status == "passed"
-    assert ["conversation.expected.txt" in note for note in now.notes] == [True]
-    kinds = {failure.kind for verdict in merged.scenarios for failure in verdict.failures}
-    assert kinds >= {"protocol", "leak", "request", "files"}
-
-
-def test_a_stored_suite_with_scripts_passes_and_its_results_merge(tmp_path):
-    suite = STORED / "scripts/scenarios"
-
-    now = api.replay(suite=suite, out=tmp_path / "now", strict=True)
-    merged = api.report(from_=[STORED / "scripts/results"], out=tmp_path / "merged")
-
-    assert (now.status, now.notes, api.check(suite=suite, out=tmp_path / "now").status) == (
-        "passed",
-        [],
-        "passed",
-    )
-    kinds = {failure.kind for verdict in merged.scenarios for failure in verdict.failures}
-    assert kinds == {"expectation", "conversation"}
+def untouchable(suite):
+    """What people wrote or paid for."""
+    paths = (path for path in suite.rglob("*") if path.is_file())
+    is_derived = re.compile(r"session.*\.jsonl|[^/]*\.expected\.(json|jsonl|md|txt)").fullmatch
+    return {
+        p: p.read_bytes() for p in paths if not is_derived(p.name) or "workspace" in str(p.relative_to(suite))
+    }
 
 
-def test_a_stored_suite_with_whole_responses_passes_and_its_results_merge(tmp_path):
-    suite = STORED / "responses/scenarios"
+@pytest.mark.parametrize("name", sorted(SUITES))
+def test_a_stored_suite_passes_after_one_refresh_that_leaves_what_people_wrote(tmp_path, name):
+    suite, out = shutil.copytree(SUITES[name], tmp_path / "scenarios"), tmp_path / "out"
+    before = untouchable(suite)
 
-    now = api.replay(suite=suite, out=tmp_path / "now", strict=True)
-    merged = api.report(from_=[STORED / "responses/results"], out=tmp_path / "merged")
+    refreshed = api.refresh(suite=suite, out=out)
 
-    assert (now.status, now.notes, now.counts["passed"]) == ("passed", [], 4)
-    assert api.check(suite=suite, out=tmp_path / "now").status == "passed"
-    assert [verdict.spent.reused for verdict in merged.scenarios] == [1]
-
-
-def test_a_stored_suite_with_mcp_servers_passes_and_its_results_merge(tmp_path):
-    now = api.replay(suite=STORED / "servers/scenarios", out=tmp_path / "now", strict=True)
-    merged = api.report(from_=[STORED / "servers/results"], out=tmp_path / "merged")
-
-    assert (now.status, now.notes, now.counts["passed"]) == ("passed", [], 2)
-    assert {failure.kind for verdict in merged.scenarios for failure in verdict.failures} >= {"mcp", "server"}
+    assert (refreshed.status, refreshed.stored if name != "history" else []) == ("passed", [])
+    assert untouchable(suite) == before
+    replayed = api.replay(suite=suite, out=out, strict=True)
+    assert (replayed.counts["passed"], replayed.notes) == (len(list(suite.rglob("snapshot.yml"))), [])
+    assert api.check(suite=suite, out=out).status == "passed"
 
 
-def test_a_stored_suite_that_is_confined_passes_and_its_results_merge(tmp_path):
-    now = api.replay(suite=STORED / "confinement/scenarios", out=tmp_path / "now", strict=True)
-    [merged] = api.report(from_=[STORED / "confinement/results"], out=tmp_path / "merged").scenarios
-
-    assert (now.status, now.scenarios[0].confinement in ("on", "unavailable")) == ("passed", True)
-    assert (merged.confinement, merged.allowed.read, merged.allowed.ports) == ("on", ("/usr",), (5432,))
+def test_every_stored_suite_is_tried():
+    assert SUITES.keys() == {".", "confinement", "details", "history", "responses", "scripts", "servers"}
 
 
-def test_both_stored_forms_of_a_sliding_history_pass_and_see_another_window(tmp_path):
-    suite = shutil.copytree(STORED / "history/scenarios", tmp_path / "scenarios")
-    assert api.replay(suite=suite, out=tmp_path / "now", strict=True).counts["passed"] == 2
+@pytest.mark.parametrize("command", [api.replay, api.check, api.stress])
+def test_evidence_in_an_older_form_fails_once_with_the_step(tmp_path, command):
+    report = command(suite=SUITES["responses"], out=tmp_path)
+
+    [fault] = report.faults
+    assert (report.status, report.causes, report.counts["passed"]) == ("failed", [], 0)
+    assert "`snapshot refresh`" in fault.hint
+
+
+def test_the_first_releases_suite_is_compared_on_its_files_and_the_output_is_as_promised(tmp_path):
+    [verdict] = api.replay(suite=SUITES["."], out=tmp_path).scenarios
+
+    assert (verdict.status, len(verdict.warnings)) == ("passed", 1)
+    assert missing("Output folder", [path.name + "/" * path.is_dir() for path in tmp_path.iterdir()]) == []
+    report = json.loads((tmp_path / "report.json").read_bytes())
+    assert (missing("report.json", report), report["version"]) == ([], 1)
+
+
+def test_a_sliding_history_that_was_stored_in_either_form_sees_another_window(tmp_path):
+    suite = shutil.copytree(SUITES["history"], tmp_path / "scenarios")
+    api.refresh(suite=suite, out=tmp_path / "now")
 
     (suite / "agent.py").write_text((suite / "agent.py").read_text().replace("[-6:]", "[-8:]"))
+
     assert api.replay(suite=suite, out=tmp_path / "now").counts["failed"] == 2
 
 
-@pytest.mark.parametrize("form", ["text-differences", "structured-differences"])
-def test_stored_failures_merge_to_the_report_that_their_release_gave(tmp_path, form):
-    stored = json.loads((STORED / form / "report.json").read_bytes())
+def test_results_of_another_version_are_not_merged_and_are_cleared_by_a_run(tmp_path):
+    old = shutil.copytree(STORED / "results", tmp_path / "old")
 
-    merged = api.report(from_=[STORED / form], out=tmp_path)
+    merged = api.report(from_=[old], out=tmp_path / "merged")
 
-    now = json.loads((tmp_path / "report.json").read_bytes())
-    for scenario in (*stored["scenarios"], *now["scenarios"]):
-        del scenario["commands"]  # they name the folder
-    assert now["scenarios"] == stored["scenarios"]
-    added = ("id", "nature", "commands")
-    assert [{k: v for k, v in cause.items() if k not in added} for cause in now["causes"]] == stored["causes"]
-    assert any(failure["diff"] for scenario in stored["scenarios"] for failure in scenario["failures"])
-    assert [verdict.key for verdict in merged.held_back] == ["acp/held"]
+    assert merged.status == "failed"
+    assert "written by another version of agent-snapshot" in merged.faults[0].message
+    assert api.replay(suite=SUITES["."], out=old).status == "passed"
 
 
-@pytest.mark.parametrize("form", ["causes", "upgrade"])
-def test_stored_changes_keep_their_ids_and_their_nature(tmp_path, form):
-    stored = json.loads((STORED / form / "report.json").read_bytes())
+def test_the_report_keeps_every_field_that_a_release_gave(tmp_path):
+    stored = json.loads((STORED / "causes/report.json").read_bytes())
+    suite = shutil.copytree(SUITES["."], tmp_path / "scenarios")
+    (suite / "agent.py").write_text((suite / "agent.py").read_text().replace("a careful", "a bold"))
 
-    api.report(from_=[STORED / form], out=tmp_path)
+    api.replay(suite=suite, out=tmp_path / "now")
 
-    now = json.loads((tmp_path / "report.json").read_bytes())
-    for entry in (*stored["scenarios"], *stored["causes"], *now["scenarios"], *now["causes"]):
-        entry["commands"] = list(entry["commands"])  # their text names the folder
-    assert [cause["nature"] for cause in now["causes"]] == ["behaviour", "behaviour", "wording"]
-    for field in stored.keys() - {"suite", "durationMs"}:
-        assert now[field] == stored[field], field
+    now = json.loads((tmp_path / "now/report.json").read_bytes())
+    for way in ((), ("scenarios", 0), ("causes", 0), ("scenarios", 0, "failures", 0)):
+        assert dig(now, *way).keys() >= dig(stored, *way).keys(), way

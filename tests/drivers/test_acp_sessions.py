@@ -173,22 +173,6 @@ def test_another_version_of_the_protocol_is_refused(project):
     assert "answered initialize with version 2 of ACP" in told(project.run("refresh"), "one")
 
 
-def test_another_version_that_stored_evidence_lists_as_known_still_passes(project):
-    project.tell("one", "- prompt: Go\n- Hi\n")
-    project.run("refresh").passed()
-    rule = "result.protocolVersion must be 1, as the client asked, not 2"
-    known = json.dumps([{"frame": "initialize response", "rule": rule}])
-    project.mutate(
-        '"version": 1', f'"version": 1, "knownViolations": {known}', "acp/one/details.expected.json"
-    )
-    project.mutate('"protocolVersion":1', '"protocolVersion":2', "acp/one/stdout.expected.jsonl")
-
-    project.mutate('"protocolVersion": 1', '"protocolVersion": 2')
-    project.run("replay").passed()
-    project.mutate('"protocolVersion": 2', '"protocolVersion": 3')
-    assert "with version 3 of ACP" in told(project.run("replay"), "one")
-
-
 def test_a_request_that_follows_a_cancel_is_cancelled_whatever_the_input_says(project):
     project.mutate(
         "        stop = ", '        assert not is_allowed(params["sessionId"], "late")\n        stop = '

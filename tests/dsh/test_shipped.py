@@ -7,6 +7,7 @@ import pytest
 from snapshot.agent import install, warming
 from snapshot.base import cache
 from snapshot.drivers.acp import STEPS
+from snapshot.evidence import inputs
 from snapshot.planning import selection
 from snapshot.pool.pool import Pool, Schedule, Work
 from snapshot.pool.spawning import spawn
@@ -79,3 +80,42 @@ def test_no_run_has_to_unpack_a_library_that_another_may_have_mapped(tmp_path, m
     warming.warm_shared(pinned, print)
 
     assert list(tmp_path.rglob("system.node"))
+
+
+def edited(folder, path, old, new):
+    project = copy_of(folder, "acp/text-turn")
+    (project.suite / path).parent.mkdir(exist_ok=True)
+    text = (project.suite / path).read_text() if old else ""
+    assert old in text
+    (project.suite / path).write_text(text.replace(old, new, 1))
+    return discover.load_suite(project.suite, PROFILES).scenarios["acp/text-turn"], Tree(project.suite)
+
+
+PRESET = "    preset: dsh\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "is_kept"),
+    [
+        ("acp/text-turn/README.md", "", "Why.", True),
+        ("suite.yml", PRESET, PRESET + "    confine: off\n", True),
+        ("acp/text-turn/workspace/AGENTS.md", "", "Be brief.", False),
+        ("acp/text-turn/snapshot.yml", "version: 1", "version: 1\nenvironment: {A: b}", False),
+        ("suite.yml", PRESET, PRESET + "    env: {A: b}\n", False),
+        ("suite.yml", PRESET, PRESET + "    install: null\n", False),
+        ("suite.yml", PRESET, PRESET + "    install: {pip: deepseek-harness-runtime-bin==9}\n", False),
+        ("suite.yml", PRESET, PRESET + "    command: [dsh]\n    reuse: auto\n", False),
+        ("suite.yml", PRESET, PRESET + "    env: {A: b}\n    reuse: true\n", True),
+    ],
+)
+def test_by_default_a_process_is_kept_only_for_what_a_new_one_has_passed(tmp_path, path, old, new, is_kept):
+    assert reuse.may_share(*edited(tmp_path, path, old, new)) == is_kept
+
+
+@pytest.mark.parametrize(
+    "line", ['env: {A: "{{suite}}/a.js"}', "env: {A: --require /opt/a.js}", "passEnv: [A]"]
+)
+def test_nothing_vouches_for_an_agent_that_takes_something_from_the_host(tmp_path, line):
+    scenario, tree = edited(tmp_path, "suite.yml", PRESET, f"{PRESET}    {line}\n")
+
+    assert inputs.AGENT not in inputs.of(tree, scenario)

@@ -8,14 +8,13 @@ from tests.support.project import TEST_AGENT, call, say
 from tests.support.seeded import SIDE_CALLS, make_fuller
 
 FILE = "details.expected.json"
-NO_DETAILS = f"Some scenarios have no {FILE}"
 
 
 def stored(folder):
     return json.loads((folder / FILE).read_bytes())
 
 
-def test_evidence_from_before_a_cancelled_turns_update_was_omitted_still_passes(project):
+def test_an_update_that_races_a_cancel_is_omitted_only_from_a_cancelled_turn(project):
     usage = 'update(params["sessionId"], "usage_update", used=1, size=2); '
     project.mutate("cancelled.clear()", f"{usage}cancelled.clear()")
     project.tell("ended", "- prompt: Go\n- Hi\n")
@@ -23,10 +22,9 @@ def test_evidence_from_before_a_cancelled_turns_update_was_omitted_still_passes(
         "cancelled",
         "- prompt: Go\n- {tool: write, arguments: {path: a, content: b}, answer: pending}\n- Done\n",
     )
+    project.configure(omitWhenCancelled=["usage_update"])
     project.run("refresh").passed()
 
-    project.configure(omitWhenCancelled=["usage_update"])
-    project.run("replay").passed()
     project.mutate(usage, "")
     ran = project.run("replay")
     assert ran.scenario("cancelled")["status"] == "passed"
@@ -56,40 +54,25 @@ def test_refresh_lists_an_agents_faults_as_known_and_only_a_new_one_fails(projec
     project.run("replay", "--strict").passed()
 
 
-def test_a_scenario_without_the_file_passes_with_one_note_until_it_is_refreshed(project):
-    folders = [project.add(name, [say("Hi")]) for name in ("one", "two")]
+def test_a_folder_with_only_the_shared_files_is_compared_on_those_with_a_warning(project):
+    folder = project.add("one", [say("Hi")])
     project.run("refresh").passed()
     whole = project.files()
-    for folder in folders:
-        (folder / FILE).unlink()
+    for name in (FILE, "conversation.expected.txt"):
+        (folder / name).unlink()
 
-    assert project.run("replay", "--strict").passed().output.count(NO_DETAILS) == 1
+    project.run("check").passed()
+    [warning] = project.run("replay").passed().scenario("one")["warnings"]
+    assert f"no {FILE}" in warning
 
+    project.mutate("You are a careful", "You are a bold")
+    assert project.run("replay").failure("one")["kind"] == "prompt"
+    project.run("accept", "--wording").passed()
+    project.run("replay").passed()
+
+    project.mutate("You are a bold", "You are a careful")
     project.run("refresh").passed()
     assert project.files() == whole
-    assert NO_DETAILS not in project.run("replay", "--strict").passed().output
-
-
-def test_a_new_scenario_joins_a_class_whose_pin_has_the_earlier_tokens(project):
-    make_fuller(project)
-    pin = project.add("pin", [say("Hi")])
-    project.mutate('f"Host: {socket.gethostname()}",', "")
-    project.mutate('f"User: {pwd.getpwuid(os.getuid()).pw_name}",', "")
-    project.mutate("{now:%Y-%m-%d} ({now:%A})", "{now:%A, %B %d, %Y}")
-    project.run("refresh").passed()
-    (pin / FILE).unlink()
-    (pin / "system-prompt.expected.md").write_text(
-        "You are a careful test agent.\n\nYou work in {{cwd}}.\nToday is {{date}}.\n"
-        "Notes: {{home}}/projects/-{{cwd:dashed}}/notes.md\nSession {{sessionId}}, licence {{sessionId}}.\n"
-    )
-    new = project.add("new", [say("Ho")])
-
-    project.run("refresh", "--only", "new", env={"TMPDIR": "/tmp"}).passed()
-
-    assert stored(new)["requests"]
-    project.run("replay", "--strict", env={"TMPDIR": "/tmp"}).passed()
-    project.mutate("Today is", "It is")
-    assert {s["failures"][0]["kind"] for s in project.run("replay").report["scenarios"]} == {"prompt"}
 
 
 def test_the_log_of_a_scenario_with_no_prompt_is_compared(project):
@@ -166,7 +149,7 @@ def test_ignore_paths_covers_files_beside_the_workspace(project):
         ('{"version": 1, "request": []}', "is malformed"),
         ('{"version": 1, "modes": {"a": 755}}', "$.modes"),
         ('{"version": 0}', "version"),
-        ('{"version": 2, "later": 1}', "has the unknown version 2"),
+        ('{"version": 3, "later": 1}', "has the unknown version 3"),
     ],
 )
 def test_a_faulty_file_is_named_and_refresh_replaces_it(project, text, message):

@@ -22,7 +22,7 @@ def test_a_web_scenarios_log_is_compared_with_its_fixture(tmp_path):
     scenario = builder.load().scenarios["web/chat"]
     (live,) = fixtures.read_fixtures(tree, scenario)
     actual = Actual([RoleEvidence(live, [], [])])
-    assert compare.differences(scenario, compare.read_expected(scenario, actual, tree, [LOGS])) == []
+    assert compare.differences(scenario, compare.read_expected(scenario, actual, tree, [LOGS]), actual) == []
     live.events.append(event("note"))
-    (failure,) = compare.differences(scenario, compare.read_expected(scenario, actual, tree, [LOGS]))
+    (failure,) = compare.differences(scenario, compare.read_expected(scenario, actual, tree, [LOGS]), actual)
     assert failure.message.startswith(f"web/chat/{FIXTURE}: persisted replay")

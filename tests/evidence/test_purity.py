@@ -21,6 +21,6 @@ def test_once_the_evidence_is_read_comparing_needs_no_file(project):
 
     shutil.rmtree(project.suite)
 
-    kinds = {failure.kind for failure in compare.differences(scenario, expected)}
+    kinds = {failure.kind for failure in compare.differences(scenario, expected, second)}
     assert kinds == {"prompt", "schemas", "log", "transcript", "workspace"}
-    assert compare.differences(scenario, same) == []
+    assert compare.differences(scenario, same, first) == []

@@ -44,7 +44,9 @@ def test_one_word_of_injected_context_is_one_small_diff(project, injection, side
     project.run(store).passed()
 
     project.run("replay", "--strict").passed()
-    assert output_of("git", "diff", "--name-only", cwd=project.suite) == "acp/a/context.expected.md\n"
+    outline = ["acp/a/details.expected.json"] * (sidecars == "digest")
+    changed = output_of("git", "diff", "--name-only", cwd=project.suite).split()
+    assert changed == ["acp/a/context.expected.md", *outline]
     assert len(output_of("git", "diff", cwd=project.suite).encode()) < 5000 < len(RULES)
 
 

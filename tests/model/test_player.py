@@ -276,7 +276,9 @@ def test_an_id_that_the_model_made_up_gets_a_stand_in_that_is_numbered_alike():
 
 def test_a_spill_locator_and_a_scrubbed_value_are_found_in_the_request():
     path = "/w/run/.spill/session-0123456789ab/0123456789ab-out.txt"
-    stage = Stage(session(*answers(f"{path} {{{{pid}}}}")), rules=Rules(scrub={"pid": (r"pid (\d+)",)}))
+    stage = Stage(
+        session(*answers(f"{path} {{{{pid}}}}")), rules=Rules(scrub={"pid": (r"pid (\d+)",)}, is_dsh=True)
+    )
     assert stage.ask(PARENT, f"pid 41, saved to {path}") == f"{path} 41"
 
 

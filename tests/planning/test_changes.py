@@ -51,6 +51,8 @@ def suite(project):
         "src/main.py",
         "src/added.py",
         "../library/code.py",
+        "helper.py",
+        "prompts/system.md",
     ],
 )
 def test_each_file_behind_a_result_counts(suite, path):
@@ -71,6 +73,21 @@ def test_so_do_the_composition_the_install_passed_variables_and_this_tool(suite,
         change()
         seen.append(fingerprint(suite))
     assert len(set(seen) - {""}) == len(seen)
+
+
+def test_so_do_the_files_that_an_expectation_runs_and_the_programs_on_path(suite, monkeypatch):
+    for path in ("../checks/all.sh", "../checks/part.sh", "../bin/tool"):
+        put(suite, path)
+    monkeypatch.setenv("PATH", str(suite.folder / "bin"))
+    put(suite, "headless/it/expect.yml", f"- run: [sh, {suite.folder}/checks/all.sh]\n")
+    seen = [fingerprint(suite)]
+    for path in ("../checks/all.sh", "../checks/part.sh", "../bin/tool"):
+        put(suite, path)
+        seen.append(fingerprint(suite))
+    assert len(set(seen) - {""}) == len(seen)
+
+    put(suite, "headless/it/expect.yml", '- run: [sh, -c, "cd {{suite}} && sh $CHECK"]\n')
+    assert fingerprint(suite) == ""
 
 
 def test_nothing_else_counts(suite):

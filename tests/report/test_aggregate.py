@@ -62,12 +62,6 @@ def test_failures_without_a_divergence_group_by_message_whatever_the_key():
     assert [len(cause.verdicts) for cause in report(*results, crash).causes] == [2, 1]
 
 
-def test_the_same_change_in_two_files_of_a_scenario_is_one_cause():
-    found = report(failed("acp/a", change(message="parent differs"), change(message="child differs")))
-    [cause] = found.causes
-    assert [echo.message for echo in cause.verdicts[0].echoes(cause.failure)] == ["child differs"]
-
-
 def test_the_same_words_changed_in_different_texts_are_one_cause():
     results = [failed(f"acp/{name}", change(f"{name}: Created file", f"{name}: Wrote file")) for name in "ab"]
     other = failed("acp/c", change("c: Created file", "c: Creates file"))

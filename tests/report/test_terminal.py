@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from snapshot.base.errors import Fault
-from snapshot.evidence.failure import Differences, Failure, FailureKind, Where
+from snapshot.evidence.failure import Change, Differences, Failure, FailureKind, Topic, Where
 from snapshot.report import console, sides, terminal
 from snapshot.report.progress import Progress
 from snapshot.results.result import Status
@@ -118,6 +119,10 @@ def test_one_change_is_printed_once_however_many_files_show_it():
     )
     frame = difference(Where("frame"), "old words", "new words")
     sent = change(kind=FailureKind.TRANSCRIPT, message="stdout mismatch", differences=Differences((frame,)))
+    logged, sent = (
+        replace(one, changes=(Change("1", Topic.OTHER, "A result", one.differences, "acp/a"),))
+        for one in (logged, sent)
+    )
     text = shown(failed("acp/a", logged, sent))
     assert text.count("old words") == 1
     assert "stdout mismatch: the same change" in text

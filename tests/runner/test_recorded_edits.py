@@ -95,10 +95,14 @@ def test_the_file_may_be_saved_in_other_ways(copy, saved):
     assert copy.run("replay", "--strict").passed().report["notes"] == []
 
 
-def test_without_the_file_the_chunks_are_served_and_the_run_says_so(copy):
+@pytest.mark.parametrize("task", ["replay", "check", "refresh"])
+def test_the_loss_of_the_file_fails_until_the_scenario_is_no_longer_called_live(copy, task):
     (copy.suite / RESPONSES).unlink()
 
-    assert "have no responses.jsonl" in copy.run("replay", "--strict").passed().output
+    assert copy.run(task).failure("talk")["message"] == f"{RESPONSES} is missing"
+
+    copy.mutate("recording: live", "recording: authored", "acp/talk/snapshot.yml")
+    copy.run(task).passed()
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ def trio(ran, fault, field):
 def test_kept_and_fresh_give_the_same_verdict(kept, fresh, fault):
     alone = fresh.scenario(f"{fault}-b")
     assert alone["process"] == "fresh"
-    assert alone["status"] == ("failed" if fault in ("differs", "late", "stray", "exit") else "passed")
+    assert alone["status"] == ("failed" if fault in ("differs", "exit") else "passed")
     assert trio(kept, fault, "status") == ["passed", alone["status"], "passed"]
     shared = kept.scenario(f"{fault}-b")
     assert [(f["kind"], f["diff"]) for f in shared["failures"]] == [
@@ -119,7 +119,7 @@ def test_a_process_is_retired_after_trouble_and_the_report_says_how_each_ran(kep
 
 
 def test_a_late_frame_is_laid_at_the_scenario_whose_session_it_names(kept):
-    assert "after its reply to session/close" in kept.failure("late-b")["message"]
+    assert "after the reply to session/close" in kept.scenario("late-b")["warnings"][0]
     assert kept.scenario("late-c")["warnings"] == []
 
 
@@ -224,20 +224,17 @@ def test_answers_cancels_errors_and_setups_share_a_process(tmp_path):
     ]
 
 
-def test_under_auto_an_agent_need_not_close_sessions_and_a_leak_is_a_note(tmp_path):
-    project = Project(tmp_path, reuse="auto")
-    project.mutate('{"close": {}}', "{}")
-    start = "def turn(session, text):\n"
-    project.mutate(
-        start, f'{start}    if histories and text == "c":\n        update(session, "plan", entries=[])\n'
-    )
-    for name in "abc":
-        project.add(name, [say("Hi")], [prompt(name)])
-    project.run("refresh").passed()
-    (project.out / "history.json").unlink()
-    ran = project.run("replay", "--jobs", "1", "--strict").passed()
-    assert [ran.scenario(name)["process"] for name in "ac"] == ["fresh", "rerun"]
-    assert "acp/c passed on a new agent process, but failed on a kept one" in ran.report["notes"][0]
+def test_an_agent_need_not_close_sessions_and_its_evidence_is_the_same_with_and_without_reuse(stored):
+    stored.mutate('{"close": {}}', "{}")
+    stored.run("refresh").passed()
+    kept = stored.files()
+    assert refreshed(stored) == ["fresh", "kept", "kept"]
+
+    stored.configure(reuse="auto")
+
+    assert refreshed(stored) == ["fresh"] * 3
+    assert {path for path, data in stored.files().items() if kept[path] != data} == {"suite.yml"}
+    assert "write `reuse: true`" in stored.run("replay", "--strict").passed().report["notes"][0]
 
 
 @pytest.mark.parametrize(("globs", "status"), [([], "passed"), ([".*"], "failed")])

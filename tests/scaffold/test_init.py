@@ -18,13 +18,13 @@ def composition(root="scenarios"):
 
 
 @pytest.mark.parametrize("preset", layers.preset_names())
-def test_a_preset_is_stored_as_digests_and_its_skeleton_is_in_its_own_generation(cli, preset):
+def test_a_preset_is_stored_as_digests_and_a_new_scenario_has_a_script(cli, preset):
     assert "next: snapshot new hello" in cli.ok("init", "--preset", preset)
     cli.ok("new", "hello", "--prompt", "Say hi", "--reply", "Hi")
 
     assert composition().rules.digest
-    logs = [path.name for path in Path("scenarios").glob("*/hello/session*")]
-    assert logs == ["session.v3.jsonl" if preset == "dsh-0.1" else "session.v4.jsonl"]
+    [folder] = Path("scenarios").glob("*/hello")
+    assert sorted(path.name for path in folder.iterdir()) == ["script.yml", "snapshot.yml"]
 
 
 def test_each_file_names_a_schema_inside_the_suite(cli, tmp_path):
@@ -152,6 +152,7 @@ def test_a_clone_has_every_byte_despite_the_users_git_rules_and_no_output(cli):
     Path("seed/.env").write_bytes(b"A=1\n")
     cli.ok("init", "--preset", "dsh")
     cli.ok("new", "build", "--prompt", "Go", "--reply", "Done", "--workspace", "seed")
+    Path("scenarios/acp/build/session.v4.jsonl").write_text("{}\n")
     cli.run("check")
     assert Path(".snapshot/report.json").exists()
 

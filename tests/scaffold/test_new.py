@@ -16,11 +16,12 @@ from snapshot.suite import discover
 from tests.support.project import AGENT
 
 AWKWARD = '--- "no" it\'s: #1 \\n\n\t北\u2028\x85\x7f 🙂 {a} << b >> '
-REPLIES = """\
+SCRIPT = """\
+- prompt: Go
 - reasoning: Two things to do.
   text: Working.
   calls:
-    - {tool: write, arguments: {path: a.txt, content: no}}
+    - {tool: write, arguments: {path: a.txt, content: no}, answer: allow_once}
     - {tool: shell, arguments: {command: cat a.txt seed.txt}}
 - error: {code: RATE_LIMIT, message: Slow down.}
 - Done.
@@ -47,36 +48,23 @@ def read(path):
 def test_authored_scenarios_refresh_and_replay_with_their_text_intact(started):
     Path("seed").mkdir()
     Path("seed/seed.txt").write_text(" seeded")
-    Path("replies.yml").write_text(REPLIES)
+    Path("story.yml").write_text(SCRIPT)
     started.ok("new", "no", "--prompt", AWKWARD, "--reply", "-1", "--prompt=--help", "--reply", "null")
     started.ok("new", "123", "--profile", "headless", "--prompt", AWKWARD, "--reply", AWKWARD)
-    tools = "--replies replies.yml --workspace seed --final --answer allow_once --permission read-only"
-    started.ok("new", "tools", "--prompt", "Go", *tools.split())
+    tools = "--script story.yml --workspace seed --permission read-only"
+    started.ok("new", "tools", *tools.split())
 
     for mode in ("refresh", "replay"):
         assert "3 passed" in started.ok(mode, "--strict", "--jobs", "1")
 
-    assert [step.get("text") for step in json.loads(read("acp/no/input.json"))["steps"][2:]] == [
-        AWKWARD,
-        "--help",
-    ]
+    told = [{"prompt": AWKWARD}, "-1", {"prompt": "--help"}, "null"]
+    assert yamlio.parse(read("acp/no/script.yml"), "").value == told
     assert json.loads(read("headless/123/output.expected.json"))["stdout"] == AWKWARD + "\n"
     assert read("acp/tools/workspace.expected/a.txt") == "no"
     log = read("acp/tools/session.v4.jsonl")
     assert all(text in log for text in ("Two things to do.", "no seeded", "Slow down.", "Done.", "Revoked."))
     assert manifest("acp/tools").permission == "read-only"
     assert len(list(Path("scenarios").rglob("session*"))) == 3
-
-
-@pytest.mark.agent
-def test_the_older_dsh_replaces_its_skeleton_in_place(cli):
-    cli.ok("init", "--preset", "dsh-0.1")
-    cli.ok("new", "hello", "--prompt", "Say hi", "--reply", "Hi")
-
-    cli.ok("refresh")
-
-    assert [path.name for path in Path("scenarios").rglob("session*")] == ["session.v3.jsonl"]
-    assert "request/header" in read("acp/hello/session.v3.jsonl")
 
 
 def test_without_replies_it_is_live(started):
@@ -142,8 +130,9 @@ def test_faulty_flags_leave_the_suite_as_it_was(started):
         "a --prompt ' '": "must not be blank",
         "a --prompt \udcff": "not UTF-8",
         "a --prompt a --reply b --reply c": "each --prompt needs one --reply",
-        "a --prompt a --reply b --replies c": "--replies takes no --reply",
-        "a --prompt a --replies none.yml": "none.yml: cannot be read",
+        "a --prompt a --script c": "--script takes no --prompt",
+        "a --script none.yml": "none.yml: cannot be read",
+        "a --prompt a --reply b --answer allow_once": "--answer is for a tool call",
         "a --prompt a --profile apc": "--profile must be",
         "a --prompt a --profile sdk": "needs the agent's own log",
         "a --prompt a --prompt b --profile headless": "one prompt",
@@ -160,42 +149,6 @@ def test_faulty_flags_leave_the_suite_as_it_was(started):
 
     for line, message in cases.items():
         assert message in started.refused("new", *shlex.split(line)), line
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("text: Hi", "r.yml:1: replies must be a non-empty list"),
-        ("- Hi\n- 42", "r.yml:2: replies[1] must be a string"),
-        ("- Hi\n-", "r.yml:2: replies[1] must be a string"),
-        ("- Hi\n- {}", "r.yml:2: replies[1] must not be empty"),
-        ("- text: a\n  tol: b", "r.yml:2: replies[0] has unknown field(s): tol"),
-        ("- tool: a\n  arguments: [b]", "r.yml:2: replies[0].arguments must be a mapping"),
-        ("- arguments: {}", "r.yml:1: replies[0] has `arguments` but no `tool`"),
-        ("- {tool: a, calls: [{tool: b}]}", "r.yml:1: replies[0] must not have both"),
-        ("- calls:\n  - {tool: a}\n  - {arguments: {}}", "r.yml:3: replies[0].calls[1].tool must be"),
-        ("- error: {code: 401, message: a}", "r.yml:1: replies[0].error.code must be an uppercase code"),
-        ("- Hi\n- {prompt: a, text: b}", "r.yml:2: replies[1] must hold `prompt` alone"),
-        ("- Hi\n- prompt: a", "r.yml:2: replies[1] is a prompt with no reply"),
-        ("- prompt: a\n- Hi", "r.yml:1: replies[0] is a prompt, and so is --prompt"),
-        ("- Hi\n- text: [", "r.yml:2: invalid YAML"),
-    ],
-)
-def test_a_faulty_replies_file_is_named_with_its_line(cli, text, message):
-    Path("scenarios").mkdir()
-    Path("scenarios/suite.yml").write_text("version: 1\ncompositions: {default: {command: [agent]}}")
-    Path("r.yml").write_text(text)
-
-    assert message in cli.refused("new", "a", "--prompt", "Go", "--replies", "r.yml")
-
-
-def test_the_first_prompt_may_be_in_the_replies_file(started):
-    Path("r.yml").write_text("- Hi")
-    assert "r.yml:1: replies[0] answers no prompt" in started.refused("new", "a", "--replies", "r.yml")
-
-    Path("r.yml").write_text("- prompt: Greet\n- Hi")
-    started.ok("new", "a", "--replies", "r.yml")
-    assert json.loads(read("acp/a/input.json"))["steps"][-1] == {"op": "prompt", "text": "Greet"}
 
 
 @settings(

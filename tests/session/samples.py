@@ -73,8 +73,8 @@ def deltas(stream):
     return [chunk[chunks.delta_field(chunk)] for chunk in stream if chunk["type"] in chunks.DELTA_TYPES]
 
 
-def places(cwd=CWD, *aliases, guess=False):
-    return Places({"cwd": (cwd, *aliases)}, guess_aliases=guess)
+def places(cwd=CWD, *aliases):
+    return Places({"cwd": (cwd, *aliases)})
 
 
 def normaliser(*logs, rules=NO_RULES, cwd=CWD):

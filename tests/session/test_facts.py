@@ -2,7 +2,6 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 
 import pytest
 
-from snapshot.session import facts
 from snapshot.session.dates import Period
 from snapshot.session.facts import Facts, Host
 
@@ -81,23 +80,6 @@ def test_the_evidence_tells_where_a_name_stands_that_nothing_else_announces():
     stored = refresh("You are inside annas-laptop.local. Build it.")
     replay = Facts(host(hostname="Build"), leads=refresh.leads)
     assert replay("You are inside Build. Build it.") == stored == "You are inside {{hostname}}. Build it."
-
-
-@pytest.mark.parametrize("day", DAYS)
-@pytest.mark.parametrize(
-    "form",
-    ["%Y-%m-%d", "%m/%d/%Y", "%d.%m.%Y", "%a %b %d %Y", "%A, %B %d, %Y", "%Y-%m-%dT01:02:03.456Z"],
-)
-def test_earlier_evidence_has_one_token_for_every_form(form, day):
-    for spelled in (form, form.replace("%d", str(day.day))):
-        assert facts.earlier(host(day), ())(f"It is {day.strftime(spelled)}.", "") == "It is {{date}}."
-
-
-def test_earlier_evidence_keeps_quoted_prompts_and_ordinary_words():
-    machine = host(hostname="workstation", os="Linux-6.1.0-9-amd64-x86_64", release="6.1.0-9-amd64")
-    change = facts.earlier(machine, ["Plan 2031-03-05.", "2031"])
-    text = "2031-03-05: Plan 2031-03-05. Linux-6.1.0-9-amd64-x86_64, kernel 6.1.0-9-amd64, a workstation"
-    assert change(text, "") == "{{date}}: Plan 2031-03-05. {{os}}, kernel {{osRelease}}, a workstation"
 
 
 @pytest.mark.parametrize(("hours", "offset"), [(14, "+14:00"), (-12, "-12:00")])

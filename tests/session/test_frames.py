@@ -106,7 +106,9 @@ def test_the_native_transcript_keeps_backslashes_and_is_made_only_on_windows_whe
     def outputs(windows):
         actual, present = Actual([]), os.listdir(tmp_path)
         for kind in (everywhere, replace(native_only, on_this_host=windows)):
-            kind.capture(Capture(scenario, present, Harvest(frames=sent), normaliser(r"C:\run\cwd")), actual)
+            kind.capture(
+                Capture(scenario, present, Harvest(frames=sent), normaliser(r"C:\run\cwd"), None), actual
+            )
         return actual.outputs
 
     portable = {names.STDOUT: [chunk(r"Wrote {{cwd}}/src/a.txt and a\nb")]}

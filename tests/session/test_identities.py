@@ -128,6 +128,6 @@ def test_a_comparison_sees_which_ids_are_equal_and_not_what_they_are():
 
 def test_redaction_leaves_a_fixture_alone_and_finds_a_raw_id():
     fixture = stored(session(event("note", id=U)))
-    assert identities.redact(fixture) == fixture
+    assert identities.redact(fixture, Rules()) == fixture
     fixture[0].events.append(event("note", id=V))
-    assert identities.redact(fixture)[0].events[-1] == event("note", id="{{id:2}}")
+    assert identities.redact(fixture, Rules())[0].events[-1] == event("note", id="{{id:2}}")

@@ -64,7 +64,7 @@ def test_tool_names_stay_beside_a_developer_message():
 
 def test_prompts_and_schemas_are_normalised_in_plain_mode():
     log = session(system(f"In /w/run\\a as {uuid(0)}, {uuid(9)}"), system(), request(tools=[{"x": "/w/run"}]))
-    assert normaliser(log).prompts(log) == ["In {{cwd}}/a as {{sessionId}}, {{sessionId}}", ""]
+    assert normaliser(log).prompts(log) == ["In {{cwd}}/a as {{sessionId}}, " + uuid(9), ""]
     assert normaliser(log).schemas(log) == [[{"x": "{{cwd}}"}]]
 
 

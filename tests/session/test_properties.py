@@ -75,7 +75,7 @@ def test_normalising_twice_equals_once(live, rules):
     once = stored(live, rules=rules)
     written = [log.parse(text_of(*once[0].records), "log")]
     assert normalise.tokenised(written, rules) == once
-    assert identities.redact(written, rules.id_keys) == once
+    assert identities.redact(written, rules) == once
     assert normalise.stabilise(once, written, rules) == once
 
 

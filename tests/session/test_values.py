@@ -2,7 +2,6 @@
 
 import pytest
 
-from snapshot.base.errors import FormatError
 from snapshot.session.places import Places
 from snapshot.session.rules import Rules
 from snapshot.session.values import Values, forward_slashes
@@ -83,8 +82,6 @@ def test_windows_spellings(text, expected):
     [
         ("var/folders/zz/snapshot run.01/snapshot-cwd", "relative"),
         ("var-folders-zz-snapshot run.01-snapshot-cwd", "dashed"),
-        ("var-folders-zz-snapshot-run-01-snapshot-cwd", "slug"),
-        ("var/folders/zz/snapshot%20run.01/snapshot-cwd", "quoted"),
         ("%2Fvar%2Ffolders%2Fzz%2Fsnapshot%20run.01%2Fsnapshot-cwd", "encoded"),
     ],
 )
@@ -94,10 +91,21 @@ def test_mangled_spellings_have_their_own_tokens_and_come_back(text, form):
     assert places(LONG).restore(f"{{{{cwd:{form}}}}}") == text
 
 
+@pytest.mark.parametrize(
+    ("text", "form"),
+    [
+        ("var-folders-zz-snapshot-run-01-snapshot-cwd", "dashed"),
+        ("var/folders/zz/snapshot%20run.01/snapshot-cwd", "relative"),
+    ],
+)
+def test_spellings_that_are_equal_on_some_host_share_a_token(text, form):
+    assert tokenised(f"--{text}--", places(LONG)) == f"--{{{{cwd:{form}}}}}--"
+
+
 def test_mangled_windows_spellings():
     where = places("C:" + LONG.replace("/", "\\"))
     url = f"file:///C%3A{LONG.replace(' ', '%20')}"
-    assert tokenised(f"{url} {LONG[1:]}", where) == "file:///C%3A/{{cwd:quoted}} {{cwd:relative}}"
+    assert tokenised(f"{url} {LONG[1:]}", where) == "file:///C%3A/{{cwd:relative}} {{cwd:relative}}"
 
 
 def test_a_short_path_without_its_slashes_is_just_words():
@@ -116,26 +124,6 @@ def test_the_servers_address_is_replaced_but_no_other_port():
     where = Places(literals={"{{modelUrl}}": "http://127.0.0.1:80", "{{modelHost}}": "127.0.0.1:80"})
     text = "http://127.0.0.1:80/v1 127.0.0.1:80 127.0.0.1:8080"
     assert tokenised(text, where) == "{{modelUrl}}/v1 {{modelHost}} 127.0.0.1:8080"
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("in /mnt/link/run/a", "in {{cwd}}/a"),
-        (r"Z:\link\run\a", r"{{cwd}}\a"),
-        ("/mnt/run/run", "{{cwd}}/run"),
-        ("/w/run/a/run", "{{cwd}}/a/run"),
-        ("/mnt/rerun /mnt/run2 src/run https://host/run", "/mnt/rerun /mnt/run2 src/run https://host/run"),
-    ],
-)
-def test_a_live_run_takes_any_absolute_path_that_ends_like_cwd(text, expected):
-    assert tokenised(text, places(guess=True)) == expected
-
-
-@pytest.mark.parametrize("cwd", ["/", "C:\\", ""])
-def test_cwd_needs_a_basename(cwd):
-    with pytest.raises(FormatError, match=r"^cannot tokenize a cwd without a basename$"):
-        tokenised("a", places(cwd, guess=True))
 
 
 @pytest.mark.parametrize(

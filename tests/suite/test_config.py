@@ -70,6 +70,7 @@ def test_every_key():
         setups={"old-files": ("{{python}}", "age.py")},
         watch=("../src/**",),
         rules=Rules(
+            is_dsh=True,
             id_keys={"jobId": "id"},
             clock_fields={"job/done": ("data.*.at",)},
             scrub={"port": (r":(\d+)",), "hostName": ("a", "b")},

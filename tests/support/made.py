@@ -81,4 +81,4 @@ def stored(project, **runs):
 def judge(project, name, actual):
     suite = discover.load_suite(project.suite, PROFILES)
     [scenario] = [scenario for scenario in suite.scenarios.values() if scenario.name == name]
-    return compare.differences(scenario, compare.read_expected(scenario, actual, Tree(suite.root)))
+    return compare.differences(scenario, compare.read_expected(scenario, actual, Tree(suite.root)), actual)

@@ -1,0 +1,130 @@
+"""Only other words for the same are wording, whether the old text is stored or only its digest."""
+
+import pytest
+
+from snapshot.evidence import diff
+from snapshot.evidence.changes import rewording
+from snapshot.session.digests import Digester
+from tests.evidence.test_changes import changes  # noqa: F401
+from tests.support.project import say
+from tests.support.seeded import make_fuller
+
+PROMPT = """You are a careful agent, release 1.2.3. Never delete files.
+
+You work in {{cwd}}. Today is {{date}}.
+
+Skills:
+- tidy: Put things in order.
+- review: Read a change.
+
+Answer in at most 20 lines.
+"""
+
+
+def objections(old, new, as_digests):
+    outlines, run = {}, Digester()
+    if as_digests:
+        stored = Digester()
+        old, new = stored.prose(old) + "\n", run.prose(new) + "\n"
+        outlines = {
+            rewording.name_of(token): rewording.outline(text) for token, text in stored.passages.items()
+        }
+    places = diff.text(old, new, "prompt")
+    assert places
+    return list(filter(None, map(rewording.Judge(places, run.passages, outlines).objection, places)))
+
+
+@pytest.mark.parametrize("as_digests", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("careful", "cautious"),
+        ("Never delete files.", "Do not remove any file, and/or folder."),
+        ("1.2.3", "1.3.0"),
+        ("You work in {{cwd}}.", "Your folder is {{cwd}}."),
+        ("files.\n\nYou", "files.\nYou"),
+        ("in order.", "in order. Ask first."),
+        ("Skills:", "Be kind.\n\nSkills:"),
+        (PROMPT, "\n\n".join(PROMPT.split("\n\n")[at] for at in (2, 0, 1, 3))),
+    ],
+)
+def test_wording(old, new, as_digests):
+    assert objections(PROMPT, PROMPT.replace(old, new), as_digests) == []
+
+
+@pytest.mark.parametrize("as_digests", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new", "why"),
+    [
+        (PROMPT, "\n", "text is gone"),
+        (" Never delete files.", "", "text is gone"),
+        ("- review: Read a change.\n", "", "text is gone"),
+        ("\nAnswer in at most 20 lines.\n", "", "text is gone"),
+        ("{{cwd}}", "", "is gone"),
+        ("{{cwd}}", "the folder", "is gone"),
+        ("{{cwd}}", "{{literal:cwd}}", "it now holds {{literal:cwd}}"),
+        ("{{cwd}}", "${cwd}", "it now holds ${cwd}"),
+        ("{{cwd}}", "{{home}}", "it now holds {{home}}"),
+        ("{{cwd}}", "{{cwd}}/src", "it now holds /src"),
+        ("{{date}}", "undefined", "it now holds undefined"),
+        ("{{date}}", "1970-01-01", "it now holds 1970-01-01"),
+        ("files.", "files. Notes are in /home/anna/notes.", "it now holds /home/anna/notes"),
+        ("files.", "files. It is Monday.", "it now holds Monday"),
+        ("files.", "files. TOKEN=abc", "it now holds TOKEN=abc"),
+        ("20", "200", "it now holds 200"),
+    ],
+)
+def test_behaviour(old, new, why, as_digests):
+    assert why in objections(PROMPT, PROMPT.replace(old, new), as_digests)[0]
+
+
+def test_a_digest_with_no_outline_is_behaviour():
+    run = Digester()
+    places = diff.text(Digester().prose("Be kind."), run.prose("Be nice."), "prompt")
+
+    assert rewording.Judge(places, run.passages, {}).objection(places[0]) == "the old text is not known"
+
+
+@pytest.mark.parametrize(
+    ("fields", "title"),
+    [
+        ({"prompts": (" ",)}, "The system prompt: text is gone"),
+        ({"prompts": ("Be.",)}, "The system prompt: text is gone"),
+        ({"schema": {"path": {}}}, "shell's description: text is gone"),
+        ({"schema": {"path": {"description": ""}}}, "shell's description: text is gone"),
+        ({"opening": ["Mind the gap in {cwd}."]}, "Injected context: it now holds {cwd}"),
+    ],
+)
+def test_it_holds_for_each_kind_of_prose(changes, fields, title):  # noqa: F811
+    assert changes(**fields) == {("behaviour", title)}
+
+
+def test_with_digests_a_member_of_a_class_is_judged_by_its_pins_outlines(project):
+    project.configure(sidecars="digest")
+    for name in ("pin", "other"):
+        project.add(name, [say("Hi")])
+    project.run("refresh").passed()
+
+    def natures():
+        return {(one["nature"], len(one["scenarios"])) for one in project.run("replay").report["causes"]}
+
+    project.mutate("a careful", "a bold")
+    assert natures() == {("wording", 2)}
+    project.run("accept", "--wording").passed()
+    project.mutate("a bold", "a calm")
+    assert natures() == {("wording", 2)}
+    project.mutate("cwd=os.getcwd()", 'cwd=""')
+    assert ("behaviour", 2) in natures()
+
+
+def test_a_side_call_that_no_longer_quotes_the_user_is_behaviour(project):
+    make_fuller(project)
+    project.add("pin", [say("Hi")])
+    project.run("refresh").passed()
+
+    project.mutate(
+        '{"role": "user", "content": text}]\n    post',
+        '{"role": "user", "content": "Other words"}]\n    post',
+    )
+
+    assert "behaviour" in {cause["nature"] for cause in project.run("replay").report["causes"]}

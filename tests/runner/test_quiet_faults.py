@@ -1,0 +1,65 @@
+"""Faults that change neither the words of a conversation nor its files."""
+
+import pytest
+
+from tests.support.project import Project
+from tests.support.seeded import replay_copies
+
+CHUNK = 'update(session, "agent_message_chunk", content='
+ENDED = "        history.append(reply)\n"
+USAGE = '        update(session, "usage_update", used=10 * len(history), size=1000)\n'
+SAVE = """def serve():
+    os.makedirs(at := os.path.expandvars("%s"), exist_ok=True)
+    print(os.environ, file=open(at + "/a", "w"))
+"""
+FAULTS = {
+    "used-is-0": ("used=10 * len(history)", "used=0", "usedTokens"),
+    "used-stands-still": ("used=10 * len(history)", "used=30", "usedTokens"),
+    "id-for-each-chunk": (
+        "messageId=str(len(history))",
+        "messageId=str(uuid.uuid4())",
+        "agent_message_chunk",
+    ),
+    "only-the-last-piece": ('text += delta["content"]', 'text = delta["content"]', "assistant/message"),
+    "key-in-home": ("def serve():\n", SAVE % "$HOME/.config/agent", "key shows in {{home}}/.config/agent"),
+    "key-in-tmp": ("def serve():\n", SAVE % "$TMPDIR/x", "key shows in {{tmp}}"),
+    "stream-left-open": (
+        "response.fp.raw._sock.shutdown(socket.SHUT_RDWR)",
+        "pass",
+        "stays open after a cancel",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def replayed(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("quiet"), home={".agent.json": {"key": "{{modelKey}}"}})
+    project.mutate(CHUNK, CHUNK.replace("content=", "messageId=str(len(history)), content="))
+    project.mutate(ENDED, ENDED + USAGE)
+    one = project.tell("one", "- prompt: Go\n- Done.\n- prompt: More\n- {text: Well, hang: true}\n")
+    assert "known" not in project.run("refresh", "--strict").passed().output
+    assert (one / "stdout.expected.jsonl").read_text().count('"text":"Done."') == 1
+    return replay_copies(
+        project, "acp/one", {"control": (one,), **{n: (one, f[:2]) for n, f in FAULTS.items()}}
+    )
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_each_fails_by_name(replayed, name):
+    failure = replayed.failure(name)
+
+    assert FAULTS[name][2] in f"{failure['message']}\n{failure['diff']}"
+    assert replayed.scenario("control")["status"] == "passed"
+
+
+def test_a_permission_request_that_the_script_does_not_answer_fails(project):
+    script = "- prompt: Go\n- {tool: write, arguments: {path: a, content: b}}\n- Done\n"
+    project.tell("one", script)
+
+    failure = project.run("refresh").failure("one")
+
+    assert (
+        failure["message"] == "acp/one/script.yml:2: write asked for permission, and the script has no answer"
+    )
+    project.mutate("b}}", "b}, answer: cancelled}", "acp/one/script.yml")
+    project.run("refresh", "--strict").passed()
