@@ -13,8 +13,8 @@ LOG_VARIABLE = "BENCH_CLOCK_LOG"
 CLOCKED = {
     "snapshot.acp.conformance": ("violations",),
     "snapshot.agent.folder:RunFolder": ("set_modes",),
-    "snapshot.agent.instance:AgentInstance": ("host", "strays"),
-    "snapshot.evidence.details": ("edition", "needs_earlier", "read", "usable"),
+    "snapshot.agent.instance:AgentInstance": ("host", "key_holders", "strays"),
+    "snapshot.evidence.details": ("read", "usable"),
     "snapshot.evidence.kinds.details:RunDetails": ("capture", "compare", "notes"),
     "snapshot.evidence.secrets": ("places_of",),
     "snapshot.evidence.workspace": ("modes", "set_modes"),

@@ -198,9 +198,10 @@ class Bench:
 
     def confine(self) -> Iterator[Figure]:
         """Each round's own difference counts, since the cost is far below the drift between rounds."""
+        suite = suites.unconfined(self._template)
 
         def seconds(*flags: str) -> float:
-            _timed(self._command("replay", self._template, "--fresh", *flags))
+            _timed(self._command("replay", suite, "--fresh", *flags))
             [scenario] = jsonio.loads((self._out / "report.json").read_bytes())["scenarios"]
             return float(scenario["durationMs"] / 1000)
 

@@ -4,16 +4,22 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from snapshot.base import jsonio
+from snapshot.evidence import details, inputs
+from snapshot.evidence.details import Details
+from snapshot.evidence.kinds import conversation
 from snapshot.profiles import PROFILES
-from snapshot.session import chunks, names
+from snapshot.session import chunks, log, names
 from snapshot.suite import discover
+from snapshot.suite.fixtures import Tree
 
 SNAPSHOT = [sys.executable, "-m", "snapshot"]
 ROOT = Path(__file__).parents[1]
 
+_SUITE = "version: 1\ncompositions:\n  default: {preset: dsh, sidecars: digest}\n"
 _WORD = "item-00000"
 _MANIFEST = "version: 1\nprofile: acp\npermission: danger-full-access\n"
 _LOG = "session.v4.jsonl"
@@ -27,9 +33,7 @@ def template(root: Path) -> Path:
     """A suite of one scenario, with evidence from the real dsh."""
     folder = root / "template" / _WORD
     folder.mkdir(parents=True)
-    (folder.parent / "suite.yml").write_text(
-        "version: 1\ncompositions:\n  default: {preset: dsh, sidecars: digest}\n"
-    )
+    (folder.parent / "suite.yml").write_text(_SUITE)
     (folder / "snapshot.yml").write_text(_MANIFEST + "header: {class: default, pin: true}\n")
     steps = [{"op": "initialize"}, {"op": "newSession"}, {"op": "prompt", "text": f"Print {_WORD}"}]
     (folder / "input.json").write_text(jsonio.pretty({"steps": steps}))
@@ -52,17 +56,33 @@ def refreshed(suite: Path) -> Path:
     return suite
 
 
+def unconfined(source: Path) -> Path:
+    suite = Path(shutil.copytree(source, source.with_name("unconfined")))
+    (suite / "suite.yml").write_text(_SUITE.replace("}", ", confine: off}"))
+    return suite
+
+
 def of_size(source: Path, count: int, name: str = "suite") -> Path:
     """The template's scenario `count` times, each with a word of its own."""
     suite = Path(shutil.copytree(source, source.with_name(f"{name}-{count}")))
-    own = ("input.json", _LOG, names.STDOUT, names.DETAILS)
-    texts = {name: (source / _WORD / name).read_text() for name in own}
-    for number in range(1, count):
-        folder = suite / f"item-{number:05}"
-        folder.mkdir()
-        for name, text in {**texts, "snapshot.yml": _MANIFEST}.items():
-            (folder / name).write_text(text.replace(_WORD, folder.name))
+    first = suite / "item-00001"
+    _reworded(suite / _WORD, first, ("input.json", _LOG))
+    (first / "snapshot.yml").write_text(_MANIFEST)
+    own = [path.name for path in (refreshed(suite) / first.name).iterdir()]
+    for number in range(2, count):
+        _reworded(first, suite / f"item-{number:05}", own)
+    # What a refresh of each would add, at the cost of two starts of dsh.
+    for scenario in discover.load_suite(suite, PROFILES).scenarios.values():
+        path = scenario.folder / names.DETAILS
+        stored = jsonio.loads(path.read_bytes()) | {"inputs": inputs.of(Tree(suite), scenario)}
+        path.write_text(jsonio.pretty(stored))
     return suite
+
+
+def _reworded(source: Path, target: Path, files: Iterable[str]) -> None:
+    target.mkdir()
+    for name in files:
+        (target / name).write_text((source / name).read_text().replace(source.name, target.name))
 
 
 def _repeat(suite: Path, originals: list[Path], count: int) -> Path:
@@ -99,6 +119,8 @@ def with_log_of(source: Path, megabytes: int) -> Path:
         for number in range(megabytes * 1_000_000 // len(step)):
             file.write(re.sub(r"message:\d+", f"message:{100 + number}", step))
         file.write(end)
+    told = conversation.render([log.parse(path.read_text(), _LOG)], Details(details.VERSION))
+    path.with_name(names.CONVERSATION).write_text(told)
     return suite
 
 

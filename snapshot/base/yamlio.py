@@ -32,7 +32,7 @@ _QUOTE_PLACEHOLDER = 'Put quotes around a value that holds a placeholder, as in 
 _NO_BREAK_SPACE = re.compile("(?:^-?|:)\u00a0")
 _PLAIN_SPACE = "Replace the no-break space (U+00A0) with a plain one, or quote the value."
 _LINE_END = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
-# A `#` that goes on with the sentence, as in `issue #12` or `the # sign`.
+# A `#` that goes on with the sentence, as in `order #12` or `the # sign`.
 _CUT_AT_A_HASH = re.compile(r"(?: #(?:[^\s#]| \d)|\b(?:an?|the|with|by|of|to|and|or|is) #)")
 # In double quotes, a pattern's `\b` and the `\t` of `C:\temp` are control characters.
 UNMEANT_ESCAPE = re.compile(r'(?<!\\)(?:\\\\)*\\b|(?<![\w\\])[C-Z]:\\[aefrtv]|^"[CD]:\\n\w')

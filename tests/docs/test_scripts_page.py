@@ -31,5 +31,5 @@ def test_the_examples_are_valid(project, cli, script):
     project.configure(sessionHeader="x-session")
     folder = project.tell("it", script, *examples(EXPECTATIONS))
 
-    assert script.split("\n")[0].removeprefix("- prompt: ") in cli.ok("show", folder)
+    assert script.split("\n")[0].removeprefix("- prompt: ").strip('"') in cli.ok("show", folder)
     assert re.findall(r"(?:script|expect)\.yml.*", cli.run("check")[1]) == []

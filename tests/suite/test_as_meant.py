@@ -24,7 +24,7 @@ def write(content):
 @pytest.mark.parametrize(
     ("script", "line", "cause"),
     [
-        ("- Fixed issue #12", 2, '"#12" is read as a comment'),
+        ("- Fixed order #12", 2, '"#12" is read as a comment'),
         ("- Use the # sign", 2, "is read as a comment"),
         ("- See step # 2", 2, "is read as a comment"),
         (write("#!/bin/sh"), 4, "is read as a comment"),
@@ -54,7 +54,7 @@ def test_a_script_that_would_be_misread(project, script, line, cause):
         "- Done. # why",
         "- Done  #why",
         "- Say hello # a greeting",
-        '- "Fixed issue #12"',
+        '- "Fixed order #12"',
         "- C# and F# it is, at https://example.invalid/#top",
         "- a long line\n  that goes on",
         write("1.5") + "\n    count: 10 # of them\n    none: null",
