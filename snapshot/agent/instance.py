@@ -60,7 +60,6 @@ class AgentInstance:
         self.own_processes: set[psutil.Process] = set()  # what the agent consists of once it has started
         self.is_at_rest = True
         self.is_altered = False  # whether a setup has changed what the agent reads as it starts
-        self._searched: dict[str, tuple[int, int]] = {}  # the time and size of each file, when it was
         self._variables = secrets.tokens(secrets.of_host(scenario.composition)[1])
         self._scenario = scenario
         self._composition = scenario.composition
@@ -131,17 +130,16 @@ class AgentInstance:
         return [path for path in paths if not is_among(path, composition.ignore_paths)]
 
     def key_holders(self) -> list[str]:
-        """Where it has saved its key in its home or temporary folder, since this was last asked."""
+        """Where it has left its key in its home or temporary folder. Codex has it there until it exits."""
+        if self.exit is None:
+            return []
         folder, found = self.folder.guarded, set()
         given = {path for path, content in self._composition.home.items() if "{{modelKey}}" in str(content)}
         for token, base in (("{{home}}", folder.home), ("{{tmp}}", folder.tmp)):
-            for path, status in files.regular_files(base):
-                stamp, inside = (status.st_ctime_ns, status.st_size), path.relative_to(base)
-                is_given = base is folder.home and inside.as_posix() in given
-                if not is_given and self._searched.get(str(path)) != stamp:
-                    self._searched[str(path)] = stamp
-                    if secrets.is_in_file(self.server.key, path):
-                        found.add("/".join([token, *_lasting_part(inside) * (base is folder.home)]))
+            for path, _ in files.regular_files(base):
+                inside, is_home = path.relative_to(base), base is folder.home
+                if not (is_home and inside.as_posix() in given) and secrets.is_in_file(self.server.key, path):
+                    found.add("/".join([token, *_lasting_part(inside) * is_home]))
         return sorted(found)
 
     async def launch(self, task: str | None = None, rows: JsonObject | None = None) -> AgentProcess:

@@ -52,6 +52,21 @@ def test_each_fails_by_name(replayed, name):
     assert replayed.scenario("control")["status"] == "passed"
 
 
+def test_a_kept_agent_is_judged_by_where_its_key_is_once_it_has_exited(project):
+    tidy = '    os.remove(os.path.expanduser("~/.agent/a"))\n'
+    project.configure(reuse=True)
+    project.mutate("def serve():\n", SAVE % "$HOME/.agent")
+    project.mutate("    os._exit(0)", tidy + "    os._exit(0)")
+    for name in ("one", "two"):
+        project.tell(name, "- prompt: Go\n- Hi\n")
+    project.run("refresh", "--strict").passed()
+    assert project.run("replay", "--strict", "--jobs", "1").passed().scenario("two")["process"] == "kept"
+
+    project.mutate(tidy, "")
+
+    assert "key shows in {{home}}/.agent" in project.run("replay", "--jobs", "1").failure("two")["message"]
+
+
 def test_a_permission_request_that_the_script_does_not_answer_fails(project):
     script = "- prompt: Go\n- {tool: write, arguments: {path: a, content: b}}\n- Done\n"
     project.tell("one", script)
