@@ -103,7 +103,8 @@ def _captured(job: Job, given: ScenarioInput, run: Harvest, of_host: Change, kno
     if not scenario.composition.keeps_own_log:
         run = replace(run, logs=[facts.in_log(log, of_host) for log in run.logs])
     if run.host and run.host.is_shifted:
-        run = replace(run, logs=[map_log(log, run.host.as_utc) for log in run.logs])
+        logs = [map_log(log, run.host.as_utc) for log in run.logs]
+        run = replace(run, logs=logs, sent=dict(map_strings(run.sent, run.host.as_utc)))
     normaliser = Normaliser(run.logs, run.places, scenario.composition.rules, run.sessions)
     normaliser.announced = _announced(run)
     actual = Actual([], not given.steps or given.steps.has_model_turn, passages=normaliser.digester.passages)

@@ -68,3 +68,9 @@ def test_a_change_that_only_the_wire_shows_fails_with_the_new_value(tmp_path):
         [failure] = ran.scenario(name)["failures"]
         assert (failure["message"], shown in failure["diff"]) == ("requests.expected.jsonl mismatch", True)
     assert {cause["nature"] for cause in ran.report["causes"]} == {"behaviour"}
+
+
+def test_a_message_that_tells_the_time_is_cited_in_every_time_zone(tmp_path):
+    project = copy_of(tmp_path, "web/shell-turn")
+
+    project.run("stress", "--runs", "2", "--only", "web/shell-turn").passed()
