@@ -51,7 +51,8 @@ def of_the_agent(program: Path) -> Iterator[Path]:
     started = [program, *_interpreters(str(program), None)]
     yield from started
     for environment in {one.parent.parent for one in (*started, real)}:
-        yield from _editable_projects(environment)
+        # A checkout of agent-snapshot shares its Python with many agents, and is no part of them.
+        yield from (one for one in _editable_projects(environment) if one != Path(__file__).parents[2])
     is_installed = "node_modules" in real.parts or _is_environment(real.parent.parent)
     if real.suffix in _SCRIPTS and not is_installed:
         above = list(takewhile(lambda folder: not _is_too_wide(folder, places), real.parents))
