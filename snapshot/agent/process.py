@@ -208,7 +208,12 @@ class AgentProcess(asyncio.SubprocessProtocol):
             family.signal_group(self.pid, signal.SIGTERM)
             await self.wait(_SIGNAL_SECONDS)
         else:
-            await have_ended(others, is_part, deadline - time.monotonic(), min(patience, MOMENT_SECONDS))
+            moment = min(patience, MOMENT_SECONDS)
+            await have_ended(others, is_part, deadline - time.monotonic(), moment)
+            if others:  # which may have started more, as a daemon does
+                later = self._others() - others
+                await have_ended(later, is_part, deadline - time.monotonic(), moment)
+                others = others | later
         return Exit(self.status if willing else None, family.names(filter(family.is_alive, others)))
 
     def _signal(self, number: int) -> None:

@@ -223,7 +223,8 @@ LINGER = "setsid env -i sleep 600 </dev/null >/dev/null 2>&1 &"
 
 
 def test_a_process_that_is_left_is_named_and_ended(anyone):
-    anyone.tell("one", shell(LINGER.replace("sleep 600", f"sh -c 'sleep 600; : {anyone.tmp}'")))
+    late = f"sh -c 'sleep 0.3; sleep 600; : {anyone.tmp}'"
+    anyone.tell("one", shell(LINGER.replace("sleep 600", late)))
 
     ran = anyone.run("refresh").passed()
 
