@@ -60,7 +60,7 @@ class AgentInstance:
         self.own_processes: set[psutil.Process] = set()  # what the agent consists of once it has started
         self.is_at_rest = True
         self.is_altered = False  # whether a setup has changed what the agent reads as it starts
-        self._variables = secrets.tokens(secrets.of_host(scenario.composition)[1])
+        self._variables = secrets.tokens(secrets.passed_by(scenario.composition))
         self._scenario = scenario
         self._composition = scenario.composition
 
@@ -136,7 +136,7 @@ class AgentInstance:
         folder, found = self.folder.guarded, set()
         given = {path for path, content in self._composition.home.items() if "{{modelKey}}" in str(content)}
         for token, base in (("{{home}}", folder.home), ("{{tmp}}", folder.tmp)):
-            for path, _ in files.regular_files(base):
+            for path in files.regular_files(base):
                 inside, is_home = path.relative_to(base), base is folder.home
                 if not (is_home and inside.as_posix() in given) and secrets.is_in_file(self.server.key, path):
                     found.add("/".join([token, *_lasting_part(inside) * is_home]))

@@ -83,11 +83,11 @@ def own_names() -> Names:
 
 
 @contextlib.contextmanager
-def umask(mask: int | None) -> Iterator[int]:
-    """For this whole process and what it starts. None changes nothing. Gives the mask that it replaces."""
+def umask(mask: int | None) -> Iterator[None]:
+    """For this whole process and what it starts. None changes nothing."""
     before = os.umask(UMASK)
     os.umask(before if mask is None else mask)
     try:
-        yield before
+        yield
     finally:
         os.umask(before)

@@ -1,6 +1,7 @@
 """The user's cache, and locks between runs."""
 
 import errno
+import hashlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +19,11 @@ def root() -> Path:
 def shared() -> Path:
     """The folder that `{{cache}}` names in a composition."""
     return root() / "shared"
+
+
+def of_suite(kind: str, suite: Path) -> Path:
+    """Where that kind of thing is kept for the suite, by whatever path it is reached."""
+    return root() / kind / hashlib.sha256(os.fsencode(suite.resolve())).hexdigest()[:16]
 
 
 @contextmanager

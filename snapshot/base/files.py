@@ -97,13 +97,13 @@ def is_link(path: Path | os.DirEntry[str]) -> bool:
     return path.is_symlink()
 
 
-def regular_files(root: Path) -> Iterator[tuple[Path, os.stat_result]]:
+def regular_files(root: Path) -> Iterator[Path]:
     """All below `root` that can be seen. No link is followed."""
     for folder, _, names in () if is_link(root) else os.walk(root):
         for path in (Path(folder, name) for name in names):
             with contextlib.suppress(OSError):
-                if stat.S_ISREG((status := path.lstat()).st_mode):
-                    yield path, status
+                if stat.S_ISREG(path.lstat().st_mode):
+                    yield path
 
 
 def remove_tree(path: Path) -> None:

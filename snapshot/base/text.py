@@ -1,6 +1,8 @@
-"""Making other people's text safe to show."""
+"""Making other people's text safe to show, and spelling counts and lists."""
 
 import re
+from collections.abc import Iterable
+from itertools import groupby
 
 # Controls, lone surrogates, non-characters that XML forbids, and marks that break or reorder a line.
 _UNPRINTABLE = re.compile(
@@ -24,3 +26,15 @@ def lines_of(text: str) -> list[str]:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" + ("" if count == 1 else "s")
+
+
+def repeated(words: Iterable[str]) -> str:
+    """Such as `a x2, b`."""
+    runs = ((word, len(list(run))) for word, run in groupby(words))
+    return ", ".join(word if length == 1 else f"{word} x{length}" for word, length in runs)
+
+
+def ranges(numbers: Iterable[int]) -> list[str]:
+    """Such as `1-4` and `7`."""
+    runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
+    return [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs]

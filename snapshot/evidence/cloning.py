@@ -9,12 +9,12 @@ from snapshot.base import git
 from snapshot.base.errors import Fault, FormatError
 from snapshot.base.patterns import is_among
 from snapshot.evidence import workspace
+from snapshot.session import names
 from snapshot.suite.config import SUITE_FILE
 from snapshot.suite.discover import is_scenario_file
 from snapshot.suite.manifest import MANIFEST_FILE
 from snapshot.suite.scenario import Scenario, Suite
 
-_FOLDERS = (workspace.SEED, workspace.EXPECTED)
 _LINE_ENDS = re.compile(r"(?s)i/(\S*) +w/(\S*) +attr/([^\t]*?) *\t(.*)")
 
 
@@ -52,7 +52,7 @@ def _owner(suite: Suite, path: str) -> Scenario | None:
 
 def _fix(root: Path, path: str, rules: str) -> str:
     """A workspace's own file wins over the suite's."""
-    inside = (folder for folder in Path(path).parents if set(folder.parts) & set(_FOLDERS))
+    inside = (folder for folder in Path(path).parents if set(folder.parts) & set(names.WORKSPACES))
     if own := next((folder / rules for folder in inside if (root / folder / rules).is_file()), None):
         return (
             f"Rename {own.as_posix()} to {rules}{workspace.STORED}. A run still has it under its real name."

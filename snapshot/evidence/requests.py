@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, map_strings
 from snapshot.base.patterns import is_among
+from snapshot.base.text import ranges
 from snapshot.session.digests import LONG_PASSAGE
 from snapshot.session.identities import UUID, Replacer
 from snapshot.session.normalise import SESSION_ID, Normaliser
@@ -173,7 +174,6 @@ class Requests:
 def _ranges(calls: list[tuple[str, int]]) -> str:
     """Such as `session:1 1-3, session:2 1`."""
     spans = []
-    for (caller, _), group in groupby(enumerate(calls), lambda pair: (pair[1][0], pair[1][1] - pair[0])):
-        first, *rest = (number for _, (_, number) in group)
-        spans.append(f"{caller} {first}{f'-{rest[-1]}' if rest else ''}".strip())
+    for caller, group in groupby(calls, lambda call: call[0]):
+        spans += [f"{caller} {span}".strip() for span in ranges(number for _, number in group)]
     return ", ".join(spans)

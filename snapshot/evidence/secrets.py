@@ -122,15 +122,20 @@ def find(
     return ""
 
 
-def of_host(composition: Composition) -> tuple[str, dict[str, str]]:
+def passed_by(composition: Composition) -> dict[str, str]:
+    """The private variables of its `passEnv`."""
+    return private({name: os.environ.get(name, "") for name in composition.pass_env})
+
+
+def _of_host(composition: Composition) -> tuple[str, dict[str, str]]:
     """The live key and the private variables, as far as this process has them."""
     key = os.environ.get(composition.upstream.key_env, "").strip() if composition.upstream else ""
-    return key, private({name: os.environ.get(name, "") for name in composition.pass_env})
+    return key, passed_by(composition)
 
 
 def refuse(places: Iterable[tuple[str, Json]], composition: Composition | None = None) -> None:
     """For a command that writes what a person has handed it."""
-    if leak := find(places, *(of_host(composition) if composition else ("", {}))):
+    if leak := find(places, *(_of_host(composition) if composition else ("", {}))):
         raise UsageError(f"nothing was written, since that would store {leak}", f"Remove it. {IF_MADE_UP}")
 
 
@@ -146,14 +151,14 @@ def in_evidence(scenario: Scenario, actual: Actual) -> str:
     def stored() -> str:
         own = (scenario.root / folder for folder in {*scenario.inputs})
         paths = (p for folder in own for p in folder.iterdir() if re.search(r"\.expected|\.jsonl$", p.name))
-        inner = (one for path in paths for one, _ in [*files.regular_files(path), (path, None)])
+        inner = (one for path in paths for one in (*files.regular_files(path), path))
         return "\n".join(one.read_text("latin-1") for one in inner if one.is_file())
 
     def is_known(secret: str) -> bool:
         return max(re.findall(r"\w+", secret), key=len)[:_TELLING_PART] in stored()
 
-    key, passed = of_host(scenario.composition)
-    return find(chain(in_actual(actual), in_workspace(actual.workspace)), key, passed, is_known)
+    key, passed = _of_host(scenario.composition)
+    return find(in_actual(actual), key, passed, is_known)
 
 
 def places_of(key: str, texts: Mapping[str, str]) -> list[str]:
@@ -197,7 +202,7 @@ def _blanked(text: str, parts: Iterable[str], mark: str) -> str:
 
 
 def in_actual(actual: Actual) -> Iterator[tuple[str, Json]]:
-    """Each part of a run's evidence but its workspace, with a name for it."""
+    """Each part of a run's evidence, with a name for it."""
     for queue, given in responses.by_queue(actual.responses).items():
         for number, one in enumerate(given, 1):
             yield f"the response to {one.request} ({queue.name(number)})", _in_response(one)
@@ -209,6 +214,7 @@ def in_actual(actual: Actual) -> Iterator[tuple[str, Json]]:
     yield from actual.outputs.items()
     yield "its requests or side calls", actual.details.as_json()
     yield "the agent's own prompt text", list(actual.passages.values())
+    yield from in_workspace(actual.workspace)
 
 
 def _in_response(response: Response) -> Json:

@@ -4,7 +4,6 @@ Everything is first written to a staging folder. A journal then lists the moves,
 next command after a kill, can put back what was there.
 """
 
-import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -22,8 +21,7 @@ Content: TypeAlias = bytes | list[workspace.WorkspaceEntry]
 @contextmanager
 def writing(root: Path, note: Callable[[str], None]) -> Iterator[None]:
     """Be the only run that may write to this suite."""
-    name = hashlib.sha256(os.fsencode(root.resolve())).hexdigest()[:16]
-    with cache.locked(cache.root() / "locks" / name, "this suite", note):
+    with cache.locked(cache.of_suite("locks", root), "this suite", note):
         if _roll_back(root):
             note("An earlier run was killed while it stored evidence. Its changes have been undone.")
         yield

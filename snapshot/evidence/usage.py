@@ -1,8 +1,7 @@
 """What an agent's usage updates say, apart from what depends on the host and on the length of its prompt."""
 
-from itertools import groupby
-
 from snapshot.base.jsonio import JsonObject, dig
+from snapshot.base.text import repeated
 from snapshot.session import frames, script
 from snapshot.session.log import Log
 
@@ -16,8 +15,7 @@ def reported(heard: list[JsonObject], logs: list[Log]) -> str:
         str(used) if used in exact else "more" if used > before else "same" if used == before else "less"
         for before, used in zip([0, *counts], counts, strict=False)
     ]
-    runs = ((word, len(list(group))) for word, group in groupby(words))
-    return ", ".join(word if length == 1 else f"{word} x{length}" for word, length in runs)
+    return repeated(words)
 
 
 def _of_provider(logs: list[Log]) -> set[int]:

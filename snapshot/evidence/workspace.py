@@ -21,9 +21,9 @@ from snapshot.base.errors import FormatError
 from snapshot.evidence import diff, excerpt
 from snapshot.evidence.diff import ABSENT, Mismatch
 from snapshot.evidence.failure import Differences, Where
+from snapshot.session import names
 
-SEED = "workspace"
-EXPECTED = "workspace.expected"
+SEED, EXPECTED = names.WORKSPACES
 MARKER = ".empty"  # git keeps no empty folder
 
 STORED = ".stored"  # ends the name of a file that would tell git what to do with the suite

@@ -4,10 +4,10 @@ Every request repeats the conversation, so a message is listed once and requests
 """
 
 from collections import defaultdict, deque
-from itertools import groupby
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
+from snapshot.base.text import ranges
 from snapshot.model.calls import ModelCall
 
 
@@ -43,7 +43,7 @@ class _Session:
         for message, number in self._last[same:]:
             moved[jsonio.canonical(message)].append(number)
         self._last[same:] = [(one, self._number(one, moved)) for one in messages[same:]]
-        record["messages"] = _ranges([number for _, number in self._last])
+        record["messages"] = ", ".join(ranges(number for _, number in self._last))
 
     def _number(self, message: JsonObject, moved: dict[bytes, deque[int]]) -> int:
         if moved and (numbers := moved.get(jsonio.canonical(message))):
@@ -51,9 +51,3 @@ class _Session:
         self._count += 1
         self.records.append({"type": message["role"], **{k: v for k, v in message.items() if k != "role"}})
         return self._count
-
-
-def _ranges(numbers: list[int]) -> str:
-    """Such as `1-4, 7`."""
-    runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
-    return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)

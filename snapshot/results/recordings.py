@@ -4,8 +4,6 @@ They wait in the user's cache, since any later run clears the output folder.
 """
 
 import contextlib
-import hashlib
-import os
 from pathlib import Path
 
 from msgspec import Struct
@@ -31,7 +29,7 @@ class Recording(Struct, rename="camel"):
 
 
 def folder(root: Path) -> Path:
-    return cache.root() / "recordings" / hashlib.sha256(os.fsencode(root.resolve())).hexdigest()[:16]
+    return cache.of_suite("recordings", root)
 
 
 def path(scenario: Scenario) -> Path:

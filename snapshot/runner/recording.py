@@ -4,7 +4,6 @@ The live run is kept at once, so that the rest can be done again without it. A r
 refused, and messages are redacted.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -21,7 +20,6 @@ from snapshot.runner import proof, withholding
 from snapshot.runner.job import Attempt, Job, ScenarioInput, Timings
 from snapshot.runner.keeper import AgentKeeper
 from snapshot.session import names, script, serving
-from snapshot.session.responses import Stored
 from snapshot.session.script import Script
 
 _UNSTABLE = (
@@ -60,9 +58,7 @@ async def record(job: Job, given: ScenarioInput, keeper: AgentKeeper) -> Attempt
 
 def _script_of(actual: Actual) -> Script:
     logs = actual.logs if actual.has_model_turn else []
-    return serving.with_responses(
-        script.derive(logs), [Stored(one, 0, False) for one in actual.responses], logs
-    )
+    return serving.with_own_responses(script.derive(logs), actual.responses, logs)
 
 
 def _settings(job: Job) -> str:
@@ -143,12 +139,8 @@ def _differences(
     return []
 
 
-def _passed(job: Job) -> Mapping[str, str]:
-    return secrets.of_host(job.scenario.composition)[1]
-
-
 def _leak(job: Job, attempt: Attempt) -> Attempt | None:
-    passed = _passed(job)
+    passed = secrets.passed_by(job.scenario.composition)
     shown = withholding.rewritten(attempt, partial(secrets.without, passed=passed)) if passed else attempt
     if leak := secrets.find(withholding.written(shown), job.live_key, passed):
         # No stderr, transcript or diff either: any of them could hold the secret in pieces.
@@ -158,4 +150,5 @@ def _leak(job: Job, attempt: Attempt) -> Attempt | None:
 
 def _failed(job: Job, attempt: Attempt, failures: list[Failure]) -> Attempt:
     bare = Attempt(failures, timings=attempt.timings, harvest=Harvest(stderr=attempt.harvest.stderr))
-    return withholding.rewritten(bare, partial(secrets.redact, key=job.live_key, passed=_passed(job)))
+    passed = secrets.passed_by(job.scenario.composition)
+    return withholding.rewritten(bare, partial(secrets.redact, key=job.live_key, passed=passed))

@@ -13,7 +13,6 @@ from snapshot.evidence.failure import Failure, FailureKind
 from snapshot.runner.job import Attempt, Job, ScenarioInput
 from snapshot.runner.keeper import AgentKeeper
 from snapshot.session import names, serving
-from snapshot.session.responses import Stored
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
@@ -65,9 +64,7 @@ def _as_stored(scenario: Scenario, given: ScenarioInput, actual: Actual) -> Scen
         return given
     script = fixtures.read_script(Tree(scenario.root), scenario, actual.logs)
     if actual.responses:
-        script = serving.with_responses(
-            script, [Stored(one, 0, False) for one in actual.responses], actual.logs
-        )
+        script = serving.with_own_responses(script, actual.responses, actual.logs)
     return replace(given, fixtures=actual.logs, script=script)
 
 

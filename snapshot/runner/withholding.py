@@ -23,7 +23,6 @@ def written(attempt: Attempt) -> Iterator[tuple[str, Json]]:
     """All that could reach the suite or the output folder, but for messages."""
     if attempt.actual:
         yield from secrets.in_actual(attempt.actual)
-        yield from secrets.in_workspace(attempt.actual.workspace)
     changed = {change.path: change.differences.shown for change in attempt.harvest.changes}
     yield from secrets.in_workspace(entry for entry in attempt.harvest.workspace if entry.path in changed)
     for path, shown in changed.items():
@@ -35,15 +34,14 @@ def written(attempt: Attempt) -> Iterator[tuple[str, Json]]:
 def cleared(job: Job, attempt: Attempt) -> Attempt:
     """With a token for each variable of `passEnv`, or else a failure and nothing more."""
     scenario, actual = job.scenario, attempt.actual
-    passed = secrets.of_host(scenario.composition)[1]
+    passed = secrets.passed_by(scenario.composition)
     if actual and job.mode.stores and (leak := secrets.in_evidence(scenario, actual)):
         return Attempt([secrets.failure(leak)], spent=attempt.spent)
     if not passed:
         return attempt
     attempt = rewritten(attempt, lambda text: secrets.without(text, passed))
     # What is left is in a file, or in pieces, and so has no token.
-    held = [*secrets.in_actual(actual), *secrets.in_workspace(actual.workspace)] if actual else []
-    if leak := secrets.find(held, passed=passed, is_known=lambda _: True):
+    if actual and (leak := secrets.find(secrets.in_actual(actual), passed=passed, is_known=lambda _: True)):
         return Attempt([secrets.failure(leak)], spent=attempt.spent)
     return attempt
 

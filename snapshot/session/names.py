@@ -22,6 +22,8 @@ SCRIPT = "script.yml"
 EXPECT = "expect.yml"
 CONTEXT = "context.expected.md"
 CONVERSATION = "conversation.expected.txt"
+SEED = "workspace"
+WORKSPACES = SEED, "workspace.expected"
 
 
 class FixtureName(NamedTuple):

@@ -6,9 +6,9 @@ For each place, such as the `sessionId` of message chunks, the result lists the 
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import groupby
 
 from snapshot.base.jsonio import Json, dig, strings
+from snapshot.base.text import repeated
 from snapshot.session.identities import UUID
 from snapshot.session.log import Log
 from snapshot.session.normalise import MESSAGE_ID, SESSION_ID, Normaliser
@@ -73,10 +73,4 @@ class Relations:
         return self._names.get(value, value).strip("{}")
 
     def listed(self) -> dict[str, str]:
-        return {place: ", ".join(_runs(names)) for place, names in self._places.items() if names}
-
-
-def _runs(names: list[str]) -> Iterator[str]:
-    for name, group in groupby(names):
-        count = len(list(group))
-        yield name if count == 1 else f"{name} x{count}"
+        return {place: repeated(names) for place, names in self._places.items() if names}

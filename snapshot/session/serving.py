@@ -5,8 +5,13 @@ from dataclasses import replace
 
 from snapshot.session import responses, script
 from snapshot.session.log import Log
-from snapshot.session.responses import Purpose, Queue, Stored, digest_of_reply
+from snapshot.session.responses import Purpose, Queue, Response, Stored, digest_of_reply
 from snapshot.session.script import Milestone, Script, ScriptEntry
+
+
+def with_own_responses(plain: Script, given: list[Response], logs: list[Log]) -> Script:
+    """For the responses and logs of a run, which no file holds yet."""
+    return with_responses(plain, [Stored(one, 0, False) for one in given], logs)
 
 
 def with_responses(plain: Script, stored: list[Stored], written: list[Log], path: str = "") -> Script:

@@ -80,10 +80,9 @@ class Values:
 
     def originals(self, text: str) -> dict[str, str]:
         """For each spill or scrub token that `text` would gain, the last value behind it."""
-        places = self.places
-        text = places.tokenise(text)
+        text = self.places.tokenise(text)
         return {
-            token(text[start:end]): places.restore(text[start:end])
+            token(text[start:end]): self.places.restore(text[start:end])
             for pattern, token in self._spills + self._scrubs
             for start, end in _spans(pattern, text)
         }

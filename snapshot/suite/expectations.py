@@ -25,7 +25,6 @@ _PLACES = (
     *("cwd", "home", "tmp", "sessions", "suite", "install", "python", "run"),
     *("modelUrl", "modelHost", "modelKey", "webUrl"),
 )
-_OWN_FOLDERS = ("workspace", "workspace.expected")
 _TOKEN = re.compile(r"(\{\{ *([A-Za-z][\w:.~-]*) *\}\})")
 _FILLED = re.compile(rf"\{{\{{(?:(?:{'|'.join(_PLACES)})(?::\w+)?|(?:literal|env):.+)\}}\}}")
 _ESCAPED = re.compile(r"(?s)\\[^nrsWD]|\[\^?\]?(?:\\.|[^]])*\]")  # and so plain characters
@@ -255,7 +254,7 @@ def _flow(value: Json) -> str:
 
 
 def _is_seeded(scenario: Scenario, name: str) -> bool:
-    return (scenario.folder / _OWN_FOLDERS[0] / name).exists()
+    return (scenario.folder / names.SEED / name).exists()
 
 
 def _out_of_place(one: Expectation, scenario: Scenario) -> Iterator[Fault]:
@@ -266,7 +265,11 @@ def _out_of_place(one: Expectation, scenario: Scenario) -> Iterator[Fault]:
         yield one.fault(f"suite.yml has no side call {clip(one.name, 80)}", hint)
     elif one.mcp_tool and (objection := servers.objection(one.mcp_tool, composition.mcp_servers)):
         yield one.fault(*objection)
-    elif one.absent and (own := one.path.partition("/")[0]) in _OWN_FOLDERS and not _is_seeded(scenario, own):
+    elif (
+        one.absent
+        and (own := one.path.partition("/")[0]) in names.WORKSPACES
+        and not _is_seeded(scenario, own)
+    ):
         hint = f"Leave out {own}/. If the agent may make such a folder, write ./{one.path}."
         yield one.fault(f"a path is from the workspace, so {clip(one.path, 80)} would always be absent", hint)
     elif one.subject is Subject.PERMISSION and not scenario.profile.has_steps:

@@ -90,13 +90,14 @@ class Judge:
         words = was.words + sum(int(one[1]) for one in numbers)
         before = Counter([*map(_hashed, was.data), *(piece for one in numbers for piece in one[2:])])
         after = Counter(map(_hashed, now.data))
-        if gained := next((piece for piece in now.data if _hashed(piece) in after - before), ""):
+        added, removed = after - before, before - after
+        if gained := next((piece for piece in now.data if _hashed(piece) in added), ""):
             return f"it now holds {clip(gained, 60)}"
         is_cut = not hidden and Counter(_WORD.findall(new.lower())) < Counter(_WORD.findall(old.lower()))
         if now.words < words and (is_cut or now.clauses < clauses or now.words < words / 2):
             return _LOST
-        lost = (clip(piece, 60) for piece in was.data if _hashed(piece) in before - after)
-        return f"{next(lost, 'a value')} is gone" if before - after else ""
+        lost = (clip(piece, 60) for piece in was.data if _hashed(piece) in removed)
+        return f"{next(lost, 'a value')} is gone" if removed else ""
 
 
 def _hunks(place: Mismatch) -> Iterator[tuple[list[str], list[str]]]:

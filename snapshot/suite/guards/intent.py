@@ -19,7 +19,6 @@ from snapshot.suite.story import Reply
 _YAML = re.compile(r"(.*?)\.(?:ya?ml?|ylm)(?:\.(?:ya?ml|txt))?", re.IGNORECASE)
 _OTHER_SUFFIX = re.compile(r"(script|expect)(?:\.txt|\.json)?", re.IGNORECASE)
 _STEMS = {"script": names.SCRIPT} | dict.fromkeys(("expect", "expectations", "assertions"), names.EXPECT)
-_FOLDERS = ("workspace", "workspace.expected")
 
 
 def spelled_right(folder: Folder) -> None:
@@ -37,7 +36,7 @@ def _meant(name: str, parent: Path) -> str:
         return ""
     if (parent / name).is_dir():
         is_scenario = (parent / name / MANIFEST_FILE).exists()
-        return "" if is_scenario else "".join(get_close_matches(name.lower(), _FOLDERS, 1, 0.85))
+        return "" if is_scenario else "".join(get_close_matches(name.lower(), names.WORKSPACES, 1, 0.85))
     if not (match := _YAML.fullmatch(name) or _OTHER_SUFFIX.fullmatch(name)):
         return ""
     stem = match[1].lower().lstrip(".")

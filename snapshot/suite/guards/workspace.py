@@ -6,10 +6,10 @@ from pathlib import Path, PurePath, PureWindowsPath
 
 from snapshot.base import files, limits
 from snapshot.base.errors import FormatError
+from snapshot.session import names
 from snapshot.suite.guards.folder import Folder
 
-_SEED = "workspace"
-_EXPECTED = "workspace.expected"
+_SEED, _EXPECTED = names.WORKSPACES
 _MARKER = ".empty"
 _LINK_HOPS = 64  # past what any system follows (Linux 40, Windows 63), a chain leads nowhere
 
