@@ -49,13 +49,12 @@ def bench(c: Context) -> None:
 @task
 def fixtures(c: Context) -> None:
     """Write the generated files: the canonical transcript and the JSON Schemas."""
-    from snapshot.profiles import PROFILES
     from snapshot.suite import schemas
     from snapshot.transcript import generate
 
     for folder, contents in (
         ("transcript", generate.generated()),
-        ("suite/schemas", schemas.generated(PROFILES)),
+        ("suite/schemas", schemas.generated()),
     ):
         for name, text in contents.items():
             (ROOT / "snapshot" / folder / name).write_bytes(text.encode())

@@ -11,14 +11,14 @@ from pkgutil import resolve_name
 
 LOG_VARIABLE = "BENCH_CLOCK_LOG"
 CLOCKED = {
-    "snapshot.acp.conformance": ("violations",),
+    "snapshot.checks.acp": ("violations",),
     "snapshot.agent.folder:RunFolder": ("set_modes",),
     "snapshot.agent.instance:AgentInstance": ("host", "key_holders", "strays"),
-    "snapshot.evidence.details": ("read", "usable"),
+    "snapshot.suite.details": ("read", "usable"),
     "snapshot.evidence.kinds.details:RunDetails": ("capture", "compare", "notes"),
-    "snapshot.evidence.secrets": ("places_of",),
-    "snapshot.evidence.workspace": ("modes", "set_modes"),
-    "snapshot.runner.normalising": ("_announced", "_escaped", "_replies"),
+    "snapshot.base.secrets": ("places_of",),
+    "snapshot.suite.workspace": ("modes", "set_modes"),
+    "snapshot.evidence.rendering": ("_announced", "_escaped", "_replies"),
 }
 NAMES = {f"{owner}.{name}" for owner, names in CLOCKED.items() for name in names}
 

@@ -15,10 +15,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks import clocked, suites
-from snapshot.agent import family, install
+from snapshot.agent import install, process_tree
 from snapshot.base import cache, jsonio
 from snapshot.planning.options import usable_cores
-from snapshot.profiles import PROFILES
 from snapshot.suite import discover
 
 _REPEATS = 7
@@ -61,7 +60,7 @@ def _medians(*runs: Callable[[], float], repeats: int = _REPEATS) -> list[float]
 def _worker(command: int) -> psutil.Process:
     """On Linux, it runs below its reaper."""
     child = psutil.Process(command).children()[0]
-    return child.children()[0] if family.ADOPTS else child
+    return child.children()[0] if process_tree.ADOPTS else child
 
 
 class Bench:
@@ -86,7 +85,7 @@ class Bench:
         return [(s["key"], s["status"], s["warnings"]) for s in report["scenarios"]]
 
     def _floor(self, count: int, parallel: int, sessions: int = 1) -> float:
-        pinned = discover.load_suite(self._template, PROFILES).compositions["default"].install
+        pinned = discover.load_suite(self._template).compositions["default"].install
         assert pinned is not None
         script, folder = Path(__file__).with_name("floor.py"), self._root / "floor"
         dsh, shared = install.commands(pinned) / "dsh", cache.shared()

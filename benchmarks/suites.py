@@ -8,12 +8,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from snapshot.base import jsonio
-from snapshot.evidence import details, inputs
-from snapshot.evidence.details import Details
 from snapshot.evidence.kinds import conversation
-from snapshot.profiles import PROFILES
-from snapshot.session import chunks, log, names
-from snapshot.suite import discover
+from snapshot.formats import chunks, log, names
+from snapshot.suite import details, discover, inputs
+from snapshot.suite.details import Details
 from snapshot.suite.fixtures import Tree
 
 SNAPSHOT = [sys.executable, "-m", "snapshot"]
@@ -72,7 +70,7 @@ def of_size(source: Path, count: int, name: str = "suite") -> Path:
     for number in range(2, count):
         _reworded(first, suite / f"item-{number:05}", own)
     # What a refresh of each would add, at the cost of two starts of dsh.
-    for scenario in discover.load_suite(suite, PROFILES).scenarios.values():
+    for scenario in discover.load_suite(suite).scenarios.values():
         path = scenario.folder / names.DETAILS
         stored = jsonio.loads(path.read_bytes()) | {"inputs": inputs.of(Tree(suite), scenario)}
         path.write_text(jsonio.pretty(stored))
@@ -103,7 +101,7 @@ def mixed(source: Path, count: int) -> Path:
 def of_example(root: Path, name: str, count: int) -> Path:
     """That example, with all its scenarios but the pins repeated."""
     suite = Path(shutil.copytree(ROOT / "examples" / name, root / name))
-    scenarios = list(discover.load_suite(suite, PROFILES).scenarios.values())
+    scenarios = list(discover.load_suite(suite).scenarios.values())
     others = [one.folder for one in scenarios if not one.is_pin]
     return _repeat(suite, others, count - len(scenarios) + len(others))
 

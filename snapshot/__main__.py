@@ -8,11 +8,11 @@ import sys
 def main() -> None:
     gc.disable()  # importing makes many objects and no garbage
     try:
-        from snapshot.pool import spawning
+        from snapshot.workers import worker_start
 
         # Importing the parser takes as long as starting a worker, so guess. A wrong guess costs only time.
         runs_agents = sys.argv[1:2] in (["replay"], ["record"], ["refresh"], ["stress"])
-        with spawning.head_start() if runs_agents else contextlib.nullcontext():
+        with worker_start.head_start() if runs_agents else contextlib.nullcontext():
             from snapshot.cli import program
 
             gc.freeze()

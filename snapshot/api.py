@@ -12,14 +12,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
+from snapshot.agent.sandbox.terms import Confinement
 from snapshot.base.errors import Fault, SnapshotError, UsageError, of_disk
-from snapshot.confine.terms import Confinement
-from snapshot.evidence.failure import Divergence, Failure, FailureKind, Nature
+from snapshot.base.failure import Divergence, Failure, FailureKind, Nature
 from snapshot.planning.options import Options, listed
-from snapshot.pool.spawning import head_start
 from snapshot.report.model import Cause, Observer, Report, RunStatus, Verdict
 from snapshot.results.result import Status
 from snapshot.suite.scenario import Mode
+from snapshot.workers.worker_start import head_start
 
 __all__ = [
     "Cause",
@@ -279,9 +279,9 @@ def check(
     """Make every check that needs no run, and no agent."""
     options = Options.of(Mode.CHECK, suite=suite, out=out, only=only)
     with _refusing_disk_errors():
-        from snapshot.commands import inspecting
+        from snapshot.commands import inspection
 
-        return inspecting.check(options, observer)
+        return inspection.check(options, observer)
 
 
 def report(*, from_: Iterable[Folder] = (), suite: Folder | None = None, out: Folder = Options.out) -> Report:
@@ -290,22 +290,22 @@ def report(*, from_: Iterable[Folder] = (), suite: Folder | None = None, out: Fo
     if not (folders := listed(from_)):
         raise UsageError("report needs --from DIR", "Give it once for each part's output folder.")
     with _refusing_disk_errors():
-        from snapshot.commands import inspecting
+        from snapshot.commands import inspection
 
-        return inspecting.merged(folders, Path(options.suite) if suite else None, Path(options.out))
+        return inspection.merged(folders, Path(options.suite) if suite else None, Path(options.out))
 
 
 def _run(options: Options, observer: Observer) -> Report:
     """Any of the commands that run agents."""
     with _refusing_disk_errors(), head_start() as spawner:
-        from snapshot.commands import modes, running
+        from snapshot.commands import execution, modes
 
         perform = modes.rewrite if options.mode.stores else modes.replay
         if options.mode is Mode.STRESS:
             from snapshot.commands import stress as stressing
 
             perform = stressing.stress
-        return _unless_interrupted(running.execute(options, observer, spawner, perform))
+        return _unless_interrupted(execution.execute(options, observer, spawner, perform))
 
 
 def _unless_interrupted(found: Report) -> Report:

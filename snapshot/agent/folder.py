@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from snapshot.base import files
 from snapshot.base.errors import AgentError, FormatError
-from snapshot.session import places
+from snapshot.formats import places
 
 # Agents cut and count text that holds their paths, so the length is the same on every host.
 LENGTH = 64

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from snapshot.agent import family, runtimes, untrusted
+from snapshot.agent import process_tree, runtimes, untrusted
 from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import UsageError
 from snapshot.suite.composition import Install
@@ -45,7 +45,7 @@ def _is_kept(folder: Path) -> bool:
 def ensure(install: Install, note: Callable[[str], None], is_trusted: bool = True) -> None:
     """Raises UsageError if it cannot be installed, or needs a newer Node.js or Python.
 
-    Unless it is trusted, none of its code runs outside a cell.
+    Unless it is trusted, none of its code runs outside a sandbox.
     """
     folder = location(install)
     if not _is_kept(folder):
@@ -89,7 +89,7 @@ def distrust(install: Install) -> bool:
 
 def _discard(folder: Path) -> None:
     """An installer outlives a run that is killed, and would go on writing here."""
-    family.end(lambda: family.marked(_MARK, str(folder), folder))
+    process_tree.end(lambda: process_tree.marked(_MARK, str(folder), folder))
     files.remove_tree(folder)
 
 

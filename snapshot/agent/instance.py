@@ -10,23 +10,22 @@ from typing import NamedTuple
 
 import psutil
 
-from snapshot.agent import family, install, repository, warming
+from snapshot.agent import cache_warmup, install, process_tree, repository
 from snapshot.agent.folder import RunFolder, aliases
 from snapshot.agent.launcher import Launcher, base_environment, expand
 from snapshot.agent.process import AgentProcess, Exit, have_ended, how_it_ended
+from snapshot.agent.sandbox.sandbox import HOSTNAME, USER, Sandbox
+from snapshot.agent.sandbox.terms import Terms
 from snapshot.agent.surroundings import Names, Surroundings
-from snapshot.base import cache, files, jsonio
+from snapshot.base import cache, files, jsonio, secrets
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.network import HOST
 from snapshot.base.patterns import is_among
-from snapshot.confine.cell import HOSTNAME, USER, Cell
-from snapshot.confine.terms import Terms
-from snapshot.dsh import dialect
-from snapshot.evidence import secrets
+from snapshot.formats import dsh
+from snapshot.formats.host_facts import Host
+from snapshot.formats.places import Places
 from snapshot.model.server import ModelServer
-from snapshot.session.facts import Host
-from snapshot.session.places import Places
 from snapshot.suite.scenario import Scenario
 
 _SESSION_END_SECONDS = 3.0  # Claude Code's process for a session can take 2 s
@@ -44,16 +43,16 @@ class AgentInstance:
     def __init__(
         self, scenario: Scenario, folder: RunFolder, surroundings: Surroundings, terms: Terms
     ) -> None:
-        self._cell: Cell | None = None
+        self._sandbox: Sandbox | None = None
         if terms.confinement.holds:
             names = surroundings.names or Names(HOSTNAME, USER)
             surroundings, pinned = replace(surroundings, names=names), scenario.composition.install
             read = [*terms.needed, *terms.allowed.read, *([str(install.location(pinned))] if pinned else [])]
-            write, first_cache = terms.allowed.write, warming.first_cache(pinned)
-            self._cell = Cell(folder.root, read, write, names.hostname, names.user, first_cache)
+            write, first_cache = terms.allowed.write, cache_warmup.first_cache(pinned)
+            self._sandbox = Sandbox(folder.root, read, write, names.hostname, names.user, first_cache)
         self._surroundings, self._started, self._ports = surroundings, datetime.now(UTC), terms.allowed.ports
-        self.folder = RunFolder(folder.root, self._cell.guarded) if self._cell else folder
-        self.network = self._cell.network if self._cell else HOST
+        self.folder = RunFolder(folder.root, self._sandbox.guarded) if self._sandbox else folder
+        self.network = self._sandbox.network if self._sandbox else HOST
         self.server = ModelServer(self.network)
         self.process: AgentProcess | None = None
         self.exit: Exit | None = None
@@ -66,9 +65,9 @@ class AgentInstance:
 
     async def open(self) -> None:
         """Start to listen. The allowed ports come first, so that no server of the run takes one."""
-        if self._cell:
+        if self._sandbox:
             for port in set(self._ports):
-                await self._cell.network.let_out(port)
+                await self._sandbox.network.let_out(port)
         await self.server.start()
 
     def _paths(self) -> dict[str, Path]:
@@ -102,8 +101,8 @@ class AgentInstance:
         env |= self.expand(dict(composition.env)) | dict(self._scenario.manifest.environment)
         if composition.install:
             env["PATH"] = f"{install.commands(composition.install)}{os.pathsep}{env['PATH']}"
-        names = None if self._cell else self._surroundings.names
-        return Launcher(env, folder.cwd, folder.home, names.command if names else (), self._cell)
+        names = None if self._sandbox else self._surroundings.names
+        return Launcher(env, folder.cwd, folder.home, names.command if names else (), self._sandbox)
 
     @property
     def passed(self) -> dict[str, str]:
@@ -168,12 +167,12 @@ class AgentInstance:
         self._write_patch({})
 
     def _write_patch(self, more: JsonObject) -> None:
-        rows = dialect.patch_rows({**more, **self._composition.patch})
+        rows = dsh.patch_rows({**more, **self._composition.patch})
         self.folder.guarded.patch.write_bytes(jsonio.encode(self.expand(rows)))  # JSON is YAML too
 
     async def run(self, argv: list[str]) -> Ran:
         """Run a command in the workspace, while the agent is idle or not running."""
-        beside = family.descendants() if self.process and self.exit is None else ()
+        beside = process_tree.descendants() if self.process and self.exit is None else ()
         process = await AgentProcess.start(self.launcher, argv, beside)
         try:
             process.close_stdin()
@@ -205,10 +204,12 @@ class AgentInstance:
 
     async def come_to_rest(self) -> None:
         """Give what a scenario has added to a kept agent the time to end, as an exit would."""
-        added = family.descendants() - self.own_processes
+        added = process_tree.descendants() - self.own_processes
         self.is_at_rest = await have_ended(added, self._is_part, min(self.grace, _SESSION_END_SECONDS))
         if added:  # which may have started others
-            self.is_at_rest = not any(map(family.is_alive, family.descendants() - self.own_processes))
+            self.is_at_rest = not any(
+                map(process_tree.is_alive, process_tree.descendants() - self.own_processes)
+            )
 
     @property
     def grace(self) -> float:
@@ -225,17 +226,17 @@ class AgentInstance:
     def _is_part(self, process: psutil.Process) -> bool:
         """Whether it is of the installed release, and is meant to end with it."""
         pinned, may_outlive = self._composition.install, self._composition.may_outlive
-        if pinned is None or any(is_among(name, may_outlive) for name in family.names([process])):
+        if pinned is None or any(is_among(name, may_outlive) for name in process_tree.names([process])):
             return False
-        return family.runs_from(process, install.location(pinned))
+        return process_tree.runs_from(process, install.location(pinned))
 
     async def close(self) -> None:
         """End everything and remove the folder. Each part is tried even if an earlier one fails."""
         async with AsyncExitStack() as afterwards:  # the last comes first
             afterwards.callback(self.folder.remove)
-            if self._cell:
-                afterwards.callback(self._cell.close)
-                afterwards.push_async_callback(self._cell.network.aclose)
+            if self._sandbox:
+                afterwards.callback(self._sandbox.close)
+                afterwards.push_async_callback(self._sandbox.network.aclose)
             afterwards.push_async_callback(self.server.close)
             await self.stop(0)
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
-from snapshot.agent import family
+from snapshot.agent import process_tree
+from snapshot.agent.sandbox.sandbox import Sandbox
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, map_strings
-from snapshot.confine.cell import Cell
 
 # Without these, programs on Windows cannot start or find one another.
 _WINDOWS_NEEDS = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROGRAMFILES")
@@ -28,17 +28,17 @@ class Launcher:
     cwd: Path
     home: Path  # the run's own, by which its orphans are known where they cannot be adopted
     prefix: Sequence[str] = ()  # a program that becomes the command
-    cell: Cell | None = None
+    sandbox: Sandbox | None = None
 
     async def start(
         self, protocol: asyncio.SubprocessProtocol, command: Sequence[str] | str, **pipes: Any
     ) -> None:
         """A `command` that is one string is a line for the shell."""
         loop = asyncio.get_running_loop()
-        options = {"env": self.env, "cwd": self.cwd, **pipes, **family.own_group()}
-        if self.cell:
+        options = {"env": self.env, "cwd": self.cwd, **pipes, **process_tree.own_group()}
+        if self.sandbox:
             argv = ["/bin/sh", "-c", command] if isinstance(command, str) else resolve(command, self.env)
-            await self.cell.start(protocol, argv, self.env, self.cwd, **pipes)
+            await self.sandbox.start(protocol, argv, self.env, self.cwd, **pipes)
         elif isinstance(command, str):
             await loop.subprocess_shell(lambda: protocol, command, **options)
         else:

@@ -16,7 +16,7 @@ from typing import cast
 
 import psutil
 
-from snapshot.agent import family
+from snapshot.agent import process_tree
 from snapshot.agent.launcher import Launcher
 from snapshot.base import limits, waiting
 from snapshot.base.errors import AgentError, OutputError
@@ -55,8 +55,8 @@ async def have_ended(
 ) -> bool:
     """Each that `is_part` of the agent has the `patience`, and then all have a `moment`."""
     parts = list(filter(is_part, processes)) if is_part else []
-    await waiting.until(lambda: not any(map(family.is_alive, parts)), patience)
-    return await waiting.until(lambda: not any(map(family.is_alive, processes)), moment)
+    await waiting.until(lambda: not any(map(process_tree.is_alive, parts)), patience)
+    return await waiting.until(lambda: not any(map(process_tree.is_alive, processes)), moment)
 
 
 class AgentProcess(asyncio.SubprocessProtocol):
@@ -73,7 +73,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
         self._overflow = ""
         self._stderr = bytearray()
         self._home = launcher.home
-        self._staff = launcher.cell.staff if launcher.cell else set()
+        self._staff = launcher.sandbox.staff if launcher.sandbox else set()
         self._known: set[psutil.Process] = set()
 
     @classmethod
@@ -177,11 +177,11 @@ class AgentProcess(asyncio.SubprocessProtocol):
 
     def _others(self) -> set[psutil.Process]:
         """Its tree, without itself. Earlier sightings count, since a parent's exit hides its children."""
-        self._known |= {one for one in family.descendants() if one.pid not in self._staff}
-        if not family.ADOPTS:
-            self._known |= family.marked("HOME", str(self._home), self._home.parent)
+        self._known |= {one for one in process_tree.descendants() if one.pid not in self._staff}
+        if not process_tree.ADOPTS:
+            self._known |= process_tree.marked("HOME", str(self._home), self._home.parent)
         for spared in (one for one in self._beside if one.pid not in self._staff):
-            self._known -= {spared, *family.descendants(spared.pid)}
+            self._known -= {spared, *process_tree.descendants(spared.pid)}
         self._known = {process for process in self._known if process.pid != self.pid and process.is_running()}
         return set(self._known)
 
@@ -197,7 +197,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
 
     async def _ask_to_stop(self, patience: float, terminate: bool, is_part: Part | None) -> Exit:
         deadline = time.monotonic() + patience
-        if not family.ADOPTS:
+        if not process_tree.ADOPTS:
             self._others()
         self.close_stdin()
         if terminate:
@@ -205,7 +205,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
         willing = await self.wait(patience)
         others = self._others()
         if not willing:
-            family.signal_group(self.pid, signal.SIGTERM)
+            process_tree.signal_group(self.pid, signal.SIGTERM)
             await self.wait(_SIGNAL_SECONDS)
         else:
             moment = min(patience, MOMENT_SECONDS)
@@ -214,7 +214,9 @@ class AgentProcess(asyncio.SubprocessProtocol):
                 later = self._others() - others
                 await have_ended(later, is_part, deadline - time.monotonic(), moment)
                 others = others | later
-        return Exit(self.status if willing else None, family.names(filter(family.is_alive, others)))
+        return Exit(
+            self.status if willing else None, process_tree.names(filter(process_tree.is_alive, others))
+        )
 
     def _signal(self, number: int) -> None:
         # Not through the transport, whose poll can take the exit status away from asyncio.
@@ -225,9 +227,9 @@ class AgentProcess(asyncio.SubprocessProtocol):
     async def _kill(self) -> None:
         if self._transport.is_closing():  # its id may be another process's by now
             return
-        family.signal_group(self.pid, family.SIGKILL)
-        self._signal(family.SIGKILL)
-        family.end(self._others)
+        process_tree.signal_group(self.pid, process_tree.SIGKILL)
+        self._signal(process_tree.SIGKILL)
+        process_tree.end(self._others)
         await self.wait(_KILL_SECONDS)
         await waiting.until(lambda: not self._open_pipes, _SIGNAL_SECONDS)
         self._transport.close()

@@ -13,8 +13,8 @@ from functools import cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from snapshot.session.dates import Period
-from snapshot.session.facts import Host
+from snapshot.formats.dates import Period
+from snapshot.formats.host_facts import Host
 
 UMASK = 0o022
 

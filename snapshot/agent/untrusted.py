@@ -1,4 +1,4 @@
-"""Installing an agent that is not trusted. The installer runs outside a cell, but none of the agent does."""
+"""Installing an agent that is not trusted. The installer runs unconfined, but none of the agent does."""
 
 import importlib.util
 import os
@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from snapshot.agent.launcher import base_environment
+from snapshot.agent.sandbox import programs
+from snapshot.agent.sandbox.sandbox import Sandbox
 from snapshot.base import jsonio
 from snapshot.base.errors import UsageError
 from snapshot.base.jsonio import JsonObject
-from snapshot.confine import programs
-from snapshot.confine.cell import Cell
 from snapshot.suite.composition import Install
 
 _OR_TRUST = "If you trust it, install it with one run without --confine."
@@ -81,10 +81,10 @@ def run_scripts(install: Install, folder: Path, npm: str) -> None:
     read, write = [*programs.on_path(), str(folder)], [str(folder / "node_modules")]
     with (
         tempfile.TemporaryDirectory(prefix="snapshot-", ignore_cleanup_errors=True) as home,
-        closing(Cell(Path(home), read, write)) as cell,
+        closing(Sandbox(Path(home), read, write)) as sandbox,
     ):
         env = base_environment(os.environ, (), home, home)
-        run = partial(cell.run, env=env, cwd=folder, seconds=_SCRIPT_SECONDS)
+        run = partial(sandbox.run, env=env, cwd=folder, seconds=_SCRIPT_SECONDS)
         for place in (place for place in optional if (folder / place).exists()):
             if run([*rebuild, _name(place)])[0]:
                 run([sys.executable, "-I", "-c", _REMOVE, place])  # in there, since it may be a link by now

@@ -41,7 +41,7 @@ _IN_QUOTES = "Put the whole text in quotes."
 
 
 @dataclass(frozen=True)
-class Document:
+class YamlDocument:
     label: str  # names the file in messages
     value: Json
     lines: dict[KeyPath, int]
@@ -54,11 +54,11 @@ class Document:
         return self.lines.get(place, 1)
 
 
-def read(path: Path, label: str) -> Document:
+def read(path: Path, label: str) -> YamlDocument:
     return parse(files.read_text(path, label, limits.CONFIG_BYTES), label)
 
 
-def parse(text: str, label: str) -> Document:
+def parse(text: str, label: str) -> YamlDocument:
     """Raises FormatError. An empty file has the value None."""
     builder = _Builder(label, _LINE_END.split(text))
     if found := _FORBIDDEN.search(text):
@@ -77,7 +77,7 @@ def parse(text: str, label: str) -> Document:
         builder.refuse(clip(str(error), 80), "Correct the value, or put it in single quotes.")
     for anchor, builder.line in builder.unused.items():  # noqa: B020
         builder.refuse(f"&{clip(anchor, 60)} is read as an anchor, and not as text", _IN_QUOTES)
-    return Document(label, builder.result, builder.lines, builder.respelled)
+    return YamlDocument(label, builder.result, builder.lines, builder.respelled)
 
 
 def _syntax_hint(line: str) -> str:

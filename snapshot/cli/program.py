@@ -65,9 +65,9 @@ def _parameter(flag: Flag) -> click.Parameter:
 
 
 def _complete(flag: Flag, context: click.Context, _: click.Parameter, typed: str) -> Any:
-    from snapshot.cli import completing
+    from snapshot.cli import shell_completion
 
-    return completing.offers(flag, context, typed)
+    return shell_completion.offers(flag, context, typed)
 
 
 def _value(flag: Flag, given: Any) -> Any:

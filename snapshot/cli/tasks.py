@@ -52,7 +52,7 @@ def init(suite: str = Options.suite, **given: Any) -> None:
     Writes suite.yml, git's attributes and ignores, and schemas for editors. It never overwrites: in an
     existing suite, leave out --preset and --command to add what is missing.
     """
-    from snapshot.scaffold import suite as starting
+    from snapshot.commands.scaffold import suite as starting
 
     _require_utf8(suite, given)
     asked = starting.InitFlags(Path(suite), **given)
@@ -78,7 +78,7 @@ def new(name: str = "", suite: str = Options.suite, class_: str = "", **given: A
       - prompt: Now delete it.
       - error: {code: AUTH, message: The key was revoked.}
     """
-    from snapshot.scaffold import scenario
+    from snapshot.commands.scaffold import scenario
 
     _require_utf8(name, suite, class_, given)
     _say(scenario.new(scenario.NewFlags(Path(suite), name, header_class=class_, **given)))
@@ -95,9 +95,9 @@ def script(suite: str = Options.suite, only: Sequence[str] = (), plain: bool = F
     It takes the place of input.json and replay.override.json, and serves the same replies, so the evidence
     still holds.
     """
-    from snapshot.scaffold import converting
+    from snapshot.commands.scaffold import conversion
 
-    _say(converting.convert(Path(suite), only, plain, lambda text: _say([text])))
+    _say(conversion.convert(Path(suite), only, plain, lambda text: _say([text])))
 
 
 @command(
@@ -113,9 +113,9 @@ def replay(watch: bool = False, **given: Any) -> RunStatus:
     Needs no key, and writes only under --out.
     """
     if watch:
-        from snapshot.commands import watching
+        from snapshot.commands import watch_mode
 
-        watching.watch(Options.of(Mode.REPLAY, **given))
+        watch_mode.watch(Options.of(Mode.REPLAY, **given))
     return _run(api.replay, given)
 
 
@@ -187,9 +187,9 @@ def check(**given: Any) -> RunStatus:
 )
 def list_(json: bool = False, **given: Any) -> None:
     """Print the keys of the selected scenarios."""
-    from snapshot.commands import inspecting
+    from snapshot.commands import inspection
 
-    rows = inspecting.listing(Options.of(Mode.REPLAY, **given))
+    rows = inspection.listing(Options.of(Mode.REPLAY, **given))
     if json:
         console.write(jsonio.pretty(rows))
     else:
@@ -239,9 +239,9 @@ def completion(shell: str = "") -> None:
       zsh    eval "$(snapshot completion zsh)"     (after compinit)
       fish   snapshot completion fish | source
     """
-    from snapshot.cli import completing
+    from snapshot.cli import shell_completion
 
-    console.write(completing.script(shell))
+    console.write(shell_completion.script(shell))
 
 
 TASKS = (

@@ -7,16 +7,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from snapshot.base.errors import FormatError, UsageError
-from snapshot.commands import choosing, review, storing
-from snapshot.commands.choosing import Choice
-from snapshot.commands.running import opened
-from snapshot.evidence import compare, guards
-from snapshot.evidence.failure import Failure, FailureKind, Mark, Nature
+from snapshot.base.failure import Failure, FailureKind, Mark, Nature
+from snapshot.commands import partial_accept, review, storage
+from snapshot.commands.execution import opened
+from snapshot.commands.partial_accept import Choice
+from snapshot.evidence import comparison, guards
 from snapshot.evidence.kinds.kind import Part
 from snapshot.planning import selection
 from snapshot.planning.options import Options
 from snapshot.planning.plan import new_plan
-from snapshot.profiles import PROFILES
 from snapshot.report import aggregate
 from snapshot.report.causes import summary
 from snapshot.report.model import Cause, Observer, Report
@@ -46,7 +45,7 @@ def kept_recordings(options: Options) -> tuple[str, ...]:
         return ()
     if not recordings.folder(Path(options.suite)).exists():
         return ()
-    suite, output = discover.load_suite(Path(options.suite), PROFILES), Output(Path(options.out))
+    suite, output = discover.load_suite(Path(options.suite)), Output(Path(options.out))
     named = selection.named(suite, options.only)
     with suppress(FormatError):
         last = output.read_plan()
@@ -123,7 +122,7 @@ class _Accepting:
         report, earlier = aggregate.of_run(self.last, verdicts), Choice(self.waiting, (), {})
         left = {change.id for key in self.waiting for change in earlier.left(key)}
         causes = [cause for cause in report.causes if cause.id in left or not cause.topic]
-        chosen = choosing.named(causes, self.options)
+        chosen = partial_accept.named(causes, self.options)
         if self.options.review:
             offered = [cause for cause in causes if cause.owners and cause not in chosen]
             chosen += review.ask(self.suite, self.output, report, offered)
@@ -177,11 +176,11 @@ class _Accepting:
     def _store(self, results: dict[str, Result], parts: dict[str, Part] | None = None) -> None:
         # Only a difference that the last report showed can be accepted, or refresh's rule would mean nothing.
         shown = {k for k in results if FailureKind.WORKSPACE in (f.kind for f in self.waiting[k].failures)}
-        stale = storing.store_units(self.suite, results, self.output, Mode.ACCEPT, shown, parts)
+        stale = storage.store_units(self.suite, results, self.output, Mode.ACCEPT, shown, parts)
         kept = _keep_passing(self.suite, self.output, self.last, results)
         # By cause, the report says of each scenario that failed whether it still does.
         known = {*kept, *(self.waiting if parts is not None else ())}
-        self.notes += storing.notes(self.suite, results, {k: v for k, v in stale.items() if k not in known})
+        self.notes += storage.notes(self.suite, results, {k: v for k, v in stale.items() if k not in known})
         if written := ", ".join(path for paths in kept.values() for path in paths):
             self.notes.append(
                 f"These did not change with their pin, so they now hold their own copy: {written}"
@@ -217,7 +216,7 @@ def _keep_passing(
         result = _last_result(scenario, output, last)
         if result and result.status is Status.PASSED and _would_now_fail(scenario, result, output):
             results[scenario.key] = replace(result, written=[])
-    storing.store_units(suite, results, output, Mode.ACCEPT, ())
+    storage.store_units(suite, results, output, Mode.ACCEPT, ())
     return {key: result.written for key, result in results.items() if result.written}
 
 
@@ -225,8 +224,8 @@ def _would_now_fail(scenario: Scenario, result: Result, output: Output) -> bool:
     if result.inputs == fingerprints.scenario_inputs(scenario):
         with suppress(FormatError):
             actual = output.read_actual(scenario.key)
-            expected = compare.read_expected(scenario, actual, Tree(scenario.root))
-            return bool(compare.differences(scenario, expected, actual))
+            expected = comparison.read_expected(scenario, actual, Tree(scenario.root))
+            return bool(comparison.differences(scenario, expected, actual))
     return False
 
 

@@ -3,21 +3,21 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
-from snapshot.commands import storing, unstored
-from snapshot.commands.running import Run
-from snapshot.evidence import cloning, guards
-from snapshot.evidence.failure import Failure
+from snapshot.base.failure import Failure
+from snapshot.commands import paid_calls, storage
+from snapshot.commands.execution import Run
+from snapshot.evidence import clone_check, guards
 from snapshot.planning.changes import Fingerprints, Proof
 from snapshot.results.result import Process, Status
-from snapshot.runner import reuse
-from snapshot.runner.job import Job
 from snapshot.suite.scenario import Mode
+from snapshot.workers import reuse_policy
+from snapshot.workers.job import Job
 
 
 def replay(run: Run, jobs: list[Job]) -> None:
     prints, needed, before = Fingerprints(run.suite.root), [], {}
     for job in jobs:
-        key, keep = job.scenario.key, not run.options.fresh and reuse.may_share(job.scenario, run.tree)
+        key, keep = job.scenario.key, not run.options.fresh and reuse_policy.may_share(job.scenario, run.tree)
         before[key] = prints.of(job.scenario, job.terms)
         if run.options.changed and key in run.last and run.last[key].vouches_for(before[key], keep):
             run.settle(key, Status.CACHED)
@@ -39,7 +39,7 @@ def rewrite(run: Run, jobs: list[Job]) -> None:
         _run_to_store(run, jobs)
         results = {key: run.output.result_in(run.plan, key) for key in run.jobs}
         replaceable = list(results) if run.options.mode is Mode.RECORD else []
-        run.plan.notes += storing.store_all(run.suite, results, run.output, run.options.mode, replaceable)
+        run.plan.notes += storage.store_all(run.suite, results, run.output, run.options.mode, replaceable)
     except KeyboardInterrupt:
         # What was never stored must not show as passed.
         for key in (key for key in run.jobs if key in run.statuses or run.output.result_path(key).exists()):
@@ -51,7 +51,7 @@ def rewrite(run: Run, jobs: list[Job]) -> None:
     finally:
         for result in results.values():
             run.save(result)
-    run.plan.faults += cloning.faults(run.suite, run.plan.keys)
+    run.plan.faults += clone_check.faults(run.suite, run.plan.keys)
     for key in (key for key in run.plan.keys if key not in run.jobs):
         faults = guards.check_scenario(run.suite, run.suite.scenarios[key], run.tree)
         if faults == [guards.OUTDATED]:
@@ -62,11 +62,11 @@ def rewrite(run: Run, jobs: list[Job]) -> None:
 
 def _worth_recording(run: Run, jobs: list[Job]) -> list[Job]:
     """Without those that could not be stored, or whose class could not."""
-    unstored.require_room(run.suite, jobs)
+    paid_calls.require_room(run.suite, jobs)
     for job in jobs:
-        if failures := unstored.objections(job):
+        if failures := paid_calls.objections(job):
             run.settle(job.scenario.key, Status.FAILED, failures=failures)
-    for unit in storing.units(run.suite, run.jobs):
+    for unit in storage.units(run.suite, run.jobs):
         keys = [scenario.key for scenario in unit]
         failed = next((key for key in keys if key in run.statuses), None)
         for key in (key for key in keys if failed and key not in run.statuses):
@@ -82,11 +82,11 @@ def _run_to_store(run: Run, jobs: list[Job]) -> None:
     while shared:
         results = {key: run.output.result_in(run.plan, key) for key in run.jobs}
         shared = {key: job for key, job in shared.items() if results[key].process is not Process.RERUN}
-        changing = storing.would_change(run.suite, results, run.output, shared) & shared.keys()
+        changing = storage.would_change(run.suite, results, run.output, shared) & shared.keys()
         # What has changed in the first session of a process might show in each, if each were the first.
         firsts = (shared[key].scenario for key in changing if results[key].process is Process.FRESH)
-        groups = set(map(reuse.process_key, firsts))
-        changing |= {key for key, job in shared.items() if reuse.process_key(job.scenario) in groups}
+        groups = set(map(reuse_policy.process_key, firsts))
+        changing |= {key for key, job in shared.items() if reuse_policy.process_key(job.scenario) in groups}
         if not changing:
             return
         for key in changing:
@@ -101,7 +101,7 @@ def _may_confirm(run: Run, jobs: list[Job]) -> dict[str, Job]:
     groups: dict[Hashable, list[Job]] = {}
     for job in jobs:
         scenario, last = job.scenario, run.last.get(job.scenario.key)
-        may_share = reuse.may_share(scenario, run.tree) and not (last and last.failed)
+        may_share = reuse_policy.may_share(scenario, run.tree) and not (last and last.failed)
         if may_share and not guards.check_scenario(run.suite, scenario, run.tree):
-            groups.setdefault(reuse.process_key(scenario), []).append(job)
+            groups.setdefault(reuse_policy.process_key(scenario), []).append(job)
     return {job.scenario.key: job for group in groups.values() if len(group) > 1 for job in group}

@@ -7,9 +7,9 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from snapshot.base.errors import FormatError
+from snapshot.base.failure import Failure
 from snapshot.base.text import counted
-from snapshot.evidence import compare
-from snapshot.evidence.failure import Failure
+from snapshot.evidence import comparison
 from snapshot.report import causes, console, terminal
 from snapshot.report.console import Line, block
 from snapshot.report.model import Cause, Report
@@ -57,8 +57,8 @@ def _uncut(suite: Suite, output: Output, cause: Cause) -> list[Failure]:
     scenario = suite.scenarios[verdict.key]
     with suppress(FormatError):
         actual = output.read_actual(verdict.key)
-        expected = compare.read_expected(scenario, actual, Tree(suite.root))
-        again = replace(verdict, failures=compare.differences(scenario, expected, actual, whole=True))
+        expected = comparison.read_expected(scenario, actual, Tree(suite.root))
+        again = replace(verdict, failures=comparison.differences(scenario, expected, actual, whole=True))
         for same in (one for one in causes.of([again]) if one.id == cause.id):
             return same.parts[again]
     return cause.parts[verdict]

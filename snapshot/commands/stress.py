@@ -14,16 +14,15 @@ from pathlib import Path
 from snapshot.base import files
 from snapshot.base.errors import FormatError, UsageError, os_problem
 from snapshot.base.text import counted
-from snapshot.commands import tally, varying
-from snapshot.commands.running import Run
-from snapshot.evidence import remedies, secrets, store
-from snapshot.pool.pool import Work
-from snapshot.profiles import PROFILES
+from snapshot.checks import diagnosis
+from snapshot.commands import stress_conditions, tally
+from snapshot.commands.execution import Run
+from snapshot.evidence import leaks, remedies, store
 from snapshot.results.output import Output
 from snapshot.results.result import Result, Status
-from snapshot.runner import diagnosis
-from snapshot.runner.job import Job
 from snapshot.suite import config
+from snapshot.workers.job import Job
+from snapshot.workers.pool import Work
 
 _BATCH = 200  # jobs that the pool holds at a time
 
@@ -31,7 +30,10 @@ _BATCH = 200  # jobs that the pool holds at a time
 def stress(run: Run, jobs: list[Job]) -> None:
     runs, seed, gatherer = run.options.runs, run.options.seed, _Gatherer(run)
     run.observer.note(f"Running {counted(len(jobs), 'scenario')} {runs} times, with seed {seed}.")
-    with tempfile.TemporaryDirectory(prefix=".stress-", dir=run.output.root) as out, varying.choices() as can:
+    with (
+        tempfile.TemporaryDirectory(prefix=".stress-", dir=run.output.root) as out,
+        stress_conditions.choices() as can,
+    ):
         run.plan.notes += can.notes
 
         def repeated(index: int, job: Job, n: int) -> Job:
@@ -117,9 +119,9 @@ def _advice(run: Run, tallies: list[tally.Tally]) -> list[str]:
     lead = "If these may vary, merge this into suite.yml, or let --fix do it, and run `snapshot refresh`"
     if run.options.fix:
         try:
-            secrets.refuse([("a pattern", settings)])
+            leaks.refuse([("a pattern", settings)])
             with store.writing(run.suite.root, run.observer.note):
-                config.add_settings(run.suite.root, settings, PROFILES)
+                config.add_settings(run.suite.root, settings)
             lead = "This is now in suite.yml. Review it, then run `snapshot refresh`"
         except (FormatError, UsageError, OSError) as error:
             why = os_problem(error) if isinstance(error, OSError) else error.message

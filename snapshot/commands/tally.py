@@ -8,13 +8,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from snapshot.base import jsonio
+from snapshot.base.failure import Difference, Differences, Failure, FailureKind, Row, Sign
 from snapshot.base.jsonio import Json
 from snapshot.base.text import clip, counted
 from snapshot.evidence import diff, remedies, variation
 from snapshot.evidence.actual import Actual
-from snapshot.evidence.failure import Difference, Differences, Failure, FailureKind, Row, Sign
 from snapshot.evidence.kinds.kind import Form
-from snapshot.evidence.variation import Spot
+from snapshot.evidence.variation import Variation
 from snapshot.results.result import Result, Status
 from snapshot.suite.scenario import Scenario
 
@@ -35,7 +35,7 @@ _NO_SETTING = {
 }
 
 
-class Finding(NamedTuple):
+class Instability(NamedTuple):
     values: dict[str, Json]  # by scenario
     remedies: list[remedies.Remedy]
 
@@ -45,15 +45,17 @@ class Tally:
 
     def __init__(self, scenario: Scenario, first: Result, unstored: Sequence[Failure] = ()) -> None:
         self._unstored = unstored
-        self.in_class: dict[Spot, Finding] = {}  # where it differs from the other scenarios of its class
+        self.in_class: dict[
+            Variation, Instability
+        ] = {}  # where it differs from the other scenarios of its class
         self.scenario = scenario
         self._first = first
         self.runs = 0
         self._ms = 0
-        self._seen: dict[Spot, dict[int, Json]] = {}
+        self._seen: dict[Variation, dict[int, Json]] = {}
         # For each of the surroundings, and for None, how many runs with another have been compared.
         self._compared: Counter[str | None] = Counter()
-        self._differed: dict[Spot, Counter[str | None]] = {}  # the same, of those that differed there
+        self._differed: dict[Variation, Counter[str | None]] = {}  # the same, of those that differed there
         self._endings: dict[FailureKind | None, tuple[Failure, list[int]]] = {}  # of the runs that failed
         self._warnings: dict[str, None] = {}
         self.count(1, first)
@@ -79,11 +81,11 @@ class Tally:
                     if len(values) < _VALUES and _text(value) not in map(_text, values.values()):
                         values[run] = value
 
-    def remedies(self) -> dict[Spot, list[remedies.Remedy]]:
+    def remedies(self) -> dict[Variation, list[remedies.Remedy]]:
         shared = {spot: finding.remedies for spot, finding in self._own_in_class().items()}
         return remedies.find(self._seen, self.scenario.composition) | shared
 
-    def _own_in_class(self) -> dict[Spot, Finding]:
+    def _own_in_class(self) -> dict[Variation, Instability]:
         """What varies from run to run is bound to differ between scenarios too."""
         return {spot: finding for spot, finding in self.in_class.items() if spot not in self._seen}
 
@@ -118,7 +120,7 @@ class Tally:
                 hint = self._suspect(spot) + _hint(spot, found)
                 yield Failure(FailureKind.UNSTABLE, message, hint, listing, subject=subject)
 
-    def _suspect(self, spot: Spot) -> str:
+    def _suspect(self, spot: Variation) -> str:
         """What differs in every run says nothing about the surroundings."""
         differed, compared = self._differed[spot], self._compared
         exact = sorted(one for one in differed if one and differed[None] == differed[one] == compared[one])
@@ -138,8 +140,8 @@ def compare_class(members: Iterable[tuple[Tally, Actual]]) -> None:
     if (lead := next(openings, None)) is None:
         return
     (first, expected), composition = lead, lead[0].scenario.composition
-    seen: dict[Spot, dict[str, Json]] = {}
-    differing: dict[Spot, list[Tally]] = {}
+    seen: dict[Variation, dict[str, Json]] = {}
+    differing: dict[Variation, list[Tally]] = {}
     for one, opening in openings:
         for spot, old, new in islice(variation.between(expected, opening, composition.rules), _SPOTS):
             values = seen.setdefault(spot, {first.scenario.key: _bounded(old)})
@@ -148,7 +150,7 @@ def compare_class(members: Iterable[tuple[Tally, Actual]]) -> None:
     for spot, values in seen.items():
         if found := remedies.for_hash(spot, list(values.values()), composition):
             for one in differing[spot]:
-                one.in_class[spot] = Finding(values, found)
+                one.in_class[spot] = Instability(values, found)
 
 
 def _bounded(value: Json) -> Json:
@@ -169,7 +171,7 @@ def _listing(values: dict[str, Json]) -> Differences:
     return Differences((Difference(None, rows=rows),))
 
 
-def _hint(spot: Spot, found: list[remedies.Remedy]) -> str:
+def _hint(spot: Variation, found: list[remedies.Remedy]) -> str:
     if found:
         return f"`{found[0].setting}` settles it; the lines for suite.yml are in this report's note."
     return _NO_SETTING.get(spot.nature, "No narrow setting fits. Fix its value, or write a `scrub` pattern.")

@@ -9,12 +9,10 @@ from pathlib import Path
 from snapshot.agent import install, registry
 from snapshot.base import jsonio, yamlio
 from snapshot.base.errors import FormatError, UsageError
-from snapshot.commands import bisecting, modes, running
-from snapshot.evidence.failure import Nature
-from snapshot.planning import confining, selection
+from snapshot.base.failure import Nature
+from snapshot.commands import bisection, execution, modes
+from snapshot.planning import confinement_policy, selection
 from snapshot.planning.options import Options
-from snapshot.pool.spawning import Spawner
-from snapshot.profiles import PROFILES
 from snapshot.report import aggregate, publish
 from snapshot.report.model import Observer, Report, RunStatus, Verdict
 from snapshot.results.output import Output
@@ -22,10 +20,11 @@ from snapshot.results.result import Plan, Upgrade
 from snapshot.suite import config, discover, releases
 from snapshot.suite.releases import Release
 from snapshot.suite.scenario import Mode, Suite
+from snapshot.workers.worker_start import Spawner
 
 
 def upgrade(options: Options, observer: Observer, spawner: Spawner) -> Report:
-    with running.opened(options, observer) as suite:
+    with execution.opened(options, observer) as suite:
         pinned = _pinned(suite, options.composition)
         target = _at(pinned, options.to)
         versions = registry.between(pinned.install, target.install) if options.bisect else []
@@ -112,7 +111,7 @@ class _Trials:
 
     def run(self, release: Release, options: Options, observer: Observer) -> Plan:
         """The scenarios of that composition, and of each that takes its install from it."""
-        suite = discover.load_suite(Path(options.suite), PROFILES, release)
+        suite = discover.load_suite(Path(options.suite), release)
         changed = {name for name, one in suite.compositions.items() if one != self.suite.compositions[name]}
         named = selection.named(suite, options.only)
         keys = [one.key for one in named if one.composition.name in {release.composition, *changed}]
@@ -120,13 +119,13 @@ class _Trials:
             hint = "Name the one that they use with --composition."
             raise UsageError(f"no selected scenario uses the composition {release.composition}", hint)
         if options.confine:
-            confining.vet_install(suite.compositions[release.composition])
+            confinement_policy.vet_install(suite.compositions[release.composition])
         try:
             install.ensure(release.install, observer.note, not options.confine)
         except UsageError as error:
             raise UsageError(error.message, "Check the version, and your access to the registry.") from None
         chosen = replace(options, only=tuple(map(glob.escape, keys)))
-        return running.carry_out(suite, chosen, observer, self.spawner, modes.replay).plan
+        return execution.carry_out(suite, chosen, observer, self.spawner, modes.replay).plan
 
     def bisect(self, report: Report, versions: list[str], found: Upgrade) -> None:
         changed = [cause for cause in report.causes if cause.nature is Nature.BEHAVIOUR]
@@ -138,7 +137,7 @@ class _Trials:
             return self._reports[version]
 
         for cause in changed:
-            found.since[cause.id] = bisecting.first_showing(cause, report, versions, tried)
+            found.since[cause.id] = bisection.first_showing(cause, report, versions, tried)
 
     def _try(self, version: str, only: tuple[str, ...], found: Upgrade) -> Report | None:
         release = self.pinned._replace(install=self.pinned.install.at(version))

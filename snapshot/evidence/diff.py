@@ -13,11 +13,11 @@ from typing import NamedTuple, TypeAlias
 from msgspec.structs import replace
 
 from snapshot.base import jsonio
+from snapshot.base.failure import Where
 from snapshot.base.jsonio import Json, dig
 from snapshot.base.text import lines_of
-from snapshot.evidence.failure import Where
-from snapshot.session.digests import DIGEST
-from snapshot.session.frames import update_kind
+from snapshot.formats.digests import DIGEST
+from snapshot.formats.frames import update_kind
 
 _ALIGNED = 4_000_000  # pairs; alignment is quadratic, so past this the two sides are paired in order
 

@@ -5,10 +5,10 @@ from itertools import islice, zip_longest
 from unicodedata import normalize
 
 from snapshot.base import jsonio
+from snapshot.base.failure import Difference, Differences, Failure, FailureKind, Row, Sign
 from snapshot.base.text import clip
 from snapshot.evidence.diff import ABSENT, Mismatch, align, shared
-from snapshot.evidence.failure import Difference, Differences, Failure, FailureKind, Row, Sign
-from snapshot.session.digests import reveal
+from snapshot.formats.digests import reveal
 
 HINT = (
     "If the agent was meant to change, accept this run or refresh the scenario. "

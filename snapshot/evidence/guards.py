@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from snapshot.base.errors import Fault
-from snapshot.evidence import details
 from snapshot.evidence.kinds import KINDS
 from snapshot.evidence.kinds.kind import Guard
+from snapshot.suite import details
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards import intent, layout
 from snapshot.suite.guards.folder import Folder

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from snapshot.base.errors import FormatError
-from snapshot.session import sidecars
+from snapshot.formats import sidecars
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards import layout
 from snapshot.suite.scenario import Suite

@@ -13,9 +13,9 @@ from snapshot.base.jsonio import Json, JsonObject
 from snapshot.evidence import diff
 from snapshot.evidence.diff import ABSENT
 from snapshot.evidence.kinds.kind import Form
-from snapshot.evidence.variation import Spot, Steps
-from snapshot.session import names
-from snapshot.session.tokens import TOKEN
+from snapshot.evidence.variation import Steps, Variation
+from snapshot.formats import names
+from snapshot.formats.tokens import TOKEN
 from snapshot.suite.composition import Composition
 
 _SCRUB_TOKEN, _HASH_TOKEN = "varying", "hash"
@@ -35,7 +35,7 @@ _CLOCK_KEY = re.compile(r"(?i:time|date|stamp|duration|elapsed)|(?:At|_at|^at|^t
 _REQUEST_FIELDS = ("data", "header", "config")
 _NOT_IN_THE_BODY = {"httpHeaders", "systemLayout", "additionalTools", "provider", "requestedProvider"}
 
-Seen = Mapping[Spot, Mapping[int, Json]]  # the value in each run, by its number
+Seen = Mapping[Variation, Mapping[int, Json]]  # the value in each run, by its number
 # A word keeps its inner punctuation, so that a date or a duration varies as a whole.
 _PIECE = re.compile(rf"{TOKEN.pattern}|[A-Za-z0-9]+(?:[-:.+_][A-Za-z0-9]+)*|.", re.DOTALL)
 _RUN = re.compile(r"[A-Za-z0-9]+|.", re.DOTALL)
@@ -50,7 +50,7 @@ class Remedy(NamedTuple):
     value: Json  # or one member, if it is a list
 
 
-def find(seen: Seen, composition: Composition) -> dict[Spot, list[Remedy]]:
+def find(seen: Seen, composition: Composition) -> dict[Variation, list[Remedy]]:
     """An empty list where no setting would help."""
     found = {spot: _for_spot(spot, list(values.values()), composition) for spot, values in seen.items()}
     ids = [spot for spot, remedies in found.items() if remedies and remedies[0].setting == "idKeys"]
@@ -67,7 +67,7 @@ def _explains(ids: Mapping[int, Json], texts: Mapping[int, Json]) -> bool:
     return len(runs) > 1 and len({texts[run].replace(ids[run], "") for run in runs}) == 1
 
 
-def _for_spot(spot: Spot, values: list[Json], composition: Composition) -> list[Remedy]:
+def _for_spot(spot: Variation, values: list[Json], composition: Composition) -> list[Remedy]:
     if spot.form is Form.WORKSPACE:
         return [Remedy("ignorePaths", "", glob.escape(spot.where.path))]
     if spot.nature == "chunking":
@@ -86,7 +86,7 @@ def _for_spot(spot: Spot, values: list[Json], composition: Composition) -> list[
     return _for_value(spot, values)
 
 
-def _for_details(spot: Spot, values: list[Json]) -> list[Remedy]:
+def _for_details(spot: Variation, values: list[Json]) -> list[Remedy]:
     match spot.steps:
         case ("requests", _, "headers" | "query", name) | ("headers" | "query", name):
             return [Remedy("maskHeaders", "", glob.escape(str(name)))]
@@ -99,7 +99,7 @@ def _for_details(spot: Spot, values: list[Json]) -> list[Remedy]:
     return []
 
 
-def for_hash(spot: Spot, values: list[Json], composition: Composition) -> list[Remedy]:
+def for_hash(spot: Variation, values: list[Json], composition: Composition) -> list[Remedy]:
     """For a place that differs between the scenarios of a class. Only a hash there is no real difference."""
     if not all(isinstance(value, str) and "\n" not in value for value in values):
         return []
@@ -128,7 +128,7 @@ def hides(remedy: Remedy) -> str:
     return f"`{remedy.setting}` hides {_HIDES[remedy.setting].format(entry=remedy.entry, value=remedy.value)}"
 
 
-def _for_value(spot: Spot, values: list[Json]) -> list[Remedy]:
+def _for_value(spot: Variation, values: list[Json]) -> list[Remedy]:
     key = next((step for step in reversed(spot.steps) if isinstance(step, str)), "")
     if all(type(value) in (int, float) for value in values):
         return _zeroing(spot)
@@ -141,7 +141,7 @@ def _for_value(spot: Spot, values: list[Json]) -> list[Remedy]:
     return zeroing or [Remedy("scrub", _SCRUB_TOKEN, found) for found in scrub_patterns(values)]
 
 
-def _zeroing(spot: Spot) -> list[Remedy]:
+def _zeroing(spot: Variation) -> list[Remedy]:
     steps = spot.steps
     if spot.file == names.REQUESTS:
         return []
@@ -156,9 +156,9 @@ def _dotted(steps: Steps) -> str:
     return ".".join(str(step) if re.fullmatch(r"[^.\s]+", str(step)) else "*" for step in steps)
 
 
-def _for_names(spots: list[Spot]) -> dict[Spot, list[Remedy]]:
+def _for_names(spots: list[Variation]) -> dict[Variation, list[Remedy]]:
     """Paths that only some runs leave, and that differ only where they hold digits, are one file."""
-    families: dict[str, list[Spot]] = {}
+    families: dict[str, list[Variation]] = {}
     for spot in spots:
         random_parts = r"[A-Za-z0-9]*[0-9][A-Za-z0-9]*|[A-Za-z]{8,}"
         families.setdefault(re.sub(random_parts, "*", spot.where.path), []).append(spot)

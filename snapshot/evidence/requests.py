@@ -11,17 +11,17 @@ from urllib.parse import parse_qsl
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, map_strings
 from snapshot.base.patterns import is_among
+from snapshot.base.secrets import SECRET_NAME
 from snapshot.base.text import ranges
-from snapshot.session.digests import LONG_PASSAGE
-from snapshot.session.identities import UUID, Replacer
-from snapshot.session.normalise import SESSION_ID, Normaliser
-from snapshot.session.relations import ID_KEY
-from snapshot.session.rewrite import Change
-from snapshot.session.sidecars import SYSTEM, TOOLS
-from snapshot.session.tokens import MASKED, escape
+from snapshot.cases.trace import HttpCall
+from snapshot.formats.digests import LONG_PASSAGE
+from snapshot.formats.identities import UUID, Replacer
+from snapshot.formats.normalise import SESSION_ID, Normaliser
+from snapshot.formats.relations import ID_KEY
+from snapshot.formats.rewrite import StringRewrite
+from snapshot.formats.sidecars import SYSTEM, TOOLS
+from snapshot.formats.tokens import MASKED, escape
 from snapshot.suite.composition import Composition
-
-UNRULED = "(recorded)"  # stands for the rule of a side call that the recording answers
 
 # The HTTP library picks these by the body's size and by its own version.
 _TRANSPORT = ("host", "connection", "keep-alive", "content-length", "transfer-encoding", "te", "expect")
@@ -30,9 +30,6 @@ _VOLATILE = re.compile(
     r"accept-encoding|x-stainless-.*|x-goog-api-client|x-b3-.*|baggage|trace(?:parent|state)"
     r"|(?:.*[-_])?(?:user-agent|trace|date|time|timestamp|nonce|metadata|idempotency-key|os|arch|platform|pid"
     r"|(?:request|trace|span|correlation|invocation|installation|device|machine)[-_]?id)"
-)
-SECRET_NAME = re.compile(
-    r"(?:.*[-_])?(?:auth(?:orization)?|(?:api)?key|token|secret|password|cookie|signature)"
 )
 _SCHEME = re.compile(r"(?:(?:Bearer|Basic|Token) )?", re.IGNORECASE)
 _GENERATED = re.compile(
@@ -43,18 +40,6 @@ _CITED = re.compile(r"\{\{(?:system|injected:[0-9]+)\}\}")
 _PROSE = ("system", "text", "description")
 _BODY_PROSE = (*_PROSE, "instructions", "content")  # as a wire spells them
 _SHORTEST = 4  # a shorter value would be found in any text
-
-
-@dataclass(frozen=True)
-class Received:
-    """One request, as it came."""
-
-    method: str
-    target: str
-    headers: Mapping[str, str]
-    session: str = ""  # the caller's id, if the composition names a header for it
-    side_call: str = ""  # the name of the rule that answered it
-    asked: Json = None  # of a side call: `{model, settings, system, messages, tools}`, or `{body}`
 
 
 @dataclass(frozen=True)
@@ -87,7 +72,7 @@ class Requests:
         composition: Composition,
         normaliser: Normaliser,
         passed: Mapping[str, str],
-        prose: Change,
+        prose: StringRewrite,
         logged: Logged,
     ) -> None:
         self._logged = logged
@@ -99,7 +84,7 @@ class Requests:
         self._unpassed = Replacer(variables)
         self._masks = [glob.lower() for glob in composition.mask_headers]
 
-    def of_conversation(self, received: Iterable[Received]) -> list[JsonObject]:
+    def of_conversation(self, received: Iterable[HttpCall]) -> list[JsonObject]:
         """Calls that were made alike share an entry. Sessions call side by side, so each counts its own."""
         counts: Counter[str] = Counter()
         calls: list[tuple[str, int, JsonObject]] = []
@@ -112,7 +97,7 @@ class Requests:
             alike.setdefault(jsonio.canonical(envelope), (envelope, []))[1].append((caller, number))
         return [{"calls": _ranges(numbers), **envelope} for envelope, numbers in alike.values()]
 
-    def side_calls(self, received: Iterable[Received]) -> dict[str, list[JsonObject]]:
+    def side_calls(self, received: Iterable[HttpCall]) -> dict[str, list[JsonObject]]:
         """Neither their number nor their order is evidence."""
         found: dict[str, dict[bytes, JsonObject]] = {}
         for one in (one for one in received if one.side_call):
@@ -120,7 +105,7 @@ class Requests:
             found.setdefault(one.side_call, {})[jsonio.canonical(call)] = call
         return {name: [calls[key] for key in sorted(calls)] for name, calls in sorted(found.items())}
 
-    def _envelope(self, one: Received) -> JsonObject:
+    def _envelope(self, one: HttpCall) -> JsonObject:
         path, _, query = one.target.partition("?")
         fields: dict[str, list[str]] = {}
         for name, value in sorted(parse_qsl(query, keep_blank_values=True)):
@@ -129,7 +114,7 @@ class Requests:
         headers = {n: self._value(n, v, one) for n, v in sorted(one.headers.items()) if n not in _TRANSPORT}
         return {"request": f"{one.method} {self._text(path, one)}", **asks, "headers": headers}
 
-    def _value(self, name: str, value: str, one: Received) -> str:
+    def _value(self, name: str, value: str, one: HttpCall) -> str:
         name = name.lower()
         text = self._text(value, one)
         if _VOLATILE.fullmatch(name) or is_among(name, self._masks):
@@ -138,7 +123,7 @@ class Requests:
         is_known = "{{modelKey}}" in text or text == scheme
         return scheme + "{{secret}}" if SECRET_NAME.fullmatch(name) and not is_known else text
 
-    def _text(self, text: str, one: Received) -> str:
+    def _text(self, text: str, one: HttpCall) -> str:
         """Text that is no part of a prompt. What looks generated there is taken to be, unless it was set."""
         values = self._normaliser.values
         text = self._replace(values.paths(escape(text)))
@@ -150,7 +135,7 @@ class Requests:
             match[0] if any(match[0] in text for text in self._composition.filled_texts) else "{{generated}}"
         )
 
-    def _asked(self, one: Received) -> JsonObject:
+    def _asked(self, one: HttpCall) -> JsonObject:
         if not one.asked:
             return {}
 

@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import FormatError, UsageError
-from snapshot.evidence import workspace
+from snapshot.suite import workspace
 
 STAGING = ".snapshot-staging"
 Content: TypeAlias = bytes | list[workspace.WorkspaceEntry]

@@ -2,8 +2,8 @@
 
 from snapshot.base.jsonio import JsonObject, dig
 from snapshot.base.text import repeated
-from snapshot.session import frames, script
-from snapshot.session.log import Log
+from snapshot.formats import frames, script
+from snapshot.formats.log import Log
 
 
 def reported(heard: list[JsonObject], logs: list[Log]) -> str:

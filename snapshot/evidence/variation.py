@@ -11,17 +11,17 @@ from itertools import combinations
 from typing import Literal
 
 from snapshot.base import jsonio
+from snapshot.base.failure import Where
 from snapshot.base.jsonio import Json
-from snapshot.evidence import compare, diff, workspace
+from snapshot.evidence import comparison, diff, file_changes
 from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.diff import ABSENT
-from snapshot.evidence.failure import Where
 from snapshot.evidence.kinds.kind import Form
-from snapshot.evidence.workspace import WorkspaceEntry
-from snapshot.session import digests, frames, names, normalise
-from snapshot.session.log import Log
-from snapshot.session.places import Places
-from snapshot.session.rules import Rules
+from snapshot.formats import digests, frames, names, normalise
+from snapshot.formats.log import Log
+from snapshot.formats.places import Places
+from snapshot.formats.rules import Rules
+from snapshot.suite.workspace import WorkspaceEntry
 
 Steps = tuple[str | int, ...]
 
@@ -31,7 +31,7 @@ _MOST_OMITTED = 3
 
 
 @dataclass(frozen=True)
-class Spot:
+class Variation:
     """One place that varies."""
 
     file: str
@@ -47,14 +47,14 @@ class Spot:
         return f"{self.where}, line {self.line}" if self.line else str(self.where)
 
 
-Sighting = tuple[Spot, Json, Json]
+Sighting = tuple[Variation, Json, Json]
 
 
 def between(first: Actual, second: Actual, rules: Rules) -> Iterator[Sighting]:
     """Empty only if the runs give the same evidence."""
     passages = {**first.passages, **second.passages}
-    for file, one, other, (lead, *_) in compare.between(first, second, rules):
-        spot, old, new = Spot(file, one.form, Where(one.label)), one.content, other.content
+    for file, one, other, (lead, *_) in comparison.between(first, second, rules):
+        spot, old, new = Variation(file, one.form, Where(one.label)), one.content, other.content
         if one.form is Form.WORKSPACE:
             found = _in_workspace(spot, old, new)
         elif one.form is Form.FRAMES:
@@ -77,15 +77,15 @@ def opening(actual: Actual) -> Actual | None:
 
 
 def _in_workspace(
-    file: Spot, first: list[WorkspaceEntry], second: list[WorkspaceEntry]
+    file: Variation, first: list[WorkspaceEntry], second: list[WorkspaceEntry]
 ) -> Iterator[Sighting]:
     old, new = ({entry.path: str(entry) for entry in entries} for entries in (first, second))
-    for path in workspace.differences(first, second):
+    for path in file_changes.differences(first, second):
         spot = replace(file, where=Where(path), nature="value" if path in old and path in new else "presence")
         yield spot, old.get(path, ABSENT), new.get(path, ABSENT)
 
 
-def _in_frames(file: Spot, old: list[Json], new: list[Json]) -> Iterator[Sighting]:
+def _in_frames(file: Variation, old: list[Json], new: list[Json]) -> Iterator[Sighting]:
     joiner = normalise.Normaliser([], Places.of_cwd(None), Rules(join_chunks=True))
     joined = frames.transcript(old, joiner), frames.transcript(new, joiner)
     if file.file == names.STDOUT and _cuts(old) != _cuts(new) and _cuts(joined[0]) == _cuts(joined[1]):
@@ -127,7 +127,7 @@ def _disorder(
 
 
 def _in_records(
-    file: Spot, old: list[Json], new: list[Json], kind: Callable[[Json], str]
+    file: Variation, old: list[Json], new: list[Json], kind: Callable[[Json], str]
 ) -> Iterator[Sighting]:
     labels = [diff.ordinals([kind(record) for record in side]) for side in (old, new)]
     nature = _disorder(old, new, kind)
@@ -147,8 +147,8 @@ def _in_records(
             yield from _in_value(replace(file, where=label), before, after)
 
 
-def _in_value(spot: Spot, old: Json, new: Json) -> Iterator[Sighting]:
-    def inside(step: str | int, spelled: str) -> Spot:
+def _in_value(spot: Variation, old: Json, new: Json) -> Iterator[Sighting]:
+    def inside(step: str | int, spelled: str) -> Variation:
         where = Where(spot.where.path + spelled, spot.where.record, spot.where.ordinal)
         return replace(spot, where=where, steps=(*spot.steps, step))
 
@@ -173,7 +173,7 @@ def _in_value(spot: Spot, old: Json, new: Json) -> Iterator[Sighting]:
         yield spot, old, new
 
 
-def _in_text(spot: Spot, old: str, new: str) -> Iterator[Sighting]:
+def _in_text(spot: Variation, old: str, new: str) -> Iterator[Sighting]:
     left, right = old.split("\n"), new.split("\n")
     if len(left) != len(right) or len(left) == 1:
         yield spot, old, new

@@ -11,14 +11,13 @@ from snapshot.base import waiting
 from snapshot.base.errors import ScriptError
 from snapshot.base.jsonio import dumps
 from snapshot.base.text import clip
-from snapshot.dsh import dialect
-from snapshot.model.calls import Call, ModelCall
-from snapshot.session import messages, placeholders
-from snapshot.session.identities import Identities
-from snapshot.session.log import Log
-from snapshot.session.script import Script, ScriptEntry
-from snapshot.session.tokens import NUMBERED, escape, unescape
-from snapshot.session.values import Values
+from snapshot.formats import dsh, messages, placeholders
+from snapshot.formats.identities import Identities
+from snapshot.formats.log import Log
+from snapshot.formats.script import Script, ScriptEntry
+from snapshot.formats.tokens import NUMBERED, escape, unescape
+from snapshot.formats.values import Values
+from snapshot.model.calls import ModelCall, ParsedCall
 
 LogView: TypeAlias = Callable[[], list[Log]]  # the run's logs so far, parent first
 
@@ -85,7 +84,7 @@ class Binding:
         wanted = placeholders.find(entry)
         return placeholders.fill(entry, await self.values(wanted, role, call)) if wanted else entry
 
-    async def values(self, wanted: list[str], role: int, call: Call) -> dict[str, str]:
+    async def values(self, wanted: list[str], role: int, call: ParsedCall) -> dict[str, str]:
         """Of those placeholders that have one in this run."""
         places = self._values.places
         if all(token in places.values for token in wanted):
@@ -106,7 +105,7 @@ class Binding:
 
     def _session(self, number: int, request_text: str) -> str:
         self.bind_children()
-        for session in dialect.STARTED_CHILD.findall(request_text):
+        for session in dsh.STARTED_CHILD.findall(request_text):
             if session not in self.roles and number - 1 in (free := self._free()):
                 self.roles[session] = free[0]
         bound = [session for session, role in self.roles.items() if session and role == number - 1]

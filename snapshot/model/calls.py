@@ -8,13 +8,13 @@ from typing import TypeAlias
 from snapshot.base import compression, jsonio, limits, patterns
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps, replace_at, strings
+from snapshot.formats import messages
+from snapshot.formats.responses import BodyForm
+from snapshot.formats.tokens import MASKED
 from snapshot.model.server import Exchange
 from snapshot.model.wires import gemini, wire_for
 from snapshot.model.wires.history import History
-from snapshot.model.wires.wire import Request, Wire
-from snapshot.session import messages
-from snapshot.session.responses import Form
-from snapshot.session.tokens import MASKED
+from snapshot.model.wires.wire import ModelRequest, Wire
 from snapshot.suite.composition import Composition, SideCall
 
 # These switch on model features, so they are settings like any in the body.
@@ -28,7 +28,7 @@ class ModelCall:
     exchange: Exchange
     wire: Wire
     body: Json
-    request: Request  # with the composition's masks applied
+    request: ModelRequest  # with the composition's masks applied
     session: str  # the caller's id, if the composition names a header for it
 
     @property
@@ -41,11 +41,11 @@ class ModelCall:
         return {name: headers[name] for name in _SETTING_HEADERS if name in headers}
 
     @property
-    def form(self) -> Form:
+    def form(self) -> BodyForm:
         if not self.request.stream:
-            return Form.WHOLE
+            return BodyForm.WHOLE
         is_array = gemini.wants_array(self.exchange.target, self.exchange.headers.get("accept", ""))
-        return Form.ARRAY if is_array else Form.EVENTS
+        return BodyForm.ARRAY if is_array else BodyForm.EVENTS
 
     @property
     def asked(self) -> JsonObject:
@@ -81,7 +81,7 @@ class OtherCall:
     shown = text
 
 
-Call: TypeAlias = ModelCall | OtherCall
+ParsedCall: TypeAlias = ModelCall | OtherCall
 
 
 def caller(exchange: Exchange, composition: Composition) -> str:
@@ -185,7 +185,7 @@ def path_rule(composition: Composition, path: str) -> str:
     return suggestion(composition, f"path: {_literal(path, whole=True)}", "status: 404")
 
 
-def _unlike(request: Request, main: Request) -> str:
+def _unlike(request: ModelRequest, main: ModelRequest) -> str:
     """A `when` condition that holds for `request` and not for `main`, if their headers give one."""
     if request.model != main.model:
         return f"model: {_literal(request.model, whole=True)}"
@@ -231,7 +231,7 @@ def why_one_more(composition: Composition, seen: list[ModelCall], typed: list[st
     last = seen[-1]
     own = [call for call in seen if call.session == last.session]  # a child's calls are meant to differ
     if odd := _odd_one_out(own, typed):
-        return f"Call #{odd[0]} is unlike the others. {suggestion(composition, odd[1], _CANNED)}"
+        return f"ParsedCall #{odd[0]} is unlike the others. {suggestion(composition, odd[1], _CANNED)}"
     if is_first:
         return "The call carries the user's prompt, so the script needs a reply to that."
     if any(call.request == last.request for call in own[:-1]):

@@ -8,15 +8,15 @@ from typing import Literal
 
 from snapshot.base import jsonio, waiting
 from snapshot.base.jsonio import Json, JsonObject, dig, is_count
+from snapshot.formats import chunks
+from snapshot.formats.chunks import Chunk
+from snapshot.formats.responses import BodyForm, Response, as_bytes
+from snapshot.formats.script import ScriptEntry
 from snapshot.model.calls import ModelCall
 from snapshot.model.server import Exchange
 from snapshot.model.wires import replies, sse
 from snapshot.model.wires.fields import object_at
 from snapshot.model.wires.wire import Wire
-from snapshot.session import chunks
-from snapshot.session.chunks import Chunk
-from snapshot.session.responses import Form, Response, as_bytes
-from snapshot.session.script import ScriptEntry
 
 STATUS_OF_CODE = {"AUTH": 401, "RATE_LIMIT": 429, "SERVER": 500}
 # Failures that an agent finds for itself in a reply that the provider finished.
@@ -79,7 +79,7 @@ async def deliver(reply: Delivery, call: ModelCall, pace_ms: int = 0) -> None:
         body = error.encode() if isinstance(error, str) else error
         exchange.answer(status_of(failure), body, headers_of(failure))
         return
-    if call.form is Form.ARRAY:
+    if call.form is BodyForm.ARRAY:
         exchange.start(200, {"content-type": "application/json"})
         await _stream(_as_array(reply, call, error), exchange, pace_ms)
     elif request.stream:

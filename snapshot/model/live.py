@@ -2,15 +2,14 @@
 
 import re
 
-from snapshot.base import jsonio, limits
+from snapshot.base import jsonio, limits, secrets
 from snapshot.base.errors import FormatError, RecordError
 from snapshot.base.jsonio import dig, map_strings
-from snapshot.evidence import secrets
+from snapshot.formats import chunks
+from snapshot.formats.chunks import Chunk
 from snapshot.model.calls import ModelCall
 from snapshot.model.delivery import STATUS_OF_CODE
 from snapshot.model.wires import chat, gemini, replies, sse
-from snapshot.session import chunks
-from snapshot.session.chunks import Chunk
 
 AGAIN = "Nothing was stored. Record again."
 

@@ -10,20 +10,20 @@ from typing import NamedTuple
 
 from snapshot.base import files, waiting
 from snapshot.base.errors import ScriptError
-from snapshot.evidence.actual import Spent
-from snapshot.evidence.failure import Failure
+from snapshot.base.failure import Failure
+from snapshot.cases.trace import Spent
+from snapshot.checks.script_warnings import ScriptWarnings
+from snapshot.formats.chunks import Block
+from snapshot.formats.log import Log
+from snapshot.formats.responses import Purpose, Response
+from snapshot.formats.script import Milestone, Script, ScriptEntry, reached
+from snapshot.formats.values import Values
 from snapshot.model import calls, delivery
 from snapshot.model.binding import Binding, LogView
-from snapshot.model.calls import Call, ModelCall, OtherCall
-from snapshot.model.doubts import Doubts
-from snapshot.model.repeating import Repeater, fits
+from snapshot.model.calls import ModelCall, OtherCall, ParsedCall
+from snapshot.model.repeater import Repeater, fits
 from snapshot.model.router import OnReply
 from snapshot.model.server import Exchange
-from snapshot.session.chunks import Block
-from snapshot.session.log import Log
-from snapshot.session.responses import Purpose, Response
-from snapshot.session.script import Milestone, Script, ScriptEntry, reached
-from snapshot.session.values import Values
 from snapshot.suite.composition import Composition
 
 _HANG_UP_SECONDS = 2.0  # after the turn has ended; real agents hang up before that
@@ -46,7 +46,7 @@ class Player:
         logs: LogView,
         values: Values,
         cwd: Path,
-        question: Callable[[Call], str] = lambda _: "",
+        question: Callable[[ParsedCall], str] = lambda _: "",
         cuts_text: bool = False,
     ) -> None:
         self._cuts_text = cuts_text
@@ -64,7 +64,7 @@ class Player:
         self._answered = 0  # how many prompts there were at the parent's last call
         self.prompts: list[list[str]] = []  # the texts of each, as the driver sends it
         self.hanging: Hang | None = None  # one that is on the wire, and waits for the client's cancel
-        self.doubts = Doubts()
+        self.doubts = ScriptWarnings()
         self._seen: list[ModelCall] = []
         self._hang_coming = False
         self._hang_written = False
@@ -104,7 +104,7 @@ class Player:
     async def answer_other(self, call: OtherCall) -> None:
         await delivery.repeat(await self.repeater.other(call), call.exchange, self._composition.pace_ms)
 
-    async def upcoming(self, call: Call, purpose: Purpose) -> Response | None:
+    async def upcoming(self, call: ParsedCall, purpose: Purpose) -> Response | None:
         """The recorded response that this call would be served whole, if any."""
         if isinstance(call, OtherCall):
             return self.repeater.upcoming_other(call)

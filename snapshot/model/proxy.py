@@ -4,19 +4,19 @@ from msgspec.structs import replace
 
 from snapshot.base import waiting
 from snapshot.base.errors import RecordError
+from snapshot.base.failure import Failure, FailureKind
 from snapshot.base.jsonio import dig
-from snapshot.evidence.actual import Spent
-from snapshot.evidence.failure import Failure, FailureKind
+from snapshot.cases.trace import Spent
+from snapshot.formats import dialogue
+from snapshot.formats.chunks import Chunk
+from snapshot.formats.dialogue import ToolCall
+from snapshot.formats.log import Log
 from snapshot.model import live
 from snapshot.model.binding import LogView
-from snapshot.model.calls import Call, ModelCall, OtherCall
-from snapshot.model.forwarding import Forwarder
+from snapshot.model.calls import ModelCall, OtherCall, ParsedCall
+from snapshot.model.forwarder import Forwarder
 from snapshot.model.router import OnReply
-from snapshot.model.wires.replies import Reply, Usage
-from snapshot.session import dialogue
-from snapshot.session.chunks import Chunk
-from snapshot.session.dialogue import ToolUse
-from snapshot.session.log import Log
+from snapshot.model.wires.replies import Usage, WireReply
 from snapshot.suite.composition import Upstream
 
 _STALLED = "Nothing was stored. The upstream was still answering; if it is only slow, raise --timeout."
@@ -39,7 +39,7 @@ class Proxy:
     @property
     def pending(self) -> list[tuple[int, str]]:
         parts = [(role, part) for role, log in enumerate(self._logs()) for part in dialogue.read(log)]
-        calls = [(role, one.id) for role, one in parts if isinstance(one, ToolUse) and one.result is None]
+        calls = [(role, one.id) for role, one in parts if isinstance(one, ToolCall) and one.result is None]
         return sorted(calls, key=lambda call: -call[0])
 
     def ordered_logs(self) -> list[Log]:
@@ -91,7 +91,7 @@ class Proxy:
                 "recorded: author it, with a `hang` entry in replay.override.json.",
             )
 
-    async def _answer(self, call: Call, on_reply: OnReply, session: str | None) -> None:
+    async def _answer(self, call: ParsedCall, on_reply: OnReply, session: str | None) -> None:
         settled = False
 
         def settle(stream: list[Chunk], refusal: RecordError | None) -> None:
@@ -100,7 +100,7 @@ class Proxy:
             if settled:
                 return
             settled, self.unanswered = True, self.unanswered - 1
-            usage = Reply(stream, "").usage or Usage()
+            usage = WireReply(stream, "").usage or Usage()
             self._spent += Spent(input_tokens=usage.prompt, output_tokens=usage.output)
             if session is not None and (refusal := refusal or live.failed_midway(stream)):
                 self.refusals[session] = self._last_refusal = refusal

@@ -6,21 +6,20 @@ from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
 from snapshot.base.errors import SnapshotError
+from snapshot.base.failure import Failure
 from snapshot.base.jsonio import strings
-from snapshot.evidence.actual import Spent
-from snapshot.evidence.failure import Failure
-from snapshot.evidence.requests import UNRULED, Received
+from snapshot.cases.trace import UNRULED, HttpCall, Spent
+from snapshot.formats import chunks
+from snapshot.formats.chunks import Chunk
+from snapshot.formats.log import Log
+from snapshot.formats.responses import Purpose
 from snapshot.model import calls, delivery
-from snapshot.model.calls import Call, ModelCall, OtherCall
+from snapshot.model.calls import ModelCall, OtherCall, ParsedCall
+from snapshot.model.response_recorder import ResponseRecorder
 from snapshot.model.sent import SentMessages
 from snapshot.model.server import Exchange
-from snapshot.model.tape import Tape
 from snapshot.model.wirelog import WireLog
 from snapshot.model.wires.history import History
-from snapshot.session import chunks
-from snapshot.session.chunks import Chunk
-from snapshot.session.log import Log
-from snapshot.session.responses import Purpose
 from snapshot.suite.composition import Composition, SideCall
 
 OnReply: TypeAlias = Callable[[list[Chunk]], None]
@@ -62,9 +61,9 @@ class Router:
     def __init__(self, composition: Composition, source: Source, log: WireLog | None, seed: str = "") -> None:
         self.failed: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
         self.count = 0
-        self.received: list[Received] = []
+        self.received: list[HttpCall] = []
         self.texts: dict[str, None] | None = None  # if set, it gets every string that a request holds
-        self.tape: Tape | None = None  # if set, it gets every response that is not fixed
+        self.tape: ResponseRecorder | None = None  # if set, it gets every response that is not fixed
         self.before_first: Callable[[], None] | None = None  # may refuse the first call of the conversation
         self._composition = composition
         self.source = source
@@ -120,7 +119,9 @@ class Router:
                 self.before_first = None
             await self.source.answer(call, on_reply)
 
-    def _note(self, exchange: Exchange, call: Call | None, rule: str, purpose: Purpose | None = None) -> None:
+    def _note(
+        self, exchange: Exchange, call: ParsedCall | None, rule: str, purpose: Purpose | None = None
+    ) -> None:
         """A call with no `purpose` has a fixed answer."""
         if call and self.texts is not None:
             self.texts |= dict.fromkeys(strings(self._history.news(call.body)))
@@ -128,7 +129,7 @@ class Router:
         asked = call.asked if call and purpose is not Purpose.REPLY else None  # the rest is in the log
         name = UNRULED if purpose is Purpose.OTHER else rule
         self.received.append(
-            Received(exchange.method, exchange.target, exchange.headers, session, name, asked)
+            HttpCall(exchange.method, exchange.target, exchange.headers, session, name, asked)
         )
         if self.tape and call and purpose:
             self.tape.add(call, purpose)

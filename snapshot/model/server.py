@@ -23,7 +23,7 @@ _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
 
 
 @dataclass
-class Sent:
+class SentResponse:
     status: int = 0
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytearray = field(default_factory=bytearray)
@@ -43,7 +43,7 @@ class Exchange:
         self.gone = connection.gone
         self.started = False
         self.jitter: random.Random | None = None  # varies pacing and byte boundaries, for stress runs
-        self.sent: Sent | None = None  # if set, it gets the response
+        self.sent: SentResponse | None = None  # if set, it gets the response
         self._connection = connection
 
     def start(self, status: int, headers: Mapping[str, str]) -> None:

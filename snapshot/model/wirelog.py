@@ -9,12 +9,12 @@ from collections.abc import Callable, Sequence
 from snapshot.base import patterns
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import JsonObject, dig
+from snapshot.formats import messages
+from snapshot.formats.chunks import Chunk
+from snapshot.formats.log import LATEST, Log
+from snapshot.formats.rewrite import StringRewrite
 from snapshot.model.calls import ModelCall
 from snapshot.model.wiresession import WireSession, stamped
-from snapshot.session import messages
-from snapshot.session.chunks import Chunk
-from snapshot.session.log import LATEST, Log
-from snapshot.session.rewrite import Change
 
 
 class WireLog:
@@ -23,7 +23,9 @@ class WireLog:
     `injected` are the patterns of the text blocks that the agent puts beside a prompt.
     """
 
-    def __init__(self, cwd: str, settle: Change = lambda text, _: text, injected: Sequence[str] = ()) -> None:
+    def __init__(
+        self, cwd: str, settle: StringRewrite = lambda text, _: text, injected: Sequence[str] = ()
+    ) -> None:
         self._cwd = cwd
         self._settle = settle
         self._injected = injected

@@ -14,10 +14,10 @@ from functools import cached_property
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
-from snapshot.session import chunks
-from snapshot.session.chunks import Chunk
-from snapshot.session.log import Log
-from snapshot.session.rewrite import Change
+from snapshot.formats import chunks
+from snapshot.formats.chunks import Chunk
+from snapshot.formats.log import Log
+from snapshot.formats.rewrite import StringRewrite
 
 _EVENTS = {"system-prompt": "system/message", "tool": "tool/result", "model": "assistant/message"}
 DROPPED = "dropped"
@@ -34,7 +34,7 @@ class _Shown:
 
     seq: int
     message: JsonObject
-    settle: Change
+    settle: StringRewrite
 
     @cached_property
     def settled(self) -> bytes:
@@ -42,7 +42,7 @@ class _Shown:
 
 
 class WireSession:
-    def __init__(self, log: Log, settle: Change) -> None:
+    def __init__(self, log: Log, settle: StringRewrite) -> None:
         self.log = log
         self._settle = settle
         self._turn = 0

@@ -19,9 +19,9 @@ from msgspec import Struct
 
 import snapshot
 from snapshot.agent import install
+from snapshot.agent.sandbox.terms import Terms
 from snapshot.base import files
 from snapshot.base.errors import FormatError
-from snapshot.confine.terms import Terms
 from snapshot.results import output
 from snapshot.results.fingerprints import contents, digest, is_not_source
 from snapshot.results.result import Process, Result, Status

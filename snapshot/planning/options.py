@@ -11,7 +11,8 @@ from typing import Any
 
 from snapshot.base.errors import UsageError
 from snapshot.suite.composition import is_base_url
-from snapshot.suite.scenario import PLATFORMS, Mode
+from snapshot.suite.manifest import PLATFORMS
+from snapshot.suite.scenario import Mode
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Options:
     changed: bool = False
     last_failed: bool = False
     fail_fast: bool = False
+    keep: bool = False  # whether each run folder is left in place
     confine: bool = False  # whether the suite is not trusted
     allow_read: tuple[str, ...] = ()
     upstream: str = ""

@@ -10,13 +10,13 @@ from typing import NamedTuple
 from msgspec import structs
 
 from snapshot.base.errors import UsageError
-from snapshot.planning import confining, selection
+from snapshot.planning import confinement_policy, selection
 from snapshot.planning.options import Options
 from snapshot.results import fingerprints, recordings
 from snapshot.results.result import Plan
-from snapshot.runner.job import Job
 from snapshot.suite.composition import Upstream
 from snapshot.suite.scenario import Mode, Scenario, Suite
+from snapshot.workers.job import Job
 
 
 class Planned(NamedTuple):
@@ -40,7 +40,7 @@ def plan_run(suite: Suite, options: Options, run_id: str = "") -> Planned:
     jobs = {
         scenario.key: _job(suite, scenario, options, plan) for scenario in share if not reasons[scenario.key]
     }
-    jobs = confining.settle(suite, jobs, options, plan.notes.append)
+    jobs = confinement_policy.settle(suite, jobs, options, plan.notes.append)
     own = {
         one.name
         for job in jobs.values()

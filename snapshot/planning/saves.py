@@ -16,9 +16,9 @@ from typing import NamedTuple, TypeAlias
 import watchfiles
 
 from snapshot.base.errors import UsageError
+from snapshot.formats import names
 from snapshot.planning.changes import AgentFiles, agent_files
 from snapshot.results.fingerprints import is_not_source
-from snapshot.session import names
 from snapshot.suite.composition import Composition
 from snapshot.suite.config import SUITE_FILE
 from snapshot.suite.scenario import Scenario, Suite

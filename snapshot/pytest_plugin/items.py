@@ -18,12 +18,10 @@ import pytest
 from snapshot import api
 from snapshot.base import cache
 from snapshot.base.errors import SnapshotError
-from snapshot.evidence import workspace
 from snapshot.planning import selection
-from snapshot.profiles import PROFILES
 from snapshot.report import aggregate, causes, console, terminal
 from snapshot.results.output import Output
-from snapshot.suite import discover
+from snapshot.suite import discover, workspace
 from snapshot.suite.config import SUITE_FILE
 from snapshot.suite.manifest import MANIFEST_FILE
 from snapshot.suite.scenario import Mode, Scenario
@@ -32,7 +30,7 @@ from snapshot.suite.scenario import Mode, Scenario
 class SuiteFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         try:
-            scenarios = selection.named(discover.load_suite(self.path.parent, PROFILES), ())
+            scenarios = selection.named(discover.load_suite(self.path.parent), ())
         except SnapshotError as error:
             raise self.CollectError(f"{error.message}\n{error.hint}".strip()) from None
         for scenario in scenarios:

@@ -10,9 +10,9 @@ from pathlib import Path
 from msgspec.structs import asdict
 
 from snapshot.base.errors import Fault, FormatError
+from snapshot.base.failure import Failure, FailureKind, Nature
 from snapshot.base.text import counted
-from snapshot.evidence.actual import Spent
-from snapshot.evidence.failure import Failure, FailureKind, Nature
+from snapshot.cases.trace import Spent
 from snapshot.planning.options import Options
 from snapshot.report import causes, offers
 from snapshot.report.model import Report, RunStatus, Verdict

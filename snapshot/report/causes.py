@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from msgspec.structs import replace
 
+from snapshot.base.failure import Change, Failure, FailureKind, Row, Sign
 from snapshot.base.text import clip
 from snapshot.evidence import diff
 from snapshot.evidence.changes import edits
-from snapshot.evidence.failure import Change, Failure, FailureKind, Row, Sign
 from snapshot.report.model import Cause, Verdict
 
 _WORD = re.compile(r"\w+|\W")

@@ -7,16 +7,15 @@ from snapshot import transcript
 from snapshot.base import files, yamlio
 from snapshot.base.errors import FormatError, UsageError
 from snapshot.base.jsonio import JsonObject
-from snapshot.drivers import events_recorder
-from snapshot.profiles import PROFILES, named
+from snapshot.formats import event_records, log, names, script
+from snapshot.formats.override import Override
 from snapshot.report import console, produced, served
 from snapshot.report.console import Line, block
 from snapshot.report.items import Item, Role, note, of_records, of_transcript
-from snapshot.session import log, names, script
-from snapshot.session.override import Override
 from snapshot.suite import steps, story
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.manifest import MANIFEST_FILE, parse_manifest
+from snapshot.suite.profiles import named
 from snapshot.suite.steps import Op, Step
 
 _WHAT = "Give a scenario folder, a session log or an events.jsonl."
@@ -32,7 +31,7 @@ def show(path: Path) -> None:
         _read(path / produced.EVENTS)  # a report bears with a damaged file, but here the user must be told
         shown = {section.title: section.items for section in produced.read(path)}
     else:
-        shown = {name: list(of_records(events_recorder.records(one))) for name, one in _played(path).items()}
+        shown = {name: list(of_records(event_records.records(one))) for name, one in _played(path).items()}
     lines: list[Line] = []
     for name, items in shown.items():
         lines += [[(f"== {name}", "bold")], []] if name and len(shown) > 1 else []
@@ -43,7 +42,7 @@ def show(path: Path) -> None:
 def _played(folder: Path) -> dict[str, list[JsonObject]]:
     """The events of each role of a scenario. It needs no suite around it."""
     path = folder / MANIFEST_FILE
-    manifest = parse_manifest(yamlio.read(path, str(path)), PROFILES) if path.is_file() else None
+    manifest = parse_manifest(yamlio.read(path, str(path))) if path.is_file() else None
     logs = _fixtures(folder)
     if not logs and manifest and manifest.session_source:
         logs = _fixtures((folder / manifest.session_source).parent)
@@ -84,7 +83,7 @@ def _read(path: Path) -> list[Item]:
         return of_transcript(parsed)
     text = files.decode(data, str(path))
     if path.name.startswith(("session", "writer")) or '"session"' in text.partition("\n")[0]:
-        return list(of_records(events_recorder.records(log.parse(text, str(path)).own_events)))
+        return list(of_records(event_records.records(log.parse(text, str(path)).own_events)))
     if parsed.unreadable:
         raise FormatError(f"{path}:{parsed.unreadable[0]}: not a transcript record", _WHAT)
     return []

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from snapshot.base.text import clip, counted, printable
-from snapshot.report import console, terminal, upgrading
+from snapshot.report import console, terminal, upgrade_summary
 from snapshot.report.model import Cause, Report
 from snapshot.results.result import Status
 
@@ -78,7 +78,7 @@ def summary(report: Report) -> str:
 def _sections(report: Report) -> Iterator[str]:
     yield f"## snapshot {report.mode}: {report.status}\n\n{report.tally}"
     if report.upgrade:
-        yield _listed(list(upgrading.conclusion(report)))
+        yield _listed(list(upgrade_summary.conclusion(report)))
     if report.faults:
         yield "### Faults\n\n" + _listed([terminal.fault_text(report, fault) for fault in report.faults])
     for number, cause in enumerate(report.causes, 1):

@@ -8,9 +8,9 @@ from enum import StrEnum, auto
 from snapshot import transcript
 from snapshot.base.jsonio import Json, JsonObject, dig, objects
 from snapshot.base.text import counted
-from snapshot.drivers.events_recorder import error_text, logged_arguments, string
+from snapshot.formats.dialogue import Breakdown, End, Part, Prompt, ToolCall, Words
+from snapshot.formats.event_records import error_text, logged_arguments, string
 from snapshot.report.console import duration
-from snapshot.session.dialogue import Breakdown, End, Part, Prompt, ToolUse, Words
 from snapshot.transcript import Call, Entry, Message, Other, TurnEnd
 
 _DAY_MS = 86_400_000
@@ -76,7 +76,7 @@ def of_part(part: Part) -> Item:
         return _item(Message("", "user", part.text))
     if isinstance(part, Words):
         return _item(Message("", "thought" if part.is_thought else "assistant", part.text))
-    if isinstance(part, ToolUse):
+    if isinstance(part, ToolCall):
         arguments, finished = logged_arguments(part.arguments), part.result is not None
         return _item(Call("", part.id, part.name, arguments, finished, part.result, bool(part.failed)))
     if isinstance(part, End):

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from snapshot.agent.sandbox.terms import Confinement
 from snapshot.base.errors import Fault
+from snapshot.base.failure import Change, Divergence, Failure, FailureKind, Nature, Row, Sign, Topic
 from snapshot.base.text import counted
-from snapshot.confine.terms import Confinement
-from snapshot.evidence.failure import Change, Divergence, Failure, FailureKind, Nature, Row, Sign, Topic
 from snapshot.planning.options import Options
 from snapshot.results.result import Result, Status, Upgrade
 from snapshot.suite.scenario import Mode

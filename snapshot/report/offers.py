@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
-from snapshot.evidence.failure import FailureKind, Nature
+from snapshot.base.failure import FailureKind, Nature
 from snapshot.planning.options import Options
 from snapshot.report.model import Cause, Report, Verdict
 from snapshot.results.result import Status

@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from snapshot.base import jsonio, limits
+from snapshot.base.failure import Differences, Divergence, Failure
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.text import clip, counted, printable
-from snapshot.evidence.failure import Differences, Divergence, Failure
-from snapshot.evidence.workspace import WorkspaceChange
-from snapshot.report import console, items, offers, produced, sides, terminal, upgrading
+from snapshot.evidence.file_changes import WorkspaceChange
+from snapshot.report import console, items, offers, produced, sides, terminal, upgrade_summary
 from snapshot.report.model import Cause, Report, Verdict
 from snapshot.results.result import Status
 
@@ -56,7 +56,7 @@ def render(report: Report) -> str:
         report=report,
         counts=report.counts,
         verdicts=verdicts,
-        upgrade="\n".join(upgrading.conclusion(report)),
+        upgrade="\n".join(upgrade_summary.conclusion(report)),
         stored=list(map(terminal.stored_text, report.stored)),
         profiles=sorted({verdict.profile for verdict in verdicts} - {""}),
         faults=[(terminal.fault_text(report, fault), fault.hint) for fault in report.faults],

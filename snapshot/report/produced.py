@@ -14,11 +14,11 @@ from snapshot import transcript
 from snapshot.base import files, jsonio, limits
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import JsonObject, dig, objects
-from snapshot.drivers.events_recorder import error_text
+from snapshot.formats import dialogue, log, messages, names
+from snapshot.formats.dialogue import End, Part, ToolCall, Words
+from snapshot.formats.event_records import error_text
 from snapshot.report import items
 from snapshot.report.items import Item, Role
-from snapshot.session import dialogue, log, messages, names
-from snapshot.session.dialogue import End, Part, ToolUse, Words
 from snapshot.transcript import Call, Entry, Message, TurnEnd
 
 EVENTS = "events.jsonl"
@@ -84,7 +84,7 @@ def _child(folder: Path, role: int, name: str, limit: int) -> Section:
 
 def _add_results(entries: list[Entry], parts: list[Part]) -> None:
     """Where the client got no text for a call, give it the result that the model got."""
-    uses = [part for part in parts if isinstance(part, ToolUse)]
+    uses = [part for part in parts if isinstance(part, ToolCall)]
     for call in (entry for entry in entries if isinstance(entry, Call)):
         place = _place_of(call.id, uses)
         use = None if place is None else uses.pop(place)
@@ -92,7 +92,7 @@ def _add_results(entries: list[Entry], parts: list[Part]) -> None:
             call.finished, call.result, call.is_error = True, use.result, call.is_error or bool(use.failed)
 
 
-def _place_of(reported: str, uses: list[ToolUse]) -> int | None:
+def _place_of(reported: str, uses: list[ToolCall]) -> int | None:
     same = (place for place, use in enumerate(uses) if use.id == reported)
     alike = (n for n, use in enumerate(uses) if use.id in reported and dialogue.is_about(reported, use.id))
     return next(alike, None) if (place := next(same, None)) is None else place

@@ -7,10 +7,10 @@ only of calls that are still the same.
 from collections.abc import Iterator
 
 from snapshot.base.jsonio import JsonObject, dig
-from snapshot.session import chunks, dialogue, script
-from snapshot.session.dialogue import Breakdown, ToolUse
-from snapshot.session.log import REPLIES, Log
-from snapshot.session.script import ScriptEntry
+from snapshot.formats import chunks, dialogue, script
+from snapshot.formats.dialogue import Breakdown, ToolCall
+from snapshot.formats.log import REPLIES, Log
+from snapshot.formats.script import ScriptEntry
 from snapshot.suite.steps import PROMPTS, Step
 from snapshot.suite.story import Beat, Reply, Title
 
@@ -64,7 +64,7 @@ def of_fixture(log: Log, entries: list[ScriptEntry]) -> list[JsonObject]:
 
 def of_story(beats: list[Beat], answers: dict[str, str], logs: list[Log]) -> list[JsonObject]:
     """`answers` holds what each call's permission request is answered with, by the call's id."""
-    done = [part for log in logs for part in dialogue.read(log) if isinstance(part, ToolUse)]
+    done = [part for log in logs for part in dialogue.read(log) if isinstance(part, ToolCall)]
     results = {(use.id, use.name, use.arguments): use for use in done if use.result is not None}
     events: list[JsonObject] = []
     for beat, before in zip(beats, [None, *beats], strict=False):
@@ -98,7 +98,7 @@ def of_override(steps: list[Step], entries: list[ScriptEntry]) -> list[JsonObjec
     return of_story([*beats, *prompts[1:]], {}, [])
 
 
-def _outcome(call: str, answer: str, use: ToolUse | None) -> Iterator[JsonObject]:
+def _outcome(call: str, answer: str, use: ToolCall | None) -> Iterator[JsonObject]:
     if answer:
         yield {"type": "approval/asked", "data": {"id": call, "callId": call}}
         yield {"type": "approval/decided", "data": {"id": call, "outcome": answer}}

@@ -6,9 +6,9 @@ from difflib import SequenceMatcher
 from itertools import groupby, zip_longest
 from typing import NamedTuple, TypeAlias
 
+from snapshot.base.failure import Differences, Divergence, Failure, Sign
 from snapshot.base.text import clip, counted, printable
 from snapshot.evidence.diff import shared
-from snapshot.evidence.failure import Differences, Divergence, Failure, Sign
 
 Marked: TypeAlias = list[tuple[str, bool]]  # pieces of one side, and whether each changed
 

@@ -7,9 +7,9 @@ from pathlib import Path, PurePath
 from msgspec.structs import replace
 
 from snapshot.base.errors import Fault
+from snapshot.base.failure import Differences, Divergence, Failure, FailureKind, Nature, Row, Sign, Topic
 from snapshot.base.text import clip, counted
-from snapshot.evidence.failure import Differences, Divergence, Failure, FailureKind, Nature, Row, Sign, Topic
-from snapshot.report import offers, sides, upgrading
+from snapshot.report import offers, sides, upgrade_summary
 from snapshot.report.causes import other_changes
 from snapshot.report.console import STATUS_STYLES, Line, block
 from snapshot.report.model import Cause, Report, RunStatus, Stored, Verdict, repeats
@@ -66,7 +66,7 @@ def _ending(report: Report, page: Path | None) -> Iterator[Line]:
     if page:
         yield [(f"report: {page}", "dim")]
     yield [(report.tally, STATUS_STYLES[report.status])]
-    yield from (line for text in upgrading.conclusion(report) for line in block(text))
+    yield from (line for text in upgrade_summary.conclusion(report) for line in block(text))
 
 
 def location(report: Report, file: str, line: int = 0) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from snapshot.base.errors import FormatError
-from snapshot.evidence.failure import Mark
+from snapshot.base.failure import Mark
 from snapshot.results import output
 from snapshot.results.output import Output
 from snapshot.results.result import Result

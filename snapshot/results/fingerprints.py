@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from snapshot.base import files, limits
-from snapshot.evidence import workspace
+from snapshot.suite import workspace
 from snapshot.suite.scenario import Scenario, Suite
 
 _HASHED_BYTES = 1 << 24  # of a file, to tell one commit from another

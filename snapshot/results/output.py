@@ -23,6 +23,7 @@ from snapshot.results.result import Plan, Result
 
 VERSION = 1
 ACTUAL = "actual.json"
+REQUESTS = "requests.jsonl"  # beside it, for a scenario that failed or ran with --keep
 REPORTS = ("report.json", "report.html", "junit.xml")
 _UNPORTABLE = re.compile(r'[:"<>|*?\r\n]|%(?=[0-9A-F]{2})')  # the last keeps two names apart
 _NAME_BYTES = 255

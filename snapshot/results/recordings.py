@@ -11,10 +11,9 @@ from msgspec import Struct
 from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json
-from snapshot.evidence import inputs
 from snapshot.evidence.actual import Actual
 from snapshot.results import output
-from snapshot.suite import fixtures
+from snapshot.suite import fixtures, inputs
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
 

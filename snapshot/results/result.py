@@ -4,11 +4,11 @@ from enum import StrEnum, auto
 
 from msgspec import Struct, field
 
+from snapshot.agent.sandbox.terms import Confinement
 from snapshot.base.errors import Fault
-from snapshot.confine.terms import Confinement
-from snapshot.evidence.actual import Spent
-from snapshot.evidence.failure import Change, Failure, Mark, Nature
-from snapshot.evidence.workspace import WorkspaceChange
+from snapshot.base.failure import Change, Failure, Mark, Nature
+from snapshot.cases.trace import Spent
+from snapshot.evidence.file_changes import WorkspaceChange
 from snapshot.suite.composition import Allowance
 from snapshot.suite.scenario import Mode, Scenario
 
@@ -56,6 +56,7 @@ class Result(Struct, rename="camel"):
     spent: Spent | None = None  # of a recording, stored or not
     confinement: Confinement = Confinement.NONE
     allowed: Allowance = Allowance()  # beyond what every confined run has
+    run_folders: list[str] = field(default_factory=list)  # under --keep, in the order of its runs
 
     @property
     def changes(self) -> list[Change]:

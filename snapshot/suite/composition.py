@@ -10,8 +10,8 @@ from msgspec import Struct, field, to_builtins
 from msgspec.structs import replace
 
 from snapshot.base.jsonio import Json, JsonObject, strings
-from snapshot.session.rules import Rules
-from snapshot.suite.servers import McpHabits, McpServer
+from snapshot.formats.rules import Rules
+from snapshot.suite.servers import McpConventions, McpServer
 
 PERMISSIONS = ("read-only", "workspace-write", "danger-full-access")
 
@@ -136,7 +136,7 @@ class Composition(Struct, frozen=True, rename="camel"):
     own_model: str = ""  # `model`, if the suite and not only a preset names it
     copy: Mapping[str, str] = field(default_factory=dict)  # path in the run -> path from the suite root
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
-    mcp: McpHabits = McpHabits()
+    mcp: McpConventions = McpConventions()
     confine: Confine = Confine.AUTO
     allow: Allowance = Allowance()  # its paths are from the suite root
     # From the keys of the same names, and from `sidecars` and `log`.

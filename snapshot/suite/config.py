@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from msgspec import convert
@@ -13,9 +13,9 @@ from msgspec import convert
 from snapshot.base import files, yamledit, yamlio
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject, as_list, dig
-from snapshot.base.yamlio import Document, KeyPath
-from snapshot.session.tokens import ID_KINDS
-from snapshot.suite import servers, shapes
+from snapshot.base.yamlio import KeyPath, YamlDocument
+from snapshot.formats.tokens import ID_KINDS
+from snapshot.suite import profiles, servers, shapes
 from snapshot.suite.composition import (
     CWD,
     HOME,
@@ -27,7 +27,6 @@ from snapshot.suite.composition import (
     is_base_url,
 )
 from snapshot.suite.layers import TOOLS, is_release, lineage, own_model, preset, preset_names, resolved
-from snapshot.suite.scenario import Profiles
 from snapshot.suite.shapes import PATTERN, TEXT, Field, Problem, Shape, choice, filled, listing, record, table
 
 SUITE_FILE = "suite.yml"
@@ -62,8 +61,8 @@ _FILLED_KEYS = ("command", "args", "env", "home", "patch", "setups", "mcpServers
 _PLACEHOLDER = re.compile(r"\{\{( *(\w+) *)\}\}")
 
 
-def _known_placeholders(profiles: Profiles, composition: JsonObject, place: KeyPath) -> Iterator[Problem]:
-    with_task = [("args", profile.name) for profile in profiles if profile.takes_task]
+def _known_placeholders(composition: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    with_task = [("args", profile.name) for profile in profiles.PROFILES if profile.takes_task]
     for way in (*((key,) for key in _FILLED_KEYS), ("mcp", "args")):
         key = way[0]
         for at, text in _texts(dig(composition, *way), way):
@@ -229,7 +228,7 @@ FIELDS: dict[str, Field] = {
         "Your own files or folders, by where each run gets a copy: in the workspace, or under {{home}}/.",
     ),
     "mcpServers": Field(servers.SERVERS, "The MCP servers that the agent is handed, by name."),
-    "mcp": Field(record(servers.HABITS), "How the agent takes MCP servers, and names their tools."),
+    "mcp": Field(record(servers.CONVENTIONS), "How the agent takes MCP servers, and names their tools."),
     "patch": Field(shapes.table(filled(), shapes.MAPPING), "Rows, by id, of the file at {{patch}}."),
     "permission": Field(choice(PERMISSIONS), "The permission preset of scenarios that name none."),
     "confine": Field(
@@ -296,13 +295,13 @@ FIELDS: dict[str, Field] = {
 
 
 @cache
-def composition_shape(profiles: Profiles) -> Shape:
-    profile = choice([p.name for p in profiles])
+def composition_shape() -> Shape:
+    profile = choice(profiles.NAMES)
     by_profile = shapes.table(profile, listing(shapes.ARGUMENT))
-    habits = {**servers.HABITS, "args": replace(servers.HABITS["args"], shape=by_profile)}
-    shaped = {"args": by_profile, "profiles": listing(profile), "mcp": record(habits)}
+    conventions = {**servers.CONVENTIONS, "args": replace(servers.CONVENTIONS["args"], shape=by_profile)}
+    shaped = {"args": by_profile, "profiles": listing(profile), "mcp": record(conventions)}
     fields = {name: replace(one, shape=shaped.get(name, one.shape)) for name, one in FIELDS.items()}
-    return record(fields, partial(_known_placeholders, profiles), _keeps_the_run_sealed)
+    return record(fields, _known_placeholders, _keeps_the_run_sealed)
 
 
 def preset_installs() -> dict[str, Install]:
@@ -332,7 +331,7 @@ def _check_origin(name: str, compositions: JsonObject, place: KeyPath) -> Iterat
         yield Problem((*place, "extends"), f"leads back to itself: {circle}", "Remove one of these.")
 
 
-def _check_compositions(profiles: Profiles, compositions: JsonObject, place: KeyPath) -> Iterator[Problem]:
+def _check_compositions(compositions: JsonObject, place: KeyPath) -> Iterator[Problem]:
     """A fault is reported where it is written, and not again in each composition that extends that one."""
     found: dict[str, list[Problem]] = {}
     for name in sorted(compositions, key=lambda name: len(lineage(name, compositions))):
@@ -340,7 +339,7 @@ def _check_compositions(profiles: Profiles, compositions: JsonObject, place: Key
         found[name] = list(_check_origin(name, compositions, at))
         if not found[name] and not any(found.get(base, True) for base in bases):
             value = resolved(name, compositions)
-            problems = list(composition_shape(profiles).check(value, at))
+            problems = list(composition_shape().check(value, at))
             if not problems and (model := compositions[name].get("model")):
                 problems += _model_is_used(model, value, at)
             found[name] = [_about_null(one, compositions[name], len(at)) for one in problems]
@@ -361,12 +360,12 @@ def _about_null(problem: Problem, own: Json, depth: int) -> Problem:
     return problem
 
 
-def suite_shape(profiles: Profiles) -> Shape:
+def suite_shape() -> Shape:
     named = table(shapes.NAME, Shape(lambda *_: (), {"$ref": "#/definitions/composition"}))
 
     def check(value: Json, place: KeyPath) -> Iterator[Problem]:
         yield from named.check(value, place)
-        yield from _check_compositions(profiles, value, place) if isinstance(value, dict) else ()
+        yield from _check_compositions(value, place) if isinstance(value, dict) else ()
 
     compositions = Shape(check, named.schema).where(
         bool, "must not be empty", "Add one, as in `default: {preset: dsh}`.", minProperties=1
@@ -379,26 +378,26 @@ def suite_shape(profiles: Profiles) -> Shape:
     )
 
 
-def parse_config(document: Document, profiles: Profiles, root: Path = Path()) -> dict[str, Composition]:
+def parse_config(document: YamlDocument, root: Path = Path()) -> dict[str, Composition]:
     """The compositions by name. `root` is the file's folder. Raises InvalidFile with every fault."""
-    shapes.refuse(shapes.located(document, "suite", suite_shape(profiles).check(document.value, ())))
+    shapes.refuse(shapes.located(document, "suite", suite_shape().check(document.value, ())))
     shapes.refuse(shapes.located(document, "suite", shapes.respelled(document, _VERSION_OR_HASH)))
     compositions = document.value["compositions"]
     return {name: _composition(name, compositions, root) for name in compositions}
 
 
-def add_settings(root: Path, by_composition: JsonObject, profiles: Profiles) -> None:
+def add_settings(root: Path, by_composition: JsonObject) -> None:
     """Write these into `suite.yml`. Raises FormatError, with the file as it was, if they will not go in."""
     path, new = (root / SUITE_FILE).resolve(), {"compositions": by_composition}
     data = files.read_bytes(path, SUITE_FILE)
     old = files.decode(data, SUITE_FILE)
     before = yamlio.parse(old, SUITE_FILE)
-    parse_config(before, profiles)  # it may have been edited since the run began
+    parse_config(before)  # it may have been edited since the run began
     text = yamledit.merge(old, new)
     document = yamlio.parse(text, SUITE_FILE)
     if document.value != yamledit.merged(before.value, new):
         raise FormatError(f"{SUITE_FILE} shares that part through an anchor, so more would change")
-    parse_config(document, profiles)
+    parse_config(document)
     encoding, mode = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8", path.stat().st_mode
     files.write_whole(path, text.replace("\n", "\r\n" if b"\r\n" in data else "\n").encode(encoding))
     path.chmod(mode)

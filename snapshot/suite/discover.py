@@ -8,11 +8,11 @@ from pathlib import Path
 from snapshot.base import files, yamlio
 from snapshot.base.errors import Fault, FormatError, UsageError
 from snapshot.base.patterns import is_among
-from snapshot.suite import releases, table
+from snapshot.suite import profiles, releases, table
 from snapshot.suite.composition import Composition
 from snapshot.suite.config import SUITE_FILE, parse_config
 from snapshot.suite.manifest import MANIFEST_FILE, parse_manifest
-from snapshot.suite.scenario import Profiles, Suite
+from snapshot.suite.scenario import Suite
 from snapshot.suite.shapes import faults_of, listed
 
 _NOT_SEARCHED = ("workspace", "workspace.expected", "node_modules")
@@ -25,7 +25,7 @@ _LIKE_THE_SUITE_FILE = re.compile(r"\.?suites?\.ya?ml(\.ya?ml|\.txt)?", re.IGNOR
 BACKUP_SUFFIXES = (".bak", ".orig", ".rej", ".tmp")
 
 
-def load_suite(root: Path, profiles: Profiles, release: releases.Release | None = None) -> Suite:
+def load_suite(root: Path, release: releases.Release | None = None) -> Suite:
     """Raises one UsageError for all faults of `suite.yml`, the manifests and the scenario table."""
     root = Path(os.path.abspath(root))
     shown = _shown(root)
@@ -37,16 +37,16 @@ def load_suite(root: Path, profiles: Profiles, release: releases.Release | None 
         config = yamlio.read(root / SUITE_FILE, str(shown / SUITE_FILE))
         if release:
             releases.apply(config, release)
-        compositions = parse_config(config, profiles, root)
+        compositions = parse_config(config, root)
         others = tuple(config.value.get("otherFiles", ()))
     except FormatError as error:
         faults += faults_of(error)
     folders = dict(sorted(_folders(root, shown, faults)))
     keys = [key for key, names in folders.items() if MANIFEST_FILE in names]
-    rows: dict[str, table.Row] = {}
+    rows: dict[str, table.ManifestRow] = {}
     for key in keys:
         try:
-            rows[key] = _row(root, key, str(shown / key / MANIFEST_FILE), profiles)
+            rows[key] = _row(root, key, str(shown / key / MANIFEST_FILE))
         except FormatError as error:
             faults += faults_of(error)
     if compositions:
@@ -113,9 +113,9 @@ def _is_searched(entry: os.DirEntry[str]) -> bool:
     return os.name != "nt" or files.is_inside(Path(entry.path), Path(entry.path).parent)
 
 
-def _row(root: Path, key: str, label: str, profiles: Profiles) -> table.Row:
+def _row(root: Path, key: str, label: str) -> table.ManifestRow:
     path = root / key / MANIFEST_FILE
     if os.path.islink(path) and not files.is_inside(path, root):
         raise FormatError(f"{label}: a link that leads outside the suite", "Replace it with a copy.")
-    manifest = parse_manifest(document := yamlio.read(path, label), profiles)
-    return table.Row(key, manifest, next(p for p in profiles if p.name == manifest.profile), document)
+    manifest = parse_manifest(document := yamlio.read(path, label))
+    return table.ManifestRow(key, manifest, profiles.named(manifest.profile), document)

@@ -12,7 +12,7 @@ from snapshot.base.errors import Fault, FormatError
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.text import clip, printable
 from snapshot.base.yamlio import KeyPath
-from snapshot.session import names
+from snapshot.formats import names
 from snapshot.suite import servers, shapes
 from snapshot.suite.composition import CWD, HOME
 from snapshot.suite.fixtures import Tree
@@ -233,9 +233,9 @@ def read(tree: Tree, scenario: Scenario) -> list[Expectation]:
     shapes.refuse(shapes.located(document, "expect", EXPECT.check(document.value, ())))
     found = [_expectation(entry, path, document.line((n,))) for n, entry in enumerate(document.value)]
     shapes.refuse([fault for one in found for fault in _out_of_place(one, scenario)])
-    habits = scenario.composition.mcp
+    conventions = scenario.composition.mcp
     return [
-        replace(one, **habits.call_of(one.mcp_tool)) if one.names_a_tool and one.mcp_tool else one
+        replace(one, **conventions.call_of(one.mcp_tool)) if one.names_a_tool and one.mcp_tool else one
         for one in found
     ]
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from snapshot.base import files, jsonio, limits
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject
-from snapshot.session import context, log, names, responses, script, sidecars
-from snapshot.session.log import Log
-from snapshot.session.names import FixtureName
-from snapshot.session.override import Override
-from snapshot.session.script import Script
+from snapshot.formats import context, log, names, responses, script, sidecars
+from snapshot.formats.log import Log
+from snapshot.formats.names import FixtureName
+from snapshot.formats.override import Override
+from snapshot.formats.script import Script
 from snapshot.suite.scenario import Pin, Scenario
 
 _SAME_AS_BYTES = 8192
@@ -94,7 +94,7 @@ def read_script(tree: Tree, scenario: Scenario, fixtures: list[Log]) -> Script:
         raise FormatError(f"{scenario.key}: {error.message}", error.hint) from None
 
 
-def read_responses(tree: Tree, scenario: Scenario) -> list[responses.Stored]:
+def read_responses(tree: Tree, scenario: Scenario) -> list[responses.StoredResponse]:
     """No responses for a scenario without the file."""
     path = f"{scenario.fixture_owner}/{names.RESPONSES}"
     return responses.read(read_lines(tree, path, responses.RESTORE), path) if tree.exists(path) else []

@@ -2,21 +2,61 @@
 
 import base64
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import PureWindowsPath
 
-from msgspec import convert
+from msgspec import Struct, convert, field
 
 from snapshot.base.jsonio import Json, JsonObject, dig, objects
-from snapshot.base.yamlio import Document, KeyPath
-from snapshot.dsh import dialect
-from snapshot.suite import shapes
+from snapshot.base.yamlio import KeyPath, YamlDocument
+from snapshot.formats import dsh
+from snapshot.suite import profiles, shapes
 from snapshot.suite.composition import PERMISSIONS
-from snapshot.suite.scenario import PLATFORMS, Manifest, Profiles
 from snapshot.suite.shapes import Field, Problem, Shape, choice, count, filled, listing, record
 
 MANIFEST_FILE = "snapshot.yml"
+PLATFORMS = ("posix", "pwsh")
+
+
+class Attachment(Struct, frozen=True, rename="camel"):
+    id: str
+    media_type: str
+    data: str  # base64
+
+
+class Manifest(Struct, frozen=True, rename="camel"):
+    """A valid `snapshot.yml`. None means that the field was not written."""
+
+    profile: str
+    scenario: str | None = None
+    composition: str = "default"
+    recording: str = "authored"
+    header_class: str = "default"
+    pin: bool = False
+    changes: int | None = None
+    prompt_changes: int | None = None
+    system_prompt_source: str | None = None
+    tool_schemas_source: str | None = None
+    child_system_prompts: tuple[int, ...] = ()
+    child_tool_schemas: tuple[int, ...] = ()
+    child_settings: tuple[int, ...] = ()
+    override: bool = False
+    platform: str | None = None
+    permission: str | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+    workspace_final: bool = False
+    workspace_parent: str | None = None
+    workspace_setup: str | None = None
+    task: str | None = None
+    attachments: tuple[Attachment, ...] = ()
+    session_source: str | None = None
+    retained_version: int | None = None
+    allow_tool_errors: tuple[str, ...] = ()
+    allow_calls: tuple[str, ...] = ()
+    allow_side_calls: bool = False
+
+
 COVERAGE = (
     "multi-hop",
     "packed-row",
@@ -154,13 +194,11 @@ _SESSION_FORMAT = {
 
 
 @cache
-def manifest_shape(profiles: Profiles) -> Shape:
+def manifest_shape() -> Shape:
     fields = {
         "version": Field(shapes.exactly(1, "must equal 1"), "The manifest format, which is 1.", True),
         "scenario": Field(shapes.NAME, "The folder's name, repeated."),
-        "profile": Field(
-            choice([p.name for p in profiles]), "The interface through which the agent is driven.", True
-        ),
+        "profile": Field(choice(profiles.NAMES), "The interface through which the agent is driven.", True),
         "composition": Field(shapes.NAME, "The agent's entry in suite.yml. Default: `default`."),
         "recording": Field(choice(["live", "authored"]), "Only a `live` scenario is recorded again."),
         "header": Field(record(_HEADER), "The header class, and what this scenario pins."),
@@ -185,7 +223,7 @@ def manifest_shape(profiles: Profiles) -> Shape:
         ),
         "session": Field(record(_SESSION), "Borrow a fixture instead of owning one."),
         "allowToolErrors": Field(
-            listing(choice(list(dialect.REFUSED_CODES))),
+            listing(choice(list(dsh.REFUSED_CODES))),
             "Tool errors that this scenario is about, and that would otherwise mean a broken run.",
         ),
         "allowCalls": Field(
@@ -198,9 +236,9 @@ def manifest_shape(profiles: Profiles) -> Shape:
     return record(fields, _owns_retained_fixtures, **{"not": {"required": ["session", "sessionFormat"]}})
 
 
-def parse_manifest(document: Document, profiles: Profiles) -> Manifest:
+def parse_manifest(document: YamlDocument) -> Manifest:
     """Raises InvalidFile with every fault."""
-    shapes.refuse(shapes.located(document, "manifest", manifest_shape(profiles).check(document.value, ())))
+    shapes.refuse(shapes.located(document, "manifest", manifest_shape().check(document.value, ())))
     value = document.value
     header, given = value.get("header", {}), value.get("input", {})
     flat = {f"workspace{key.title()}": member for key, member in value.get("workspace", {}).items()}

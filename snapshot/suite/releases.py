@@ -14,7 +14,7 @@ class Release(NamedTuple):
     install: Install
 
 
-def settings(document: yamlio.Document, release: Release) -> JsonObject:
+def settings(document: yamlio.YamlDocument, release: Release) -> JsonObject:
     """The keys to set in that composition. A series of releases may have a preset of its own."""
     own, install = document.value["compositions"][release.composition], release.install
     pinned = {name: one for name, one in config.preset_installs().items() if one.package == install.package}
@@ -32,7 +32,7 @@ def _series(install: Install) -> list[str]:
     return re.findall("[0-9]+", install.version)[:2]
 
 
-def apply(document: yamlio.Document, release: Release) -> None:
+def apply(document: yamlio.YamlDocument, release: Release) -> None:
     """Only the copy in memory changes."""
     compositions, name = document.value["compositions"], release.composition
     compositions[name] = compositions[name] | settings(document, release)

@@ -1,17 +1,15 @@
 """A loaded suite and its scenarios."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from enum import StrEnum, auto
 from pathlib import Path
-from typing import TypeAlias
 
-from msgspec import Struct, field
-
-from snapshot.dsh import dialect
+from snapshot.formats import dsh
 from snapshot.suite.composition import Composition
+from snapshot.suite.manifest import Manifest
+from snapshot.suite.profiles import Profile
 
-PLATFORMS = ("posix", "pwsh")
 GIT = "git"  # the built-in workspace setup
 
 
@@ -29,61 +27,6 @@ class Mode(StrEnum):
     @property
     def stores(self) -> bool:
         return self in (Mode.RECORD, Mode.REFRESH, Mode.ACCEPT)
-
-
-@dataclass(frozen=True)
-class ProfileRules:
-    """What a profile asks of its scenarios. The rows, with their drivers, are in `snapshot.profiles`."""
-
-    name: str
-    _: KW_ONLY
-    has_steps: bool = False  # its input is `input.json`; otherwise the fixture's turns, or `input.task`
-    takes_task: bool = False  # it has one prompt, which is an argument of the agent's command
-    takes_blocks: bool = False  # though it has no steps, a prompt may be more than text
-    needs_own_log: bool = False  # it is driven through the agent's log, so `log: wire` will not do
-    reads_stdout: bool = True  # what the agent prints there is evidence
-    log_mismatch: str = "{name} mismatch"  # the message for a log that differs; may also use {path}
-
-
-Profiles: TypeAlias = tuple[ProfileRules, ...]
-
-
-class Attachment(Struct, frozen=True, rename="camel"):
-    id: str
-    media_type: str
-    data: str  # base64
-
-
-class Manifest(Struct, frozen=True, rename="camel"):
-    """A valid `snapshot.yml`. None means that the field was not written."""
-
-    profile: str
-    scenario: str | None = None
-    composition: str = "default"
-    recording: str = "authored"
-    header_class: str = "default"
-    pin: bool = False
-    changes: int | None = None
-    prompt_changes: int | None = None
-    system_prompt_source: str | None = None
-    tool_schemas_source: str | None = None
-    child_system_prompts: tuple[int, ...] = ()
-    child_tool_schemas: tuple[int, ...] = ()
-    child_settings: tuple[int, ...] = ()
-    override: bool = False
-    platform: str | None = None
-    permission: str | None = None
-    environment: Mapping[str, str] = field(default_factory=dict)
-    workspace_final: bool = False
-    workspace_parent: str | None = None
-    workspace_setup: str | None = None
-    task: str | None = None
-    attachments: tuple[Attachment, ...] = ()
-    session_source: str | None = None
-    retained_version: int | None = None
-    allow_tool_errors: tuple[str, ...] = ()
-    allow_calls: tuple[str, ...] = ()
-    allow_side_calls: bool = False
 
 
 @dataclass(frozen=True)
@@ -110,7 +53,7 @@ class Scenario:
     root: Path  # the suite's, absolute
     key: str
     manifest: Manifest
-    profile: ProfileRules
+    profile: Profile
     composition: Composition
     pin: Pin
     fixture_owner: str  # the key of the folder that holds its session fixtures
@@ -140,7 +83,7 @@ class Scenario:
         return {
             code: f"{hint} If this error is the scenario's subject, add `allowToolErrors: [{code}]` to its "
             "snapshot.yml."
-            for code, hint in dialect.REFUSED_CODES.items()
+            for code, hint in dsh.REFUSED_CODES.items()
             if code not in allowed
         }
 

@@ -6,8 +6,8 @@ from typing import cast
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject, as_list
 from snapshot.base.yamlio import KeyPath
-from snapshot.session import chunks, placeholders
-from snapshot.session.chunks import Block, Chunk
+from snapshot.formats import chunks, placeholders
+from snapshot.formats.chunks import Block, Chunk
 from snapshot.suite import servers, shapes, steps
 from snapshot.suite.shapes import TEXT, Field, Problem, Shape, choice, count, either, filled, listing, record
 

@@ -72,7 +72,7 @@ def _filled(template: str, tool: McpTool) -> str:
     return template.replace("{{server}}", tool.server).replace("{{tool}}", tool.name)
 
 
-class McpHabits(Struct, frozen=True, rename="camel"):
+class McpConventions(Struct, frozen=True, rename="camel"):
     """How an agent takes servers, and what it calls their tools."""
 
     tool_name: str = "mcp__{{server}}__{{tool}}"
@@ -187,7 +187,7 @@ SERVERS = table(
     shapes.matching("[A-Za-z0-9][A-Za-z0-9_-]*", "must be a name of letters, digits, - and _"),
     record(_SERVER, _one_kind),
 )
-HABITS = {
+CONVENTIONS = {
     "toolName": Field(
         filled().where(lambda v: "{{tool}}" in v, "must hold {{tool}}"),
         "The model's name for a server's tool. Default: mcp__{{server}}__{{tool}}.",

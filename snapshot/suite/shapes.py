@@ -11,7 +11,7 @@ from snapshot.base.errors import Fault, FormatError
 from snapshot.base.files import is_plain_relative
 from snapshot.base.jsonio import SAFE_INTEGER, Json, JsonObject, is_count
 from snapshot.base.text import clip, printable
-from snapshot.base.yamlio import Document, KeyPath
+from snapshot.base.yamlio import KeyPath, YamlDocument
 
 KEBAB = "[a-z0-9]+(-[a-z0-9]+)*"
 
@@ -54,16 +54,16 @@ def listed(faults: Iterable[Fault]) -> str:
     return "\n".join(fault.message + (f"\n  {fault.hint}" if fault.hint else "") for fault in faults)
 
 
-def fault_at(document: Document, place: KeyPath, message: str, hint: str = "") -> Fault:
+def fault_at(document: YamlDocument, place: KeyPath, message: str, hint: str = "") -> Fault:
     line = document.line(place)
     return Fault(f"{document.label}:{line}: {message}", hint, line=line)
 
 
-def located(document: Document, root: str, problems: Iterable[Problem]) -> list[Fault]:
+def located(document: YamlDocument, root: str, problems: Iterable[Problem]) -> list[Fault]:
     return [fault_at(document, (*p.place, p.member), p.sentence(root), p.hint) for p in problems]
 
 
-def respelled(document: Document, only: str = ".*") -> Iterator[Problem]:
+def respelled(document: YamlDocument, only: str = ".*") -> Iterator[Problem]:
     """The values whose spelling would be lost, if it matches `only`."""
     for place, (typed, read) in document.respelled.items():
         if re.fullmatch(only, typed):

@@ -14,13 +14,14 @@ from msgspec import convert, structs
 from snapshot.base import jsonio, limits, yamlio
 from snapshot.base.errors import ScriptError
 from snapshot.base.jsonio import Json, JsonObject, as_list, dig
-from snapshot.base.yamlio import Document, KeyPath
-from snapshot.session import chunks, names, placeholders
-from snapshot.session.script import Milestone, RoleScript, Script, ScriptEntry
+from snapshot.base.yamlio import KeyPath, YamlDocument
+from snapshot.formats import chunks, names, placeholders
+from snapshot.formats.script import Milestone, RoleScript, Script, ScriptEntry
 from snapshot.suite import script_file, servers, shapes, steps
 from snapshot.suite.composition import Composition
 from snapshot.suite.fixtures import Tree
-from snapshot.suite.scenario import ProfileRules, Scenario
+from snapshot.suite.profiles import Profile
+from snapshot.suite.scenario import Scenario
 from snapshot.suite.script_file import NO_ANSWER
 from snapshot.suite.servers import McpTool
 from snapshot.suite.shapes import Problem
@@ -91,7 +92,7 @@ def read(tree: Tree, scenario: Scenario) -> Story | None:
     )
 
 
-def parse(document: Document, profile: ProfileRules, composition: Composition | None = None) -> Story:
+def parse(document: YamlDocument, profile: Profile, composition: Composition | None = None) -> Story:
     """Without the `composition`, the tools of MCP servers keep the names that the file gives them."""
     shapes.refuse(shapes.located(document, "script", shapes.respelled(document)))
     shapes.refuse(shapes.located(document, "script", script_file.SCRIPT.check(document.value, ())))
@@ -104,7 +105,7 @@ def parse(document: Document, profile: ProfileRules, composition: Composition | 
 class _Reader:
     """Takes a file of the right shape entry by entry, and yields what is wrong with their order."""
 
-    def __init__(self, document: Document, profile: ProfileRules, composition: Composition | None) -> None:
+    def __init__(self, document: YamlDocument, profile: Profile, composition: Composition | None) -> None:
         self._document, self._profile, self._composition = document, profile, composition
         self.elicited: list[Elicited] = []
         self.returns: list[tuple[McpTool, Json]] = []

@@ -11,21 +11,23 @@ from typing import cast
 
 from snapshot.base.errors import Fault
 from snapshot.base.jsonio import dig
-from snapshot.base.yamlio import Document, KeyPath
-from snapshot.session import names
+from snapshot.base.yamlio import KeyPath, YamlDocument
+from snapshot.formats import names
 from snapshot.suite import fixtures
 from snapshot.suite.composition import Composition
 from snapshot.suite.fixtures import Tree
-from snapshot.suite.scenario import GIT, Manifest, Pin, ProfileRules, Scenario
+from snapshot.suite.manifest import Manifest
+from snapshot.suite.profiles import Profile
+from snapshot.suite.scenario import GIT, Pin, Scenario
 from snapshot.suite.shapes import fault_at, spelled, suggestion
 
 
 @dataclass(frozen=True)
-class Row:
+class ManifestRow:
     key: str
     manifest: Manifest
-    profile: ProfileRules
-    document: Document
+    profile: Profile
+    document: YamlDocument
 
     @property
     def name(self) -> str:
@@ -48,13 +50,13 @@ class _Sidecar:
     count_field: str
     count_label: str
 
-    def source(self, row: Row) -> str | None:
+    def source(self, row: ManifestRow) -> str | None:
         return cast(str | None, dig(row.document.value, "header", self.source_field))
 
-    def count(self, row: Row) -> int | None:
+    def count(self, row: ManifestRow) -> int | None:
         return cast(int | None, dig(row.document.value, "header", self.count_field))
 
-    def owner(self, pin: Row) -> str:
+    def owner(self, pin: ManifestRow) -> str:
         source = self.source(pin) or pin.name
         return source if "/" in source else posixpath.join(posixpath.dirname(pin.key), source)
 
@@ -63,7 +65,7 @@ _PROMPT = _Sidecar("system-prompt snapshot", "systemPromptSource", "promptChange
 _SCHEMAS = _Sidecar("tool-schema snapshot", "toolSchemasSource", "changes", "expectedHeaderChanges")
 
 
-def check_table(rows: Mapping[str, Row], *, complete: bool) -> Iterator[Fault]:
+def check_table(rows: Mapping[str, ManifestRow], *, complete: bool) -> Iterator[Fault]:
     """Unless the table is `complete`, what seems missing may be in a manifest that could not be read."""
     yield from _duplicate_names(rows)
     yield from _one_pin_a_class(rows, complete)
@@ -75,8 +77,8 @@ def check_table(rows: Mapping[str, Row], *, complete: bool) -> Iterator[Fault]:
                 yield from _shared_source(row, sidecar, rows)
 
 
-def _duplicate_names(rows: Mapping[str, Row]) -> Iterator[Fault]:
-    first: dict[tuple[str, str], Row] = {}
+def _duplicate_names(rows: Mapping[str, ManifestRow]) -> Iterator[Fault]:
+    first: dict[tuple[str, str], ManifestRow] = {}
     for row in rows.values():
         other = first.setdefault((row.manifest.profile, row.name), row)
         if other is not row:
@@ -84,8 +86,8 @@ def _duplicate_names(rows: Mapping[str, Row]) -> Iterator[Fault]:
             yield row.fault(("scenario",), f'duplicate scenario name "{row.name}"', hint)
 
 
-def _one_pin_a_class(rows: Mapping[str, Row], complete: bool) -> Iterator[Fault]:
-    classes: dict[str, list[Row]] = {}
+def _one_pin_a_class(rows: Mapping[str, ManifestRow], complete: bool) -> Iterator[Fault]:
+    classes: dict[str, list[ManifestRow]] = {}
     for row in rows.values():
         classes.setdefault(row.class_key, []).append(row)
     for members in classes.values():
@@ -105,7 +107,7 @@ def _one_pin_a_class(rows: Mapping[str, Row], complete: bool) -> Iterator[Fault]
             )
 
 
-def _pin_only_fields(row: Row, sidecar: _Sidecar) -> Iterator[Fault]:
+def _pin_only_fields(row: ManifestRow, sidecar: _Sidecar) -> Iterator[Fault]:
     for field, label, value in (
         (sidecar.source_field, sidecar.source_field, sidecar.source(row)),
         (sidecar.count_field, sidecar.count_label, sidecar.count(row)),
@@ -117,7 +119,7 @@ def _pin_only_fields(row: Row, sidecar: _Sidecar) -> Iterator[Fault]:
             yield row.fault(("header", field), message, hint)
 
 
-def _shared_source(pin: Row, sidecar: _Sidecar, rows: Mapping[str, Row]) -> Iterator[Fault]:
+def _shared_source(pin: ManifestRow, sidecar: _Sidecar, rows: Mapping[str, ManifestRow]) -> Iterator[Fault]:
     source = sidecar.source(pin)
     if source is None:
         return
@@ -141,7 +143,7 @@ def _shared_source(pin: Row, sidecar: _Sidecar, rows: Mapping[str, Row]) -> Iter
     yield pin.fault(("header", sidecar.source_field), message, hint)
 
 
-def check_composition(row: Row, compositions: Mapping[str, Composition]) -> Iterator[Fault]:
+def check_composition(row: ManifestRow, compositions: Mapping[str, Composition]) -> Iterator[Fault]:
     """Whether `suite.yml` offers what the manifest asks for."""
     name, profile, setup = row.manifest.composition, row.manifest.profile, row.manifest.workspace_setup
     composition = compositions.get(name)
@@ -165,14 +167,14 @@ def source_path(key: str, source: str) -> str:
     return posixpath.normpath(posixpath.join(key, source))
 
 
-def _fixture_owner(row: Row, rows: Mapping[str, Row]) -> str:
+def _fixture_owner(row: ManifestRow, rows: Mapping[str, ManifestRow]) -> str:
     """A source that leads to no owner is left for the guards to report."""
     source = row.manifest.session_source
     owner = rows.get(posixpath.dirname(source_path(row.key, source))) if source else None
     return owner.key if owner and owner.manifest.session_source is None else row.key
 
 
-def _pin(row: Row, rows: Mapping[str, Row], tree: Tree) -> Pin:
+def _pin(row: ManifestRow, rows: Mapping[str, ManifestRow], tree: Tree) -> Pin:
     counts = row.manifest.changes or 0, row.manifest.prompt_changes or 0
     prompt, schemas = _PROMPT.owner(row), _SCHEMAS.owner(row)
     paths = f"{prompt}/{names.prompt_sidecar()}", f"{schemas}/{names.schemas_sidecar()}"
@@ -180,7 +182,9 @@ def _pin(row: Row, rows: Mapping[str, Row], tree: Tree) -> Pin:
     return Pin(row.key, prompt, schemas, _fixture_owner(row, rows), *counts, same_as)
 
 
-def resolve(root: Path, rows: Mapping[str, Row], known: Mapping[str, Composition]) -> dict[str, Scenario]:
+def resolve(
+    root: Path, rows: Mapping[str, ManifestRow], known: Mapping[str, Composition]
+) -> dict[str, Scenario]:
     """The scenarios of a table that has passed its checks."""
     pins = {row.class_key: _pin(row, rows, Tree(root)) for row in rows.values() if row.manifest.pin}
     owners = {key: _fixture_owner(row, rows) for key, row in rows.items()}

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from snapshot.agent import family
+from snapshot.agent import process_tree
 
 
 class Seen(SimpleNamespace):
@@ -33,7 +33,9 @@ def test_a_hidden_environment_neither_stops_the_scan_nor_hides_an_orphan(tmp_pat
         seen({"A": ""}, 1, tmp_path),
     )
     monkeypatch.setattr(psutil, "process_iter", lambda: [*others, marked, orphan])
-    monkeypatch.setattr(family, "descendants", lambda pid: set())
+    monkeypatch.setattr(process_tree, "descendants", lambda pid: set())
     monkeypatch.setattr(sys, "platform", platform)
 
-    assert family.marked("MARK", "1", tmp_path) == ({marked, orphan} if platform == "darwin" else {marked})
+    assert process_tree.marked("MARK", "1", tmp_path) == (
+        {marked, orphan} if platform == "darwin" else {marked}
+    )

@@ -7,7 +7,7 @@ import zipfile
 import psutil
 import pytest
 
-from snapshot.agent import family
+from snapshot.agent import process_tree
 from tests.support.ground import until
 from tests.support.project import AGENT, say
 from tests.support.wheels import only_from, publish
@@ -64,10 +64,10 @@ def test_an_interrupted_install_is_started_over(ground, number):
 
     running.send_signal(number)
     assert ground.finish(running).status == (130 if number == signal.SIGTERM else -9)
-    assert family.is_alive(installer) == (number == signal.SIGKILL)
+    assert process_tree.is_alive(installer) == (number == signal.SIGKILL)
 
     assert "Installing tiny-agent@1.0.0" in ground.run("refresh").passed().output
-    assert not family.is_alive(installer)
+    assert not process_tree.is_alive(installer)
     assert not (installs(ground)[0] / "stale").exists()
 
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from snapshot.agent import family, launcher
+from snapshot.agent import launcher, process_tree
 from snapshot.base.errors import AgentError
 
 NPM = r"C:\Program Files\my tools"
@@ -70,6 +70,6 @@ def test_a_value_is_never_read_as_a_placeholder():
 
 @pytest.mark.parametrize(("bytes_", "layout"), [(8, "<qqI4xQQI4xQII6Q4Q"), (4, "<qqIIIIIII4x6Q4I")])
 def test_job_limits_have_the_layout_that_windows_documents(bytes_, layout):
-    fields = struct.unpack(layout, family.job_limits(bytes_))
+    fields = struct.unpack(layout, process_tree.job_limits(bytes_))
 
     assert fields[2] == sum(fields) == 0x2000

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from snapshot.commands import storing
+from snapshot.commands import storage
 from snapshot.evidence import store
 from snapshot.results import recordings
 from tests.support import made
@@ -161,12 +161,12 @@ def test_after_ctrl_c_in_the_middle_of_storing_each_result_agrees_with_the_files
             commit(root, new)
         raise KeyboardInterrupt
 
-    def watched(unit, results, real=storing._commit):
+    def watched(unit, results, real=storage._commit):
         seen.update(results)
         return real(unit, results)
 
     monkeypatch.setattr(store, "commit", interrupted)
-    monkeypatch.setattr(storing, "_commit", watched)
+    monkeypatch.setattr(storage, "_commit", watched)
     with pytest.raises(KeyboardInterrupt):
         made.store(project, pin=made.run(reply="Ho"))
 

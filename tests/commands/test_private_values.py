@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from snapshot.evidence import secrets
+from snapshot.base import secrets
 from tests.support.recording.studio import traces
 from tests.support.shell import output_of
 

@@ -1,6 +1,6 @@
 import pytest
 
-from snapshot.evidence.workspace import WorkspaceEntry
+from snapshot.suite.workspace import WorkspaceEntry
 from tests.support.made import (
     OTHER_TOOLS,
     PIN,

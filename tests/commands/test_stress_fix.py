@@ -4,7 +4,6 @@ import pytest
 import yaml
 
 from snapshot.base.errors import FormatError
-from snapshot.profiles import PROFILES
 from snapshot.suite import config
 from tests.support.project import call, prompt, say
 
@@ -92,7 +91,7 @@ NEW = {
 
 def written(tmp_path, data):
     (tmp_path / "suite.yml").write_bytes(data)
-    config.add_settings(tmp_path, NEW, PROFILES)
+    config.add_settings(tmp_path, NEW)
     return (tmp_path / "suite.yml").read_bytes()
 
 

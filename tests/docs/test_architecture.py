@@ -68,19 +68,19 @@ def test_every_process_of_a_scenario_starts_in_the_launcher():
         "agent/runtimes.py",
         "agent/install.py",
         "agent/registry.py",
-        "agent/warming.py",
+        "agent/cache_warmup.py",
         "base/git.py",
-        "commands/varying.py",
-        "confine/builder.py",
-        "confine/cell.py",
+        "commands/stress_conditions.py",
+        "agent/sandbox/builder.py",
+        "agent/sandbox/sandbox.py",
         "planning/selection.py",
-        "pool/spawning.py",
+        "workers/worker_start.py",
     ]
     starts = (
         r"subprocess_(exec|shell)\(|subprocess\.(Popen|run|call|check_\w+)\(|os\.(fork|system|spawn|exec)"
     )
 
-    for_the_launcher = ["agent/renamed.py", "confine/keeper.py"]
+    for_the_launcher = ["agent/renamed.py", "agent/sandbox/sandbox_init.py"]
     assert holding(starts) == sorted(["agent/launcher.py", *for_the_launcher, *before_any_scenario])
 
 

@@ -14,11 +14,10 @@ from snapshot.base import cache
 from snapshot.base.jsonio import dig
 from snapshot.cli import command
 from snapshot.cli.tasks import TASKS
-from snapshot.evidence.details import Details
-from snapshot.profiles import PROFILES
-from snapshot.session import log
-from snapshot.session.responses import Response
+from snapshot.formats import log
+from snapshot.formats.responses import Response
 from snapshot.suite import composition, config, expectations, layers, manifest, script_file, steps
+from snapshot.suite.details import Details
 from tests.support.project import ROOT
 from tests.support.shell import output_of
 
@@ -62,10 +61,10 @@ def test_exit_statuses():
         ("Python API", api.__all__),
         ("Transcript package", dir(transcript)),
         ("suite.yml", config.FIELDS),
-        ("suite.yml, top level", config.suite_shape(PROFILES).schema["properties"]),
+        ("suite.yml, top level", config.suite_shape().schema["properties"]),
         ("details.expected.json", Details.__struct_encode_fields__),
         ("responses.jsonl", [*Response.__struct_encode_fields__, "body"]),
-        ("snapshot.yml", manifest.manifest_shape(PROFILES).schema["properties"]),
+        ("snapshot.yml", manifest.manifest_shape().schema["properties"]),
         ("input.json", steps.OPS),
         ("script.yml", script_file.FIELDS),
         ("expect.yml", expectations.FIELDS),

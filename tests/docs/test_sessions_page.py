@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from snapshot.session import log, script
-from snapshot.session.facts import Facts
-from snapshot.session.override import Override
-from snapshot.session.places import Places, mangled
-from tests.session.samples import deltas
-from tests.session.test_facts import host
+from snapshot.formats import log, script
+from snapshot.formats.host_facts import HostFacts
+from snapshot.formats.override import Override
+from snapshot.formats.places import Places, mangled
+from tests.formats.samples import deltas
+from tests.formats.test_facts import host
 
 PAGE = (Path(__file__).parents[2] / "docs/sessions.md").read_text("utf-8")
 
@@ -42,4 +42,4 @@ def test_every_mangled_form_is_shown():
 
 def test_the_sample_dates_and_names_are_stored_as_shown():
     texts, expected = zip(*rows("| The agent writes | Stored as |"), strict=True)
-    assert tuple([Facts(host(hostname="runner"))(text)] for (text,) in texts) == expected
+    assert tuple([HostFacts(host(hostname="runner"))(text)] for (text,) in texts) == expected

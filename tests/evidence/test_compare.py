@@ -1,8 +1,8 @@
 import pytest
 
 from snapshot.base.errors import FormatError
-from snapshot.evidence.workspace import WorkspaceEntry
-from snapshot.session.digests import Digester
+from snapshot.formats.digests import Digester
+from snapshot.suite.workspace import WorkspaceEntry
 from tests.support.made import FRAMES, OTHER_TOOLS, PIN, PROMPT, TOOLS, event, judge, role, run, stored
 
 CHANGING = {"prompts": (PROMPT, "Be quick."), "tools": (TOOLS, OTHER_TOOLS)}

@@ -5,9 +5,7 @@ import os
 import pytest
 
 from snapshot.base.errors import FormatError
-from snapshot.evidence import copies
-from snapshot.profiles import PROFILES
-from snapshot.suite import discover
+from snapshot.suite import copies, discover
 
 SCRIPT = """
     - prompt: Go
@@ -46,7 +44,7 @@ def copied(project, links):
     project.tell("one", SCRIPT)
     run = project.folder / "elsewhere/run"
     run.mkdir(parents=True)
-    copies.into_run(discover.load_suite(project.suite, PROFILES).scenarios["acp/one"], run, run)
+    copies.into_run(discover.load_suite(project.suite).scenarios["acp/one"], run, run)
     return run / "skills"
 
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from snapshot.base import jsonio
+from snapshot.base.failure import FailureKind
 from snapshot.evidence import diff, excerpt
-from snapshot.evidence.failure import FailureKind
 
 SEEDED = settings(
     derandomize=True,

@@ -1,11 +1,11 @@
 """Messages about a fixture that only a whole suite gives."""
 
-from snapshot.evidence import compare
+from snapshot.evidence import comparison
 from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.kinds import LOGS
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
-from tests.session.samples import event
+from tests.formats.samples import event
 from tests.suite.builder import FIXTURE, Builder
 
 
@@ -22,7 +22,12 @@ def test_a_web_scenarios_log_is_compared_with_its_fixture(tmp_path):
     scenario = builder.load().scenarios["web/chat"]
     (live,) = fixtures.read_fixtures(tree, scenario)
     actual = Actual([RoleEvidence(live, [], [])])
-    assert compare.differences(scenario, compare.read_expected(scenario, actual, tree, [LOGS]), actual) == []
+    assert (
+        comparison.differences(scenario, comparison.read_expected(scenario, actual, tree, [LOGS]), actual)
+        == []
+    )
     live.events.append(event("note"))
-    (failure,) = compare.differences(scenario, compare.read_expected(scenario, actual, tree, [LOGS]), actual)
+    (failure,) = comparison.differences(
+        scenario, comparison.read_expected(scenario, actual, tree, [LOGS]), actual
+    )
     assert failure.message.startswith(f"web/chat/{FIXTURE}: persisted replay")

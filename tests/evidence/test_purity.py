@@ -1,10 +1,9 @@
 import shutil
 
-from snapshot.evidence import compare
-from snapshot.evidence.workspace import WorkspaceEntry
-from snapshot.profiles import PROFILES
+from snapshot.evidence import comparison
 from snapshot.suite import discover
 from snapshot.suite.fixtures import Tree
+from snapshot.suite.workspace import WorkspaceEntry
 from tests.support import made
 
 
@@ -15,12 +14,12 @@ def test_once_the_evidence_is_read_comparing_needs_no_file(project):
     made.stored(project, pin=first)
     child, files = made.role(1, prompts=["Be small."]), [WorkspaceEntry("new.txt", "text")]
     second = made.run(child, reply="Bye", frames=made.FRAMES[:1], files=files)
-    scenario = discover.load_suite(project.suite, PROFILES).scenarios["acp/pin"]
-    expected = compare.read_expected(scenario, second, Tree(project.suite))
-    same = compare.read_expected(scenario, first, Tree(project.suite))
+    scenario = discover.load_suite(project.suite).scenarios["acp/pin"]
+    expected = comparison.read_expected(scenario, second, Tree(project.suite))
+    same = comparison.read_expected(scenario, first, Tree(project.suite))
 
     shutil.rmtree(project.suite)
 
-    kinds = {failure.kind for failure in compare.differences(scenario, expected, second)}
+    kinds = {failure.kind for failure in comparison.differences(scenario, expected, second)}
     assert kinds == {"prompt", "schemas", "log", "transcript", "workspace"}
-    assert compare.differences(scenario, same, first) == []
+    assert comparison.differences(scenario, same, first) == []

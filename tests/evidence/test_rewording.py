@@ -4,7 +4,7 @@ import pytest
 
 from snapshot.evidence import diff
 from snapshot.evidence.changes import rewording
-from snapshot.session.digests import Digester
+from snapshot.formats.digests import Digester
 from tests.evidence.test_changes import changes  # noqa: F401
 from tests.support.project import say
 from tests.support.seeded import make_fuller

@@ -3,8 +3,9 @@ from urllib.parse import quote
 
 import pytest
 
-from snapshot.evidence import secrets
-from snapshot.evidence.workspace import WorkspaceEntry
+from snapshot.base import secrets
+from snapshot.evidence import leaks
+from snapshot.suite.workspace import WorkspaceEntry
 from tests.support.recording.studio import KEY
 
 BODY = "Ab3dEf6hIj9lMn2pQr5tUv8xYz1bCd4fGh7j"
@@ -68,7 +69,7 @@ def test_a_file_that_is_named_after_the_key_is_reported_without_it():
     entries = [WorkspaceEntry(f"keys/{KEY}", "text", "")]
 
     assert (
-        secrets.find(secrets.in_workspace(entries), KEY)
+        secrets.find(leaks.in_workspace(entries), KEY)
         == "the live key, in the workspace file keys/[live key]"
     )
 

@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from snapshot.base.errors import UsageError
-from snapshot.evidence import store, workspace
-from snapshot.evidence.workspace import WorkspaceEntry
+from snapshot.evidence import store
+from snapshot.suite import workspace
+from snapshot.suite.workspace import WorkspaceEntry
 
 OLD = [
     WorkspaceEntry("a/expected/gone", "text", "0"),

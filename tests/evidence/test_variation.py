@@ -1,7 +1,7 @@
 import pytest
 
 from snapshot.evidence import remedies, variation
-from snapshot.session.digests import Digester
+from snapshot.formats.digests import Digester
 from snapshot.suite.composition import Composition
 from tests.support.made import FRAMES, OTHER_TOOLS, TOOLS, event, role, run
 

@@ -6,8 +6,9 @@ import pytest
 
 from snapshot.base import limits
 from snapshot.base.errors import FormatError
-from snapshot.evidence import workspace
-from snapshot.evidence.workspace import WorkspaceEntry
+from snapshot.evidence import file_changes
+from snapshot.suite import workspace
+from snapshot.suite.workspace import WorkspaceEntry
 
 
 def text(path, content=""):
@@ -68,7 +69,7 @@ def test_litter_is_neither_seeded_nor_expected_but_an_agents_own_shows(made):
     assert workspace.capture(cwd) == workspace.read_expected(source, []) == [text("a")]
 
     actual = [text("a"), text("b~")]
-    assert list(workspace.differences(workspace.read_expected(source, actual), actual)) == ["b~"]
+    assert list(file_changes.differences(workspace.read_expected(source, actual), actual)) == ["b~"]
 
 
 @pytest.mark.parametrize(
@@ -119,7 +120,7 @@ def test_an_entry_cannot_be_written_outside(made, tmp_path, path):
     ],
 )
 def test_a_difference_is_called_what_it_is(old, new, words):
-    [place] = workspace.differences([old, text("same")], [new, text("same")])["f"]
+    [place] = file_changes.differences([old, text("same")], [new, text("same")])["f"]
 
     assert all(word in repr(place) for word in words)
 

@@ -10,15 +10,14 @@ import httpx
 import yaml
 
 from snapshot.base import jsonio, yamlio
+from snapshot.formats import log, normalise
+from snapshot.formats.places import Places
+from snapshot.formats.script import RoleScript, Script, ScriptEntry
+from snapshot.formats.values import Values
 from snapshot.model.player import Player
 from snapshot.model.router import Router
 from snapshot.model.server import ModelServer
 from snapshot.model.wirelog import WireLog
-from snapshot.profiles import PROFILES
-from snapshot.session import log, normalise
-from snapshot.session.places import Places
-from snapshot.session.script import RoleScript, Script, ScriptEntry
-from snapshot.session.values import Values
 from snapshot.suite.config import parse_config
 
 CHAT = "/v1/chat/completions"
@@ -52,7 +51,7 @@ def text_of(response):
 def composition(**keys):
     keys = keys if "preset" in keys else {"command": ["agent"], **keys}
     text = yaml.safe_dump({"version": 1, "compositions": {"default": keys}})
-    return parse_config(yamlio.parse(text, "suite.yml"), PROFILES)["default"]
+    return parse_config(yamlio.parse(text, "suite.yml"))["default"]
 
 
 @dataclass

@@ -9,9 +9,9 @@ import httpx
 import pytest
 
 from snapshot.base import waiting
+from snapshot.formats import chunks
+from snapshot.formats.script import ScriptEntry
 from snapshot.model.wires import wire_for
-from snapshot.session import chunks
-from snapshot.session.script import ScriptEntry
 from snapshot.suite import script_file
 from tests.model.bench import CHAT, bench, chat, run_async, text_of, user
 from tests.support.project import say

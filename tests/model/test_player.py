@@ -8,15 +8,15 @@ import pytest
 
 from snapshot.base import waiting
 from snapshot.base.errors import ScriptError
+from snapshot.formats import chunks, script
+from snapshot.formats.rules import Rules
+from snapshot.formats.values import Values
 from snapshot.model import delivery
 from snapshot.model.calls import ModelCall
 from snapshot.model.player import Player
-from snapshot.model.wires.wire import Request
-from snapshot.session import chunks, script
-from snapshot.session.rules import Rules
-from snapshot.session.values import Values
+from snapshot.model.wires.wire import ModelRequest
 from snapshot.suite.composition import Composition, SideCall
-from tests.session.samples import (
+from tests.formats.samples import (
     NO_RULES,
     event,
     message,
@@ -63,7 +63,7 @@ class Stage:
 
     async def answer(self, caller=PARENT, *texts, title=False):
         exchange = SimpleNamespace(gone=asyncio.Event(), path="/v1/messages", headers={})
-        request = Request("m", True, None, [message(text) for text in texts or ["hi"]], [], {})
+        request = ModelRequest("m", True, None, [message(text) for text in texts or ["hi"]], [], {})
         call = ModelCall(exchange, None, {}, request, caller)
         await (self.player.answer_title(call) if title else self.player.answer(call, lambda *_: None))
         return exchange.text
@@ -289,7 +289,7 @@ def test_a_spill_locator_and_a_scrubbed_value_are_found_in_the_request():
         ([r"<{{fromRequest:job-(\d)}}>"], "<4>"),
         ([r"{{fromRequest:(?<n>\d+) and}}"], "123"),
         ([r"{{fromRequest:job-\d{3}}}!"], "job-456!"),
-        (["a {{from", "Request:job-1", r"\d+}", "} b"], "a job-123 b"),
+        (["a {{from", "ModelRequest:job-1", r"\d+}", "} b"], "a job-123 b"),
         ([r"{{fromRequest:and\n(\w+)}}"], "user"),
         (["{{fromRequest:{{session:1}} has (.)}}"], "j"),
     ],

@@ -4,8 +4,8 @@ import itertools
 import pytest
 
 from snapshot.base.jsonio import dig
-from snapshot.session import chunks, messages, script
-from snapshot.session.script import RoleScript, Script, ScriptEntry
+from snapshot.formats import chunks, messages, script
+from snapshot.formats.script import RoleScript, Script, ScriptEntry
 from tests.model.bench import CHAT, assistant, bench, chat, run_async, user
 from tests.support.project import call, say
 

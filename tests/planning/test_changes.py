@@ -5,9 +5,8 @@ import sys
 import pytest
 
 from snapshot.agent import install
-from snapshot.confine.terms import Terms
+from snapshot.agent.sandbox.terms import Terms
 from snapshot.planning import changes
-from snapshot.profiles import PROFILES
 from snapshot.suite import discover
 from tests.support.project import TEST_AGENT, say
 
@@ -19,7 +18,7 @@ def put(project, path, text="new"):
 
 
 def fingerprint(project):
-    suite = discover.load_suite(project.suite, PROFILES)
+    suite = discover.load_suite(project.suite)
     return changes.Fingerprints(suite.root).of(suite.scenarios["headless/it"], Terms())
 
 

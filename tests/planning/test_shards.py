@@ -4,7 +4,6 @@ import pytest
 from msgspec.structs import replace
 
 from snapshot.planning import selection
-from snapshot.profiles import PROFILES
 from snapshot.report import merge
 from snapshot.results import fingerprints
 from snapshot.results.output import Output
@@ -13,7 +12,7 @@ from tests.support.project import Project, say
 
 
 def split(root, count):
-    scenarios = list(discover.load_suite(root, PROFILES).scenarios.values())
+    scenarios = list(discover.load_suite(root).scenarios.values())
     return [[s.key for s in selection.shard(scenarios, (i, count))] for i in range(1, count + 1)]
 
 
@@ -37,7 +36,7 @@ def test_shards_are_near_equal_in_cost_not_in_number(uneven):
 
 def test_another_checkout_splits_and_hashes_alike_but_another_commit_does_not(uneven, tmp_path):
     def digest(root):
-        return fingerprints.suite_hash(discover.load_suite(root, PROFILES))
+        return fingerprints.suite_hash(discover.load_suite(root))
 
     other = shutil.copytree(uneven.suite, tmp_path / "elsewhere")
     for path in filter(lambda path: path.is_file(), other.rglob("*")):

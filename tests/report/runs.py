@@ -1,8 +1,8 @@
 """The files that a run leaves under `actual/`, to read conversations from."""
 
 from snapshot.base import jsonio
+from snapshot.formats.names import FixtureName
 from snapshot.results.output import Output
-from snapshot.session.names import FixtureName
 from tests.report.samples import write_events
 
 KEY = "acp/a"

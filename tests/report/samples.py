@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from snapshot.evidence.failure import Difference, Differences, Failure, FailureKind, Row, Sign, Where
+from snapshot.base.failure import Difference, Differences, Failure, FailureKind, Row, Sign, Where
 from snapshot.report import aggregate
 from snapshot.results.output import Output
 from snapshot.results.result import Plan, Result, Status

@@ -1,7 +1,7 @@
 import pytest
 
 from snapshot.base.errors import Fault
-from snapshot.evidence.failure import Failure, FailureKind
+from snapshot.base.failure import Failure, FailureKind
 from snapshot.report.aggregate import of_folder
 from snapshot.results.result import Status
 from tests.report.samples import change, failed, passed, report, skipped, write_part

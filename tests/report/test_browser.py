@@ -3,8 +3,8 @@ import time
 import pytest
 
 from snapshot.base import jsonio
-from snapshot.evidence.failure import Differences, Failure, FailureKind, Where
-from snapshot.evidence.workspace import WorkspaceChange
+from snapshot.base.failure import Differences, Failure, FailureKind, Where
+from snapshot.evidence.file_changes import WorkspaceChange
 from snapshot.report import page
 from snapshot.transcript import CANONICAL_SESSION_JSONL
 from tests.report import chromium, runs

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import pytest
 
 from snapshot.base.errors import Fault
-from snapshot.profiles import named
 from snapshot.report.merge import merge
 from snapshot.results.fingerprints import suite_hash
+from snapshot.suite.profiles import named
 from snapshot.suite.scenario import Suite
 from tests.report.samples import failed, passed, report, skipped, write_part
 

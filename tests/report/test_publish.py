@@ -5,7 +5,7 @@ import pytest
 
 from snapshot.base import limits
 from snapshot.base.errors import Fault
-from snapshot.evidence.failure import Differences, Where
+from snapshot.base.failure import Differences, Where
 from snapshot.report import github, page, sides
 from snapshot.report.publish import announce, write_files
 from snapshot.transcript import CANONICAL_SESSION_JSONL

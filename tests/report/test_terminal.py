@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from snapshot.base.errors import Fault
-from snapshot.evidence.failure import Change, Differences, Failure, FailureKind, Topic, Where
+from snapshot.base.failure import Change, Differences, Failure, FailureKind, Topic, Where
 from snapshot.report import console, sides, terminal
 from snapshot.report.progress import Progress
 from snapshot.results.result import Status

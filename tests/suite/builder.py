@@ -8,8 +8,7 @@ import yaml
 from snapshot.base import jsonio, yamlio
 from snapshot.base.errors import UsageError
 from snapshot.evidence import guards
-from snapshot.profiles import PROFILES
-from snapshot.session import sidecars
+from snapshot.formats import sidecars
 from snapshot.suite.config import parse_config
 from snapshot.suite.discover import load_suite
 from snapshot.suite.fixtures import Tree
@@ -110,7 +109,7 @@ class Builder:
         self.add(key, own | (files or {}), header=header, **manifest)
 
     def load(self):
-        return load_suite(self.root, PROFILES)
+        return load_suite(self.root)
 
     def refusal(self):
         with pytest.raises(UsageError) as caught:
@@ -134,11 +133,11 @@ def messages(faults):
 
 
 def manifest_of(text):
-    return parse_manifest(yamlio.parse(text, "snapshot.yml"), PROFILES)
+    return parse_manifest(yamlio.parse(text, "snapshot.yml"))
 
 
 def config_of(text):
-    return parse_config(yamlio.parse(text, "suite.yml"), PROFILES)
+    return parse_config(yamlio.parse(text, "suite.yml"))
 
 
 def input_of(value):

@@ -5,7 +5,7 @@ import yaml
 
 from snapshot import api
 from snapshot.base import patterns, yamlio
-from snapshot.scaffold import writing
+from snapshot.commands.scaffold import new_files
 from tests.support.project import Project
 
 
@@ -74,7 +74,7 @@ def test_a_script_that_would_not(project, script):
 def test_what_the_suite_writes_is_read_back(text):
     values = [text, {"arguments": {"content": text}}]
 
-    assert yamlio.parse(writing.entries(values), "f").value == values
+    assert yamlio.parse(new_files.entries(values), "f").value == values
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import pytest
 from jsonschema import Draft7Validator
 
 from snapshot.base import yamlio
-from snapshot.profiles import PROFILES
 from snapshot.suite import schemas
 
 HI = "- prompt: Go\n"
@@ -182,7 +181,7 @@ def test_a_child_needs_a_header_that_tells_it_apart(project, refusal):
     ids=["script", "expect"],
 )
 def test_the_schemas_agree_with_the_readers(name, valid, faulty):
-    validator = Draft7Validator(json.loads(schemas.generated(PROFILES)[f"{name}.schema.json"]))
+    validator = Draft7Validator(json.loads(schemas.generated()[f"{name}.schema.json"]))
 
     assert list(validator.iter_errors(yamlio.parse(valid, name).value)) == []
     assert [text for text, _, _ in faulty if validator.is_valid(yamlio.parse(text, name).value)] == []

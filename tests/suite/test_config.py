@@ -1,7 +1,7 @@
 import pytest
 
 from snapshot.base.errors import FormatError
-from snapshot.session.rules import Rules
+from snapshot.formats.rules import Rules
 from snapshot.suite import layers
 from snapshot.suite.composition import Allowance, Composition, Confine, Install, SideCall, Upstream
 from tests.suite.builder import config_of, faults, messages

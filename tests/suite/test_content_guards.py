@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from snapshot.session import sidecars
+from snapshot.formats import sidecars
 from tests.suite.builder import (
     FIXTURE,
     PROMPT_FILE,

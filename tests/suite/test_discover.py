@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from snapshot.base.errors import UsageError
-from snapshot.profiles import PROFILES
 from snapshot.suite.discover import load_suite
 from snapshot.suite.scenario import Pin
 from tests.suite.builder import Builder
@@ -22,7 +21,7 @@ def test_finds_nested_scenarios_and_skips_what_is_not_the_suite(suite, tmp_path,
         suite.add(key)
     suite.add("acp/plain~")
     monkeypatch.chdir(tmp_path)
-    loaded = load_suite(Path("scenarios"), PROFILES)
+    loaded = load_suite(Path("scenarios"))
     assert list(loaded.scenarios) == ["acp/pin", "acp/plain", "acp/plain/inner", "top"]
     assert (loaded.root, loaded.orphans) == (Path.cwd() / "scenarios", ())
 
@@ -61,7 +60,7 @@ def test_an_unreadable_folder_is_not_passed_over(suite, monkeypatch):
 def test_no_suite(suite, tmp_path, monkeypatch, folder, message, hint):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(UsageError, match=message) as caught:
-        load_suite(Path(folder), PROFILES)
+        load_suite(Path(folder))
     assert hint in caught.value.hint
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from snapshot.suite.scenario import Attachment, Manifest
+from snapshot.suite.manifest import Attachment, Manifest
 from tests.suite.builder import faults, manifest_of, messages
 from tests.suite.samples import BAD_MANIFEST_LINES, FULL_MANIFEST, HEAD, ID, SUBTLE_MANIFEST_LINES
 

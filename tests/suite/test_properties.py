@@ -9,7 +9,6 @@ from jsonschema import Draft7Validator
 
 from snapshot.base import jsonio, yamlio
 from snapshot.base.errors import FormatError
-from snapshot.profiles import PROFILES
 from snapshot.suite import layers, schemas
 from tests.suite.builder import FIXTURE, Builder, config_of, input_of, manifest_of, reply, request, turn
 from tests.suite.samples import FULL_INPUT, FULL_MANIFEST, FULL_SUITE
@@ -52,8 +51,7 @@ FILES = {
     "input": (lambda text: input_of(text.encode()), json.dumps(FULL_INPUT)),
 }
 SCHEMAS = {
-    name.split(".")[0]: Draft7Validator(json.loads(text))
-    for name, text in schemas.generated(PROFILES).items()
+    name.split(".")[0]: Draft7Validator(json.loads(text)) for name, text in schemas.generated().items()
 }
 
 

@@ -5,12 +5,11 @@ import pytest
 from jsonschema import Draft7Validator
 
 from snapshot.base import yamlio
-from snapshot.profiles import PROFILES
 from snapshot.suite import layers, schemas
 from tests.suite import samples
 from tests.suite.builder import config_of
 
-GENERATED = schemas.generated(PROFILES)
+GENERATED = schemas.generated()
 VALIDATORS = {name.split(".")[0]: Draft7Validator(json.loads(text)) for name, text in GENERATED.items()}
 
 

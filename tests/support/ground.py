@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import yaml
 
-from snapshot.agent import family
+from snapshot.agent import process_tree
 from tests.support.project import ROOT, TEST_AGENT, Project, say
 
 FAULTY = {**TEST_AGENT, "command": ["{{python}}", "-I", "-S", "-B", "{{suite}}/faulty.py"]}
@@ -64,7 +64,7 @@ class Ground(Project):
         return self
 
     def __exit__(self, *_):
-        family.kill(self.processes())
+        process_tree.kill(self.processes())
         shutil.rmtree(self.tmp, ignore_errors=True)
 
     def configure(self, **composition):
@@ -103,7 +103,7 @@ class Ground(Project):
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error, OSError):
                 words = [*process.cmdline(), *process.environ().values()]
-                if any(str(self.tmp) in word for word in words) and family.is_alive(process):
+                if any(str(self.tmp) in word for word in words) and process_tree.is_alive(process):
                     found.append(process)
         return found
 

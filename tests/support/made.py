@@ -1,14 +1,13 @@
 """Runs made by hand, to judge and store without an agent."""
 
 from snapshot.base import jsonio
-from snapshot.commands import storing
-from snapshot.evidence import compare
+from snapshot.commands import storage
+from snapshot.evidence import comparison
 from snapshot.evidence.actual import Actual, RoleEvidence
-from snapshot.profiles import PROFILES
+from snapshot.formats import chunks
+from snapshot.formats.log import Log
 from snapshot.results import output
 from snapshot.results.result import Result, Status
-from snapshot.session import chunks
-from snapshot.session.log import Log
 from snapshot.suite import discover
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode
@@ -61,14 +60,14 @@ def as_fixture(one):
 
 def store(project, mode="refresh", **runs):
     """Each run is named after its scenario; None stands for one that crashed. Gives results and notes."""
-    suite, out = discover.load_suite(project.suite, PROFILES), output.Output(project.out)
+    suite, out = discover.load_suite(project.suite), output.Output(project.out)
     keys = {scenario.name: key for key, scenario in suite.scenarios.items()}
     results = {
         keys[name]: Result(keys[name], "acp", Status.PASSED if runs[name] else Status.FAILED) for name in runs
     }
     for name in filter(runs.get, runs):
         out.write_actual(keys[name], {output.ACTUAL: output.encode(runs[name])})
-    notes = storing.store_all(suite, results, out, Mode(mode), list(results) if mode == "record" else ())
+    notes = storage.store_all(suite, results, out, Mode(mode), list(results) if mode == "record" else ())
     return {name: results[keys[name]] for name in runs}, notes
 
 
@@ -79,6 +78,8 @@ def stored(project, **runs):
 
 
 def judge(project, name, actual):
-    suite = discover.load_suite(project.suite, PROFILES)
+    suite = discover.load_suite(project.suite)
     [scenario] = [scenario for scenario in suite.scenarios.values() if scenario.name == name]
-    return compare.differences(scenario, compare.read_expected(scenario, actual, Tree(suite.root)), actual)
+    return comparison.differences(
+        scenario, comparison.read_expected(scenario, actual, Tree(suite.root)), actual
+    )

@@ -13,7 +13,7 @@ from pathlib import Path
 import yaml
 
 from snapshot.base import jsonio
-from snapshot.session import chunks
+from snapshot.formats import chunks
 
 ROOT = Path(__file__).parents[2]
 AGENT = Path(__file__).with_name("agent.py")

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import Enum
 from typing import NamedTuple
 
 from snapshot.base.jsonio import Json, dig
-from snapshot.evidence.details import Permission
-from snapshot.session import dialogue
-from snapshot.session.log import Log
+from snapshot.formats import dialogue
+from snapshot.formats.acp import Permission
+from snapshot.formats.dialogue import Outcome
+from snapshot.formats.log import Log
 
 
 @dataclass
@@ -21,14 +21,7 @@ class Account:
     outlines: dict[str, str] = field(default_factory=dict)  # of the texts that are stored as digests
 
 
-class Outcome(Enum):
-    SUCCEEDED = "succeeded", "now succeeds"
-    FAILED = "failed", "now fails"
-    DENIED = "was denied", "is now denied"
-    UNFINISHED = "had no result", "now has no result"
-
-
-class Call(NamedTuple):
+class ToolCall(NamedTuple):
     role: int
     id: str
     tool: str
@@ -42,12 +35,12 @@ def reported_id(frame: Json) -> str:
     return next((found for found in holders if isinstance(found, str)), "")
 
 
-def of(account: Account) -> list[Call]:
+def of(account: Account) -> list[ToolCall]:
     states = [(reported_id(frame), dig(frame, "params", "update", "status")) for frame in account.frames]
     failed = {call for call, status in states if status == "failed"}
     answers = {(one.role, one.call): one.answer for one in account.permissions}
 
-    def call(role: int, use: dialogue.ToolUse) -> Call:
+    def call(role: int, use: dialogue.ToolCall) -> ToolCall:
         answer = answers.get((role, use.id))
         shown_failed = use.id in failed or any(dialogue.is_about(one, use.id) for one in failed)
         if use.result is None:
@@ -57,13 +50,13 @@ def of(account: Account) -> list[Call]:
             outcome = Outcome.DENIED if answer and answer.startswith("reject") else Outcome.FAILED
         else:
             outcome = Outcome.SUCCEEDED
-        return Call(role, use.id, use.name, outcome, answer is not None)
+        return ToolCall(role, use.id, use.name, outcome, answer is not None)
 
     return [
         call(role, part)
         for role, log in enumerate(account.logs)
         for part in dialogue.read(log)
-        if isinstance(part, dialogue.ToolUse)
+        if isinstance(part, dialogue.ToolCall)
     ]
 
 
@@ -72,7 +65,7 @@ class Calls:
 
     def __init__(self, old: Account, new: Account) -> None:
         before, after = of(old), of(new)
-        self._by_id: dict[str, list[Call]] = {}
+        self._by_id: dict[str, list[ToolCall]] = {}
         for call in after + before:
             self._by_id.setdefault(call.id, []).append(call)
         self._turned: dict[tuple[int, str], str] = {}
@@ -80,32 +73,32 @@ class Calls:
             for call in pair if (title := _turn(*pair)) else ():
                 self._turned.setdefault((call.role, call.id), title)
 
-    def find(self, reported: str, role: int | None) -> Call | None:
+    def find(self, reported: str, role: int | None) -> ToolCall | None:
         """A frame names no role, and may put more around the model's id."""
         found = self._by_id.get(reported) or [
             call for id, calls in self._by_id.items() if dialogue.is_about(reported, id) for call in calls
         ]
         return next((call for call in found if role in (None, call.role)), None)
 
-    def turned(self, call: Call) -> str:
+    def turned(self, call: ToolCall) -> str:
         """How the call ends in another way, if it does."""
         return self._turned.get((call.role, call.id), "")
 
 
-def _paired(before: list[Call], after: list[Call]) -> Iterator[tuple[Call, Call]]:
+def _paired(before: list[ToolCall], after: list[ToolCall]) -> Iterator[tuple[ToolCall, ToolCall]]:
     """By id. A new recording has new ids, so calls that are left over are paired in order."""
     kept = {call.id for call in before} & {call.id for call in after}
 
-    def key(call: Call) -> tuple[int, str, str]:
+    def key(call: ToolCall) -> tuple[int, str, str]:
         return call.role, call.tool, call.id if call.id in kept else ""
 
-    unpaired: dict[tuple[int, str, str], list[Call]] = {}
+    unpaired: dict[tuple[int, str, str], list[ToolCall]] = {}
     for call in reversed(before):
         unpaired.setdefault(key(call), []).append(call)
     return ((unpaired[key(call)].pop(), call) for call in after if unpaired.get(key(call)))
 
 
-def _turn(old: Call, new: Call) -> str:
+def _turn(old: ToolCall, new: ToolCall) -> str:
     if old.outcome is not new.outcome:
         return f"{new.tool} {old.outcome.value[0]}, and {new.outcome.value[1]}"
     if old.asked != new.asked:

@@ -11,7 +11,7 @@ from snapshot.base import jsonio
 from snapshot.base.jsonio import Json
 from snapshot.base.text import counted, lines_of
 from snapshot.evidence.diff import ABSENT, Mismatch, align, shape, shared
-from snapshot.session.digests import DIGEST
+from snapshot.formats.digests import DIGEST
 
 _PIECE = re.compile(r"\{\{[^{}]*\}\}|\w+(?:[.']\w+)*|\s+|.", re.S)
 _QUOTED = 40  # characters; longer text is counted

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from snapshot.base.failure import Change, Differences, Failure, Mark, Nature, Topic
 from snapshot.base.text import clip, counted
 from snapshot.evidence.changes import edits
 from snapshot.evidence.changes.calls import Calls
 from snapshot.evidence.changes.edits import Edit
 from snapshot.evidence.changes.meaning import APART, Meaning
 from snapshot.evidence.diff import ABSENT, Mismatch
-from snapshot.evidence.failure import Change, Differences, Failure, Mark, Nature, Topic
 
 _TITLE_WIDTH = 160
 
 
-class Seen(NamedTuple):
+class ExplainedMismatch(NamedTuple):
     """One place that differs."""
 
     place: Mismatch
@@ -27,18 +27,18 @@ class Seen(NamedTuple):
     line: int = 0
 
 
-class Finding(NamedTuple):
+class FileMismatch(NamedTuple):
     """How one file differs."""
 
     moment: int
     failure: Failure
-    seen: list[Seen]
+    seen: list[ExplainedMismatch]
 
 
 @dataclass
 class _Member:
     finding: int
-    seen: Seen
+    seen: ExplainedMismatch
     edits: tuple[Edit, ...]
     topic: Topic
     subject: str
@@ -52,7 +52,7 @@ class _Member:
 
 
 def with_changes(
-    findings: list[Finding], calls: Calls, describe: Callable[[list[Mismatch]], Differences]
+    findings: list[FileMismatch], calls: Calls, describe: Callable[[list[Mismatch]], Differences]
 ) -> list[Failure]:
     """The failure of each finding, with its part in each change."""
     groups: dict[Hashable, list[_Member]] = {}
@@ -98,7 +98,7 @@ def _marks(member: _Member) -> list[Mark]:
     return [Mark(file, digest) for file in member.seen.files]
 
 
-def _member(finding: int, seen: Seen, calls: Calls) -> _Member:
+def _member(finding: int, seen: ExplainedMismatch, calls: Calls) -> _Member:
     meaning, made = seen.meaning, edits.of(seen.place)
     call = calls.find(meaning.call, meaning.role) if meaning.call else None
     if call and (title := calls.turned(call)):

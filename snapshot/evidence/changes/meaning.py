@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from snapshot.base.failure import Topic
 from snapshot.base.jsonio import Json, dig, objects, strings
 from snapshot.evidence.changes import calls
 from snapshot.evidence.changes.rewording import RELEASE
 from snapshot.evidence.diff import ABSENT, Key, Mismatch
-from snapshot.evidence.failure import Topic
-from snapshot.session import dialogue, messages
-from snapshot.session.digests import CONTEXT
-from snapshot.session.log import REPLIES, Log
+from snapshot.formats import dialogue, messages
+from snapshot.formats.digests import CONTEXT
+from snapshot.formats.log import REPLIES, Log
 
 APART = 20  # changes of one kind that are told one by one
 

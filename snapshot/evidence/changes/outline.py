@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from snapshot.base.failure import Topic
 from snapshot.base.jsonio import JsonObject
 from snapshot.evidence import diff
 from snapshot.evidence.changes.meaning import CONTEXT_TEXT, STOP_REASON, Meaning
 from snapshot.evidence.diff import Mismatch
-from snapshot.evidence.failure import Topic
-from snapshot.session import context, dialogue
-from snapshot.session.dialogue import Breakdown, End, Prompt, ToolUse
-from snapshot.session.log import Log
+from snapshot.formats import context, dialogue
+from snapshot.formats.dialogue import Breakdown, End, Prompt, ToolCall
+from snapshot.formats.log import Log
 
 
 def differences(role: int, old: Log, new: Log, with_words: bool) -> Iterator[tuple[Mismatch, Meaning]]:
@@ -21,7 +21,7 @@ def differences(role: int, old: Log, new: Log, with_words: bool) -> Iterator[tup
     )
     for place in diff.records(was, now, diff.event_kind):
         part = next(parts[id(record)] for record in place.records if id(record) in parts)
-        if isinstance(part, ToolUse):
+        if isinstance(part, ToolCall):
             topic = Topic.RESULT if place.field == "result" else Topic.CALL
             yield place, Meaning(topic, place.field or "call", call=part.id, role=role)
         else:
@@ -35,7 +35,7 @@ def differences(role: int, old: Log, new: Log, with_words: bool) -> Iterator[tup
 
 
 def _record(part: dialogue.Part) -> JsonObject:
-    if isinstance(part, ToolUse):
+    if isinstance(part, ToolCall):
         told = {"arguments": part.arguments, "result": part.result, "failure": bool(part.failed)}
         return {"type": f"call of {part.name}", **told}
     if isinstance(part, End):

@@ -13,8 +13,8 @@ from snapshot.base import jsonio
 from snapshot.base.jsonio import Json
 from snapshot.base.text import clip, lines_of
 from snapshot.evidence.diff import Mismatch, align
-from snapshot.session.dates import DAYS, MONTHS
-from snapshot.session.digests import DIGEST
+from snapshot.formats.dates import DAYS, MONTHS
+from snapshot.formats.digests import DIGEST
 
 RELEASE = re.compile(r"(?<![\d.])\d+\.\d+\.\d+(?:-?(?:a|b|rc|alpha|beta|dev)\.?\d*)?(?!\d|\.\d)")
 _LIST_NUMBER = re.compile(r"(?m)^[ #]*\d+[.)] ")

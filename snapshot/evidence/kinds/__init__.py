@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from snapshot.base.jsonio import Json, dig, map_strings
-from snapshot.evidence.actual import Harvest
-from snapshot.evidence.kinds.conversation import Conversation
+from snapshot.cases.trace import Trace
+from snapshot.evidence.kinds.conversation import ConversationFile
 from snapshot.evidence.kinds.details import RunDetails
 from snapshot.evidence.kinds.files import FinalWorkspace, JsonFile
 from snapshot.evidence.kinds.kind import Kind
@@ -15,27 +15,27 @@ from snapshot.evidence.kinds.logs import Logs
 from snapshot.evidence.kinds.mcp import Mcp
 from snapshot.evidence.kinds.pins import Pins
 from snapshot.evidence.kinds.requests import SentRequests
-from snapshot.evidence.kinds.responses import Responses
-from snapshot.session import frames, names
-from snapshot.session.normalise import SESSION_ID, Normaliser
+from snapshot.evidence.kinds.responses import RecordedResponses
+from snapshot.formats import frames, names
+from snapshot.formats.normalise import SESSION_ID, Normaliser
 from snapshot.suite.scenario import Scenario
 
 _OUTSIDE_ACP = "{key}: ACP transcript outside ACP", "set `profile: acp`"
 
 
-def _frames(run: Harvest, normaliser: Normaliser, native: bool = False) -> Json:
+def _frames(run: Trace, normaliser: Normaliser, native: bool = False) -> Json:
     return frames.transcript(run.frames, normaliser, native)
 
 
-def _result(run: Harvest, normaliser: Normaliser) -> Json:
+def _result(run: Trace, normaliser: Normaliser) -> Json:
     return map_strings(run.result, normaliser.plain())
 
 
-def _notifications(run: Harvest, normaliser: Normaliser) -> Json:
+def _notifications(run: Trace, normaliser: Normaliser) -> Json:
     return frames.notifications(run.frames, normaliser, dig(run.sessions, 0))
 
 
-def _of_sdk(name: str, take: Callable[[Harvest, Normaliser], Json]) -> JsonFile:
+def _of_sdk(name: str, take: Callable[[Trace, Normaliser], Json]) -> JsonFile:
     def wanted(scenario: Scenario, present: Collection[str]) -> bool:
         pair = names.notifications(scenario.retained), names.RESULT  # either file opts in to both
         return scenario.profile.name == "sdk" and name in pair and any(one in present for one in pair)
@@ -72,8 +72,8 @@ KINDS: tuple[Kind[Any], ...] = (
     PINS,
     SentRequests(),
     Mcp(),
-    Responses(),
+    RecordedResponses(),
     FinalWorkspace(),
     RunDetails(),
-    Conversation(),
+    ConversationFile(),
 )

@@ -10,21 +10,23 @@ from collections.abc import Iterator
 from functools import partial
 
 from snapshot.base import jsonio
+from snapshot.base.failure import FailureKind, Topic
 from snapshot.base.jsonio import Json
 from snapshot.base.text import counted, printable
-from snapshot.evidence import details, diff, excerpt
+from snapshot.evidence import diff, excerpt
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
-from snapshot.evidence.changes.grouping import Finding
-from snapshot.evidence.details import Details, Permission
-from snapshot.evidence.failure import FailureKind, Topic
+from snapshot.evidence.changes.grouping import FileMismatch
 from snapshot.evidence.kinds.kind import LAST_RESORT, Capture, Document, Files, Kind, Part, Writing, findings
 from snapshot.evidence.kinds.logs import Logs
-from snapshot.session import dialogue, names
-from snapshot.session.dialogue import Breakdown, Prompt, ToolUse, Words
-from snapshot.session.log import Log
-from snapshot.session.rules import Rules
-from snapshot.session.values import forward_slashes
+from snapshot.formats import dialogue, names
+from snapshot.formats.acp import Permission
+from snapshot.formats.dialogue import Breakdown, Prompt, ToolCall, Words
+from snapshot.formats.log import Log
+from snapshot.formats.rules import Rules
+from snapshot.formats.values import forward_slashes
+from snapshot.suite import details
+from snapshot.suite.details import Details
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import REFRESH, Family, Folder, whole
 from snapshot.suite.scenario import Scenario
@@ -54,7 +56,7 @@ def _part(part: dialogue.Part, asked: list[Permission]) -> Iterator[str]:
         yield from ("user", *_indented(forward_slashes(part.text)))
     elif isinstance(part, Words):
         yield from ("thought" if part.is_thought else "assistant", *_indented(forward_slashes(part.text)))
-    elif isinstance(part, ToolUse):
+    elif isinstance(part, ToolCall):
         remarks = [f"permission: {_word(one.answer)}" for one in asked if one.call == part.id]
         asked[:] = [one for one in asked if one.call != part.id]
         remarks += ["no result"] if part.result is None else ["failed"] * bool(part.failed)
@@ -125,7 +127,7 @@ def _in_step(folder: Folder) -> None:
         folder.report(f"{path}:{line} does not say what the fixture does", REFRESH, path, line)
 
 
-class Conversation(Kind[str]):
+class ConversationFile(Kind[str]):
     families = (Family(re.escape(names.CONVERSATION), _present, "", "", "{key}/{file} is missing"),)
     guards = (_is_text,)
     audits = (_in_step,)
@@ -137,7 +139,7 @@ class Conversation(Kind[str]):
         path = f"{scenario.key}/{names.CONVERSATION}"
         return tree.text(path) if tree.exists(path) else None
 
-    def compare(self, scenario: Scenario, expected: str, actual: Actual) -> list[Finding]:
+    def compare(self, scenario: Scenario, expected: str, actual: Actual) -> list[FileMismatch]:
         places, path = (
             _differences(expected, actual.logs, actual.details),
             f"{scenario.key}/{names.CONVERSATION}",

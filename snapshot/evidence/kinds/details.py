@@ -10,15 +10,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from snapshot.base import jsonio
+from snapshot.base.failure import Failure, FailureKind, Topic, Where
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
-from snapshot.evidence import details, diff, excerpt, inputs, usage
+from snapshot.evidence import diff, excerpt, usage
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning, rewording
 from snapshot.evidence.changes.calls import Account
-from snapshot.evidence.changes.grouping import Finding, Seen
-from snapshot.evidence.details import Details
+from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.diff import ABSENT, Mismatch
-from snapshot.evidence.failure import Failure, FailureKind, Topic, Where
 from snapshot.evidence.kinds.kind import (
     END,
     FIRST,
@@ -33,11 +32,13 @@ from snapshot.evidence.kinds.kind import (
     findings,
 )
 from snapshot.evidence.requests import Logged, Requests
-from snapshot.session import context, dialogue, names, relations, sidecars
-from snapshot.session.digests import DIGEST
-from snapshot.session.log import REPLIES
-from snapshot.session.normalise import Normaliser
-from snapshot.session.rules import Rules
+from snapshot.formats import context, dialogue, names, relations, sidecars
+from snapshot.formats.digests import DIGEST
+from snapshot.formats.log import REPLIES
+from snapshot.formats.normalise import Normaliser
+from snapshot.formats.rules import Rules
+from snapshot.suite import details, inputs
+from snapshot.suite.details import Details
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import REFRESH, Family, Folder
 from snapshot.suite.scenario import Scenario
@@ -174,7 +175,7 @@ class RunDetails(Kind[Details]):
         others = (details.usable(tree, key).digests for key in {*scenario.inputs} - {scenario.key})
         return replace(own, digests=dict(ChainMap(own.digests, *others)))
 
-    def compare(self, scenario: Scenario, expected: Details, actual: Actual) -> list[Finding]:
+    def compare(self, scenario: Scenario, expected: Details, actual: Actual) -> list[FileMismatch]:
         path = f"{scenario.key}/{names.DETAILS}"
         found = []
         for fault in new_faults(scenario, expected, actual.details):
@@ -182,7 +183,7 @@ class RunDetails(Kind[Details]):
                 Mismatch(Where("faults"), ABSENT, fault.message),
                 meaning.told(Topic.OTHER, fault.message),
             )
-            found.append(Finding(FIRST, fault, [Seen(place, means, scenario.key, (path,))]))
+            found.append(FileMismatch(FIRST, fault, [ExplainedMismatch(place, means, scenario.key, (path,))]))
         for check, label, old, new in _sides(expected, actual.details):
             places, hint = list(diff.leaves(old, new, label)), f"{excerpt.HINT} {check.hint}".strip()
             got = excerpt.failures(

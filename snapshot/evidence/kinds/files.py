@@ -7,13 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from snapshot.base.errors import FormatError
+from snapshot.base.failure import FailureKind
 from snapshot.base.jsonio import Json
-from snapshot.evidence import copies, details, excerpt, workspace
-from snapshot.evidence.actual import Actual, Harvest
+from snapshot.cases.trace import Trace
+from snapshot.evidence import excerpt, file_changes
+from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
 from snapshot.evidence.changes.calls import Account
-from snapshot.evidence.changes.grouping import Finding, Seen
-from snapshot.evidence.failure import FailureKind
+from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.kinds.kind import (
     END,
     Capture,
@@ -26,16 +27,16 @@ from snapshot.evidence.kinds.kind import (
     findings,
     in_frames,
 )
-from snapshot.evidence.workspace import WorkspaceEntry
-from snapshot.session import names
-from snapshot.session.normalise import Normaliser
-from snapshot.session.rules import Rules
-from snapshot.suite import fixtures
+from snapshot.formats import names
+from snapshot.formats.normalise import Normaliser
+from snapshot.formats.rules import Rules
+from snapshot.suite import copies, details, fixtures, workspace
 from snapshot.suite.config import SUITE_FILE
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards import workspace as on_disk
 from snapshot.suite.guards.folder import Family, Folder
 from snapshot.suite.scenario import Mode, Scenario
+from snapshot.suite.workspace import WorkspaceEntry
 
 _UNREPEATABLE = "holds this run's own path or key, so no other run can match it"
 _AS_TEXT = (
@@ -49,7 +50,7 @@ class JsonFile(Kind[tuple[list[int], Json]]):
     """A list of frames if its name ends in `.jsonl`, and otherwise one value."""
 
     name: str
-    take: Callable[[Harvest, Normaliser], Json]
+    take: Callable[[Trace, Normaliser], Json]
     wanted: Callable[[Scenario, Collection[str]], bool]  # given the names in the scenario's folder
     stray: str = "{key}/{file} is not compared in this scenario"
     otherwise: str = "correct the manifest"
@@ -84,7 +85,9 @@ class JsonFile(Kind[tuple[list[int], Json]]):
             return None
         return self._read(tree, f"{scenario.key}/{self.name}")
 
-    def compare(self, scenario: Scenario, expected: tuple[list[int], Json], actual: Actual) -> list[Finding]:
+    def compare(
+        self, scenario: Scenario, expected: tuple[list[int], Json], actual: Actual
+    ) -> list[FileMismatch]:
         (lines, content), name, framed = expected, self.name, self._form is Form.FRAMES
         places = Document(self._form, content).mismatches(actual.outputs[name], name)
         kind, path = FailureKind.TRANSCRIPT if framed else FailureKind.OUTPUT, f"{scenario.key}/{name}"
@@ -142,8 +145,10 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
             return None  # a staged one is being written from this very run
         return workspace.read_expected(tree.root / path, actual.workspace, scenario.composition.ignore_paths)
 
-    def compare(self, scenario: Scenario, expected: list[WorkspaceEntry], actual: Actual) -> list[Finding]:
-        changed = workspace.differences(expected, actual.workspace)
+    def compare(
+        self, scenario: Scenario, expected: list[WorkspaceEntry], actual: Actual
+    ) -> list[FileMismatch]:
+        changed = file_changes.differences(expected, actual.workspace)
         places = [place for found in changed.values() for place in found]
         file = f"{scenario.key}/{workspace.EXPECTED}/{next(iter(changed), '')}"
         message = f"{scenario.name}: complete final workspace"
@@ -152,12 +157,14 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
             hint = f"{actual.unrepeatable[0]} {_UNREPEATABLE}. {_AS_TEXT}"
         meanings = meaning.of_files(changed)
         seen = [
-            Seen(place, meanings[path], scenario.key, (f"{scenario.key}/{workspace.EXPECTED}/{path}",))
+            ExplainedMismatch(
+                place, meanings[path], scenario.key, (f"{scenario.key}/{workspace.EXPECTED}/{path}",)
+            )
             for path, found in changed.items()
             for place in found
         ]
         failures = excerpt.failures(FailureKind.WORKSPACE, message, places, file, hint=hint)
-        return [Finding(END, failure, seen) for failure in failures]
+        return [FileMismatch(END, failure, seen) for failure in failures]
 
     compare_retold = compare
 
@@ -169,7 +176,7 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
         if wanted and (scenario.folder / workspace.EXPECTED).is_dir():
             may_replace = writing.new_workspace or _has_new_calls(scenario, actual, writing)
             old = self.read(scenario, actual, writing.tree) if may_replace else None
-            wanted = old is not None and bool(workspace.differences(old, actual.workspace))
+            wanted = old is not None and bool(file_changes.differences(old, actual.workspace))
         if wanted and actual.unrepeatable:
             raise FormatError(f"{path}/{actual.unrepeatable[0]} {_UNREPEATABLE}", _AS_TEXT)
         return {path: workspace.as_stored(actual.workspace)} if wanted else {}

@@ -10,22 +10,24 @@ from itertools import chain
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from snapshot.base import jsonio
+from snapshot.base.failure import Failure, Where
 from snapshot.base.jsonio import Json, dig
-from snapshot.evidence import diff, excerpt, workspace
-from snapshot.evidence.actual import Actual, Harvest
+from snapshot.cases.trace import Trace
+from snapshot.evidence import diff, excerpt, file_changes
+from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes.calls import Account
-from snapshot.evidence.changes.grouping import Finding, Seen
+from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.changes.meaning import Meaning
 from snapshot.evidence.diff import Mismatch
-from snapshot.evidence.failure import Failure, Where
-from snapshot.session import frames
-from snapshot.session.facts import Facts
-from snapshot.session.log import Log
-from snapshot.session.normalise import Normaliser
-from snapshot.session.rewrite import Change
-from snapshot.session.rules import Rules
-from snapshot.session.tokens import escape
-from snapshot.session.values import forward_slashes
+from snapshot.formats import frames
+from snapshot.formats.host_facts import HostFacts
+from snapshot.formats.log import Log
+from snapshot.formats.normalise import Normaliser
+from snapshot.formats.rewrite import StringRewrite
+from snapshot.formats.rules import Rules
+from snapshot.formats.tokens import escape
+from snapshot.formats.values import forward_slashes
+from snapshot.suite import workspace
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import Family, Folder
 from snapshot.suite.scenario import Mode, Scenario
@@ -71,18 +73,18 @@ class Document(NamedTuple):
             case Form.TEXT:
                 return diff.text(self.content, actual, self.label)
             case Form.WORKSPACE:
-                return list(chain(*workspace.differences(self.content, actual).values()))
+                return list(chain(*file_changes.differences(self.content, actual).values()))
 
 
 class Capture(NamedTuple):
     scenario: Scenario
     present: Collection[str]  # the names in its folder, by which it opts in to some files
-    harvest: Harvest
+    harvest: Trace
     normaliser: Normaliser
-    facts: Facts
+    facts: HostFacts
 
     @property
-    def shown(self) -> Change:
+    def shown(self) -> StringRewrite:
         """For text that is like the model's own, but in no log."""
         facts, places, prose = self.facts, self.harvest.places, self.normaliser.prose(native=True)
         return lambda text, key: forward_slashes(prose(facts(places.tokenise(escape(text))), key), key)
@@ -120,9 +122,9 @@ class Kind(ABC, Generic[Expected]):
         """What `actual` is to be compared with; None if this run has nothing of the kind."""
 
     @abstractmethod
-    def compare(self, scenario: Scenario, expected: Expected, actual: Actual) -> list[Finding]: ...
+    def compare(self, scenario: Scenario, expected: Expected, actual: Actual) -> list[FileMismatch]: ...
 
-    def compare_retold(self, scenario: Scenario, expected: Expected, actual: Actual) -> list[Finding]:
+    def compare_retold(self, scenario: Scenario, expected: Expected, actual: Actual) -> list[FileMismatch]:
         """What is still worth comparing when the model has been asked again."""
         return []
 
@@ -153,13 +155,16 @@ def findings(
     meaning: Callable[[Mismatch], Meaning],
     owner: str,
     lines: Sequence[int] = (),
-) -> list[Finding]:
+) -> list[FileMismatch]:
     """For the places of one file. `failures` is what `excerpt.failures` made of them."""
     return [
-        Finding(
+        FileMismatch(
             moment,
             failure,
-            [Seen(p, meaning(p), owner, (failure.file,), excerpt.line(p, lines)) for p in places],
+            [
+                ExplainedMismatch(p, meaning(p), owner, (failure.file,), excerpt.line(p, lines))
+                for p in places
+            ],
         )
         for failure in failures
     ]

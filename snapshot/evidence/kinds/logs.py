@@ -5,22 +5,22 @@ from contextlib import suppress
 
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
+from snapshot.base.failure import Failure, FailureKind, Topic, Where
 from snapshot.base.jsonio import Json
 from snapshot.base.text import counted
-from snapshot.evidence import details, diff, excerpt
+from snapshot.evidence import diff, excerpt
 from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.changes import meaning, outline
 from snapshot.evidence.changes.calls import Account
-from snapshot.evidence.changes.grouping import Finding, Seen
+from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.diff import Mismatch
-from snapshot.evidence.failure import Failure, FailureKind, Topic, Where
 from snapshot.evidence.kinds import kind
 from snapshot.evidence.kinds.kind import Capture, Document, Files, Form, Kind, Part, Writing
-from snapshot.session import context, log, names, normalise
-from snapshot.session.log import Log
-from snapshot.session.names import FixtureName
-from snapshot.session.rules import Rules
-from snapshot.suite import fixtures
+from snapshot.formats import context, log, names, normalise
+from snapshot.formats.log import Log
+from snapshot.formats.names import FixtureName
+from snapshot.formats.rules import Rules
+from snapshot.suite import details, fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards import copies, inventory
 from snapshot.suite.guards.folder import Family, Folder
@@ -82,7 +82,7 @@ class Logs(Kind[dict[str, Log]]):
         pinned = fixtures.read_context(tree, scenario.context_owner)
         return {path: context.written_out(one, pinned) for path, one in logs.items()}
 
-    def compare(self, scenario: Scenario, expected: dict[str, Log], actual: Actual) -> list[Finding]:
+    def compare(self, scenario: Scenario, expected: dict[str, Log], actual: Actual) -> list[FileMismatch]:
         borrowed = f"It borrows that fixture, so refresh {scenario.fixture_owner} with it." * scenario.borrows
         live = _logs(scenario, actual, list(expected.values()))
         for (path, old), new in zip(expected.items(), live, strict=False):
@@ -93,8 +93,8 @@ class Logs(Kind[dict[str, Log]]):
                 place = Mismatch(Where("session format"), old.version, new.version)
                 seen = [_of_all(scenario, live, place, title), *_outlined(scenario, expected, live, True)]
                 failure = Failure(FailureKind.LOG, message, hint, file=path, line=1)
-                return [Finding(kind.BEFORE_ANY_TURN, failure, seen)]
-        found: list[Finding] = []
+                return [FileMismatch(kind.BEFORE_ANY_TURN, failure, seen)]
+        found: list[FileMismatch] = []
         rules = scenario.composition.rules
         differences = mismatches(list(expected.values()), live, rules)
         for role, ((path, old), places) in enumerate(zip(expected.items(), differences, strict=False)):
@@ -111,17 +111,19 @@ class Logs(Kind[dict[str, Log]]):
         counts = list(diff.leaves(len(expected), len(live), "session logs"))
         message = "this scenario must persist one log per session fixture"
         return found + [
-            Finding(kind.END, failure, _counted(scenario, expected, live))
+            FileMismatch(kind.END, failure, _counted(scenario, expected, live))
             for failure in excerpt.failures(FailureKind.LOG, message, counts, hint=_ROLES_HINT)
         ]
 
-    def compare_retold(self, scenario: Scenario, expected: dict[str, Log], actual: Actual) -> list[Finding]:
+    def compare_retold(
+        self, scenario: Scenario, expected: dict[str, Log], actual: Actual
+    ) -> list[FileMismatch]:
         live = _logs(scenario, actual, list(expected.values()))
         seen = _outlined(scenario, expected, live, False) if expected else []
         failure = Failure(
             FailureKind.LOG, "the new recording goes another way", file=next(iter(expected), "")
         )
-        return [Finding(kind.BEFORE_ANY_TURN, failure, seen)] if seen else []
+        return [FileMismatch(kind.BEFORE_ANY_TURN, failure, seen)] if seen else []
 
     def account(self, expected: dict[str, Log], actual: Actual, old: Account, new: Account) -> None:
         old.logs, new.logs = list(expected.values()), actual.logs
@@ -163,21 +165,23 @@ def _file(scenario: Scenario, role: int, live: Log) -> str:
     return f"{scenario.fixture_owner}/{name}"
 
 
-def _of_all(scenario: Scenario, live: list[Log], place: Mismatch, title: str) -> Seen:
+def _of_all(scenario: Scenario, live: list[Log], place: Mismatch, title: str) -> ExplainedMismatch:
     """What no log can be stored without."""
     files = tuple(_file(scenario, role, one) for role, one in enumerate(live))
-    return Seen(place, meaning.told(Topic.OTHER, title), scenario.fixture_owner, files)
+    return ExplainedMismatch(place, meaning.told(Topic.OTHER, title), scenario.fixture_owner, files)
 
 
-def _counted(scenario: Scenario, expected: dict[str, Log], live: list[Log]) -> list[Seen]:
+def _counted(scenario: Scenario, expected: dict[str, Log], live: list[Log]) -> list[ExplainedMismatch]:
     title = f"The agent keeps {counted(len(live), 'session')}, and kept {len(expected)}"
     places = diff.leaves(len(expected), len(live), "session logs")
     return [_of_all(scenario, live, place, title) for place in places]
 
 
-def _outlined(scenario: Scenario, expected: dict[str, Log], live: list[Log], with_words: bool) -> list[Seen]:
+def _outlined(
+    scenario: Scenario, expected: dict[str, Log], live: list[Log], with_words: bool
+) -> list[ExplainedMismatch]:
     return _counted(scenario, expected, live) + [
-        Seen(place, means, scenario.fixture_owner, (_file(scenario, role, new),))
+        ExplainedMismatch(place, means, scenario.fixture_owner, (_file(scenario, role, new),))
         for role, (old, new) in enumerate(zip(expected.values(), live, strict=False))
         for place, means in outline.differences(role, old, new, with_words)
     ]

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from snapshot.base import jsonio
+from snapshot.base.failure import FailureKind, Topic
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
+from snapshot.cases.trace import McpCall, McpTraffic
 from snapshot.evidence import diff, excerpt
-from snapshot.evidence.actual import Actual, McpCall, McpTraffic
+from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
-from snapshot.evidence.changes.grouping import Finding
+from snapshot.evidence.changes.grouping import FileMismatch
 from snapshot.evidence.changes.meaning import Meaning
 from snapshot.evidence.diff import Mismatch
-from snapshot.evidence.failure import FailureKind, Topic
 from snapshot.evidence.kinds.kind import (
     BEFORE_ANY_TURN,
     END,
@@ -24,13 +25,13 @@ from snapshot.evidence.kinds.kind import (
     Writing,
     findings,
 )
-from snapshot.session import names
-from snapshot.session.rules import Rules
+from snapshot.formats import names
+from snapshot.formats.rules import Rules
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import Family, Folder
 from snapshot.suite.scenario import Scenario
-from snapshot.suite.servers import McpHabits, McpTool
+from snapshot.suite.servers import McpConventions, McpTool
 
 FILES = names.MCP_TOOLS, names.MCP_CALLS
 
@@ -77,7 +78,7 @@ class Mcp(Kind[dict[str, Json]]):
         made = (name for name in FILES if name in actual.outputs)
         return {name: fixtures.read_json(tree, f"{_owner(scenario, name)}/{name}") for name in made} or None
 
-    def compare(self, scenario: Scenario, expected: dict[str, Json], actual: Actual) -> list[Finding]:
+    def compare(self, scenario: Scenario, expected: dict[str, Json], actual: Actual) -> list[FileMismatch]:
         found = []
         for name, old in expected.items():
             places, owner = list(diff.leaves(old, actual.outputs[name])), _owner(scenario, name)
@@ -90,7 +91,9 @@ class Mcp(Kind[dict[str, Json]]):
             found += findings(BEFORE_ANY_TURN if is_cause else END, failures, places, means, owner)
         return found
 
-    def compare_retold(self, scenario: Scenario, expected: dict[str, Json], actual: Actual) -> list[Finding]:
+    def compare_retold(
+        self, scenario: Scenario, expected: dict[str, Json], actual: Actual
+    ) -> list[FileMismatch]:
         return self.compare(scenario, {n: v for n, v in expected.items() if n == names.MCP_TOOLS}, actual)
 
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
@@ -135,7 +138,7 @@ def _order(one: tuple[str, str, JsonObject]) -> tuple[str, str, bytes]:
     return one[0], one[1], jsonio.canonical(one[2].get("arguments"))
 
 
-def _of_offer(habits: McpHabits, place: Mismatch) -> Meaning:
+def _of_offer(conventions: McpConventions, place: Mismatch) -> Meaning:
     server, part, name = (*map(str, place.keys[:3]), "", "", "")[:3]
     if part == "instructions":
         return Meaning(Topic.DESCRIPTION, f"The instructions of the MCP server {server}", is_whole=True)
@@ -144,10 +147,10 @@ def _of_offer(habits: McpHabits, place: Mismatch) -> Meaning:
     tool = McpTool(server, name)
     inside = ("parameters" if key == "inputSchema" else key for key in place.keys[3:4])
     means = meaning.of_tools(place._replace(keys=(str(tool), *inside, *place.keys[4:])))
-    return means._replace(tool=habits.name_of(tool), is_source=True)
+    return means._replace(tool=conventions.name_of(tool), is_source=True)
 
 
-def _of_use(habits: McpHabits, place: Mismatch) -> Meaning:
+def _of_use(conventions: McpConventions, place: Mismatch) -> Meaning:
     server, method, name = (*map(str, place.keys[:3]), "", "", "")[:3]
     if method == "tools/list" or not name:
         return Meaning(
@@ -156,4 +159,6 @@ def _of_use(habits: McpHabits, place: Mismatch) -> Meaning:
     tool = McpTool(server, name)
     if place.keys[4:5] not in (("result",), ("error",)):
         return Meaning(Topic.CALL, f"The call to {tool}" + f" ({place.field})" * bool(place.keys[4:]))
-    return Meaning(Topic.RESULT, f"{tool}'s result", is_whole=True, tool=habits.name_of(tool), is_source=True)
+    return Meaning(
+        Topic.RESULT, f"{tool}'s result", is_whole=True, tool=conventions.name_of(tool), is_source=True
+    )

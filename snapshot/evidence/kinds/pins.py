@@ -11,19 +11,18 @@ from itertools import chain
 from typing import NamedTuple
 
 from snapshot.base.errors import FormatError
+from snapshot.base.failure import FailureKind, Topic, Where
 from snapshot.base.jsonio import Json, JsonObject, map_strings
-from snapshot.dsh import dialect
 from snapshot.evidence import diff, excerpt
 from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.changes import edits, meaning
-from snapshot.evidence.changes.grouping import Finding, Seen
+from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.diff import Mismatch
-from snapshot.evidence.failure import FailureKind, Topic, Where
 from snapshot.evidence.kinds.kind import Capture, Document, Files, Form, Kind, Writing, in_log
-from snapshot.session import names, sidecars
-from snapshot.session.rules import Rules
-from snapshot.session.tokens import NUMBERED
-from snapshot.session.values import forward_slashes
+from snapshot.formats import dsh, names, sidecars
+from snapshot.formats.rules import Rules
+from snapshot.formats.tokens import NUMBERED
+from snapshot.formats.values import forward_slashes
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards import pins
@@ -62,9 +61,9 @@ class Pins(Kind[_Expected]):
             fixtures.read_pinned(tree, scenario.pin), {path: fixtures.sidecar(tree, path) for path in paths}
         )
 
-    def compare(self, scenario: Scenario, expected: _Expected, actual: Actual) -> list[Finding]:
+    def compare(self, scenario: Scenario, expected: _Expected, actual: Actual) -> list[FileMismatch]:
         """One finding for each role and file. A place that differs in every request is told once."""
-        found: dict[tuple[int, FailureKind, str], Finding] = {}
+        found: dict[tuple[int, FailureKind, str], FileMismatch] = {}
         told: set[object] = set()
         for number, role in enumerate(actual.roles):
             check = _RoleCheck(scenario, actual, *expected, number, role)
@@ -134,7 +133,7 @@ class _RoleCheck:
         file: str = "",
         owner: str = "",
         hint: str = "",
-    ) -> list[Finding]:
+    ) -> list[FileMismatch]:
         if not places:
             return []
         hint = next(iter(self.actual.astray), hint) or (
@@ -146,20 +145,25 @@ class _RoleCheck:
             kind, message, places, file, passages=self.actual.passages, lines=lines, hint=hint
         )
         owner = owner or file.rpartition("/")[0]
-        seen = [Seen(place, means(place), owner, (file,) if file else (), failure.line) for place in places]
-        return [Finding(in_log(self.actual.logs, self.number, self.position), failure, seen)]
+        seen = [
+            ExplainedMismatch(place, means(place), owner, (file,) if file else (), failure.line)
+            for place in places
+        ]
+        return [FileMismatch(in_log(self.actual.logs, self.number, self.position), failure, seen)]
 
-    def _broken(self, kind: FailureKind, message: str, place: Mismatch) -> list[Finding]:
+    def _broken(self, kind: FailureKind, message: str, place: Mismatch) -> list[FileMismatch]:
         return self._fail(kind, message, [place], lambda _: meaning.told(Topic.OTHER, message))
 
-    def _count(self, kind: FailureKind, message: str, expected: int, found: int, field: str) -> list[Finding]:
+    def _count(
+        self, kind: FailureKind, message: str, expected: int, found: int, field: str
+    ) -> list[FileMismatch]:
         hint = f"Only a pin may see such a change, and it declares how many in `header.{field}`."
         means = meaning.Meaning(Topic.OTHER, _COUNTED[field])
         return self._fail(
             kind, message, list(diff.leaves(expected, found, message)), lambda _: means, hint=hint
         )
 
-    def prompts(self) -> Iterator[list[Finding]]:
+    def prompts(self) -> Iterator[list[FileMismatch]]:
         log, prompts, pin = self.role.log, self.role.prompts, self.scenario.pin
         changes = len(self.pinned.prompts) - 1 if self._is_pin else 0
         if not sidecars.prompt_comes_first(log):
@@ -182,7 +186,7 @@ class _RoleCheck:
             self._reach("system/message", 1 + changes)
             yield self._count(_PROMPT, "system/message count", 1 + changes, len(prompts), "promptChanges")
 
-    def headers(self) -> Iterator[list[Finding]]:
+    def headers(self) -> Iterator[list[FileMismatch]]:
         pin, requests = self.scenario.pin, sidecars.requests(self.role.log)
         changes, self.position = pin.changes if self._is_pin else 0, 0
         if not all(isinstance(tools, list) for tools in self.role.schemas):
@@ -231,7 +235,7 @@ class _RoleCheck:
         # What is left out here is still compared in the role's own log; so is the number in each token.
         if self.number in self.scenario.manifest.child_settings:
             return {}
-        left_out = ("tools", *(dialect.CHILD_SETTINGS if self.number else ()))
+        left_out = ("tools", *(dsh.CHILD_SETTINGS if self.number else ()))
         kept = {k: v for k, v in header.items() if k not in left_out} if isinstance(header, dict) else {}
         return dict(map_strings(kept, lambda text, key: NUMBERED.sub(r"{{\1}}", forward_slashes(text, key))))
 

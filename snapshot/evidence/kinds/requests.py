@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
+from snapshot.base.failure import FailureKind
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, objects
-from snapshot.evidence import details, diff, excerpt
+from snapshot.evidence import diff, excerpt
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
-from snapshot.evidence.changes.grouping import Finding
+from snapshot.evidence.changes.grouping import FileMismatch
 from snapshot.evidence.diff import Mismatch
-from snapshot.evidence.failure import FailureKind
 from snapshot.evidence.kinds.kind import (
     END,
     IF_ALONE,
@@ -31,13 +31,13 @@ from snapshot.evidence.kinds.kind import (
     Writing,
     findings,
 )
-from snapshot.session import names, sidecars
-from snapshot.session.digests import LONG_PASSAGE
-from snapshot.session.log import Log
-from snapshot.session.rules import Rules
-from snapshot.session.tokens import escape, unescape
-from snapshot.session.values import forward_slashes
-from snapshot.suite import fixtures
+from snapshot.formats import names, sidecars
+from snapshot.formats.digests import LONG_PASSAGE
+from snapshot.formats.log import Log
+from snapshot.formats.rules import Rules
+from snapshot.formats.tokens import escape, unescape
+from snapshot.formats.values import forward_slashes
+from snapshot.suite import details, fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import REFRESH, Family, Folder
 from snapshot.suite.scenario import Scenario
@@ -104,7 +104,7 @@ class SentRequests(Kind[_Stored]):
         path = f"{scenario.key}/{names.REQUESTS}"
         return _read(tree, path) if names.REQUESTS in actual.outputs and tree.exists(path) else None
 
-    def compare(self, scenario: Scenario, expected: _Stored, actual: Actual) -> list[Finding]:
+    def compare(self, scenario: Scenario, expected: _Stored, actual: Actual) -> list[FileMismatch]:
         old, new, path = expected.records, actual.outputs[names.REQUESTS], f"{scenario.key}/{names.REQUESTS}"
         if jsonio.same(old, new):
             return []

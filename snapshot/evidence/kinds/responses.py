@@ -5,15 +5,15 @@ They are stored with each run all the same, since they are tied to its logs and 
 
 from msgspec.structs import replace
 
-from snapshot.evidence import details
-from snapshot.evidence.actual import Actual, Given
-from snapshot.evidence.changes.grouping import Finding
+from snapshot.cases.trace import GivenResponse
+from snapshot.evidence.actual import Actual
+from snapshot.evidence.changes.grouping import FileMismatch
 from snapshot.evidence.kinds.kind import Capture, Document, Files, Kind, Part, Writing
-from snapshot.session import names, response_tokens, responses, script
-from snapshot.session.names import FixtureName
-from snapshot.session.responses import Purpose, Queue, Response
-from snapshot.session.rules import Rules
-from snapshot.suite import fixtures
+from snapshot.formats import names, response_tokens, responses, script
+from snapshot.formats.names import FixtureName
+from snapshot.formats.responses import Purpose, Queue, Response
+from snapshot.formats.rules import Rules
+from snapshot.suite import details, fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import Folder
 from snapshot.suite.scenario import Mode, Scenario
@@ -47,7 +47,7 @@ def _as_written(folder: Folder) -> None:
         folder.report(f"{path}:{one.line}: this response has been edited", hint, path, one.line)
 
 
-class Responses(Kind[None]):
+class RecordedResponses(Kind[None]):
     input_guards = (_parses, _none_is_lost)
     audits = (_as_written,)
 
@@ -58,7 +58,7 @@ class Responses(Kind[None]):
         tokenise = response_tokens.Tokeniser(run.normaliser, actual.logs)
         roles = {log.id: role for role, log in enumerate(run.harvest.logs)}
 
-        def stored(given: Given, role: int) -> Response | None:
+        def stored(given: GivenResponse, role: int) -> Response | None:
             if given.response is None:
                 return None
             if given.shown is not None:
@@ -77,7 +77,7 @@ class Responses(Kind[None]):
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> None:
         return None
 
-    def compare(self, scenario: Scenario, expected: None, actual: Actual) -> list[Finding]:
+    def compare(self, scenario: Scenario, expected: None, actual: Actual) -> list[FileMismatch]:
         return []
 
     def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:

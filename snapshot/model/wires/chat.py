@@ -6,12 +6,12 @@ A message has one field for each kind of text, so two text blocks come back as o
 from collections.abc import Iterator
 
 from snapshot.base.jsonio import Json, JsonObject, dig
+from snapshot.formats import chunks as neutral
+from snapshot.formats.chunks import Block, Chunk
 from snapshot.model.wires import replies, requests, sse
 from snapshot.model.wires.fields import Fields, filled, integer_at, malformed, object_at, present, text_at
-from snapshot.model.wires.replies import Reply, Usage, opaque, openai_error
-from snapshot.model.wires.wire import Request
-from snapshot.session import chunks as neutral
-from snapshot.session.chunks import Block, Chunk
+from snapshot.model.wires.replies import Usage, WireReply, opaque, openai_error
+from snapshot.model.wires.wire import ModelRequest
 
 _REASONS = {"stop": "stop", "tool-calls": "tool_calls", "max-tokens": "length"}
 _KINDS = {reason: kind for kind, reason in _REASONS.items()}
@@ -36,11 +36,11 @@ class Chat:
     def serves(self, path: str) -> bool:
         return path.endswith("/chat/completions")
 
-    def read_request(self, path: str, body: Json) -> Request:
+    def read_request(self, path: str, body: Json) -> ModelRequest:
         return _read_request(body, path)
 
-    def write_stream(self, chunks: list[Chunk], request: Request) -> Iterator[bytes]:
-        reply = Reply(chunks, NAME)
+    def write_stream(self, chunks: list[Chunk], request: ModelRequest) -> Iterator[bytes]:
+        reply = WireReply(chunks, NAME)
         head = _head(request, "chat.completion.chunk")
 
         def frame(delta: JsonObject, reason: str | None = None, **more: Json) -> bytes:
@@ -60,15 +60,15 @@ class Chat:
             yield frame({}, _reason(reply), **usage)
         yield sse.frame(replies.DONE.encode())
 
-    def write_body(self, chunks: list[Chunk], request: Request) -> Json:
-        reply = Reply(chunks, NAME)
+    def write_body(self, chunks: list[Chunk], request: ModelRequest) -> Json:
+        reply = WireReply(chunks, NAME)
         message: JsonObject = {"content": None}
         for piece in reply.pieces:
             _merge(message, _whole(piece.block))
         choice = {"index": 0, "message": {**message, "role": "assistant"}, "finish_reason": _reason(reply)}
         return {**_head(request, "chat.completion"), "choices": [choice], **_write_usage(reply.usage)}
 
-    def read_echo(self, body: Json) -> Request:
+    def read_echo(self, body: Json) -> ModelRequest:
         return _read_request({"model": "", "messages": [body["choices"][0]["message"]]})
 
     def write_error(self, status: int, message: str) -> Json:
@@ -81,7 +81,7 @@ class Chat:
         )
         return replies.openai_overflow(message or usual, "messages")
 
-    def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
+    def write_failure(self, error: Json, request: ModelRequest, sent: int) -> bytes:
         return sse.json_frame(error)
 
     def read_stream(self, data: bytes) -> list[Chunk]:
@@ -99,11 +99,11 @@ class Chat:
         return reader.result(True)
 
 
-def _head(request: Request, kind: str) -> JsonObject:
+def _head(request: ModelRequest, kind: str) -> JsonObject:
     return {"id": f"chatcmpl-{replies.serial(request)}", "object": kind, "created": 0, "model": request.model}
 
 
-def _deltas(chunks: list[Chunk], reply: Reply) -> Iterator[JsonObject]:
+def _deltas(chunks: list[Chunk], reply: WireReply) -> Iterator[JsonObject]:
     """This wire can interleave, so the deltas keep their order."""
     slots: dict[int, int] = {}
     for index, text in _texts(chunks, reply):
@@ -120,7 +120,7 @@ def _deltas(chunks: list[Chunk], reply: Reply) -> Iterator[JsonObject]:
             yield {"tool_calls": [{**_call(block, text), "index": slots[index]}]}
 
 
-def _texts(chunks: list[Chunk], reply: Reply) -> Iterator[tuple[int, str]]:
+def _texts(chunks: list[Chunk], reply: WireReply) -> Iterator[tuple[int, str]]:
     """Each delta with its block's index. A block that has no deltas is announced at its end."""
     for chunk in (chunk for chunk in chunks if integer_at(chunk, "index") in reply.by_index):
         if chunk["type"] in neutral.DELTA_TYPES:
@@ -162,7 +162,7 @@ def _merge(message: JsonObject, delta: JsonObject) -> None:
             message[key] = value
 
 
-def _reason(reply: Reply) -> str:
+def _reason(reply: WireReply) -> str:
     # A client reports a reason that it does not know as a failure with that code.
     code = text_at(reply.finish, "reason", "failure", "code").lower()
     return code or text_at(reply.native, "finish_reason") or _REASONS.get(reply.kind, "stop")
@@ -289,7 +289,7 @@ def _is_marked(block: Block) -> bool:
     return any(key in block for key in ("custom", "refusal", "raw", "extra"))
 
 
-def _read_request(body: Json, path: str = "") -> Request:
+def _read_request(body: Json, path: str = "") -> ModelRequest:
     fields = Fields(body, "request")
     call = requests.model_and_stream(fields, path)
     messages = fields.each("messages", _message, required=True)

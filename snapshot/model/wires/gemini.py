@@ -10,6 +10,9 @@ from urllib.parse import parse_qs
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, objects
+from snapshot.formats import joined_strings
+from snapshot.formats.chunks import UNNAMED, Block, Chunk
+from snapshot.formats.responses import as_text
 from snapshot.model.wires import replies, requests, sse
 from snapshot.model.wires.fields import (
     ABSENT,
@@ -22,11 +25,8 @@ from snapshot.model.wires.fields import (
     text_at,
 )
 from snapshot.model.wires.gemini_arguments import StreamedCall, is_partial
-from snapshot.model.wires.replies import Piece, Reply, Usage, opaque
-from snapshot.model.wires.wire import Request
-from snapshot.session import lanes
-from snapshot.session.chunks import UNNAMED, Block, Chunk
-from snapshot.session.responses import as_text
+from snapshot.model.wires.replies import Piece, Usage, WireReply, opaque
+from snapshot.model.wires.wire import ModelRequest
 
 _STATUSES = {
     401: "UNAUTHENTICATED",
@@ -51,11 +51,11 @@ class Gemini:
     def serves(self, path: str) -> bool:
         return path.endswith(METHODS)
 
-    def read_request(self, path: str, body: Json) -> Request:
+    def read_request(self, path: str, body: Json) -> ModelRequest:
         return _read_request(path, body)
 
-    def write_stream(self, chunks: list[Chunk], request: Request) -> Iterator[bytes]:
-        reply = Reply(chunks, NAME)
+    def write_stream(self, chunks: list[Chunk], request: ModelRequest) -> Iterator[bytes]:
+        reply = WireReply(chunks, NAME)
         parts = _parts(reply, request, whole=False)
         # As from the provider, the last part comes with the finish reason.
         for part in parts[:-1] if reply.finished else parts:
@@ -63,11 +63,11 @@ class Gemini:
         if reply.finished:
             yield sse.json_frame(_last_response(parts[-1:], reply, request))
 
-    def write_body(self, chunks: list[Chunk], request: Request) -> Json:
-        reply = Reply(chunks, NAME)
+    def write_body(self, chunks: list[Chunk], request: ModelRequest) -> Json:
+        reply = WireReply(chunks, NAME)
         return _last_response(_parts(reply, request, whole=True), reply, request)
 
-    def read_echo(self, body: Json) -> Request:
+    def read_echo(self, body: Json) -> ModelRequest:
         return _read_request("", {"contents": [one["content"] for one in body.get("candidates", ())]})
 
     def write_error(self, status: int, message: str) -> Json:
@@ -78,13 +78,13 @@ class Gemini:
         usual = "The input token count (1100000) exceeds the maximum number of tokens allowed (1048576)."
         return self.write_error(400, message or usual)
 
-    def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
+    def write_failure(self, error: Json, request: ModelRequest, sent: int) -> bytes:
         """The provider sends it bare, and its SDK takes an event for one more part of the reply."""
         return jsonio.encode(error) + b"\n"
 
     def read_stream(self, data: bytes) -> list[Chunk]:
         reader = _Reader()
-        bare = replies.parse_object("".join(lanes.events(as_text(data))[-1:]))
+        bare = replies.parse_object("".join(joined_strings.events(as_text(data))[-1:]))
         for frame in [*replies.payloads(data, "Gemini", _is_response)[0], *filter(None, [bare])]:
             reader.read(Fields(frame, "frame"))
         return reader.result(whole=False)
@@ -107,7 +107,7 @@ def wants_array(target: str, accepted: str) -> bool:
     return path.endswith(STREAM) and not is_sse
 
 
-def _parts(reply: Reply, request: Request, *, whole: bool) -> list[JsonObject]:
+def _parts(reply: WireReply, request: ModelRequest, *, whole: bool) -> list[JsonObject]:
     parts = []
     for index, piece in enumerate(reply.pieces):
         block = piece.block
@@ -136,7 +136,7 @@ def _call(block: Block, fallback_id: str) -> JsonObject:
     return {**object_at(block, "extra", "functionCall"), **own}
 
 
-def _response(parts: list[JsonObject], request: Request, **candidate: Json) -> JsonObject:
+def _response(parts: list[JsonObject], request: ModelRequest, **candidate: Json) -> JsonObject:
     return {
         "candidates": [{**candidate, "content": {"role": "model", "parts": parts}, "index": 0}],
         "modelVersion": request.model,
@@ -144,7 +144,7 @@ def _response(parts: list[JsonObject], request: Request, **candidate: Json) -> J
     }
 
 
-def _last_response(parts: list[JsonObject], reply: Reply, request: Request) -> JsonObject:
+def _last_response(parts: list[JsonObject], reply: WireReply, request: ModelRequest) -> JsonObject:
     response = _response(parts or [{"text": ""}], request)
     if "promptFeedback" in reply.native and not parts:
         del response["candidates"]
@@ -258,7 +258,7 @@ class _Reader:
         return replies.finish(kind, NAME, native)
 
 
-def _read_request(path: str, body: Json) -> Request:
+def _read_request(path: str, body: Json) -> ModelRequest:
     fields = Fields(body, "request")
     path = path.partition("?")[0]
     model = path.rpartition(":")[0].rpartition("/")[2]

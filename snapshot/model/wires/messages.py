@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig, objects
+from snapshot.formats import chunks as neutral
+from snapshot.formats.chunks import Block, Chunk
 from snapshot.model.wires import replies, requests, sse
 from snapshot.model.wires.fields import (
     ABSENT,
@@ -17,10 +19,8 @@ from snapshot.model.wires.fields import (
     present,
     text_at,
 )
-from snapshot.model.wires.replies import Piece, Reply, Usage, opaque
-from snapshot.model.wires.wire import Request
-from snapshot.session import chunks as neutral
-from snapshot.session.chunks import Block, Chunk
+from snapshot.model.wires.replies import Piece, Usage, WireReply, opaque
+from snapshot.model.wires.wire import ModelRequest
 
 _REASONS = {"stop": "end_turn", "tool-calls": "tool_use", "max-tokens": "max_tokens"}
 _KINDS = {reason: kind for kind, reason in _REASONS.items()} | {"model_context_window_exceeded": "max-tokens"}
@@ -56,18 +56,18 @@ class Messages:
     def serves(self, path: str) -> bool:
         return path.endswith("/messages") or _ON_VERTEX.search(path) is not None
 
-    def read_request(self, path: str, body: Json) -> Request:
+    def read_request(self, path: str, body: Json) -> ModelRequest:
         return _read_request(body, path)
 
-    def write_stream(self, chunks: list[Chunk], request: Request) -> Iterator[bytes]:
+    def write_stream(self, chunks: list[Chunk], request: ModelRequest) -> Iterator[bytes]:
         return (sse.json_frame(event, event["type"]) for event in _events(_reply(chunks), request))
 
-    def write_body(self, chunks: list[Chunk], request: Request) -> Json:
+    def write_body(self, chunks: list[Chunk], request: ModelRequest) -> Json:
         reply = _reply(chunks)
         content = [_whole(piece.block) for piece in reply.pieces]
         return {**_stop(reply), **_head(request), "content": content, "usage": _write_usage(reply.usage)}
 
-    def read_echo(self, body: Json) -> Request:
+    def read_echo(self, body: Json) -> ModelRequest:
         return _read_request({"model": "", "messages": [{"role": "assistant", "content": body["content"]}]})
 
     def write_error(self, status: int, message: str) -> Json:
@@ -77,7 +77,7 @@ class Messages:
     def write_overflow(self, message: str) -> Json:
         return self.write_error(400, message or "prompt is too long: 210000 tokens > 200000 maximum")
 
-    def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
+    def write_failure(self, error: Json, request: ModelRequest, sent: int) -> bytes:
         return sse.json_frame(error, "error")
 
     def read_stream(self, data: bytes) -> list[Chunk]:
@@ -96,8 +96,8 @@ class Messages:
         return _name_once(replies.to_chunks(pieces, _read_usage(fields.take("usage", dict)), _finish(stop)))
 
 
-def _reply(chunks: list[Chunk]) -> Reply:
-    reply = Reply(chunks, NAME)
+def _reply(chunks: list[Chunk]) -> WireReply:
+    reply = WireReply(chunks, NAME)
     # An agent's own log may keep the signatures in its finish chunk, one entry for each block.
     for piece, state in zip(reply.pieces, objects(dig(reply.finish, "replayState", "blocks")), strict=False):
         if piece.block["type"] == state.get("type") == "reasoning":
@@ -118,12 +118,12 @@ def _argument_deltas(piece: Piece, *, named: bool) -> list[str]:
     return piece.deltas
 
 
-def _head(request: Request) -> JsonObject:
+def _head(request: ModelRequest) -> JsonObject:
     message_id = f"msg_{replies.serial(request)}"
     return {"id": message_id, "type": "message", "role": "assistant", "model": request.model}
 
 
-def _events(reply: Reply, request: Request) -> Iterator[JsonObject]:
+def _events(reply: WireReply, request: ModelRequest) -> Iterator[JsonObject]:
     usage = _write_usage(reply.usage)
     so_far = {**filled(usage, "output_tokens_details"), "output_tokens": 0}
     blank: JsonObject = {"content": [], "stop_reason": None, "stop_sequence": None}
@@ -173,7 +173,7 @@ def _streamed(piece: Piece) -> tuple[JsonObject, list[JsonObject]]:
     return start, deltas
 
 
-def _stop(reply: Reply) -> JsonObject:
+def _stop(reply: WireReply) -> JsonObject:
     return {"stop_reason": _REASONS.get(reply.kind, "end_turn"), "stop_sequence": None, **reply.native}
 
 
@@ -314,7 +314,7 @@ class _Reader:
         return _name_once(replies.to_chunks(pieces, usage, self.end))
 
 
-def _read_request(body: Json, path: str = "") -> Request:
+def _read_request(body: Json, path: str = "") -> ModelRequest:
     fields = Fields(body, "request")
     call = requests.model_and_stream(fields, path)
     prompt = requests.prompt_field(fields, "system", read_block)

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.base.text import clip, printable
+from snapshot.formats import chunks as neutral
+from snapshot.formats.chunks import Block, Chunk
 from snapshot.model.wires import sse
 from snapshot.model.wires.fields import integer_at, malformed, object_at, present, text_at
-from snapshot.model.wires.wire import Request
-from snapshot.session import chunks as neutral
-from snapshot.session.chunks import Block, Chunk
+from snapshot.model.wires.wire import ModelRequest
 
 STREAMED = ("text", "reasoning", "tool-call")
 DONE = "[DONE]"
@@ -70,7 +70,7 @@ class Usage:
         return {"type": "usage", "usage": counts}
 
 
-class Reply:
+class WireReply:
     """Chunks as a writer needs them: only the blocks that its wire can carry, one after another."""
 
     def __init__(self, chunks: list[Chunk], wire: str) -> None:
@@ -115,7 +115,7 @@ def own_value(holder: Json, wire: str) -> JsonObject:
     return object_at(holder, "value") if dig(holder, "wire") == wire else {}
 
 
-def serial(request: Request) -> str:
+def serial(request: ModelRequest) -> str:
     """Tells the calls of one conversation apart, and is the same on every run."""
     # An agent that leaves its history with the provider sends equally few messages each time.
     earlier = request.config.get("previous_response_id")

@@ -14,9 +14,9 @@ from urllib.parse import unquote
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject
+from snapshot.formats.chunks import Block
 from snapshot.model.wires.fields import ABSENT, Fields, malformed, object_at
-from snapshot.model.wires.wire import Request
-from snapshot.session.chunks import Block
+from snapshot.model.wires.wire import ModelRequest
 
 PROMPT_ROLES = ("system", "developer")
 
@@ -159,7 +159,7 @@ def assemble(
     messages: list[JsonObject],
     tools: list[JsonObject],
     plain_prompt: JsonObject,
-) -> Request:
+) -> ModelRequest:
     """Move the leading prompt messages to `system`. Unless it is `plain_prompt`, their layout is config."""
     prompts = list(takewhile(lambda message: message.get("role", "system") in PROMPT_ROLES, messages))
     texts = [block["text"] for prompt in prompts for block in prompt["content"] if block["type"] == "text"]
@@ -167,7 +167,7 @@ def assemble(
     if layout not in ([], [{**plain_prompt, "content": [{"type": "text"}]}]):
         add_config(body, "systemLayout", layout)
     system = "\n\n".join(texts) if prompts else None
-    return Request(*call, system, messages[len(prompts) :], tools, body.rest)
+    return ModelRequest(*call, system, messages[len(prompts) :], tools, body.rest)
 
 
 def _layout(prompts: list[JsonObject], texts: int) -> list[JsonObject]:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from snapshot.base.jsonio import Json, JsonObject, dig
+from snapshot.formats.chunks import Block, Chunk
 from snapshot.model.wires import replies, requests, responses_items, sse
 from snapshot.model.wires import responses_items as items
 from snapshot.model.wires.fields import Fields, filled, integer_at, malformed, object_at, text_at
-from snapshot.model.wires.replies import Piece, Reply, Usage, opaque, openai_error
+from snapshot.model.wires.replies import Piece, Usage, WireReply, opaque, openai_error
 from snapshot.model.wires.responses_items import NAME, PARTS, item_type, part_type, read_item
-from snapshot.model.wires.wire import Request
-from snapshot.session.chunks import Block, Chunk
+from snapshot.model.wires.wire import ModelRequest
 
 _ROLES = ("system", "developer", "user", "assistant")
 # The type of a part or a call -> what the names of its delta and done events start with.
@@ -34,16 +34,16 @@ class Responses:
     def serves(self, path: str) -> bool:
         return path.endswith("/responses")
 
-    def read_request(self, path: str, body: Json) -> Request:
+    def read_request(self, path: str, body: Json) -> ModelRequest:
         return _read_request(body, path)
 
-    def write_stream(self, chunks: list[Chunk], request: Request) -> Iterator[bytes]:
-        return _frames(_events(Reply(chunks, NAME), request))
+    def write_stream(self, chunks: list[Chunk], request: ModelRequest) -> Iterator[bytes]:
+        return _frames(_events(WireReply(chunks, NAME), request))
 
-    def write_body(self, chunks: list[Chunk], request: Request) -> Json:
-        return _response(Reply(chunks, NAME), request)
+    def write_body(self, chunks: list[Chunk], request: ModelRequest) -> Json:
+        return _response(WireReply(chunks, NAME), request)
 
-    def read_echo(self, body: Json) -> Request:
+    def read_echo(self, body: Json) -> ModelRequest:
         return _read_request({"model": "", "input": body["output"]})
 
     def write_error(self, status: int, message: str) -> Json:
@@ -53,7 +53,7 @@ class Responses:
         usual = "Your input exceeds the context window of this model. Please adjust your input and try again."
         return replies.openai_overflow(message or usual, "input")
 
-    def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
+    def write_failure(self, error: Json, request: ModelRequest, sent: int) -> bytes:
         said = object_at(error, "error")
         cause = {"code": said.get("code") or "server_error", "message": said.get("message", "")}
         failed = {**_opening(request), "status": "failed", "error": cause}
@@ -93,11 +93,11 @@ def _same_item(first: Piece, other: Piece) -> bool:
     return has_parts and (kind, item_id) == (other.block["type"], other.block.get("itemId"))
 
 
-def _item(group: list[Piece], index: int, request: Request, *, done: bool = True) -> JsonObject:
+def _item(group: list[Piece], index: int, request: ModelRequest, *, done: bool = True) -> JsonObject:
     return items.write_item([piece.block for piece in group], f"{replies.serial(request)}_{index}", done=done)
 
 
-def _opening(request: Request) -> JsonObject:
+def _opening(request: ModelRequest) -> JsonObject:
     return {
         "id": f"resp_{replies.serial(request)}",
         "object": "response",
@@ -113,7 +113,7 @@ def _opening(request: Request) -> JsonObject:
     }
 
 
-def _response(reply: Reply, request: Request) -> JsonObject:
+def _response(reply: WireReply, request: ModelRequest) -> JsonObject:
     output = [_item(group, index, request) for index, group in enumerate(_groups(reply.pieces))]
     cut = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
     stop = cut if reply.kind == "max-tokens" else {"status": "completed", **reply.native}
@@ -132,7 +132,7 @@ def _usage(usage: Usage) -> JsonObject:
     }
 
 
-def _events(reply: Reply, request: Request) -> Iterator[JsonObject]:
+def _events(reply: WireReply, request: ModelRequest) -> Iterator[JsonObject]:
     yield {"type": "response.created", "response": _opening(request)}
     yield {"type": "response.in_progress", "response": _opening(request)}
     for index, group in enumerate(_groups(reply.pieces)):
@@ -176,7 +176,7 @@ def _part_events(piece: Piece) -> Iterator[JsonObject]:
         yield {"type": f"{holder}.done", "part": items.write_part(block, block["text"])}
 
 
-def _read_request(body: Json, path: str = "") -> Request:
+def _read_request(body: Json, path: str = "") -> ModelRequest:
     fields = Fields(body, "request")
     call = requests.model_and_stream(fields, path)
     prompt = requests.prompt_field(fields, "instructions", _part)

@@ -5,10 +5,10 @@ are put together again, and the first carries the item's other fields.
 """
 
 from snapshot.base.jsonio import JsonObject
+from snapshot.formats.chunks import Block
 from snapshot.model.wires import requests
 from snapshot.model.wires.fields import ABSENT, Fields, filled, object_at, present, text_at
 from snapshot.model.wires.replies import opaque, own_value
-from snapshot.session.chunks import Block
 
 NAME = "responses"
 

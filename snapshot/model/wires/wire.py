@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from snapshot.base.jsonio import Json, JsonObject
-from snapshot.session.chunks import Chunk
+from snapshot.formats.chunks import Chunk
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     """One model call. Nothing in the body is lost: two bodies that differ give requests that differ."""
 
     model: str
@@ -34,15 +34,15 @@ class Wire(Protocol):
     def serves(self, path: str) -> bool:
         """Whether a POST to `path` (without its query) is a model call on this wire."""
 
-    def read_request(self, path: str, body: Json) -> Request: ...
+    def read_request(self, path: str, body: Json) -> ModelRequest: ...
 
-    def write_stream(self, chunks: list[Chunk], request: Request) -> Iterator[bytes]:
+    def write_stream(self, chunks: list[Chunk], request: ModelRequest) -> Iterator[bytes]:
         """One SSE frame an item. With no `finish` chunk the stream is left open: no closing frames."""
 
-    def write_body(self, chunks: list[Chunk], request: Request) -> Json:
+    def write_body(self, chunks: list[Chunk], request: ModelRequest) -> Json:
         """The whole reply, for a call that did not ask for a stream."""
 
-    def read_echo(self, body: Json) -> Request:
+    def read_echo(self, body: Json) -> ModelRequest:
         """The request of a client that sends back, word for word, this result of `write_body`."""
 
     def write_error(self, status: int, message: str) -> Json: ...
@@ -50,7 +50,7 @@ class Wire(Protocol):
     def write_overflow(self, message: str) -> Json:
         """The error for a request that is too long. With no `message`, in the provider's words."""
 
-    def write_failure(self, error: Json, request: Request, sent: int) -> bytes:
+    def write_failure(self, error: Json, request: ModelRequest, sent: int) -> bytes:
         """The frames that end a stream, after `sent` others, with this result of `write_error`."""
 
     def read_stream(self, data: bytes) -> list[Chunk]:

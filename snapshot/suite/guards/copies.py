@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from snapshot.base.jsonio import Json, dig, dumps, loads, objects, same
 from snapshot.base.text import clip
-from snapshot.session import chunks, script
-from snapshot.session.chunks import Block, Chunk
-from snapshot.session.log import Log
+from snapshot.formats import chunks, script
+from snapshot.formats.chunks import Block, Chunk
+from snapshot.formats.log import Log
 from snapshot.suite.guards.folder import Folder
 
 _HINT = (

@@ -6,10 +6,10 @@ from functools import cached_property, partial
 from typing import TypeVar
 
 from snapshot.base.errors import Fault, FormatError
-from snapshot.session import log, names
-from snapshot.session.log import Log
-from snapshot.session.names import FixtureName
-from snapshot.session.responses import Stored
+from snapshot.formats import log, names
+from snapshot.formats.log import Log
+from snapshot.formats.names import FixtureName
+from snapshot.formats.responses import StoredResponse
 from snapshot.suite import expectations, fixtures, story
 from snapshot.suite.expectations import Expectation
 from snapshot.suite.fixtures import Tree
@@ -93,7 +93,7 @@ class Folder:
         return self.attempt(self.path(INPUT_FILE), partial(read_input, self.tree, self.key))
 
     @cached_property
-    def responses(self) -> list[Stored]:
+    def responses(self) -> list[StoredResponse]:
         if self.mode in (Mode.RECORD, Mode.ACCEPT):  # which write the file without reading it
             return []
         read = partial(fixtures.read_responses, self.tree, self.scenario)

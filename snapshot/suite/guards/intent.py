@@ -8,7 +8,7 @@ from pathlib import Path
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import dig, objects
 from snapshot.base.patterns import is_among
-from snapshot.session import dialogue, names, sidecars
+from snapshot.formats import dialogue, names, sidecars
 from snapshot.suite import expectations, fixtures
 from snapshot.suite.discover import BACKUP_SUFFIXES
 from snapshot.suite.guards.folder import Folder, whole
@@ -81,7 +81,7 @@ def expected_tools_exist(folder: Folder) -> None:
     logs = whole(folder.logs)
     if not (logs and any(one.tool for one in folder.expectations)):
         return
-    tools = {part.name for log in logs for part in dialogue.read(log) if isinstance(part, dialogue.ToolUse)}
+    tools = {part.name for log in logs for part in dialogue.read(log) if isinstance(part, dialogue.ToolCall)}
     paths = [f"{folder.scenario.pin.schemas_owner}/{names.schemas_sidecar()}"]
     paths += [folder.path(names.schemas_sidecar(role)) for role in folder.manifest.child_tool_schemas]
     with suppress(FormatError):  # the sidecars have guards of their own

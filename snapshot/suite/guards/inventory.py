@@ -10,9 +10,9 @@ from functools import partial
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
-from snapshot.session import context, dialogue, identities, messages, names, sidecars
-from snapshot.session.log import Log, parse
-from snapshot.session.override import Override
+from snapshot.formats import context, dialogue, identities, messages, names, sidecars
+from snapshot.formats.log import Log, parse
+from snapshot.formats.override import Override
 from snapshot.suite import fixtures
 from snapshot.suite.guards.folder import REFRESH, Folder, whole
 from snapshot.suite.scenario import Mode

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from snapshot.base.errors import Fault, FormatError
 from snapshot.base.patterns import is_among
-from snapshot.session import names, sidecars
+from snapshot.formats import names, sidecars
 from snapshot.suite.discover import is_expected_file, is_scenario_file
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import REFRESH, Folder

@@ -4,8 +4,8 @@ import re
 from functools import partial
 
 from snapshot.base.jsonio import Json
-from snapshot.session import names, sidecars
-from snapshot.session.log import Log
+from snapshot.formats import names, sidecars
+from snapshot.formats.log import Log
 from snapshot.suite import fixtures
 from snapshot.suite.guards.folder import REFRESH, Family, Folder
 from snapshot.suite.shapes import spelled

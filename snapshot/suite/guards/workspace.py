@@ -6,7 +6,7 @@ from pathlib import Path, PurePath, PureWindowsPath
 
 from snapshot.base import files, limits
 from snapshot.base.errors import FormatError
-from snapshot.session import names
+from snapshot.formats import names
 from snapshot.suite.guards.folder import Folder
 
 _SEED, _EXPECTED = names.WORKSPACES

@@ -9,7 +9,6 @@ from snapshot.suite.config import composition_shape, suite_shape
 from snapshot.suite.expectations import EXPECT
 from snapshot.suite.layers import preset_names
 from snapshot.suite.manifest import manifest_shape
-from snapshot.suite.scenario import Profiles
 from snapshot.suite.script_file import SCRIPT
 from snapshot.suite.steps import INPUT
 
@@ -17,14 +16,14 @@ _DRAFT = "http://json-schema.org/draft-07/schema#"  # the one that editors suppo
 _NEEDS_THE_WHOLE = ("required", "minProperties", "maxProperties")
 
 
-def generated(profiles: Profiles) -> dict[str, str]:
+def generated() -> dict[str, str]:
     """Each schema's content, by file name."""
     schemas = {
-        "snapshot": {"title": "snapshot.yml: a scenario's manifest", **manifest_shape(profiles).schema},
+        "snapshot": {"title": "snapshot.yml: a scenario's manifest", **manifest_shape().schema},
         "suite": {
             "title": "suite.yml: the agents under test",
-            **suite_shape(profiles).schema,
-            "definitions": {"composition": _composition(composition_shape(profiles).schema)},
+            **suite_shape().schema,
+            "definitions": {"composition": _composition(composition_shape().schema)},
         },
         "input": {"title": "input.json: the steps of an acp scenario", **INPUT.schema},
         "script": {"title": "script.yml: a scenario's prompts and replies", **SCRIPT.schema},

@@ -6,7 +6,7 @@ import os
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from snapshot.session import chunks as neutral
+from snapshot.formats import chunks as neutral
 from tests.model.wires.scripts import call, finish, reasoning, text
 
 seeded = settings(

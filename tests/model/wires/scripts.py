@@ -2,9 +2,9 @@
 
 import json
 
+from snapshot.formats import chunks as neutral
 from snapshot.model.wires import WIRES
-from snapshot.model.wires.wire import Request
-from snapshot.session import chunks as neutral
+from snapshot.model.wires.wire import ModelRequest
 
 BY_NAME = {wire.name: wire for wire in WIRES}
 CHAT, MESSAGES, RESPONSES, GEMINI = (BY_NAME[name] for name in ("chat", "messages", "responses", "gemini"))
@@ -14,7 +14,7 @@ PATHS = {
     "responses": "/v1/responses",
     "gemini": "/v1beta/models/m:streamGenerateContent",
 }
-REQUEST = Request("m", True, None, [], [], {})
+REQUEST = ModelRequest("m", True, None, [], [], {})
 USAGE = {
     "inputTokens": 11,
     "outputTokens": 7,

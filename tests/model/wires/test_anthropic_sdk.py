@@ -2,7 +2,7 @@ import anthropic
 import httpx2
 import pytest
 
-from snapshot.session import chunks as neutral
+from snapshot.formats import chunks as neutral
 from tests.model.wires.providers import MESSAGES_STREAM
 from tests.model.wires.scripts import MESSAGES, blocks, events, interleaved, text
 from tests.model.wires.sdk_server import Served

@@ -3,7 +3,7 @@ import pytest
 from google import genai
 from google.genai import errors, types
 
-from snapshot.session import chunks as neutral
+from snapshot.formats import chunks as neutral
 from tests.model.wires.providers import GEMINI_STREAM
 from tests.model.wires.scripts import GEMINI, blocks, events, interleaved, text
 from tests.model.wires.sdk_server import Served

@@ -2,7 +2,7 @@ import httpx2
 import openai
 import pytest
 
-from snapshot.session import chunks as neutral
+from snapshot.formats import chunks as neutral
 from tests.model.wires.providers import CHAT_STREAM, RESPONSES_STREAM
 from tests.model.wires.scripts import CHAT, RESPONSES, blocks, call, events, interleaved, reasoning, text
 from tests.model.wires.sdk_server import Served

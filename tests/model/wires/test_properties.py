@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
-from snapshot.session import chunks as neutral
+from snapshot.formats import chunks as neutral
 from tests.model.wires import fuzz
 from tests.model.wires.providers import REQUESTS, STREAMS
 from tests.model.wires.scripts import (

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from snapshot.formats import chunks as neutral
 from snapshot.model.wires import sse
-from snapshot.session import chunks as neutral
 from tests.model.wires.scripts import (
     BY_NAME,
     CHAT,

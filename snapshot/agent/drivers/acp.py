@@ -1,0 +1,202 @@
+"""The acp profile: the steps of `input.json`, with those that prompt and cancel.
+
+Every frame is kept, in the order that it came. A turn ends at its response and nowhere else. A new step is a
+function and a row in `STEPS`.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from snapshot.agent.drivers import sessions, waits
+from snapshot.agent.drivers.client import Client
+from snapshot.agent.drivers.context import DriverContext
+from snapshot.agent.process import AgentProcess
+from snapshot.base import waiting
+from snapshot.base.errors import AgentError, OutputError
+from snapshot.base.jsonio import JsonObject, dig, dumps
+from snapshot.base.text import clip
+from snapshot.formats import chunks, messages
+from snapshot.formats.acp import Sender, SentFrame
+from snapshot.formats.frames import said
+from snapshot.suite.steps import Op, Step
+
+_CLOSED = "ACP test agent update stream closed before a matching session update arrived"
+
+
+async def set_mode(client: Client, step: Step) -> None:
+    await client.call("session/set_mode", {**client.session, "modeId": step.mode_id})
+
+
+async def set_config_option(client: Client, step: Step) -> None:
+    kind = {"type": "boolean"} if isinstance(step.value, bool) else {}
+    option = {"configId": step.config_id, **kind, "value": step.value}
+    await client.call("session/set_config_option", {**client.session, **option})
+
+
+async def prompt(client: Client, step: Step) -> None:
+    response = await client.prompt(step.blocks)
+    if not step.may_fail:
+        client.result("session/prompt", response)
+
+
+async def prompt_expect_error(client: Client, step: Step) -> None:
+    if "error" not in await client.prompt(step.blocks):
+        raise AgentError("expected the prompt to fail but it succeeded")
+
+
+async def prompt_and_wait(client: Client, step: Step) -> None:
+    since = len(client.context.frames)
+    await prompt(client, step)
+    await _agent_message(client, step, since)
+
+
+async def _agent_message(client: Client, step: Step, since: int) -> None:
+    def arrived() -> bool:
+        return step.wait_for_text in said(client.context.frames[since:])
+
+    ms = step.timeout_ms
+    if not await waiting.until(arrived, ms / 1000):
+        raise AgentError(
+            f"no agent_message_chunk with the text {dumps(step.wait_for_text)} arrived within {ms}ms",
+            "waitForText must equal the whole text of one chunk.",
+        )
+
+
+async def prompt_and_cancel(client: Client, step: Step) -> None:
+    since = len(client.context.frames)
+    response = client.prompt(step.blocks)
+    if step.at_hang:
+        await _cancel_at_hang(client, response)
+        return
+    if step.wait_for_text is not None:
+        await _agent_message(client, step, since)
+    elif not step.wait_for_file:
+        await waits.wait(client.context, Step(Op.WAIT_FOR_TURN_START))
+    await cancel(client, step)
+    client.result("session/prompt", await response)
+
+
+async def _cancel_at_hang(client: Client, response: asyncio.Future[JsonObject] | None = None) -> None:
+    context, player = client.context, client.context.player
+    assert player is not None
+    # Slow tools may come first, so only the scenario's own time limit bounds this.
+    await waiting.until(lambda: player.hanging or (response and response.done()), float("inf"))
+    hang, player.hanging = player.hanging, None
+    if hang:
+        # dsh passes text on only when it is final. What others send late would be a frame in some runs only.
+        if context.wire and not hang.role:
+            await _passed_on(client, hang.entry.chunks)
+        await cancel(client, Step(Op.CANCEL))
+    if response:
+        client.result("session/prompt", await response)
+    if hang and not context.wire:
+        await waits.wait(context, Step(Op.WAIT_FOR_TURN_END))
+
+
+async def _passed_on(client: Client, stream: list[chunks.Chunk]) -> None:
+    blocks = list(chunks.blocks(stream).values())
+    text = "".join(messages.texts(blocks)).strip()
+    kind = "agent_message_chunk" if text else "agent_thought_chunk"
+    text = text or "".join(block["text"] for block in blocks if block["type"] == "reasoning").strip()
+    context = client.context
+    if not await waiting.until(lambda: text in "".join(said(context.frames[client.prompted_at :], kind))):
+        context.notes.append(
+            f"{context.scenario.key} waited {waiting.BUDGET_SECONDS:g} s for the agent to pass on the text "
+            "of its hang. If the agent holds text back, give the hang none."
+        )
+
+
+async def cancel(client: Client, step: Step) -> None:
+    if step.at_hang:
+        await _cancel_at_hang(client)
+        return
+    if file := step.wait_for_file:
+        await waits.wait(client.context, Step(Op.WAIT_FOR_FILE, path=file.path, timeout_ms=file.timeout_ms))
+    sender = Sender.CLIENT if await client.context.source.before_cancel() else Sender.CLIENT_PERHAPS_LATE
+    client.cancel(sender)
+
+
+async def wait(client: Client, step: Step) -> None:
+    await waits.wait(client.context, step)
+
+
+STEPS: dict[Op, Callable[[Client, Step], Awaitable[None]]] = {
+    Op.INITIALIZE: sessions.initialize,
+    Op.AUTHENTICATE: sessions.authenticate,
+    Op.LOGOUT: sessions.logout,
+    Op.NEW_SESSION: sessions.new,
+    Op.NEW_SESSION_EXPECT_ERROR: sessions.new_expect_error,
+    Op.LOAD_SESSION: sessions.load,
+    Op.RESUME_SESSION: sessions.resume,
+    Op.LIST_SESSIONS: sessions.list_all,
+    Op.CLOSE_SESSION: sessions.close,
+    Op.DELETE_SESSION: sessions.delete,
+    Op.SET_MODE: set_mode,
+    Op.SET_CONFIG_OPTION: set_config_option,
+    Op.PROMPT: prompt,
+    Op.PROMPT_CONTENT: prompt,
+    Op.PROMPT_EXPECT_ERROR: prompt_expect_error,
+    Op.PROMPT_AND_WAIT: prompt_and_wait,
+    Op.PROMPT_AND_CANCEL: prompt_and_cancel,
+    Op.CANCEL: cancel,
+    **dict.fromkeys(waits.OPS, wait),
+}
+
+
+async def drive(context: DriverContext, process: AgentProcess) -> None:
+    assert context.input is not None
+    client = Client(context, process, context.input)
+    async with client.peer.reading():
+        try:
+            for number, step in enumerate(context.input.steps, 1):
+                place = f"{context.input.file}:{step.line}" if step.line else f"step {number}"
+                context.doing = f"{place} ({step.op})"
+                if_closed = "" if step.wait_for_text is None else _CLOSED
+                await client.peer.watch(STEPS[step.op](client, step), context.doing, if_closed)
+                if client.problem:
+                    raise client.problem
+            context.open_after_cancel = bool(context.player and await context.player.is_left_open())
+            await client.close()  # or its terminals would count as processes that the agent left
+            await _end(client)
+        finally:
+            await client.close()
+    if client.problem:
+        raise client.problem
+    if context.story:
+        await context.source.finish()  # a call that was never served explains its unused answer
+    client.answers.finish()
+    client.questions.finish()
+
+
+def _repeat_greeting(context: DriverContext) -> None:
+    """What a process says of itself before its first session, it says once, but to every scenario."""
+    assert context.input is not None
+    if [step.op for step in context.input.steps[:2]] != [Op.INITIALIZE, Op.NEW_SESSION]:
+        return
+    first, second = [at for at, frame in enumerate(context.frames) if frame.get("method") is None][:2]
+    between, past = context.frames[first + 1 : second], context.sharing.past
+    notices = [one for one in between if "id" not in one and dig(one, "params", "sessionId") is None]
+    if not past.scenarios:
+        past.greeting = notices
+    elif not notices:
+        context.frames[first + 1 : first + 1] = past.greeting
+        context.traffic += [SentFrame(Sender.AGENT, frame) for frame in past.greeting]
+
+
+async def _end(client: Client) -> None:
+    context, peer = client.context, client.peer
+    keep = context.sharing.keep
+    closing = context.sessions if keep and client.offers(*sessions.CLOSE) else []
+    for session in closing:
+        context.doing = "session/close"
+        reply = await peer.watch(peer.close(session, last=session == closing[-1]), context.doing)
+        keep &= "result" in reply
+    if context.sharing.keep:
+        _repeat_greeting(context)
+    if keep:
+        return
+    await context.end_agent()
+    await peer.drain()
+    if late := peer.process.unread.strip():
+        line = clip(late.partition(b"\n")[0].decode(errors="replace"), 300)
+        raise OutputError(f"the agent wrote to stdout after its reply to session/close: {dumps(line)}")

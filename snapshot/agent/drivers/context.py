@@ -1,0 +1,153 @@
+"""One scenario being driven: what a driver is given, and what it gathers even if it fails."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+from snapshot.agent import process_tree
+from snapshot.agent.drivers.events import EventWriter
+from snapshot.agent.process import how_it_ended
+from snapshot.base.errors import AgentError
+from snapshot.base.failure import Failure
+from snapshot.base.jsonio import Json, JsonObject, dig
+from snapshot.cases.trace import GivenResponse
+from snapshot.formats import messages
+from snapshot.formats.acp import Permission, SentFrame
+from snapshot.formats.frames import update_kind
+from snapshot.formats.log import Log
+from snapshot.suite.scenario import Scenario
+from snapshot.suite.steps import InputScript
+from snapshot.suite.story import Story
+
+if TYPE_CHECKING:  # every command loads the drivers, but only a worker needs the model server
+    from snapshot.agent.instance import AgentInstance
+    from snapshot.agent.mcp.hub import Hub
+    from snapshot.model.player import Player
+    from snapshot.model.router import Router, Source
+    from snapshot.model.wirelog import WireLog
+
+_WITH_SERVERS_SECONDS = 1.0
+
+
+class Phase(Enum):
+    """How far the conversation has got, which tells what a silence or a failure may mean."""
+
+    LAUNCHED = auto()
+    HANDSHAKE = auto()  # the agent has been asked to initialize, and has not answered
+    READY = auto()
+    PROMPTED = auto()  # from here on, the agent has had reason to call the model
+
+
+@dataclass
+class Past:
+    """What a kept process did before this scenario."""
+
+    scenarios: int = 0
+    sessions: set[str] = field(default_factory=set)
+    late: set[str] = field(default_factory=set)  # gets those of them that a frame names
+    greeting: list[JsonObject] = field(default_factory=list)  # its notifications before its first session
+    address: str = ""  # that its web server printed
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """The terms on which a scenario uses its agent process. `workers.process_reuse` sets them."""
+
+    keep: bool = False  # close its sessions, and leave the process running
+    past: Past = field(default_factory=Past)
+
+
+@dataclass
+class DriverContext:
+    scenario: Scenario
+    input: InputScript | None  # for a profile that has steps
+    fixture: Log | None  # the parent's, which is the input of the other profiles
+    agent: "AgentInstance"
+    router: "Router"
+    servers: "Hub"
+    events: EventWriter
+    sharing: Sharing
+    player: "Player | None" = None  # the source, unless that is a live model
+    story: Story | None = None
+
+    phase: Phase = Phase.LAUNCHED
+    doing: str = "starting the agent"  # only for messages
+    frames: list[JsonObject] = field(default_factory=list)
+    traffic: list[SentFrame] = field(default_factory=list)  # ACP's frames in both directions
+    sessions: list[str] = field(default_factory=list)
+    result: Json = None  # the profile's one value: headless output, or the sdk's final response
+    literals: dict[str, str] = field(default_factory=dict)  # more tokens for this run
+    error: Exception | None = None  # what stopped it
+    failures: list[Failure] = field(default_factory=list)  # found without stopping the run
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    permissions: list[Permission] = field(default_factory=list)
+    stop_reasons: list[str] = field(default_factory=list)  # of each ACP prompt
+    turns_ended: int = 0
+    open_after_cancel: bool = False
+    has_run_all: bool = False  # of its input
+
+    @property
+    def cwd(self) -> str:
+        return str(self.agent.folder.cwd)
+
+    @property
+    def source(self) -> "Source":
+        return self.router.source
+
+    @property
+    def wire(self) -> "WireLog | None":
+        return self.router.log
+
+    @property
+    def responses(self) -> list[GivenResponse]:
+        """While recording, these are read from the bytes that were sent, so that the proof sees those."""
+        if self.router.tape:
+            return self.router.tape.given()
+        return self.player.repeater.given if self.player else []
+
+    def prompting(self, blocks: list[JsonObject]) -> None:
+        """Called just before each prompt is sent."""
+        if self.player:
+            self.player.prompts.append(messages.texts(blocks))
+
+    def has_started(self) -> None:
+        """Called once the agent answers. What it consists of by then is not of this scenario's making."""
+        self.phase = Phase.READY
+        if self.sharing.keep and not self.agent.own_processes:
+            self.agent.own_processes = process_tree.descendants()
+
+    def is_for_earlier(self, frame: JsonObject) -> bool:
+        """Whether it names a session of an earlier scenario, whose rerun will then judge it."""
+        past, session = self.sharing.past, str(dig(frame, "params", "sessionId"))
+        is_evidence = update_kind(frame) not in self.scenario.composition.rules.omit_updates
+        if session in past.sessions and is_evidence:
+            past.late.add(session)
+        return session in past.sessions
+
+    def logs(self) -> list[Log]:
+        return self.source.ordered_logs()
+
+    async def end_agent(self, *, terminate: bool = False, any_status: bool = False) -> None:
+        self.doing, self.has_run_all = "waiting for the agent to exit", True
+        if self.servers.entries and self.agent.process and not terminate:
+            # Most agents end their servers themselves, but some will not exit while one is open.
+            self.agent.process.close_stdin()
+            await self.agent.process.wait(_WITH_SERVERS_SECONDS)
+        await self.servers.aclose()
+        ended = await self.agent.stop(self.agent.grace, terminate=terminate)
+        if ended is None:
+            return
+        if ended.status is None:
+            asked = "SIGTERM" if terminate else "the end of its input"
+            self.warnings.append(
+                f"the agent was still running {self.agent.grace:g} s after {asked}, and was ended; "
+                "if it is only slow, raise `exitGraceMs` in suite.yml"
+            )
+        elif ended.leftovers:
+            self.warnings.append(
+                f"the agent left processes running, now ended: {', '.join(ended.leftovers)}; "
+                "if that is meant, list them under `mayOutlive` in suite.yml"
+            )
+        if ended.status and not any_status:
+            raise AgentError(f"the agent {how_it_ended(ended.status)} when it was asked to stop")

@@ -1,0 +1,58 @@
+"""The headless profile: one task as an argument, one answer on stdout."""
+
+import asyncio
+
+from snapshot.agent.drivers import turns
+from snapshot.agent.drivers.context import DriverContext, Phase
+from snapshot.agent.process import AgentProcess
+from snapshot.base.jsonio import dig
+from snapshot.formats import messages
+
+
+def task(context: DriverContext) -> str:
+    if context.story:
+        return str(turns.filled(context, dig(next(iter(turns.turns(context))).content, 0, "text"), []))
+    events = context.fixture.events if context.fixture else []
+    for message in messages.queued(events) + messages.typed(events):
+        texts = messages.texts(message.get("content"))
+        if len(texts) == 1 == len(message["content"]):
+            return str(turns.filled(context, texts[0], []))
+    if context.scenario.manifest.task is None:
+        raise turns.no_input(context)
+    return str(turns.filled(context, context.scenario.manifest.task, []))
+
+
+def begin(context: DriverContext) -> str:
+    """The task, which opens the one turn: the agent may call the model as soon as it is launched."""
+    text = task(context)
+    context.prompting([{"type": "text", "text": text}])
+    if context.wire:
+        context.wire.start_turn("", [{"type": "text", "text": text}])
+    return text
+
+
+async def drive(context: DriverContext, process: AgentProcess) -> None:
+    process.close_stdin()
+    context.phase, context.doing = Phase.PROMPTED, "the task"
+    printed: list[bytes] = []
+
+    async def read() -> None:
+        while (line := await process.read_line()) is not None:
+            printed.append(line)
+
+    reader, exited = asyncio.create_task(read()), asyncio.create_task(process.exited.wait())
+    try:
+        await asyncio.wait([reader, exited], return_when=asyncio.FIRST_COMPLETED)
+        if reader.done():
+            reader.result()
+        await exited
+        await context.end_agent(any_status=True)
+        await reader
+    finally:
+        reader.cancel()
+        exited.cancel()
+    stdout = b"".join(printed).decode(errors="backslashreplace")
+    context.result = {"stdout": stdout, "exitStatus": process.status}
+    if context.wire:
+        failed = {"kind": "error", "error": {"code": "EXIT", "message": f"exit status {process.status}"}}
+        context.wire.end_turn(failed if process.status else {"kind": "completed"})

@@ -1,0 +1,131 @@
+"""The web profile: dsh's web server, driven through the API that its page uses. The page is not opened."""
+
+import asyncio
+import re
+import uuid
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from snapshot.agent.drivers import turns, waits
+from snapshot.agent.drivers.context import DriverContext
+from snapshot.agent.drivers.rpc import START_SECONDS
+from snapshot.agent.process import AgentProcess, Exit, how_it_ended
+from snapshot.base import jsonio
+from snapshot.base.errors import AgentError
+from snapshot.base.jsonio import Json, JsonObject, dig, dumps
+from snapshot.base.text import clip
+from snapshot.formats import messages
+
+if TYPE_CHECKING:
+    import httpx
+
+    from snapshot.agent.instance import AgentInstance
+
+# Only loopback: the suite never follows an address that leads off this machine.
+_ADDRESS = re.compile(r"(http://(?:127\.0\.0\.1|localhost):(\d+))/\S*", re.ASCII)
+
+
+async def drive(context: DriverContext, process: AgentProcess) -> None:
+    script = turns.turns(context)
+    asking = asyncio.create_task(_ask(context, process, script))
+    exited = asyncio.create_task(process.exited.wait())
+    try:
+        await asyncio.wait([asking, exited], return_when=asyncio.FIRST_COMPLETED)
+        if not asking.done():
+            raise AgentError(f"the agent {how_it_ended(process.status)} during {context.doing}")
+        prompts = asking.result()
+    finally:
+        asking.cancel()
+        exited.cancel()
+    if not context.sharing.keep:
+        await context.end_agent(terminate=True)
+    roots = [log for log in context.logs() if not log.is_child]
+    asked = [[t for m in messages.typed(log.events) if (t := _joined(m.get("content")))] for log in roots]
+    if asked.count(prompts) != 1:
+        raise AgentError(
+            f"Web replay fixture {context.scenario.fixture_owner} must match one live root session"
+        )
+
+
+async def end_kept(agent: "AgentInstance") -> Exit | None:
+    return await agent.stop(agent.grace, terminate=True)
+
+
+def _joined(content: Json) -> str:
+    return "".join(messages.texts(content))
+
+
+async def _address(process: AgentProcess) -> str:
+    try:
+        async with asyncio.timeout(START_SECONDS):
+            while (line := await process.read_line()) is not None:
+                if match := _ADDRESS.search(line.decode(errors="replace")):
+                    return match[0]
+            await process.exited.wait()
+            raise AgentError(f"the agent {how_it_ended(process.status)} during its start")
+    except TimeoutError:
+        pass
+    raise AgentError(
+        "the agent printed no loopback address for its web server", "Check `args.web` in suite.yml."
+    )
+
+
+async def _ask(context: DriverContext, process: AgentProcess, script: Iterable[turns.Turn]) -> list[str]:
+    import httpx  # slow to import, and every command loads this module
+
+    def events() -> list[JsonObject]:
+        log = waits.session_log(context)
+        return log.events if log else []
+
+    past = context.sharing.past
+    past.address = past.address or await _address(process)
+    context.has_started()
+    address = _ADDRESS.match(past.address)
+    assert address is not None
+    context.literals["{{webUrl}}"] = address[1]
+    prompts: list[str] = []
+    try:
+        # Plain HTTP, so loading certificates would only cost time.
+        async with (
+            context.agent.network.door(int(address[2])) as door,
+            httpx.AsyncClient(
+                base_url=address[1],
+                transport=httpx.AsyncHTTPTransport(verify=False, uds=door),
+                trust_env=False,
+                timeout=None,
+            ) as client,
+        ):
+            await client.get(address[0])  # sets the cookie that every call needs
+            created = await _call(client, "session/create", {"cwd": context.cwd})
+            context.sessions.append(str(dig(created, "sessionId")))
+            for turn in script:
+                if text := turns.filled(context, _joined(turn.content), [log.id for log in context.logs()]):
+                    prompts.append(text)
+                    context.prompting([{"type": "text", "text": text}])
+                    request = {
+                        "requestId": str(uuid.uuid4()),
+                        "sessionId": context.sessions[0],
+                        "mode": "queue",
+                    }
+                    await _call(
+                        client, "session/prompt", {**request, "content": [{"type": "text", "text": text}]}
+                    )
+                await turns.await_turn(context, turn, events)
+    except httpx.HTTPError as error:
+        raise AgentError(f"the agent's web server failed: {error or type(error).__name__}") from None
+    await turns.await_trailing(context, events)
+    return prompts
+
+
+async def _call(client: "httpx.AsyncClient", method: str, request: JsonObject) -> Json:
+    envelope = {"type": "client-request", "rpcId": str(uuid.uuid4()), "method": method}
+    body = jsonio.encode({**envelope, "payload": {"args": {"request": request}}})
+    response = await client.post(f"/api/{method}", content=body, headers={"content-type": "application/json"})
+    try:
+        result = dig(jsonio.loads(response.content), "result")
+    except ValueError:
+        result = None
+    if dig(result, "ok") is not True:
+        detail = clip(dumps(result) if result else f"status {response.status_code}", 500)
+        raise AgentError(f"the agent's web API refused {method}: {detail}")
+    return result.get("value")

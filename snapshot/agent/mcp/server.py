@@ -1,0 +1,108 @@
+"""One server of a scenario: its processes, its journal, and the one failure that it may come to."""
+
+import errno
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import psutil
+
+from snapshot.agent import process_tree
+from snapshot.agent.launcher import Launcher, resolve
+from snapshot.agent.mcp.journal import Journal
+from snapshot.agent.mcp.stub import Stub
+from snapshot.agent.process import AgentProcess, how_it_ended
+from snapshot.base import waiting
+from snapshot.base.errors import AgentError, ServerError, SnapshotError
+from snapshot.base.text import printable
+from snapshot.suite.servers import McpServer
+
+START_SECONDS = 30  # agents give a server about as long
+EXIT_SECONDS = 2.0
+_STDERR_SHOWN = 2000
+
+
+class ServerProcess(AgentProcess):
+    def _others(self) -> set[psutil.Process]:
+        """Its own tree only, since the agent is running beside it."""
+        if not self.exited.is_set():
+            self._known |= process_tree.descendants(self.pid)
+        return set(filter(psutil.Process.is_running, self._known))
+
+    async def end(self, *, terminate: bool = False) -> None:
+        self._others()  # its exit will hide its children
+        await self.stop(EXIT_SECONDS, terminate=terminate)
+
+    async def how_it_went(self) -> str:
+        """For one that has exited or closed its stdout. Afterwards all of its stderr has been read."""
+        await self.wait(EXIT_SECONDS)
+        status = self.status
+        await self.stop(0)
+        return how_it_ended(status)
+
+
+@dataclass
+class Server:
+    name: str
+    config: McpServer  # with its placeholders filled
+    stub: Stub | None
+    report: Callable[[ServerError], None]
+    journal: Journal = field(default_factory=Journal)
+    process: ServerProcess | None = None  # the latest
+    setback: ServerError | None = None  # a failure only if the agent does not get over it
+
+    async def start(self, launcher: Launcher) -> ServerProcess:
+        process, command = ServerProcess(launcher), self.config.command
+        hint = (
+            f"Correct mcpServers.{self.name}.command in suite.yml. Begin a relative path with {{{{suite}}}}/."
+        )
+        try:
+            await launcher.start(process, resolve(command, launcher.env))
+        except AgentError:
+            raise ServerError(f"will not start: {command[0]} is not an executable file", hint) from None
+        except (OSError, ValueError) as error:
+            is_script = isinstance(error, OSError) and error.errno in (errno.ENOENT, errno.ENOEXEC)
+            hint = "Check its #! line." if is_script else hint
+            raise ServerError(
+                f"will not start: {command[0]}: {getattr(error, 'strerror', error)}", hint
+            ) from None
+        self.process = process
+        return process
+
+    def failure(self, error: SnapshotError, process: ServerProcess | None = None) -> ServerError:
+        """`error` goes on from the server's name, as in "exited with status 1"."""
+        process = process or self.process
+        said = process.peek_stderr().strip()[-_STDERR_SHOWN:] if process else ""
+        stderr = f"\nserver stderr:\n{said}" if said else ""
+        return ServerError(printable(f"the MCP server {self.name} {error.message}{stderr}"), error.hint)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except ServerError as error:
+            raise self.failure(error) from None
+
+    @property
+    def doing(self) -> str:
+        """For the end of a message."""
+        if calls := self.journal.unanswered:
+            return f" during the call to {calls[0].name}"
+        return "" if self.journal.listings else " before it had listed its tools"
+
+    async def ready(self) -> None:
+        if not await waiting.until(lambda: self.journal.is_contacted, START_SECONDS):
+            hint = "If it connects only once it has a prompt, set `mcp: {lazy: true}` in suite.yml."
+            raise self.failure(ServerError(f"was not started by the agent in {START_SECONDS} s", hint))
+        await waiting.until(lambda: self.journal.listings, float("inf"))  # `watch_start` bounds it
+
+    async def watch_start(self) -> None:
+        """An agent gives up on a silent server without a word, and goes on with fewer tools."""
+        await waiting.until(lambda: self.journal.is_contacted, float("inf"))
+        if not await waiting.until(lambda: self.journal.listings, START_SECONDS):
+            unended = self.process and self.process.unread.strip() and not self.config.url
+            hint = (
+                "End each message with a line feed." if unended else "It must answer, and flush its output."
+            )
+            silence = ServerError(f"had not listed its tools after {START_SECONDS} s", hint)
+            self.report(self.setback or self.failure(silence))

@@ -1,0 +1,90 @@
+"""Which files of a run may be stored when only some of its causes are accepted."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from snapshot.base.errors import UsageError
+from snapshot.base.failure import Change, Mark, Nature
+from snapshot.evidence.kinds.kind import Part
+from snapshot.planning.options import Options
+from snapshot.report.model import Cause
+from snapshot.results.result import Result
+
+_LISTED = 20
+
+
+def named(causes: list[Cause], options: Options) -> list[Cause]:
+    """Those that `--cause` and `--wording` ask for."""
+    known = {cause.id: cause for cause in causes}
+    if unknown := [id for id in options.cause if id not in known]:
+        rows = [f"  {cause.id}  {cause.nature}: {cause.summary}" for cause in causes[:_LISTED]]
+        raise UsageError(
+            f"the last run has no cause {unknown[0]} left to accept",
+            "\n".join(["Run `snapshot replay` on the scenarios that show it. These are left:", *rows]),
+        )
+    wording = [cause for cause in causes if options.wording and cause.nature is Nature.WORDING]
+    if options.wording and not (wording or options.cause or options.review):
+        raise UsageError("nothing to accept: no wording changed in the last run", "Every cause is behaviour.")
+    # Wording that cannot be stored is left, unless that leaves nothing to do.
+    wording = [cause for cause in wording if cause.owners] or wording
+    return list({cause.id: cause for cause in (*map(known.__getitem__, options.cause), *wording)}.values())
+
+
+class Choice:
+    """`waiting` holds the marks that earlier commands approved and could not store yet."""
+
+    def __init__(
+        self, results: Mapping[str, Result], ids: Collection[str], waiting: Mapping[str, list[Mark]]
+    ) -> None:
+        self._results, self._ids = results, ids
+        self._taken = {mark for result in results.values() for mark in result.taken}
+        self._approved = {mark for marks in waiting.values() for mark in marks}
+        self.keys = [key for key, result in results.items() if self._chosen(result)]
+        for key in self.keys:
+            self._approved |= _own(key, self._chosen(results[key]))
+        self._ready = {key: self._ready_marks(key) for key in self.keys}
+
+    def _chosen(self, result: Result) -> list[Change]:
+        return [one for one in result.changes if one.id in self._ids and result.may_store(one.nature)]
+
+    def _ready_marks(self, key: str) -> set[Mark]:
+        left = _own(key, self._results[key].changes) - self._taken
+        blocked = {mark.file for mark in left - self._approved}
+        return {mark for mark in left if mark.file not in blocked}
+
+    def parts(self) -> dict[str, Part]:
+        stored = self._taken.union(*self._ready.values())
+
+        def part(key: str) -> Part:
+            behaviour = (one for one in self._results[key].changes if one.nature is Nature.BEHAVIOUR)
+            is_settled = all(stored.issuperset(one.marks) for one in behaviour)
+            left = {mark.file for mark in _own(key, self._results[key].changes) - stored}
+            return Part({mark.file for mark in self._ready[key]}, left, is_settled)
+
+        return {key: part(key) for key in self.keys}
+
+    def note_stored(self, keys: Iterable[str]) -> None:
+        self._taken = self._taken.union(*(self._ready[key] for key in keys))
+
+    def taken(self, key: str) -> list[Mark]:
+        return sorted({mark for change in self._results[key].changes for mark in change.marks} & self._taken)
+
+    def waiting(self, key: str) -> list[Mark]:
+        return sorted((_own(key, self._results[key].changes) & self._approved) - self._taken)
+
+    def left(self, key: str) -> list[Change]:
+        """The changes for which this scenario would still fail."""
+        return [change for change in self._results[key].changes if not self._is_done(change)]
+
+    def _is_done(self, change: Change) -> bool:
+        if change.marks:
+            return self._taken.issuperset(change.marks)
+        # A header is stored in its pin's log, where the same change shows.
+        owner = self._results.get(change.owner)
+        there = {
+            mark for one in (owner.changes if owner else ()) if one.id == change.id for mark in one.marks
+        }
+        return bool(there) and there <= self._taken
+
+
+def _own(key: str, changes: Iterable[Change]) -> set[Mark]:
+    return {mark for change in changes if change.owner == key for mark in change.marks}

@@ -1,0 +1,128 @@
+"""`init`: the files that start a suite."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from snapshot.base import files, yamlio
+from snapshot.base.errors import FormatError, UsageError
+from snapshot.commands.scaffold import command_line, new_files
+from snapshot.evidence import leaks
+from snapshot.suite import config, layers, schemas
+from snapshot.suite.profiles import PROFILES
+from snapshot.suite.shapes import suggestion
+
+SCHEMAS = ".schemas"
+NOXFILE = Path("noxfile.py")
+WORKFLOW = Path(".github", "workflows", "snapshot.yml")
+
+_GIT_FILES = (".gitattributes", ".gitignore")
+_EVIDENCE = (*(f"/{profile.name}" for profile in PROFILES), "**/workspace", "**/workspace.expected")
+
+
+@dataclass(frozen=True)
+class InitFlags:
+    root: Path
+    preset: str = ""
+    command: str = ""
+    noxfile: bool = False
+    workflow: bool = False
+    source: str = ""  # what the workflow gives to `pip install`
+
+
+def init(request: InitFlags) -> list[str]:
+    """Write each file that is missing. Returns what to tell the user."""
+    wanted = dict(_files(request))
+    missing = {path: data for path, data in wanted.items() if not os.path.lexists(path)}
+    leaks.refuse((str(path), data.decode()) for path, data in missing.items())
+    with new_files.Creation() as creation:
+        for path, data in missing.items():
+            creation.file(path, data)
+    said = [f"wrote {path}" if path in missing else _kept(path, data) for path, data in wanted.items()]
+    if request.workflow and not request.source and _repository() / WORKFLOW in missing:
+        said.append("note: set SNAPSHOT_SOURCE in the workflow to the git URL or wheel of agent-snapshot")
+    return said
+
+
+def _files(request: InitFlags) -> Iterator[tuple[Path, bytes]]:
+    root = request.root
+    if not os.path.lexists(path := root / config.SUITE_FILE):
+        yield path, _suite_file(request)
+    elif request.preset or request.command:
+        hint = "Add a composition to it, or choose another folder with --suite."
+        raise UsageError(f"{path} already exists, and init never overwrites", hint)
+    for name in _GIT_FILES:
+        yield root / name, new_files.render(name[1:], folders=_EVIDENCE, schemas=SCHEMAS)
+    for name, text in schemas.generated().items():
+        yield root / SCHEMAS / name, text.encode()
+    if request.noxfile:
+        yield NOXFILE, new_files.render("noxfile.py", suite=_from(Path(), root))
+    if request.workflow:
+        yield _repository() / WORKFLOW, workflow(_from(_repository(), root), request.source)
+
+
+def schema_path(root: Path, key: str, name: str) -> str:
+    """From that scenario's folder; empty if `init` has not written the schema."""
+    path = f"{SCHEMAS}/{name}.schema.json"
+    return "../" * len(key.split("/")) + path if (root / path).exists() else ""
+
+
+def schema_comment(root: Path, key: str, name: str) -> str:
+    path = schema_path(root, key, name)
+    return f"# yaml-language-server: $schema={path}\n" if path else ""
+
+
+def workflow(suite: str, source: str) -> bytes:
+    return new_files.render("workflow.yml", suite=suite, source=source)
+
+
+def _suite_file(request: InitFlags) -> bytes:
+    presets = layers.preset_names()
+    listed = f"The presets are {', '.join(presets)}."
+    if not (request.preset or request.command):
+        hint = f'{listed} For any other agent, give what starts it: --command "python3 agent.py".'
+        raise UsageError("init needs --preset or --command", hint)
+    if request.preset and request.preset not in presets:
+        raise UsageError(f"unknown preset {request.preset!r}", suggestion(request.preset, presets) or listed)
+    launch = command_line.launch(request.command, request.root) if request.command else None
+    here = Path.cwd()
+    is_project = here not in (Path.home(), Path(here.anchor)) and not files.is_inside(here, request.root)
+    project = _from(Path(os.path.realpath(request.root)), here) if is_project else ""
+    data = new_files.render(
+        "suite.yml", preset=request.preset, launch=launch, project=project, schemas=SCHEMAS
+    )
+    try:
+        config.parse_config(yamlio.parse(data.decode(), config.SUITE_FILE))
+    except FormatError as error:
+        raise UsageError(f"these flags would give an invalid {error.message}", error.hint) from None
+    return data
+
+
+def _repository() -> Path:
+    """GitHub reads workflows only at the top of a checkout."""
+    here = Path.cwd()
+    top = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    return Path(os.path.relpath(top))
+
+
+def _from(base: Path, root: Path) -> str:
+    return Path(os.path.relpath(root, base)).as_posix()
+
+
+def _kept(path: Path, wanted: bytes) -> str:
+    if path.name not in _GIT_FILES:
+        return f"kept {path}, which already exists"
+    present = files.read_bytes(path).decode(errors="replace").splitlines()
+    rules = [line for line in wanted.decode().splitlines() if line and not line.startswith("#")]
+    if lacking := [rule for rule in rules if rule not in present]:
+        return "\n  ".join([f"kept {path}; add these lines to it:", *lacking])
+    return f"kept {path}, which already exists"
+
+
+def command(root: Path, *words: str) -> str:
+    """A `snapshot` command for this suite, ready to paste."""
+    return shlex.join(
+        ["snapshot", *words, *([] if root == Path("scenarios") else ["--suite", root.as_posix()])]
+    )

@@ -1,0 +1,349 @@
+"""Storing runs as evidence: staged, compared, guarded, then moved into place one unit at a time.
+
+A unit is a header class, with every class that shares its sidecars and every scenario that borrows from it.
+"""
+
+import posixpath
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeAlias
+
+from snapshot.base import jsonio
+from snapshot.base.errors import FormatError, os_problem
+from snapshot.base.failure import Change, Failure, FailureKind
+from snapshot.checks import diagnosis
+from snapshot.evidence import comparison, guards, leaks, store
+from snapshot.evidence.actual import Actual
+from snapshot.evidence.holders import Holders, own_text
+from snapshot.evidence.kinds import KINDS, conversation
+from snapshot.evidence.kinds.details import RunDetails, with_outlines
+from snapshot.evidence.kinds.kind import Files, Part, Writing
+from snapshot.formats import names, sidecars
+from snapshot.results import recordings
+from snapshot.results.output import Output
+from snapshot.results.result import Result, Status
+from snapshot.suite import details, fixtures
+from snapshot.suite.fixtures import Tree
+from snapshot.suite.guards import layout
+from snapshot.suite.scenario import Mode, Pin, Scenario, Suite
+
+Stale: TypeAlias = dict[str, str]  # a scenario that was left behind, and what changed under it
+
+
+def units(suite: Suite, keys: Iterable[str]) -> list[list[Scenario]]:
+    leader = {key: key for key in suite.scenarios}
+
+    def find(key: str) -> str:
+        while leader[key] != key:
+            leader[key] = key = leader[leader[key]]
+        return key
+
+    for scenario in suite.scenarios.values():
+        for other in (*scenario.pin.owners, scenario.fixture_owner):
+            leader[find(scenario.key)] = find(other)
+    grouped: dict[str, list[Scenario]] = {}
+    for key in keys:
+        grouped.setdefault(find(key), []).append(suite.scenarios[key])
+    return list(grouped.values())
+
+
+@dataclass
+class _Unit:
+    suite: Suite
+    scenarios: list[Scenario]
+    output: Output
+    mode: Mode
+    holders: Holders
+    new_workspaces: Collection[str]
+    parts: Mapping[str, Part]  # for the scenarios that are not stored whole
+    files: Files = field(default_factory=dict)
+    failures: dict[str, list[Failure]] = field(default_factory=dict)
+    replaced: dict[str, list[Change]] = field(default_factory=dict)
+    _shared: dict[str, tuple[str, object]] = field(default_factory=dict)  # path -> a pin, and its content
+
+    def prepare(self) -> None:
+        """Each run is read once to stage it and once to check it, so that only one is in memory."""
+        self._each(self._stage)
+        if self.failures:
+            return
+        self._share_sidecars()
+        if self.parts:
+            self._each(partial(self._retell, self._staged()))
+        if any(one.composition.rules.digest for one in self.scenarios):
+            self._each(partial(self._outline, self._staged()))
+        self._each(partial(self._check, staged := self._staged()))
+        if not self.failures:
+            self._check_sidecars(staged)
+
+    def _check_sidecars(self, staged: Tree) -> None:
+        """Of the checks on a whole suite, storing can fail only this, and only by what it writes."""
+        among: dict[str, set[str]] = {}
+        for path in filter(self.holders.__contains__, self.files):
+            key, _, name = path.rpartition("/")
+            among.setdefault(name, set()).update([key], self.holders.of(name, own_text(staged, path)))
+        before = list(layout.equal_sidecars(among, Tree(self.suite.root)))
+        for fault in layout.equal_sidecars(among, staged):
+            if fault not in before:
+                mine = any(scenario.key == fault.key for scenario in self.scenarios)
+                self.failures.setdefault(fault.key if mine else self.scenarios[0].key, []).append(
+                    Failure.of_fault(fault)
+                )
+
+    def _each(self, step: Callable[[Scenario, Actual], list[Failure]]) -> None:
+        # A pin comes first, since the fixtures of its class cite its context.
+        for scenario in sorted(self.scenarios, key=lambda one: not one.is_pin):
+            try:
+                found = step(scenario, self.output.read_actual(scenario.key))
+            except FormatError as error:
+                found = [diagnosis.failure(error)]
+            if found:
+                self.failures[scenario.key] = found
+
+    def _stage(self, scenario: Scenario, actual: Actual) -> list[Failure]:
+        tree, key = Tree(self.suite.root), scenario.key
+        writing = Writing(tree, self.mode, key in self.new_workspaces, self.files)
+        part, before = self.parts.get(key), len(self.files)
+        made: Files = {}
+        for kind in KINDS:
+            made |= (
+                kind.store_part(scenario, actual, writing, part)
+                if part
+                else kind.store(scenario, actual, writing)
+            )
+        for path, data in made.items():
+            if scenario.is_pin:  # only pins share files
+                first, known = self._shared.setdefault(path, (key, data))
+                if known != data:
+                    hint = "They now differ. Drop the source from the borrower's snapshot.yml."
+                    message = f"shared snapshot {path} diverged between {first} and {key}"
+                    return [Failure(FailureKind.GUARD, message, hint)]
+            if path.rpartition("/")[0] == key and not (
+                isinstance(data, bytes) and _is_unchanged(tree, path, data)
+            ):
+                self.files[path] = data
+        if len(self.files) > before and (leak := leaks.in_evidence(scenario, actual)):
+            return [leaks.failure(leak)]
+        if self.files and not part:
+            self.replaced[key] = _replaced(scenario, actual, tree, self.mode)
+        return []
+
+    def _retell(self, tree: Tree, scenario: Scenario, actual: Actual) -> list[Failure]:
+        for path, data in conversation.retold(scenario, actual, tree, self.parts[scenario.key]).items():
+            self._put(path, data)
+        return []
+
+    def _outline(self, tree: Tree, scenario: Scenario, actual: Actual) -> list[Failure]:
+        for path, data in with_outlines(scenario, actual, tree).items():
+            self._put(path, data)
+        return []
+
+    def _put(self, path: str, data: bytes) -> None:
+        self.files.pop(path, None)
+        self.files |= {} if _is_unchanged(Tree(self.suite.root), path, data) else {path: data}
+
+    def _share_sidecars(self) -> None:
+        """A pin whose prompt or tools equal another's names that pin, in place of a second copy."""
+        stored = Tree(self.suite.root)
+        for name in (names.prompt_sidecar(), names.schemas_sidecar()):
+            mine = dict.fromkeys(path for path in _owned(self.scenarios, name) if path in self._shared)
+            first: dict[bytes, str] = {}
+            # The pin that holds the file today keeps it.
+            for path in sorted(mine, key=lambda path: not own_text(stored, path)):
+                data = self._shared[path][1]
+                assert isinstance(data, bytes)
+                held = (f"{key}/{name}" for key in self.holders.of(name, data.decode()))
+                holder = first.setdefault(data, next((one for one in held if one not in mine), path))
+                data = data if holder == path else sidecars.write_same_as(posixpath.dirname(holder)).encode()
+                self._put(path, data)
+
+    def _staged(self) -> Tree:
+        staged: dict[str, bytes] = {}
+        for path, data in self.files.items():
+            staged |= {path: data} if isinstance(data, bytes) else {f"{path}/{e.path}": b"" for e in data}
+        return Tree(self.suite.root, staged)
+
+    def _check(self, tree: Tree, scenario: Scenario, actual: Actual) -> list[Failure]:
+        pin = scenario.pin
+        try:
+            if any(role.schemas for role in actual.roles):
+                fixtures.read_pinned(tree, pin)
+        except FormatError as error:
+            return [Failure(FailureKind.GUARD, error.message, f"{pin.key} pins this class. Select it too.")]
+        failures = comparison.differences(scenario, comparison.read_expected(scenario, actual, tree), actual)
+        if part := self.parts.get(scenario.key):
+            failures = [failure for failure in failures if failure.file in part.files]
+        return failures or [*map(Failure.of_fault, guards.check_scenario(self.suite, scenario, tree))]
+
+
+def _replaced(scenario: Scenario, actual: Actual, tree: Tree, mode: Mode) -> list[Change]:
+    """How the run differs from the evidence that it is about to replace, if there is any."""
+    changes: dict[str, Change] = {}
+    with suppress(FormatError):
+        is_outdated = details.is_outdated(tree, scenario.key)  # its details would all seem new
+        kinds = [kind for kind in KINDS if not (is_outdated and isinstance(kind, RunDetails))]
+        expected = comparison.read_expected(scenario, actual, tree, kinds)
+        for failure in comparison.differences(scenario, expected, actual, retold=mode is Mode.RECORD):
+            changes |= {change.id: change.headline for change in failure.changes}
+    return list(changes.values())
+
+
+def _owned(scenarios: Iterable[Scenario], name: str) -> list[str]:
+    """That sidecar of each pin whose manifest names no source for it."""
+    is_prompt = name == names.prompt_sidecar()
+    return [
+        f"{one.key}/{name}"
+        for one in scenarios
+        if one.is_pin and one.key == (one.pin.prompt_owner if is_prompt else one.pin.schemas_owner)
+    ]
+
+
+def _is_unchanged(tree: Tree, path: str, data: bytes) -> bool:
+    """Whether the file already says this. Line ends and JSON spacing are not evidence, so they may stay."""
+    try:
+        if path.endswith(".jsonl"):
+            old = [value for _, value in fixtures.read_lines(tree, path)]
+            return jsonio.same(old, [jsonio.loads(line) for line in data.split(b"\n") if line])
+        return tree.text(path) == data.decode()
+    except FormatError:
+        return False
+
+
+def would_change(
+    suite: Suite, results: Mapping[str, Result], output: Output, among: Collection[str]
+) -> set[str]:
+    """The keys whose runs a refresh would write or refuse, in the units that hold one of `among`."""
+    found: set[str] = set()
+    holders = Holders(suite)
+    for scenarios in units(suite, results):
+        keys = [scenario.key for scenario in scenarios]
+        if any(key in among for key in keys) and all(results[key].status is Status.PASSED for key in keys):
+            unit = _Unit(suite, scenarios, output, Mode.REFRESH, holders, (), {})
+            unit.prepare()
+            found.update(unit.failures, map(posixpath.dirname, unit.files))
+    return found
+
+
+def store_all(
+    suite: Suite, results: Mapping[str, Result], output: Output, mode: Mode, new_workspaces: Collection[str]
+) -> list[str]:
+    """Returns notes for the report."""
+    return notes(suite, results, store_units(suite, results, output, mode, new_workspaces))
+
+
+def store_units(
+    suite: Suite,
+    results: Mapping[str, Result],
+    output: Output,
+    mode: Mode,
+    new_workspaces: Collection[str],
+    parts: Mapping[str, Part] | None = None,
+) -> Stale:
+    """Store every unit in which all is well, and amend `results`.
+
+    `new_workspaces` are the keys whose `workspace.expected/` may be replaced. With `parts`, which has
+    every key, only those are stored.
+    """
+    stale: Stale = {}
+    holders, left = Holders(suite), _left_behind(suite, results)
+    for scenarios in units(suite, results):
+        unit = _Unit(suite, scenarios, output, mode, holders, new_workspaces, parts or {})
+        if all(results[scenario.key].status is Status.PASSED for scenario in scenarios):
+            others = {one.key: one for scenario in scenarios for one in left.get(scenario.key, ())}
+            before = {pin: _pinned(suite, pin) for pin in {one.pin for one in others.values()}}
+            unit.prepare()
+            if not unit.failures and _commit(unit, results):
+                holders.read(unit.files)
+                changed = {pin for pin, old in before.items() if old != _pinned(suite, pin)}
+                stale |= _stale(others.values(), changed, unit)
+        _amend(unit, results)
+    return stale
+
+
+def notes(suite: Suite, results: Mapping[str, Result], stale: Stale) -> list[str]:
+    lines = [
+        f"{what} changed, so these scenarios are now stale; refresh them: "
+        + ", ".join(key for key in stale if stale[key] == what)
+        for what in dict.fromkeys(stale.values())
+    ]
+    return lines + _known_faults(suite, [key for key in results if results[key].status is Status.PASSED])
+
+
+def _known_faults(suite: Suite, keys: list[str]) -> list[str]:
+    found: dict[str, list[str]] = {}
+    for key in keys:
+        for fault in details.usable(Tree(suite.root), key).faults:
+            found.setdefault(fault, []).append(key)
+    lines = ["These faults of the agent are stored as known, so a replay allows them:"]
+    for fault, (first, *more) in found.items():
+        lines.append(f"  {fault} ({first}{f' and {len(more)} more' if more else ''})")
+    return ["\n".join(lines)] if found else []
+
+
+def _pinned(suite: Suite, pin: Pin) -> fixtures.Pinned | None:
+    try:
+        return fixtures.read_pinned(Tree(suite.root), pin)
+    except FormatError:
+        return None
+
+
+def _commit(unit: _Unit, results: Mapping[str, Result]) -> bool:
+    """The results are told first, since Ctrl-C may come at any moment after the files have moved."""
+    try:
+        _tell(unit, results, is_stored=True)
+        store.commit(unit.suite.root, unit.files)
+    except KeyboardInterrupt:
+        _tell(unit, results, store.holds(unit.suite.root, unit.files))
+        raise
+    except (OSError, FormatError) as error:
+        _tell(unit, results, is_stored=False)
+        detail = os_problem(error) if isinstance(error, OSError) else error.message
+        failure = Failure(
+            FailureKind.WRITE, f"the evidence could not be stored: {detail}", "The suite is as it was."
+        )
+        unit.failures = {scenario.key: [failure] for scenario in unit.scenarios}
+        return False
+    for scenario in (one for one in unit.scenarios if results[one.key].spent is not None):
+        recordings.discard(scenario)
+    return True
+
+
+def _tell(unit: _Unit, results: Mapping[str, Result], is_stored: bool) -> None:
+    for scenario in unit.scenarios:
+        result = results[scenario.key]
+        result.is_stored, result.written = is_stored, []
+        result.stored = unit.replaced.get(scenario.key, []) * is_stored
+    for path in unit.files if is_stored else ():
+        results[posixpath.dirname(path)].written.append(path)
+
+
+def _left_behind(suite: Suite, stored: Collection[str]) -> dict[str, list[Scenario]]:
+    """The scenarios that are not being stored, by each key whose files they are compared with."""
+    found: dict[str, list[Scenario]] = {}
+    for scenario in (one for one in suite.scenarios.values() if one.key not in stored):
+        for key in {*scenario.pin.owners, scenario.fixture_owner}:
+            found.setdefault(key, []).append(scenario)
+    return found
+
+
+def _stale(others: Iterable[Scenario], changed: set[Pin], unit: _Unit) -> Stale:
+    rewritten = {folder for folder, _, name in (p.rpartition("/") for p in unit.files) if names.parse(name)}
+    return {
+        one.key: "A pin" if one.pin in changed else "A borrowed fixture"
+        for one in sorted(others, key=lambda one: one.key)
+        if one.pin in changed or one.fixture_owner in rewritten
+    }
+
+
+def _amend(unit: _Unit, results: Mapping[str, Result]) -> None:
+    members = [results[scenario.key] for scenario in unit.scenarios]
+    for result in members:
+        if result.key in unit.failures:
+            result.status, result.failures = Status.FAILED, unit.failures[result.key]
+    blocker = next((result for result in members if result.status is not Status.PASSED), None)
+    for result in members:
+        if blocker and result.status is Status.PASSED:
+            why = "failed" if blocker.status is Status.FAILED else "did not run"
+            result.status, result.held_back = Status.SKIPPED, True
+            result.skip_reason = f"not stored: {blocker.key} {why}, and a header class is stored whole"

@@ -1,0 +1,65 @@
+"""`copy` in `suite.yml`: giving each run its own copy of the hooks, skills and instructions under test."""
+
+import os
+import posixpath
+import tempfile
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from snapshot.base import files
+from snapshot.base.errors import FormatError
+from snapshot.suite import workspace
+from snapshot.suite.composition import HOME, Composition
+from snapshot.suite.scenario import Scenario
+from snapshot.suite.workspace import WorkspaceEntry
+
+
+def sources(composition: Composition, root: Path) -> list[tuple[str, Path]]:
+    """Each path in a run, with what is copied there. Raises FormatError if that cannot be done whole."""
+    found: list[tuple[str, Path]] = []
+    for place, written in composition.copy.items():
+        named = f"suite.yml: compositions.{composition.name}.copy names {written}"
+        if not (root / written).exists():
+            raise FormatError(f"{named}, which does not exist", "Give its path from the folder of suite.yml.")
+        try:
+            found = list(workspace.within_limits(chain(found, _below(place, (root / written).resolve(), ()))))
+        except FormatError as error:
+            raise FormatError(f"{named}: {error.message}", "Remove that, or copy less.") from None
+    return found
+
+
+def into_run(scenario: Scenario, cwd: Path, home: Path) -> list[WorkspaceEntry]:
+    """Returns what that has put in the workspace, which was empty."""
+    found = sources(scenario.composition, scenario.root)
+    workspace.place(
+        ((p.removeprefix(HOME), source) for p, source in found if p.startswith(HOME)), home, "copy"
+    )
+    workspace.place(((p, source) for p, source in found if not p.startswith(HOME)), cwd, "copy")
+    return workspace.capture(cwd) if found else []
+
+
+def _below(place: str, source: Path, above: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
+    """A link that would lead elsewhere in a run gives way to what it leads to."""
+    entries = workspace.listing(source) if source.is_dir() else []
+    if not entries:
+        yield place, source
+    for path, entry in (one for one in entries if not workspace.is_litter(one[0])):
+        target, real = posixpath.join(place, path), Path(os.path.realpath(entry))
+        if not files.is_link(entry) or _can_stay(path, os.readlink(entry), real, source):
+            yield target, Path(entry)
+        elif not real.exists():
+            raise FormatError(f"{target} is a link to {os.readlink(entry)}, which does not exist")
+        elif any(one.is_relative_to(real) for one in (source, *above)):
+            raise FormatError(f"{target} is a link to a folder that holds it")
+        else:
+            yield from _below(target, real, (*above, source))
+
+
+def _can_stay(path: str, text: str, real: Path, source: Path) -> bool:
+    """It stays within the copy, or names a file of the system, such as the Python of an environment."""
+    if os.path.isabs(text):
+        own = source, Path.home(), Path(tempfile.gettempdir())
+        return real.is_file() and not any(files.is_inside(real, folder) for folder in own)
+    way = posixpath.normpath(posixpath.join(posixpath.dirname(path), workspace.link_text(text)))
+    return way.partition("/")[0] != ".." and real.is_relative_to(source)

@@ -1,0 +1,167 @@
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from snapshot.commands.scaffold import command_line
+from snapshot.suite import discover, layers
+from tests.support.shell import output_of, tree
+
+
+def composition(root="scenarios"):
+    return discover.load_suite(Path(root)).compositions["default"]
+
+
+@pytest.mark.parametrize("preset", layers.preset_names())
+def test_a_preset_is_stored_as_digests_and_a_new_scenario_has_a_script(cli, preset):
+    assert "next: snapshot new hello" in cli.ok("init", "--preset", preset)
+    cli.ok("new", "hello", "--prompt", "Say hi", "--reply", "Hi")
+
+    assert composition().rules.digest
+    [folder] = Path("scenarios").glob("*/hello")
+    assert sorted(path.name for path in folder.iterdir()) == ["script.yml", "snapshot.yml"]
+
+
+def test_each_file_names_a_schema_inside_the_suite(cli, tmp_path):
+    cli.ok("init", "--preset", "dsh", "--noxfile", "--workflow")
+    cli.ok("new", "hello", "--prompt", "Say hi")
+
+    for name in ("suite.yml", "acp/hello/snapshot.yml", "acp/hello/input.json"):
+        path = Path("scenarios", name)
+        named = re.search(r'\$schema(?:=|": ")([^"\n]+)', path.read_text())[1]
+        assert json.loads((path.parent / named).read_text())["title"].startswith(path.name)
+    assert not any(data and os.fsencode(tmp_path) in data for data in tree().values())
+
+
+@pytest.mark.parametrize(
+    ("typed", "command", "env"),
+    [
+        ("node agent.js run", "node @agent.js run", {}),
+        ("./run/agent --config=run/a.toml", "@run/agent --config=@run/a.toml", {}),
+        ("agent.js --model openai/gpt ./later", "@agent.js --model openai/gpt @later", {}),
+        ("node .", "node @", {}),
+        ("python3 -m run.main", "python3 -m run.main", {"PYTHONPATH": "{{suite}}/../.."}),
+        ("MODE=no /usr/bin/env no 010 #x é", "/usr/bin/env no 010 #x é", {"MODE": "no"}),
+        ("node tests/suite/inner.js", "node {{suite}}/inner.js", {}),
+    ],
+)
+def test_paths_in_a_command_start_from_the_suite(cli, typed, command, env):
+    for name in ("agent.js", "run/agent", "run/a.toml", "tests/suite/inner.js"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).touch()
+
+    assert "--suite tests/suite" in cli.ok("init", "--suite", "tests/suite", "--command", typed)
+
+    made = composition("tests/suite")
+    assert list(made.command) == [
+        word.replace("@", "{{suite}}/../../").rstrip("/") for word in command.split()
+    ]
+    assert {name: value for name, value in made.env.items() if "{{model" not in value} == env
+
+
+def test_a_variable_in_the_command_may_not_repeat_the_models_address(cli):
+    assert "OPENAI_BASE_URL" in cli.refused("init", "--command", "OPENAI_BASE_URL=x agent")
+
+
+def test_a_command_beside_a_preset_is_the_users_own_build(cli):
+    cli.ok("init", "--preset", "dsh", "--command", "DEBUG=1 './my dsh'")
+
+    made = composition()
+    assert (made.command, made.install, made.log) == (("{{suite}}/../my dsh",), None, "dsh")
+    assert made.env["DEBUG"] == "1"
+
+
+def test_backslashes_stay_on_windows():
+    assert command_line.split(r'py "my dir\a.py" b\c', windows=True) == ["py", r"my dir\a.py", r"b\c"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "--preset or --command"),
+        (["--preset", "dhs-0.1"], "Did you mean `dsh-0.1`?"),
+        (["--command", "agent 'open"], "Close every quote"),
+        (["--command", "build && agent"], "no shell runs it"),
+        (["--command", "A=1"], "names no program"),
+        (["--command", "agent {{nothing}}"], "unknown placeholder"),
+        (["--preset", "dsh", "--source", "x"], "--source needs --workflow"),
+    ],
+)
+def test_faulty_flags_write_nothing(cli, words, message):
+    assert message in cli.refused("init", *words)
+
+
+def test_a_failed_write_leaves_nothing(cli):
+    Path(".git").mkdir()
+    Path(".github").write_text("in the way")
+
+    assert ".github" in cli.refused("init", "--preset", "dsh", "--workflow")
+
+
+def test_what_exists_is_kept_and_what_is_missing_is_added(cli):
+    Path("scenarios").mkdir()
+    Path("scenarios/.gitignore").write_text("!/suite.yml\n")
+    Path("noxfile.py").write_text("mine")
+
+    said = cli.ok("init", "--preset", "dsh", "--noxfile")
+
+    assert "kept noxfile.py" in said
+    assert "\n  !**/workspace/**\n" in said
+    assert "!/suite.yml" not in said
+    assert (Path("noxfile.py").read_text(), Path("scenarios/.gitignore").read_text()) == (
+        "mine",
+        "!/suite.yml\n",
+    )
+    assert "already exists" in cli.refused("init", "--preset", "dsh")
+    shutil.rmtree("scenarios/.schemas")
+    assert cli.ok("init").count("wrote") == 5
+
+
+def test_the_workflow_goes_to_the_top_of_the_checkout(cli, monkeypatch):
+    Path(".git").mkdir()
+    Path("app").mkdir()
+    monkeypatch.chdir("app")
+
+    cli.ok("init", "--preset", "dsh", "--workflow", "--source", "vendor/a.whl")
+
+    text = Path("../.github/workflows/snapshot.yml").read_text()
+    assert "SUITE: app/scenarios\n" in text
+    assert "SNAPSHOT_SOURCE: vendor/a.whl\n" in text
+
+
+def test_the_noxfile_passes_its_suite_and_arguments_on(cli):
+    cli.ok("init", "--preset", "dsh", "--suite", "my suite", "--noxfile")
+
+    said = output_of(sys.executable, "-m", "nox", "--", "--help")
+
+    assert "snapshot replay --suite 'my suite' --help" in said
+    assert "Usage: snapshot replay" in said
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_a_clone_has_every_byte_despite_the_users_git_rules_and_no_output(cli):
+    Path(".gitignore").write_text("*.log\n*.jsonl\nbuild/\n.*\n!.git*\n!.snapshot\nworkspace*\n/seed\n")
+    Path(".gitattributes").write_text("* text eol=crlf ident\n")
+    Path("seed/build").mkdir(parents=True)
+    Path("seed/build/a.log").write_bytes(b"a\r\nb\n$Id$\n")
+    Path("seed/.env").write_bytes(b"A=1\n")
+    cli.ok("init", "--preset", "dsh")
+    cli.ok("new", "build", "--prompt", "Go", "--reply", "Done", "--workspace", "seed")
+    Path("scenarios/acp/build/session.v4.jsonl").write_text("{}\n")
+    cli.run("check")
+    assert Path(".snapshot/report.json").exists()
+
+    output_of("git", "init")
+    output_of("git", "add", ".")
+    output_of("git", "checkout-index", "--all", "--prefix=clone/")
+
+    found = tree()
+    evidence = [path for path, data in found.items() if data and path.is_relative_to("scenarios/acp")]
+    assert len(evidence) == 5
+    assert [found.get("clone" / path) for path in evidence] == [found[path] for path in evidence]
+    assert Path("clone/scenarios/.schemas/suite.schema.json").exists()
+    assert not Path("clone/.snapshot").exists()
