@@ -26,7 +26,7 @@ from snapshot.formats import dsh
 from snapshot.formats.host_facts import Host
 from snapshot.formats.places import Places
 from snapshot.model.server import ModelServer
-from snapshot.suite.scenario import Scenario
+from snapshot.suite.scenario import ScenarioSettings
 
 _SESSION_END_SECONDS = 3.0  # Claude Code's process for a session can take 2 s
 
@@ -41,8 +41,14 @@ class AgentInstance:
     """`scenario` says how it is launched. Any other with the same `reuse.process_key` can run here."""
 
     def __init__(
-        self, scenario: Scenario, folder: RunFolder, surroundings: Surroundings, terms: Terms
+        self,
+        scenario: ScenarioSettings,
+        folder: RunFolder,
+        surroundings: Surroundings,
+        terms: Terms,
+        keeps_folder: bool = False,
     ) -> None:
+        self._keeps_folder = keeps_folder
         self._sandbox: Sandbox | None = None
         if terms.confinement.holds:
             names = surroundings.names or Names(HOSTNAME, USER)
@@ -59,7 +65,7 @@ class AgentInstance:
         self.own_processes: set[psutil.Process] = set()  # what the agent consists of once it has started
         self.is_at_rest = True
         self.is_altered = False  # whether a setup has changed what the agent reads as it starts
-        self._variables = secrets.tokens(secrets.passed_by(scenario.composition))
+        self._variables = secrets.tokens(secrets.passed_by(scenario.composition.pass_env))
         self._scenario = scenario
         self._composition = scenario.composition
 
@@ -233,7 +239,8 @@ class AgentInstance:
     async def close(self) -> None:
         """End everything and remove the folder. Each part is tried even if an earlier one fails."""
         async with AsyncExitStack() as afterwards:  # the last comes first
-            afterwards.callback(self.folder.remove)
+            if not self._keeps_folder:
+                afterwards.callback(self.folder.remove)
             if self._sandbox:
                 afterwards.callback(self._sandbox.close)
                 afterwards.push_async_callback(self._sandbox.network.aclose)

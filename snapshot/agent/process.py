@@ -20,8 +20,8 @@ from snapshot.agent import process_tree
 from snapshot.agent.launcher import Launcher
 from snapshot.base import limits, waiting
 from snapshot.base.errors import AgentError, OutputError
+from snapshot.cases.trace import STDERR_CUT
 
-STDERR_CUT = "\n[... cut at the stderr limit ...]\n"
 MOMENT_SECONDS = 1.0  # a helper that exits with its parent is no leak
 _KILL_SECONDS = 5.0
 _SIGNAL_SECONDS = 1.0

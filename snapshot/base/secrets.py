@@ -14,7 +14,6 @@ from urllib.parse import quote
 from snapshot.base import files, jsonio
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json
-from snapshot.suite.composition import Composition
 
 # Only shapes with a fixed prefix: a test for randomness would also catch tool call ids and signatures.
 _SHAPES = {
@@ -115,9 +114,9 @@ def find(
     return ""
 
 
-def passed_by(composition: Composition) -> dict[str, str]:
-    """The private variables of its `passEnv`."""
-    return private({name: os.environ.get(name, "") for name in composition.pass_env})
+def passed_by(names: Iterable[str]) -> dict[str, str]:
+    """Those of these variables of the host that are private."""
+    return private({name: os.environ.get(name, "") for name in names})
 
 
 def places_of(key: str, texts: Mapping[str, str]) -> list[str]:

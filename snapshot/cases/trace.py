@@ -1,34 +1,66 @@
-"""A `Trace`: all that happened in one run."""
+"""A `Trace`: all that happened in one run, still with that run's own paths, ids and clocks."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
 
-from msgspec import Struct, field
+import msgspec
+from msgspec import Struct
 from msgspec.structs import astuple
 
+from snapshot.base.errors import RecordError
+from snapshot.base.failure import Failure
 from snapshot.base.jsonio import Json, JsonObject
-from snapshot.evidence.file_changes import WorkspaceChange
-from snapshot.formats.acp import Permission, Violation
+from snapshot.formats.acp import Permission, SentFrame
+from snapshot.formats.dialogue import Dialogue
 from snapshot.formats.host_facts import Host
 from snapshot.formats.log import Log
+from snapshot.formats.model_request import ModelRequest
 from snapshot.formats.places import Places
 from snapshot.formats.response_tokens import Shown
 from snapshot.formats.responses import Purpose, Response
+from snapshot.formats.script import ScriptEntry
 from snapshot.suite.workspace import WorkspaceEntry
 
+STDERR_CUT = "\n[... cut at the stderr limit ...]\n"
 UNRULED = "(recorded)"  # stands for the rule of a side call that the recording answers
+
+FileChange: TypeAlias = Literal["added", "removed", "changed"]
+
+
+@dataclass
+class HttpResponse:
+    """As far as it was sent."""
+
+    status: int = 0
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytearray = field(default_factory=bytearray)
 
 
 @dataclass(frozen=True)
 class HttpCall:
-    """One request, as it came."""
+    """One request to the model server, and its response. Requests share the parts that they repeat."""
 
     method: str
     target: str
     headers: Mapping[str, str]
+    body: Json = None  # its text, if it is not JSON
+    response: HttpResponse = field(default_factory=HttpResponse)
+    wire: str = ""  # this and the next are of a model call
+    request: ModelRequest | None = None
     session: str = ""  # the caller's id, if the composition names a header for it
     side_call: str = ""  # the name of the rule that answered it
-    asked: Json = None  # of a side call: `{model, settings, system, messages, tools}`, or `{body}`
+    asked: Json = None  # of a side call, masked: `{model, settings, system, messages, tools}`, or `{body}`
+
+
+class ServedReply(NamedTuple):
+    """A reply of the script, as it was sent, and the request that took it."""
+
+    place: str  # where it is written
+    role: int
+    request: ModelRequest
+    entry: ScriptEntry
 
 
 class GivenResponse(Struct, frozen=True):
@@ -37,7 +69,9 @@ class GivenResponse(Struct, frozen=True):
     session: str
     purpose: Purpose
     response: Response | None = None  # None for a reply that has only chunks
-    ids: dict[str, str] = field(default_factory=dict)  # of a stored response: this run's id for each token
+    ids: dict[str, str] = msgspec.field(
+        default_factory=dict
+    )  # of a stored response: this run's id for each token
     shown: Shown | None = None  # of one that still has this run's values: what its request held
 
 
@@ -57,46 +91,102 @@ class McpCall(Struct):
     method: str
     name: str  # of the tool or the prompt, or the resource's URI
     asked: JsonObject
-    outcome: JsonObject = field(default_factory=dict)  # `result` or `error`, once it has come
+    outcome: JsonObject = msgspec.field(default_factory=dict)  # `result` or `error`, once it has come
 
 
 class McpTraffic(Struct):
     """Of one server."""
 
     instructions: Json = None
-    listings: list[list[JsonObject]] = field(default_factory=list)  # each distinct list of its tools
-    calls: list[McpCall] = field(default_factory=list)
+    listings: list[list[JsonObject]] = msgspec.field(default_factory=list)  # each distinct list of its tools
+    calls: list[McpCall] = msgspec.field(default_factory=list)
 
     @property
     def tool_names(self) -> set[str]:
         return {str(tool.get("name")) for tools in self.listings for tool in tools}
 
 
-class Trace(Struct, frozen=True):
-    """All that a run left, still with its own paths, ids and clocks. Partial, if the run failed."""
+class UpstreamUse(NamedTuple):
+    spent: Spent = Spent()
+    refusal: RecordError | None = None  # the first that no later call got past
+    is_answering: bool = False
 
+
+class RunFiles(NamedTuple):
+    """The workspace, and what lies beside it."""
+
+    before: Sequence[WorkspaceEntry] = ()
+    after: Sequence[WorkspaceEntry] | None = None  # None after an error
+    copied: Sequence[WorkspaceEntry] = ()  # from the composition
+    modes: Mapping[str, str] = {}  # those that the agent set
+    strays: Sequence[str] = ()
+    git: JsonObject = {}  # noqa: RUF012  # the state of a repository that the suite made
+
+    @property
+    def changed(self) -> dict[str, FileChange]:
+        old = {entry.path: entry for entry in self.before}
+        new = old if self.after is None else {entry.path: entry for entry in self.after}
+        paths = (path for path in sorted({*old, *new}) if old.get(path) != new.get(path))
+        return {
+            path: "added" if path not in old else "changed" if path in new else "removed" for path in paths
+        }
+
+
+class Probe(NamedTuple):
+    """What an expectation that needs the run's folder found there."""
+
+    problem: str = ""  # why it cannot hold
+    text: str = ""  # of the file, or what the command printed
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Partial, if the run failed."""
+
+    # What the agent did.
+    calls: Sequence[HttpCall] = ()
     logs: list[Log] = field(default_factory=list)  # the parent's, then each child's
-    frames: list[JsonObject] = field(default_factory=list)
-    sessions: list[str] = field(default_factory=list)
+    frames: list[JsonObject] = field(default_factory=list)  # the agent's
+    traffic: list[SentFrame] = field(default_factory=list)  # ACP's frames in both directions
+    sessions: Sequence[str] = ()
     result: Json = None  # the profile's one value, such as what a headless agent printed
-    workspace: list[WorkspaceEntry] = field(default_factory=list)
-    changes: list[WorkspaceChange] = field(default_factory=list)
+    stop_reasons: Sequence[str] = ()  # of each ACP prompt
+    permissions: Sequence[Permission] = ()
+    mcp: Mapping[str, McpTraffic] = field(default_factory=dict)
+    files: RunFiles = field(default_factory=RunFiles)
     stderr: str = ""
+    exit_status: int | None = None
     events: bytes = b""  # the conversation, as `events.jsonl`
+    sent: Mapping[str, list[JsonObject]] = field(
+        default_factory=dict
+    )  # by session, if the agent keeps the log
+    key_shown_in: Sequence[str] = ()
+    open_after_cancel: bool = False
+    keyless_calls: int = 0
+    probes: Mapping[int, Probe] = field(default_factory=dict)  # by the expectation's place in the case
+
+    # What it was given.
+    served: Sequence[ServedReply] = ()
+    responses: Sequence[GivenResponse] = ()
+    upstream: UpstreamUse = field(default_factory=UpstreamUse)
+    unshown_tools: frozenset[str] = (
+        frozenset()
+    )  # of MCP servers; they can be called, but no request lists them
     places: Places = field(default_factory=Places)
     host: Host | None = None  # None if the agent never started
-    typed: list[str] = field(default_factory=list)  # the prompts, if the log was kept from the wire
-    seeded: list[str] = field(default_factory=list)  # the text of the scenario's own files
-    requests: list[HttpCall] = field(default_factory=list)
-    passed: dict[str, str] = field(default_factory=dict)  # the host's variables that the agent was given
-    violations: list[Violation] = field(default_factory=list)
-    modes: dict[str, str] = field(default_factory=dict)
-    strays: list[str] = field(default_factory=list)  # files beside the workspace
-    key_shown_in: list[str] = field(default_factory=list)
-    open_after_cancel: bool = False
-    sent: dict[str, list[JsonObject]] = field(default_factory=dict)  # by session, if the agent keeps the log
-    permissions: list[Permission] = field(default_factory=list)
-    git: JsonObject = field(default_factory=dict)  # the state of a repository that the suite made
-    responses: list[GivenResponse] = field(default_factory=list)
-    spent: Spent = Spent()
-    mcp: dict[str, McpTraffic] = field(default_factory=dict)
+    passed: Mapping[str, str] = field(default_factory=dict)  # the host's variables
+    typed: Sequence[str] = ()  # the prompts, if the log was kept from the wire
+
+    # How it ended.
+    error: Exception | None = None  # what stopped it
+    failures: Sequence[Failure] = ()  # found without stopping it
+    warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    was_prompted: bool = False
+    ran_all_steps: bool = False
+    reached_end: bool = False  # whether the agent then ended well
+    timings: Mapping[str, int] = field(default_factory=dict)  # milliseconds by stage
+
+    @cached_property
+    def dialogue(self) -> Dialogue:
+        return Dialogue(self.logs, self.frames, self.permissions)

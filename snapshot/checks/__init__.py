@@ -1,1 +1,1 @@
-"""Version 1 of the Agent Client Protocol, as rules that an agent's frames must keep."""
+"""What can be wrong with a run without any evidence. Each is a function of a `Case` and its `Trace`."""

@@ -1,22 +1,18 @@
 """Turning whatever stopped a run into a failure that says what to do."""
 
-import re
 import traceback
+from collections.abc import Iterator
 from itertools import product
 
 from msgspec.structs import replace
 
-from snapshot.agent.drivers.context import DriverContext, Phase
-from snapshot.agent.drivers.rpc import START_HINT, unended_line
-from snapshot.agent.sandbox.terms import Confinement
 from snapshot.base import errors
 from snapshot.base.errors import AgentError, OutOfTimeError, OutputError, SnapshotError
 from snapshot.base.failure import Failure, FailureKind
-from snapshot.cases.trace import Trace
-from snapshot.evidence.actual import Actual
-from snapshot.formats import dialogue, messages, script
+from snapshot.cases.case import Case
+from snapshot.cases.trace import Trace, UpstreamUse
+from snapshot.formats import messages, script
 from snapshot.formats.responses import Purpose
-from snapshot.workers.job import Job, ScenarioInput
 
 _KINDS = {
     OutOfTimeError: FailureKind.TIMEOUT,
@@ -26,13 +22,7 @@ _KINDS = {
     errors.ServerError: FailureKind.SERVER,
 }
 _STDERR_SHOWN = 2000
-# How programs say that they have met a wall of the sandbox.
-_DENIED = re.compile(
-    r"read-only file system|no such file|not found|cannot find|no module named|unreachable|connection refused"
-    r"|name resolution|could not resolve|couldn't connect|fetch failed|permission denied"
-    r"|\bE(?:ROFS|NOENT|CONNREFUSED|NETUNREACH|AI_AGAIN|NOTFOUND|ACCES)\b|snapshot-(?:user|host)",
-    re.IGNORECASE,
-)
+_STALLED = "Nothing was stored. The upstream was still answering; if it is only slow, raise --timeout."
 
 
 def failure(error: BaseException, stderr: str = "") -> Failure:
@@ -50,11 +40,6 @@ def failure(error: BaseException, stderr: str = "") -> Failure:
     return Failure(FailureKind.INTERNAL, f"agent-snapshot itself failed: {error!r}", hint)
 
 
-def out_of_time(seconds: float, doing: str, hint: str = "") -> OutOfTimeError:
-    hint = hint or "If the agent is only slow, raise --timeout."
-    return OutOfTimeError(f"timed out after {seconds:g} s, during {doing}", hint)
-
-
 def cleanup(error: OSError, run_failed: bool) -> Failure:
     subject = "snapshot scenario and cleanup failed" if run_failed else "snapshot cleanup failed"
     return Failure(
@@ -62,63 +47,47 @@ def cleanup(error: OSError, run_failed: bool) -> Failure:
     )
 
 
-def of_run(
-    job: Job, given: ScenarioInput, context: DriverContext, harvest: Trace, actual: Actual
-) -> tuple[list[Failure], list[str]]:
-    """The failures and warnings that need no evidence to be seen."""
-    found: list[Failure] = []
-    for log, (code, hint) in product(actual.logs, job.scenario.refused_codes.items()):
-        if calls := messages.failed_calls(log, code):
-            message = f"session {log.id}: snapshot scenarios must not accept {code} ({', '.join(calls)})"
-            message += dialogue.tools_of(log, calls)
-            found.append(Failure(FailureKind.AGENT, message, hint))
-    error, doubts = context.error, list(actual.doubts)
+def of_run(case: Case, trace: Trace, doubts: list[str]) -> list[Failure]:
+    """What stopped the run, or shows that it was broken. The first of `doubts` may be the cause."""
+    found = list(_refused_codes(case, trace))
+    error = trace.error or _nothing_recorded(case, trace)
     # An answer that the script lacks is the likely cause of whatever stopped the run afterwards.
-    found += [one for one in context.failures if not error or one.kind is FailureKind.SCRIPT]
-    if isinstance(error, TimeoutError):
-        doing = context.doing + (unended_line(context.agent.process) if context.agent.process else "")
-        for name, server in context.servers.servers.items():
-            doing += "".join(
-                f"; the MCP server {name} had not answered {c.name}" for c in server.journal.unanswered[:1]
-            )
-        error = out_of_time(job.timeout, doing, START_HINT if context.phase is Phase.HANDSHAKE else "")
-    elif not error and given.script is None and actual.has_model_turn:
-        error = _on_no_wire(harvest) if context.router.count else AgentError("nothing was recorded")
+    found += [one for one in trace.failures if not trace.error or one.kind is FailureKind.SCRIPT]
     if error:
-        found.append(failure(error, harvest.stderr))
-        if _may_have_missed_the_model(error, given, context):
-            found[-1] = replace(found[-1], hint=f"{_never_called(context)}\n{found[-1].hint}".strip())
+        stopped = failure(error, trace.stderr)
+        if _may_have_missed_the_model(error, case, trace):
+            stopped = replace(stopped, hint=f"{_never_called(case, trace)}\n{stopped.hint}".strip())
         elif doubts and isinstance(error, AgentError):
             # The error's own hint would have the scenario expect less, until it passes and tests nothing.
-            found[-1] = replace(
-                found[-1], hint=f"Mend this first, since it may be the cause: {doubts.pop(0)}"
-            )
-    unseen = bool(harvest.changes) and not job.scenario.manifest.workspace_final
-    warnings = [f"{job.scenario.name}: a changed workspace requires workspace.final"] * unseen
-    warnings += context.warnings + (doubts if job.mode.stores else [])
-    return [*map(context.source.blame, found[:1]), *found[1:]], warnings
+            stopped = replace(stopped, hint=f"Mend this first, since it may be the cause: {doubts[0]}")
+        found.append(stopped)
+    return [_or_upstream(one, trace.upstream) for one in found[:1]] + found[1:]
 
 
-def of_confinement(job: Job, failures: list[Failure], stderr: str) -> list[str]:
-    """A note, if the run may have failed for being confined."""
-    said = [text for one in failures for text in (one.message, one.diff, stderr)]
-    if not (job.terms.confinement.holds and any(map(_DENIED.search, said))):
-        return []
-    fix = (
-        "Show it a path with --allow-read."
-        if job.terms.confinement is Confinement.FORCED
-        else "Name a path or a port under `allow` in suite.yml, or write `confine: off` to compare."
-    )
-    return [
-        "A scenario that failed was confined: it had no network, another user name, no sight of your home "
-        f"or of /tmp, and could write only in its own folder. {fix}"
-    ]
+def _refused_codes(case: Case, trace: Trace) -> Iterator[Failure]:
+    for (role, log), (code, hint) in product(enumerate(trace.logs), case.scenario.refused_codes.items()):
+        if ids := messages.failed_calls(log, code):
+            tools = dict.fromkeys(c.name for c in trace.dialogue.calls if c.role == role and c.id in ids)
+            message = f"session {{{{session:{role + 1}}}}}: snapshot scenarios must not accept {code}"
+            message += f" ({', '.join(ids)})" + f", for the tool {', '.join(tools)}" * bool(tools)
+            yield Failure(FailureKind.AGENT, message, hint)
 
 
-def _on_no_wire(harvest: Trace) -> AgentError | None:
-    """For a recording whose calls were all passed on unread, so that it has no conversation."""
-    lines = [one.response.request for one in harvest.responses if one.response]
-    if not lines or any(one.purpose is not Purpose.OTHER for one in harvest.responses):
+def _or_upstream(found: Failure, upstream: UpstreamUse) -> Failure:
+    """An agent that is refused or kept waiting fails in words of its own, which hide the cause."""
+    if upstream.refusal and found.kind in (FailureKind.AGENT, FailureKind.TIMEOUT):
+        return Failure(FailureKind.RECORD, upstream.refusal.message, upstream.refusal.hint)
+    is_stalled = upstream.is_answering and found.kind is FailureKind.TIMEOUT
+    return replace(found, hint=_STALLED) if is_stalled else found
+
+
+def _nothing_recorded(case: Case, trace: Trace) -> AgentError | None:
+    if case.script or not case.has_model_turn:
+        return None
+    if not trace.calls:
+        return AgentError("nothing was recorded")
+    lines = [one.response.request for one in trace.responses if one.response]
+    if not lines or any(one.purpose is not Purpose.OTHER for one in trace.responses):
         return None
     return AgentError(
         f"the agent sent {lines[-1]}, and made no call on a wire that the suite can read",
@@ -126,39 +95,34 @@ def _on_no_wire(harvest: Trace) -> AgentError | None:
     )
 
 
-def codes_lost(job: Job, given: ScenarioInput, actual: Actual) -> list[str]:
+def codes_lost(case: Case, trace: Trace) -> Iterator[str]:
     """An agent with a log of its own names an error itself, and that name is what is stored."""
-    if not (given.script and job.mode.stores and job.scenario.composition.keeps_own_log):
-        return []
-    notes = []
-    for role, log in zip(given.script.roles, actual.logs, strict=False):
+    roles = case.script.roles if case.script and case.scenario.composition.keeps_own_log else []
+    for role, log in zip(roles, trace.logs, strict=False):
         for entry, logged in zip(role.entries, script.entries(log), strict=False):
             meant, taken = entry.error_code, logged.error_code
             if meant and taken and meant != taken:
-                notes.append(
-                    f"{job.scenario.key}: the agent took the error {meant} for {taken}, and logs it so."
-                )
-    return notes
+                yield f"{case.scenario.key}: the agent took the error {meant} for {taken}, and logs it so."
 
 
-def _may_have_missed_the_model(error: Exception, given: ScenarioInput, context: DriverContext) -> bool:
-    if context.router.count or (given.script and not given.script.roles[0].entries):
+def _may_have_missed_the_model(error: Exception, case: Case, trace: Trace) -> bool:
+    if trace.calls or (case.script and not case.script.roles[0].entries):
         return False
     if not isinstance(error, AgentError | errors.ScriptError) or isinstance(error, OutputError):
         return False  # the cause is known
     # An agent with a log of its own comes from a preset, so its crash has some other cause.
-    crashed = not context.wire and context.agent.process and (context.agent.process.status or 0) > 0
-    return context.phase is Phase.PROMPTED and not crashed
+    crashed = case.scenario.composition.keeps_own_log and (trace.exit_status or 0) > 0
+    return trace.was_prompted and not crashed
 
 
-def _never_called(context: DriverContext) -> str:
+def _never_called(case: Case, trace: Trace) -> str:
     cause = (
         "The agent called the model server without this run's key. Pass it the key"
-        if context.agent.server.refused
+        if trace.keyless_calls
         else "The agent never called the model server, so it may be ignoring the base URL. Point it there"
     )
     return (
         f"{cause} in suite.yml, under the names that it reads:\n"
-        f"  compositions:\n    {context.scenario.composition.name}:\n      env:\n"
+        f"  compositions:\n    {case.scenario.composition.name}:\n      env:\n"
         '        OPENAI_BASE_URL: "{{modelUrl}}/v1"\n        OPENAI_API_KEY: "{{modelKey}}"'
     )

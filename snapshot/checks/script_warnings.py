@@ -4,97 +4,82 @@ An agent answers either without failing, and its answer would be stored as the t
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.base.text import clip
+from snapshot.cases.case import Case
+from snapshot.cases.trace import ServedReply, Trace
 from snapshot.formats.chunks import OVERFLOW, Block
-from snapshot.formats.script import ScriptEntry
-from snapshot.model import calls
-from snapshot.model.calls import ModelCall
-from snapshot.suite.scenario import Scenario
+from snapshot.formats.model_request import ModelRequest
+from snapshot.suite import side_calls
 from snapshot.suite.shapes import suggestion
 
 _DEFAULT_NAMESPACE = "functions"  # Responses takes a call with none to be in this one
 _LISTED = 12
+_PROMPTS = 20  # an agent may change its prompt with each call
 
 
-class _Taken(NamedTuple):
-    """The first reply that went to a request with these tools and this prompt."""
-
-    place: str
-    call: ModelCall
-    entry: ScriptEntry
-
-    @property
-    def tools(self) -> set[str]:
-        return set(offered(self.call.request.tools))
-
-    @property
-    def opens(self) -> bool:
-        return all(message["role"] != "assistant" for message in self.call.request.messages)
+class ScriptWarnings(NamedTuple):
+    misrouted: list[str]  # replies that a side call took
+    wrong_calls: list[str]
 
 
-def offered(tools: list[JsonObject]) -> dict[str, JsonObject]:
-    return {tool["name"]: tool for tool in tools if dig(tool, "extra", "type") != "namespace"}
-
-
-class ScriptWarnings:
-    def __init__(self) -> None:
-        self._calls: list[tuple[str, str, str]] = []  # the place, the tool, and what is wrong
-        self._taken: dict[int, dict[object, _Taken]] = {}  # by role
-        self._overflowed: set[int] = set()  # the roles whose next call asks for a summary, in its own words
-
-    def note(self, place: str, role: int, call: ModelCall, entry: ScriptEntry) -> None:
-        """`entry` is the reply as it is sent, and `place` says where it is written."""
-        tools = offered(call.request.tools)
-        for block in entry.calls if not entry.unfinished and entry.kind == "chunks" else ():
-            if objection := _objection(block, tools):
-                self._calls.append((place, block["name"], objection))
-        taken = self._taken.setdefault(role, {})
-        # A prompt that changes with each call would keep every request alive.
-        if len(taken) < 20 and role not in self._overflowed:
-            taken.setdefault((*tools, call.request.system), _Taken(place, call, entry))
-        if entry.error_code == OVERFLOW:
-            self._overflowed.add(role)
-        elif not entry.error_code:
-            self._overflowed.discard(role)
-
-    def wrong_calls(self, scenario: Scenario, unshown: set[str]) -> list[str]:
-        """Without those that the scenario says it means, or that only went to the wrong request."""
-        manifest, file = scenario.manifest, f"{scenario.key}/snapshot.yml"
-        on_purpose = "UNKNOWN_TOOL" in manifest.allow_tool_errors
-        explained = {one.place for one, _ in self._astray(scenario)}
-        return [
-            f"{place} calls {clip(tool, 80)}, {objection} If that is meant, add "
-            f"`allowCalls: [{clip(tool, 80)}]` to {file}."
-            for place, tool, objection in self._calls
-            if not (tool in manifest.allow_calls or tool in unshown or on_purpose or place in explained)
-        ]
-
-    def astray(self, scenario: Scenario) -> list[str]:
-        return [
+def of(case: Case, trace: Trace) -> ScriptWarnings:
+    """Without those that the scenario says it means. A reply that went astray explains its own calls."""
+    scenario, manifest = case.scenario, case.scenario.manifest
+    file = f"{scenario.key}/snapshot.yml"
+    misrouted = [] if manifest.allow_side_calls else list(_misrouted(trace.served))
+    meant, explained = {*manifest.allow_calls, *trace.unshown_tools}, {one.place for one, _ in misrouted}
+    whole = (one for one in trace.served if not one.entry.unfinished and one.entry.kind == "chunks")
+    checked = () if "UNKNOWN_TOOL" in manifest.allow_tool_errors else whole
+    return ScriptWarnings(
+        [
             f"{one.place} went to what looks like a side call, and not to the conversation. "
-            f"{calls.rule_for(scenario.composition, one.call, main.call)}\n"
-            f"Only if the reply is meant for that call, add `allowSideCalls: true` to "
-            f"{scenario.key}/snapshot.yml."
-            for one, main in self._astray(scenario)
-        ]
+            f"{side_calls.rule_for(scenario.composition, one.request, main.request)}\n"
+            f"Only if the reply is meant for that call, add `allowSideCalls: true` to {file}."
+            for one, main in misrouted
+        ],
+        [
+            f"{one.place} calls {clip(block['name'], 80)}, {objection} If that is meant, add "
+            f"`allowCalls: [{clip(block['name'], 80)}]` to {file}."
+            for one in checked
+            for block in one.entry.calls
+            if block["name"] not in meant and one.place not in explained
+            if (objection := _objection(block, one.request.offered))
+        ],
+    )
 
-    def _astray(self, scenario: Scenario) -> list[tuple[_Taken, _Taken]]:
-        roles = () if scenario.manifest.allow_side_calls else self._taken.values()
-        return [pair for taken in roles for pair in _side_calls(list(taken.values()))]
+
+def _misrouted(served: Iterable[ServedReply]) -> Iterator[tuple[ServedReply, ServedReply]]:
+    """Each with the conversation's own reply. A child has tools, and a summary is sent the history."""
+    for firsts in _firsts(served):
+        main = max(firsts, key=lambda one: (len(one.request.offered), len(one.request.system or "")))
+        tools = main.request.offered.keys()
+        for one in (one for one in firsts if one is not main and tools.isdisjoint(one.request.offered)):
+            if one.entry.calls or (_opens(one.request) and (tools or _opens(main.request))):
+                yield one, main
 
 
-def _side_calls(taken: list[_Taken]) -> Iterator[tuple[_Taken, _Taken]]:
-    """Each with the conversation's own call. A child has tools, and a summary is sent the history."""
-    main = max(taken, key=lambda one: (len(one.tools), len(one.call.request.system or "")))
-    for one in taken:
-        is_alone = not one.tools & main.tools and one is not main
-        if is_alone and (one.entry.calls or (one.opens and (main.tools or main.opens))):
-            yield one, main
+def _firsts(served: Iterable[ServedReply]) -> list[list[ServedReply]]:
+    """For each role, the first reply that went to each prompt and set of tools."""
+    found: dict[int, dict[object, ServedReply]] = {}
+    overflowed: set[int] = set()  # the roles whose next call asks for a summary, in its own words
+    for one in served:
+        firsts = found.setdefault(one.role, {})
+        if len(firsts) < _PROMPTS and one.role not in overflowed:
+            firsts.setdefault((*one.request.offered, one.request.system), one)
+        if one.entry.error_code == OVERFLOW:
+            overflowed.add(one.role)
+        elif not one.entry.error_code:
+            overflowed.discard(one.role)
+    return [list(firsts.values()) for firsts in found.values()]
+
+
+def _opens(request: ModelRequest) -> bool:
+    return all(message["role"] != "assistant" for message in request.messages)
 
 
 def _objection(block: Block, tools: dict[str, JsonObject]) -> str:

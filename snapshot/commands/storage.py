@@ -17,8 +17,8 @@ from snapshot.checks import diagnosis
 from snapshot.evidence import comparison, guards, leaks, store
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.holders import Holders, own_text
-from snapshot.evidence.kinds import KINDS, conversation
-from snapshot.evidence.kinds.details import RunDetails, with_outlines
+from snapshot.evidence.kinds import DETAILS, KINDS, conversation
+from snapshot.evidence.kinds.details import with_outlines
 from snapshot.evidence.kinds.kind import Files, Part, Writing
 from snapshot.formats import names, sidecars
 from snapshot.results import recordings
@@ -182,7 +182,7 @@ def _replaced(scenario: Scenario, actual: Actual, tree: Tree, mode: Mode) -> lis
     changes: dict[str, Change] = {}
     with suppress(FormatError):
         is_outdated = details.is_outdated(tree, scenario.key)  # its details would all seem new
-        kinds = [kind for kind in KINDS if not (is_outdated and isinstance(kind, RunDetails))]
+        kinds = [kind for kind in KINDS if not (is_outdated and kind is DETAILS)]
         expected = comparison.read_expected(scenario, actual, tree, kinds)
         for failure in comparison.differences(scenario, expected, actual, retold=mode is Mode.RECORD):
             changes |= {change.id: change.headline for change in failure.changes}

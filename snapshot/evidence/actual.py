@@ -1,6 +1,7 @@
-"""What one run produced: as it was harvested, and normalised. Comparing and storing start from the latter."""
+"""A run as evidence would hold it, with tokens for what varies. Comparing and storing start from this."""
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json
@@ -8,10 +9,11 @@ from snapshot.formats import digests, sidecars
 from snapshot.formats.log import Log
 from snapshot.formats.responses import Response
 from snapshot.suite.details import VERSION, Details
+from snapshot.suite.inputs import AGENT
 from snapshot.suite.workspace import WorkspaceEntry
 
 
-class RoleEvidence(Struct):
+class RoleEvidence(Struct, frozen=True):
     log: Log  # in the stored form
     prompts: list[str]
     schemas: list[Json]  # one for each `request/header`
@@ -23,7 +25,7 @@ class RoleEvidence(Struct):
         return [tools for request, tools in pairs if request.get("reason") != "series"]
 
 
-class Actual(Struct, rename="camel"):
+class Actual(Struct, frozen=True, rename="camel"):
     roles: list[RoleEvidence]
     has_model_turn: bool = True
     outputs: dict[str, Json] = field(default_factory=dict)  # file name -> its frames, or its one value
@@ -32,13 +34,20 @@ class Actual(Struct, rename="camel"):
     details: Details = field(default_factory=lambda: Details(VERSION))
     unrepeatable: list[str] = field(default_factory=list)  # workspace files that hold this run's path or key
     # What may make the scenario test nothing. They are warnings when this run is stored.
-    astray: list[str] = field(default_factory=list)  # replies that a side call took
+    misrouted: list[str] = field(default_factory=list)  # replies that a side call took
     wrong_calls: list[str] = field(default_factory=list)
     responses: list[Response] = field(default_factory=list)  # in the stored form
 
     @property
     def doubts(self) -> list[str]:
-        return self.astray + self.wrong_calls
+        return self.misrouted + self.wrong_calls
+
+    def with_details(self, **fields: object) -> "Actual":
+        return replace(self, details=replace(self.details, **fields))
+
+    def unvouched(self) -> "Actual":
+        """Such that `reuse: auto` runs it on a new process, since a kept one might not give its warnings."""
+        return self.with_details(inputs={k: v for k, v in self.details.inputs.items() if k != AGENT})
 
     def revealed(self, text: str) -> str:
         return digests.reveal(text, self.passages)

@@ -7,21 +7,27 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
+from msgspec.structs import replace
+
 from snapshot.base.errors import FormatError
 from snapshot.base.failure import Failure, FailureKind, Nature
 from snapshot.evidence import excerpt, leaks
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning, rewording
-from snapshot.evidence.changes.calls import Account, Calls
+from snapshot.evidence.changes.calls import Calls
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch, with_changes
 from snapshot.evidence.diff import Mismatch
-from snapshot.evidence.kinds import KINDS
-from snapshot.evidence.kinds.kind import IF_ALONE, LAST_RESORT, Document, Kind, Writing
+from snapshot.evidence.kinds import DETAILS, FRAMES, KINDS, LOGS
+from snapshot.evidence.kinds.kind import IF_ALONE, LAST_RESORT, Document, Form, Kind, Writing
+from snapshot.formats import names, normalise
+from snapshot.formats.dialogue import Dialogue
 from snapshot.formats.rules import Rules
+from snapshot.suite import workspace
+from snapshot.suite.details import Details
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Scenario
 
-Expected: TypeAlias = list[tuple[Kind[Any], object]]
+Expected: TypeAlias = dict[Kind[Any], Any]  # what each kind has read
 
 # What the model was sent explains what else differs at the same moment, so it comes first.
 _SENT = (FailureKind.PROMPT, FailureKind.HEADER, FailureKind.SCHEMAS)
@@ -30,7 +36,7 @@ _SENT = (FailureKind.PROMPT, FailureKind.HEADER, FailureKind.SCHEMAS)
 def read_expected(
     scenario: Scenario, actual: Actual, tree: Tree, kinds: Iterable[Kind[Any]] = KINDS
 ) -> Expected:
-    return [(kind, found) for kind in kinds if (found := kind.read(scenario, actual, tree)) is not None]
+    return {kind: found for kind in kinds if (found := kind.read(scenario, actual, tree)) is not None}
 
 
 def differences(
@@ -42,24 +48,31 @@ def differences(
     """
     found = [
         finding
-        for kind, evidence in expected
+        for kind, evidence in expected.items()
         for finding in (kind.compare_retold if retold else kind.compare)(scenario, evidence, actual)
     ]
     if not found:
         return []
-    old, new = Account(), Account()
-    for kind, evidence in expected:
-        kind.account(evidence, actual, old, new)
-    found = [_with_true_wording(one, actual, old) for one in found]
+    found = [_with_true_wording(one, actual, expected.get(DETAILS)) for one in found]
     found = sorted(_unexplained(found), key=lambda one: (one.moment, one.failure.kind not in _SENT))
     describe = partial(excerpt.describe, passages=actual.passages, whole=whole)
-    return with_changes(found, Calls(old, new), describe)
+    return with_changes(found, _calls(expected, actual), describe)
 
 
-def _with_true_wording(finding: FileMismatch, actual: Actual, stored: Account) -> FileMismatch:
+def _calls(expected: Expected, actual: Actual) -> Calls:
+    """Both sides are read from the same sources, so that they compare."""
+    logs, (_, frames), known = expected.get(LOGS), expected.get(FRAMES, ([], None)), expected.get(DETAILS)
+    old = Dialogue((logs or {}).values(), frames or (), known.permissions if known else ())
+    heard = () if frames is None else actual.outputs[FRAMES.name]
+    return Calls(
+        old, Dialogue(actual.logs if logs else (), heard, actual.details.permissions if known else ())
+    )
+
+
+def _with_true_wording(finding: FileMismatch, actual: Actual, stored: Details | None) -> FileMismatch:
     """Prose that has lost text or gained data is behaviour, wherever it stands."""
     prose = [one.place for one in finding.seen if one.meaning.topic.is_prose]
-    judge = rewording.Judge(prose, actual.passages, stored.outlines)
+    judge = rewording.Judge(prose, actual.passages, stored.digests if stored else {})
 
     def judged(seen: ExplainedMismatch) -> ExplainedMismatch:
         objection = judge.objection(seen.place) if seen.meaning.topic.is_prose else ""
@@ -94,7 +107,13 @@ def why_unstorable(scenario: Scenario, actual: Actual) -> str:
 
 
 def notes(expected: Expected, actual: Actual) -> list[str]:
-    return [note for kind, evidence in expected for note in kind.notes(evidence, actual)]
+    """What could not be compared."""
+    return [
+        f"The side call {name} was made in a scenario whose evidence has none, so it was not compared. "
+        "Run `snapshot refresh` to store it."
+        for name in actual.details.side_calls
+        if DETAILS in expected and not expected[DETAILS].side_calls.get(name)
+    ]
 
 
 class Disagreement(NamedTuple):
@@ -106,8 +125,29 @@ class Disagreement(NamedTuple):
 
 def between(first: Actual, second: Actual, rules: Rules) -> Iterator[Disagreement]:
     """The files in which two runs of one scenario differ. A role that one lacks shows in the list of logs."""
-    for kind in KINDS:
-        later = kind.documents(second, rules)
-        for file, document in kind.documents(first, rules).items():
-            if file in later and (found := document.mismatches(later[file].content, file)):
-                yield Disagreement(file, document, later[file], found)
+    later = dict(_documents(second, rules))
+    for file, document in _documents(first, rules):
+        if file in later and (found := document.mismatches(later[file].content, file)):
+            yield Disagreement(file, document, later[file], found)
+
+
+def _documents(actual: Actual, rules: Rules) -> Iterator[tuple[str, Document]]:
+    """Each by the name of its file, and such that an unchanged agent gives an equal one."""
+    logs = [str(names.FixtureName(role, log.version)) for role, log in enumerate(actual.logs)]
+    yield "the list of session logs", Document(Form.VALUE, logs, "logs")
+    for name, records in zip(logs, normalise.comparable(actual.logs, rules), strict=True):
+        yield name, Document(Form.EVENTS, records)
+    for name, value in actual.outputs.items():
+        form = (
+            Form.EVENTS if name == names.REQUESTS else Form.FRAMES if name.endswith(".jsonl") else Form.VALUE
+        )
+        yield name, Document(form, value)
+    for number, role in enumerate(actual.roles):
+        yield names.prompt_sidecar(number), Document(Form.TEXT, "\n".join(role.prompts), "system prompt")
+        yield names.schemas_sidecar(number), Document(Form.VALUE, role.schemas, "tools")
+    yield workspace.EXPECTED, Document(Form.WORKSPACE, actual.workspace)
+    steady = replace(actual.details, side_calls={}, dates={}, names_after={}, inputs={}).as_json()
+    yield names.DETAILS, Document(Form.DETAILS, {"strayFiles": [], **steady})
+    for name, calls in actual.details.side_calls.items():
+        for number, call in enumerate(calls, 1):
+            yield f"side call {name} #{number}", Document(Form.DETAILS, call)

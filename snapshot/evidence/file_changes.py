@@ -1,25 +1,23 @@
 """How two states of a workspace differ."""
 
 from itertools import islice
-from typing import Literal
 
 from msgspec import Struct
 
 from snapshot.base.failure import Differences, Where
+from snapshot.cases.trace import FileChange, RunFiles
 from snapshot.evidence import diff, excerpt
 from snapshot.evidence.diff import ABSENT, Mismatch
 from snapshot.suite.workspace import WorkspaceEntry
 
-_CHANGES_SHOWN = 200
-
-_Change = Literal["added", "removed", "changed"]
+LISTED = 200  # of the files that a run has changed
 
 
 class WorkspaceChange(Struct, frozen=True):
     """From the start of a run to its end."""
 
     path: str
-    change: _Change
+    change: FileChange
     differences: Differences = Differences()
 
     @property
@@ -34,13 +32,12 @@ def differences(expected: list[WorkspaceEntry], actual: list[WorkspaceEntry]) ->
     return {path: _places(path, old.get(path), new.get(path)) for path in changed}
 
 
-def changes(initial: list[WorkspaceEntry], final: list[WorkspaceEntry]) -> list[WorkspaceChange]:
-    before, after = {entry.path for entry in initial}, {entry.path for entry in final}
-    found = []
-    for path, places in islice(differences(initial, final).items(), _CHANGES_SHOWN):
-        change: _Change = "added" if path not in before else "changed" if path in after else "removed"
-        found.append(WorkspaceChange(path, change, excerpt.describe(places)))
-    return found
+def changes(files: RunFiles) -> list[WorkspaceChange]:
+    old, new = ({entry.path: entry for entry in side or ()} for side in (files.before, files.after))
+    return [
+        WorkspaceChange(path, how, excerpt.describe(_places(path, old.get(path), new.get(path))))
+        for path, how in islice(files.changed.items(), LISTED)
+    ]
 
 
 def _places(path: str, old: WorkspaceEntry | None, new: WorkspaceEntry | None) -> list[Mismatch]:

@@ -21,7 +21,7 @@ from snapshot.suite.workspace import WorkspaceEntry
 def _of_host(composition: Composition) -> tuple[str, dict[str, str]]:
     """The live key and the private variables, as far as this process has them."""
     key = os.environ.get(composition.upstream.key_env, "").strip() if composition.upstream else ""
-    return key, passed_by(composition)
+    return key, passed_by(composition.pass_env)
 
 
 def refuse(places: Iterable[tuple[str, Json]], composition: Composition | None = None) -> None:

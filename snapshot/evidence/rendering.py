@@ -1,51 +1,96 @@
-"""From what a run left to what is compared and stored."""
+"""From a `Case` and its `Trace` to what is compared and stored. It touches no file."""
 
-import dataclasses
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
+from dataclasses import replace
 
-from msgspec.structs import replace
+import msgspec
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
+from snapshot.cases.case import Case
 from snapshot.cases.trace import Trace
-from snapshot.evidence.actual import Actual
-from snapshot.evidence.kinds import KINDS
-from snapshot.evidence.kinds.kind import Capture
+from snapshot.checks import script_warnings
+from snapshot.evidence import run_details
+from snapshot.evidence.actual import Actual, RoleEvidence
+from snapshot.evidence.kinds import KINDS, responses
+from snapshot.evidence.kinds.kind import Rendering
 from snapshot.formats import chunks, frames, host_facts, relations
-from snapshot.formats.host_facts import Host, HostFacts
+from snapshot.formats.host_facts import HostFacts
 from snapshot.formats.log import REPLIES, Log
 from snapshot.formats.normalise import Normaliser
 from snapshot.formats.response_tokens import Tokeniser
-from snapshot.formats.rewrite import StringRewrite, map_log
+from snapshot.formats.rewrite import map_log
 from snapshot.formats.rules import Rules
 from snapshot.formats.tokens import escape
-from snapshot.formats.values import Values
-from snapshot.suite import details
-from snapshot.suite.fixtures import Tree
-from snapshot.workers.job import Job, ScenarioInput
+from snapshot.suite.workspace import WorkspaceEntry
 
 # In JSON: two braces in a string, or one at the end of a string, where a delta may have been cut.
 _BRACES = re.compile(rb'\{(?:\{|"[,\]}])')
 
 
-def normalise(job: Job, given: ScenarioInput, harvest: Trace) -> Actual:
-    assert harvest.host is not None
-    scenario, tree, host, places = job.scenario, Tree(job.scenario.root), harvest.host, harvest.places
-    harvest = harvest if given.script else _gathered(harvest, scenario.composition.rules)
-    harvest = replace(harvest, frames=frames.kept(harvest.frames, scenario.composition.rules))
-    own = [*harvest.typed, *harvest.seeded, *_replies(given), *scenario.composition.filled_texts]
-    known = HostFacts(host, own, _leads(job, tree), guessing=not job.compares)
-    # Paths come first, since one may hold the user's name.
-    actual = _captured(job, given, _escaped(harvest), lambda text, _: known(places.tokenise(text)), known)
-    calls = given.story.digest_of_calls if given.story else ""
-    actual.details = replace(actual.details, script_calls=calls, inputs=dict(given.inputs))
-    return actual
+def render(case: Case, trace: Trace, guessing: bool = False) -> Actual:
+    """With `guessing`, the host's names are also looked for where the evidence has not shown them."""
+    run = _prepared(case, trace, guessing)
+    normaliser = run.normaliser
+    # Frames follow the logs, so that an id which only they name takes no log's number, and come before the
+    # prompts, since that id may also show there.
+    logs = normaliser.stored()
+    outputs = {name: value for kind in KINDS for name, value in kind.outputs(run).items()}
+    roles = [
+        RoleEvidence(stored, normaliser.prompts(live), normaliser.schemas(live))
+        for stored, live in zip(logs, run.trace.logs, strict=True)
+    ]
+    files, (misrouted, wrong_calls) = _final_workspace(case, trace), script_warnings.of(case, trace)
+    own = [value for token, value in trace.places.values.items() if token in ("{{run}}", "{{modelKey}}")]
+    actual = Actual(
+        roles,
+        case.has_model_turn,
+        outputs,
+        files,
+        passages=normaliser.digester.passages,
+        unrepeatable=[entry.path for entry in files if any(text in entry.content for text in own)],
+        misrouted=misrouted,
+        wrong_calls=wrong_calls,
+        responses=responses.rendered(run, logs),
+    )
+    return msgspec.structs.replace(actual, details=run_details.render(run, actual))
 
 
-def settler(values: Values, host: Callable[[], Host]) -> StringRewrite:
-    """What the evidence will make of a string, for a log that must not show what the evidence will not."""
-    return lambda text, _: values(HostFacts(host())(values.places.tokenise(text)))
+def _prepared(case: Case, trace: Trace, guessing: bool) -> Rendering:
+    """With the tokens that need no table of ids."""
+    assert trace.host is not None
+    composition, host, places = case.scenario.composition, trace.host, trace.places
+    facts = HostFacts(host, list(_own_texts(case, trace)), dict(case.hints.names_after), guessing=guessing)
+    trace = trace if case.script else _gathered(trace, composition.rules)
+    trace = _escaped(replace(trace, frames=frames.kept(trace.frames, composition.rules)))
+    if not composition.keeps_own_log:
+        # Paths come first, since one may hold the user's name.
+        logs = [host_facts.in_log(log, lambda text, _: facts(places.tokenise(text))) for log in trace.logs]
+        trace = replace(trace, logs=logs)
+    if host.is_shifted:
+        logs = [map_log(log, host.as_utc) for log in trace.logs]
+        trace = replace(trace, logs=logs, sent=map_strings(trace.sent, host.as_utc))
+    normaliser = Normaliser(trace.logs, places, composition.rules, trace.sessions)
+    normaliser.announced = {*relations.announced(trace.frames), *(one.session for one in trace.calls)}
+    return Rendering(case, trace, normaliser, facts)
+
+
+def _own_texts(case: Case, trace: Trace) -> Iterator[str]:
+    """What the scenario's author wrote. A date or a name there is not the host's."""
+    yield from trace.typed
+    seeded = (entry for entry in (*case.seed.entries, *trace.files.copied) if entry.kind == "text")
+    yield from (text for entry in seeded for text in (entry.path, entry.content))
+    entries = [entry for role in case.script.roles for entry in role.entries] if case.script else []
+    yield from jsonio.strings([list(chunks.blocks(entry.chunks).values()) for entry in entries])
+    yield from case.scenario.composition.filled_texts
+
+
+def _final_workspace(case: Case, trace: Trace) -> list[WorkspaceEntry]:
+    """What the composition copied in is evidence only once the agent has changed it."""
+    copied = set(trace.files.copied).difference(case.seed.entries)
+    after = trace.files.after if case.scenario.manifest.workspace_final else None
+    return [entry for entry in after or () if entry not in copied]
 
 
 def _gathered(live: Trace, rules: Rules) -> Trace:
@@ -65,51 +110,17 @@ def _gathered(live: Trace, rules: Rules) -> Trace:
     return replace(
         live,
         logs=[Log(log.header, list(map(event, log.events)), log.lines) for log in live.logs],
-        requests=[dataclasses.replace(one, asked=gather(one.asked)) for one in live.requests],
+        calls=[replace(one, asked=gather(one.asked)) for one in live.calls],
     )
 
 
-def _leads(job: Job, tree: Tree) -> dict[str, list[str]]:
-    """A new scenario has none of its own, but shares its pin's prompt."""
-    found: dict[str, list[str]] = {}
-    for key in dict.fromkeys((job.scenario.key, job.scenario.pin.prompt_owner)):
-        for token, leads in details.usable(tree, key).names_after.items():
-            found.setdefault(token, []).extend(leads)
-    return found
-
-
-def _replies(given: ScenarioInput) -> list[str]:
-    entries = [entry for role in given.script.roles for entry in role.entries] if given.script else []
-    return list(jsonio.strings([list(chunks.blocks(entry.chunks).values()) for entry in entries]))
-
-
-def _escaped(harvest: Trace) -> Trace:
+def _escaped(trace: Trace) -> Trace:
     def has_braces(value: Json) -> bool:
         return _BRACES.search(jsonio.encode(value)) is not None
 
     return replace(
-        harvest,
-        logs=[map_log(log, escape) if any(map(has_braces, log.records)) else log for log in harvest.logs],
-        frames=[frames.map_frame(one, escape) if has_braces(one) else one for one in harvest.frames],
-        result=map_strings(harvest.result, escape),
+        trace,
+        logs=[map_log(log, escape) if any(map(has_braces, log.records)) else log for log in trace.logs],
+        frames=[frames.map_frame(one, escape) if has_braces(one) else one for one in trace.frames],
+        result=map_strings(trace.result, escape),
     )
-
-
-def _announced(run: Trace) -> set[str]:
-    return {*relations.announced(run.frames), *(one.session for one in run.requests)}
-
-
-def _captured(job: Job, given: ScenarioInput, run: Trace, of_host: StringRewrite, known: HostFacts) -> Actual:
-    scenario = job.scenario
-    if not scenario.composition.keeps_own_log:
-        run = replace(run, logs=[host_facts.in_log(log, of_host) for log in run.logs])
-    if run.host and run.host.is_shifted:
-        logs = [map_log(log, run.host.as_utc) for log in run.logs]
-        run = replace(run, logs=logs, sent=dict(map_strings(run.sent, run.host.as_utc)))
-    normaliser = Normaliser(run.logs, run.places, scenario.composition.rules, run.sessions)
-    normaliser.announced = _announced(run)
-    actual = Actual([], not given.steps or given.steps.has_model_turn, passages=normaliser.digester.passages)
-    capture = Capture(scenario, Tree(scenario.root).names(scenario.key), run, normaliser, known)
-    for kind in KINDS:
-        kind.capture(capture, actual)
-    return actual

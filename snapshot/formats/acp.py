@@ -10,6 +10,13 @@ from snapshot.base.jsonio import JsonObject
 VERSION = 1
 
 
+TURN_ENDS: dict[str, JsonObject] = {
+    "end_turn": {"kind": "completed"},
+    "cancelled": {"kind": "aborted", "reason": {"kind": "user"}},
+    "max_tokens": {"kind": "max-tokens"},
+}
+
+
 class Sender(Enum):
     AGENT = auto()
     CLIENT = auto()

@@ -1,6 +1,6 @@
 """Passing one call to the upstream, and its bytes straight back. Only this holds the live key.
 
-Bytes that hold the key never reach the agent. A reply is settled before its last event is passed on, and only
+Bytes that hold the key never reach the agent. A reply is logged before its last event is passed on, and only
 if the provider ended it.
 """
 
@@ -27,7 +27,7 @@ from snapshot.model.live import AGAIN, LiveReply
 from snapshot.suite.composition import Upstream
 
 # Takes a reply, and why it is a refusal.
-_Settle: TypeAlias = Callable[[list[Chunk], RecordError | None], None]
+_OnEnd: TypeAlias = Callable[[list[Chunk], RecordError | None], None]
 
 NOT_FORWARDED = {
     *("host", "connection", "keep-alive", "transfer-encoding", "te", "upgrade", "expect"),
@@ -53,22 +53,22 @@ class Forwarder:
         self.calls = 0  # that the upstream has answered in any way
         self._upstream, self._live_key, self._run_key = upstream, live_key, run_key
 
-    async def pass_on(self, call: ParsedCall, settle: _Settle) -> None:
-        """`settle` is not called if the agent leaves before the reply has ended."""
+    async def pass_on(self, call: ParsedCall, on_end: _OnEnd) -> None:
+        """`on_end` is not called if the agent leaves before the reply has ended."""
         reply = LiveReply(call if isinstance(call, ModelCall) else None, self._live_key)
-        if await waiting.first_of(self._forward(call, reply, settle), call.exchange.gone.wait()) == 0:
+        if await waiting.first_of(self._forward(call, reply, on_end), call.exchange.gone.wait()) == 0:
             call.exchange.end()
         elif isinstance(call, ModelCall) and not reply.ended:
             with contextlib.suppress(RecordError):  # some clients leave at the finish reason
-                settle(reply.chunks(), None)
+                on_end(reply.chunks(), None)
 
-    async def _forward(self, call: ParsedCall, reply: LiveReply, settle: _Settle) -> None:
+    async def _forward(self, call: ParsedCall, reply: LiveReply, on_end: _OnEnd) -> None:
         url = self._upstream.url
         try:
             async with client_for(url) as client:
                 response = await client.send(self._request(client, call), stream=True)
                 self.calls += 1
-                await self._relay(response, call, reply, settle)
+                await self._relay(response, call, reply, on_end)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             detail = str(error) or type(error).__name__
             if reply.ended:
@@ -104,7 +104,7 @@ class Forwarder:
         )
 
     async def _relay(
-        self, response: httpx.Response, call: ParsedCall, reply: LiveReply, settle: _Settle
+        self, response: httpx.Response, call: ParsedCall, reply: LiveReply, on_end: _OnEnd
     ) -> None:
         encoding, exchange = response.headers.get("content-encoding", "identity").lower(), call.exchange
         if encoding not in _DECODED:
@@ -114,7 +114,7 @@ class Forwarder:
             )
         if not response.is_success:
             await response.aread()
-            await self._refused(response, call, settle)
+            await self._refused(response, call, on_end)
             return
         exchange.start(response.status_code, self._headers(response))
         with contextlib.suppress(TimeoutError):
@@ -123,11 +123,11 @@ class Forwarder:
                     had_ended = reply.ended
                     reply.feed(data)
                     if reply.ended and not had_ended:
-                        settle(reply.chunks(), None)
+                        on_end(reply.chunks(), None)
                         patience.reschedule(asyncio.get_running_loop().time() + _AFTER_LAST_SECONDS)
                     await exchange.send(data)
         if not reply.ended:
-            settle(stream := reply.chunks(), None)
+            on_end(stream := reply.chunks(), None)
             await exchange.send(b"" if live.failed_midway(stream) else reply.closing())
 
     def _headers(self, response: httpx.Response) -> dict[str, str]:
@@ -139,7 +139,7 @@ class Forwarder:
             and re.fullmatch(responses.HEADER_VALUE, value)
         }
 
-    async def _refused(self, response: httpx.Response, call: ParsedCall, settle: _Settle) -> None:
+    async def _refused(self, response: httpx.Response, call: ParsedCall, on_end: _OnEnd) -> None:
         status, text = response.status_code, self._redacted(responses.as_text(response.content))
         finish = live.refusal(status, responses.as_bytes(text))
         refusal = RecordError(
@@ -151,7 +151,7 @@ class Forwarder:
             raise refusal
         # The agent may retry, or compact its history, and then the refusal is part of a good recording.
         call.exchange.start(status, self._headers(response))
-        settle([finish], refusal)
+        on_end([finish], refusal)
         await call.exchange.send(responses.as_bytes(text))
 
     def _remedy(self, status: int) -> str:

@@ -10,20 +10,19 @@ from typing import NamedTuple
 
 from snapshot.base import files, waiting
 from snapshot.base.errors import ScriptError
-from snapshot.base.failure import Failure
-from snapshot.cases.trace import Spent
-from snapshot.checks.script_warnings import ScriptWarnings
+from snapshot.cases.trace import ServedReply
 from snapshot.formats.chunks import Block
 from snapshot.formats.log import Log
 from snapshot.formats.responses import Purpose, Response
 from snapshot.formats.script import Milestone, Script, ScriptEntry, reached
 from snapshot.formats.values import Values
-from snapshot.model import calls, delivery
+from snapshot.model import delivery
 from snapshot.model.binding import Binding, LogView
 from snapshot.model.calls import ModelCall, OtherCall, ParsedCall
 from snapshot.model.repeater import Repeater, fits
 from snapshot.model.router import OnReply
 from snapshot.model.server import Exchange
+from snapshot.suite import side_calls
 from snapshot.suite.composition import Composition
 
 _HANG_UP_SECONDS = 2.0  # after the turn has ended; real agents hang up before that
@@ -50,7 +49,6 @@ class Player:
         cuts_text: bool = False,
     ) -> None:
         self._cuts_text = cuts_text
-        self.spent = Spent()
         self._script = script
         self._composition = composition
         self._logs = logs
@@ -64,7 +62,7 @@ class Player:
         self._answered = 0  # how many prompts there were at the parent's last call
         self.prompts: list[list[str]] = []  # the texts of each, as the driver sends it
         self.hanging: Hang | None = None  # one that is on the wire, and waits for the client's cancel
-        self.doubts = ScriptWarnings()
+        self.served: list[ServedReply] = []
         self._seen: list[ModelCall] = []
         self._hang_coming = False
         self._hang_written = False
@@ -77,11 +75,12 @@ class Player:
         last = sorted(self._last_calls.items(), key=lambda one: -one[0])
         return [(role, block["id"]) for role, blocks in last for block in blocks]
 
+    @property
+    def notes(self) -> list[str]:
+        return [*self._script.notes, *dict.fromkeys(self.repeater.notes)]
+
     def ordered_logs(self) -> list[Log]:
         return self._binding.ordered()
-
-    def blame(self, failure: Failure) -> Failure:
-        return failure
 
     def log_of(self, role: int) -> Log | None:
         return next((log for log in self.ordered_logs() if self._binding.roles.get(log.id) == role), None)
@@ -118,7 +117,9 @@ class Player:
     def _why_one_more(self, role: int) -> str:
         typed = [text for texts in self.prompts for text in texts]
         is_first = not role and self._answered < len(self.prompts)
-        return calls.why_one_more(self._composition, self._seen, typed, is_first)
+        # A child's calls are meant to differ.
+        own = [call.request for call in self._seen if call.session == self._seen[-1].session]
+        return side_calls.why_one_more(self._composition, own, typed, is_first)
 
     def _require_its_prompt(self, entry: ScriptEntry) -> None:
         """Otherwise the replies could slip by one, and each still be used."""
@@ -164,7 +165,7 @@ class Player:
                 raise ScriptError(f"{self._script.file}:{entry.line}: {error.message}", error.hint) from None
             raise
         if place:
-            self.doubts.note(place, role, call, filled)
+            self.served.append(ServedReply(place, role, call.request, filled))
             self._last_calls[role] = filled.calls or self._last_calls.get(role, [])
             self._sent[role] += 1
         if filled.response:

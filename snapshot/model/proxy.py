@@ -4,9 +4,8 @@ from msgspec.structs import replace
 
 from snapshot.base import waiting
 from snapshot.base.errors import RecordError
-from snapshot.base.failure import Failure, FailureKind
 from snapshot.base.jsonio import dig
-from snapshot.cases.trace import Spent
+from snapshot.cases.trace import Spent, UpstreamUse
 from snapshot.formats import dialogue
 from snapshot.formats.chunks import Chunk
 from snapshot.formats.dialogue import ToolCall
@@ -19,8 +18,6 @@ from snapshot.model.router import OnReply
 from snapshot.model.wires.replies import Usage, WireReply
 from snapshot.suite.composition import Upstream
 
-_STALLED = "Nothing was stored. The upstream was still answering; if it is only slow, raise --timeout."
-
 
 class Proxy:
     def __init__(self, upstream: Upstream, live_key: str, run_key: str, logs: LogView) -> None:
@@ -32,9 +29,9 @@ class Proxy:
         self._open = 0
         self._last_refusal: RecordError | None = None
 
-    @property
-    def spent(self) -> Spent:
-        return replace(self._spent, calls=self._forwarder.calls)
+    def use(self) -> UpstreamUse:
+        spent = replace(self._spent, calls=self._forwarder.calls)
+        return UpstreamUse(spent, next(iter(self.refusals.values()), None), bool(self.unanswered))
 
     @property
     def pending(self) -> list[tuple[int, str]]:
@@ -47,14 +44,6 @@ class Proxy:
 
     def log_of(self, role: int) -> Log | None:
         return next(iter(self._logs()[role:]), None)
-
-    def blame(self, failure: Failure) -> Failure:
-        """An agent that is refused or kept waiting fails in words of its own, which hide the cause."""
-        refusal = next(iter(self.refusals.values()), None)
-        if refusal and failure.kind in (FailureKind.AGENT, FailureKind.TIMEOUT):
-            return Failure(FailureKind.RECORD, refusal.message, refusal.hint)
-        stalled = self.unanswered and failure.kind is FailureKind.TIMEOUT
-        return replace(failure, hint=_STALLED) if stalled else failure
 
     async def before_cancel(self) -> bool:
         """A live model gives no signal to wait for."""
@@ -92,14 +81,14 @@ class Proxy:
             )
 
     async def _answer(self, call: ParsedCall, on_reply: OnReply, session: str | None) -> None:
-        settled = False
+        has_ended = False
 
-        def settle(stream: list[Chunk], refusal: RecordError | None) -> None:
+        def on_end(stream: list[Chunk], refusal: RecordError | None) -> None:
             """The log comes first: the agent may send its next call as soon as it has the last event."""
-            nonlocal settled
-            if settled:
+            nonlocal has_ended
+            if has_ended:
                 return
-            settled, self.unanswered = True, self.unanswered - 1
+            has_ended, self.unanswered = True, self.unanswered - 1
             usage = WireReply(stream, "").usage or Usage()
             self._spent += Spent(input_tokens=usage.prompt, output_tokens=usage.output)
             if session is not None and (refusal := refusal or live.failed_midway(stream)):
@@ -110,6 +99,6 @@ class Proxy:
 
         self._open, self.unanswered = self._open + 1, self.unanswered + 1
         try:
-            await self._forwarder.pass_on(call, settle)
+            await self._forwarder.pass_on(call, on_end)
         finally:
             self._open -= 1

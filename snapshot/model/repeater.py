@@ -13,6 +13,7 @@ from snapshot.formats.tokens import NUMBERED, TOKEN
 from snapshot.model import calls, live
 from snapshot.model.binding import Binding
 from snapshot.model.calls import ModelCall, OtherCall, ParsedCall
+from snapshot.suite import side_calls
 from snapshot.suite.composition import Composition
 
 _FORMS = {BodyForm.WHOLE: "unstreamed", BodyForm.EVENTS: "streamed", BodyForm.ARRAY: "streamed as an array"}
@@ -78,7 +79,7 @@ class Repeater:
         if stored := self.upcoming_other(call):
             self._others.remove(stored)
             return await self._filled(stored, 0, call)
-        hint = calls.path_rule(self._composition, call.exchange.path)
+        hint = side_calls.path_rule(self._composition, call.exchange.path)
         if count := sum(_is_for(one, call) for one in self._script.others):
             message = f"the agent sent {call.exchange.line} once more than the {count} recorded"
         else:
@@ -90,7 +91,7 @@ class Repeater:
             raise ScriptError(
                 f"fixture not fully consumed — the agent never sent {one.request}, which {names.RESPONSES} "
                 "has a response to",
-                f"Record the scenario again. {calls.path_rule(self._composition, one.path)}",
+                f"Record the scenario again. {side_calls.path_rule(self._composition, one.path)}",
             )
 
 

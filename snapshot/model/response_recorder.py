@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import map_strings
-from snapshot.cases.trace import GivenResponse
+from snapshot.cases.trace import GivenResponse, HttpResponse
 from snapshot.formats import joined_strings, response_tokens, responses
 from snapshot.formats.digests import LONG_PASSAGE
 from snapshot.formats.normalise import Normaliser
@@ -16,7 +16,6 @@ from snapshot.formats.responses import Purpose, Response
 from snapshot.formats.rewrite import StringRewrite
 from snapshot.formats.values import Values
 from snapshot.model.calls import ModelCall, ParsedCall
-from snapshot.model.server import SentResponse
 from snapshot.suite.composition import Upstream
 
 _PROSE = ("description", "instructions", "system")
@@ -29,16 +28,16 @@ class RequestDigests:
     """
 
     def __init__(
-        self, so_far: Callable[[str], Normaliser], settle: StringRewrite, upstream: Upstream | None
+        self, so_far: Callable[[str], Normaliser], normalise: StringRewrite, upstream: Upstream | None
     ) -> None:
         self._so_far = so_far
-        self._settle = cache(settle)  # each request repeats the one before
+        self._normalise = cache(normalise)  # each request repeats the one before
         self._forwarding = upstream and [upstream.set, upstream.drop]
 
     def __call__(self, call: ParsedCall) -> str:
         prose = self._so_far(call.session).prose()
         asked = map_strings(
-            [call.exchange.line, call.asked], lambda text, key: prose(self._settle(text, ""), key)
+            [call.exchange.line, call.asked], lambda text, key: prose(self._normalise(text, ""), key)
         )
         return responses.digest(
             [asked, [call.features, self._forwarding] if isinstance(call, ModelCall) else None]
@@ -49,7 +48,7 @@ class ResponseRecorder:
     def __init__(self, values: Values, question: Callable[[ParsedCall], str]) -> None:
         self._values, self._question = values, question
         self._seen: set[str] = set()
-        self._calls: list[tuple[str, Response, Shown, SentResponse]] = []
+        self._calls: list[tuple[str, Response, Shown, HttpResponse]] = []
 
     def add(self, call: ParsedCall, purpose: Purpose) -> None:
         """Before the call is answered."""
@@ -61,7 +60,6 @@ class ResponseRecorder:
         shown = Shown(
             new, self._values.originals(call.shown), response_tokens.echoes(call.body, _prose_of(call))
         )
-        call.exchange.sent = SentResponse()
         self._calls.append((call.session, head, shown, call.exchange.sent))
 
     def given(self) -> list[GivenResponse]:
@@ -72,7 +70,7 @@ class ResponseRecorder:
         ]
 
 
-def _whole(head: Response, sent: SentResponse) -> Response:
+def _whole(head: Response, sent: HttpResponse) -> Response:
     headers = {name: value for name, value in sent.headers.items() if name not in responses.FRAMING}
     events = joined_strings.events(responses.as_text(bytes(sent.body)))
     return replace(head, status=sent.status, headers=headers, events=events)

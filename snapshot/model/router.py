@@ -6,9 +6,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
 from snapshot.base.errors import SnapshotError
-from snapshot.base.failure import Failure
-from snapshot.base.jsonio import strings
-from snapshot.cases.trace import UNRULED, HttpCall, Spent
+from snapshot.cases.trace import UNRULED, HttpCall
 from snapshot.formats import chunks
 from snapshot.formats.chunks import Chunk
 from snapshot.formats.log import Log
@@ -29,9 +27,6 @@ class Source(Protocol):
     """Where replies come from: a script, or a live model."""
 
     @property
-    def spent(self) -> Spent: ...
-
-    @property
     def pending(self) -> list[tuple[int, str]]:
         """The role and id of each session's latest calls. Children come first."""
 
@@ -47,9 +42,6 @@ class Source(Protocol):
     async def finish(self) -> None:
         """Called when the agent is done. Raises if the calls as a whole were not what they should be."""
 
-    def blame(self, failure: Failure) -> Failure:
-        """`failure`, or its real cause if that lies with this source."""
-
     def ordered_logs(self) -> list[Log]: ...
 
     def log_of(self, role: int) -> Log | None: ...
@@ -60,10 +52,8 @@ class Router:
 
     def __init__(self, composition: Composition, source: Source, log: WireLog | None, seed: str = "") -> None:
         self.failed: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
-        self.count = 0
-        self.received: list[HttpCall] = []
-        self.texts: dict[str, None] | None = None  # if set, it gets every string that a request holds
-        self.tape: ResponseRecorder | None = None  # if set, it gets every response that is not fixed
+        self.calls: list[HttpCall] = []
+        self.recorder: ResponseRecorder | None = None  # if set, it gets every response that is not fixed
         self.before_first: Callable[[], None] | None = None  # may refuse the first call of the conversation
         self._composition = composition
         self.source = source
@@ -77,13 +67,15 @@ class Router:
             # Clients that try one first take this status, and no other, as a reason to use HTTP at once.
             exchange.answer(426, {"error": {"message": "This server speaks only HTTP."}})
             return
-        self.count += 1
         if self._seed:
-            exchange.jitter = random.Random(f"{self._seed}/{self.count}")
+            exchange.jitter = random.Random(f"{self._seed}/{len(self.calls) + 1}")
+        noted = len(self.calls)
         try:
             await self._route(exchange)
         except Exception as error:
             self.fail(error)
+            if len(self.calls) == noted:  # it could not be read
+                self._note(exchange, None, "")
             # No agent retries a 400, so it ends the turn at once.
             if not exchange.started:
                 message = str(error) if isinstance(error, SnapshotError) else "The model server failed."
@@ -123,16 +115,23 @@ class Router:
         self, exchange: Exchange, call: ParsedCall | None, rule: str, purpose: Purpose | None = None
     ) -> None:
         """A call with no `purpose` has a fixed answer."""
-        if call and self.texts is not None:
-            self.texts |= dict.fromkeys(strings(self._history.news(call.body)))
-        session = calls.caller(exchange, self._composition)
-        asked = call.asked if call and purpose is not Purpose.REPLY else None  # the rest is in the log
-        name = UNRULED if purpose is Purpose.OTHER else rule
-        self.received.append(
-            HttpCall(exchange.method, exchange.target, exchange.headers, session, name, asked)
+        model = call if isinstance(call, ModelCall) else None
+        self.calls.append(
+            HttpCall(
+                exchange.method,
+                exchange.target,
+                exchange.headers,
+                model.body if model else calls.body_of(exchange),
+                exchange.sent,
+                wire=model.wire.name if model else "",
+                request=model.request if model else None,
+                session=calls.caller(exchange, self._composition),
+                side_call=UNRULED if purpose is Purpose.OTHER else rule,
+                asked=call.asked if call and purpose is not Purpose.REPLY else None,
+            )
         )
-        if self.tape and call and purpose:
-            self.tape.add(call, purpose)
+        if self.recorder and call and purpose:
+            self.recorder.add(call, purpose)
 
 
 def _wants_websocket(exchange: Exchange) -> bool:

@@ -9,7 +9,6 @@ import hmac
 import random
 import secrets
 from collections.abc import Callable, Coroutine, Mapping
-from dataclasses import dataclass, field
 from typing import Any, TypeAlias, cast
 from urllib.parse import parse_qs
 
@@ -18,15 +17,9 @@ import h11
 from snapshot.base import jsonio, limits
 from snapshot.base.jsonio import Json
 from snapshot.base.network import HOST, LOOPBACK, Network
+from snapshot.cases.trace import HttpResponse
 
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
-
-
-@dataclass
-class SentResponse:
-    status: int = 0
-    headers: Mapping[str, str] = field(default_factory=dict)
-    body: bytearray = field(default_factory=bytearray)
 
 
 class Exchange:
@@ -43,19 +36,17 @@ class Exchange:
         self.gone = connection.gone
         self.started = False
         self.jitter: random.Random | None = None  # varies pacing and byte boundaries, for stress runs
-        self.sent: SentResponse | None = None  # if set, it gets the response
+        self.sent = HttpResponse()
         self._connection = connection
 
     def start(self, status: int, headers: Mapping[str, str]) -> None:
         self.started = True
-        if self.sent:
-            self.sent.status, self.sent.headers = status, headers
+        self.sent.status, self.sent.headers = status, headers
         # No `Connection: close`: with it, Node takes a cut stream for a finished one.
         self._connection.send(h11.Response(status_code=status, headers=list(headers.items())))
 
     async def send(self, data: bytes) -> None:
-        if self.sent:
-            self.sent.body += data
+        self.sent.body += data
         while self.jitter and len(data) > 1 and self.jitter.random() < 0.6:
             cut = self.jitter.randrange(1, len(data))
             # Land inside a character where there is one; chance alone would seldom do so.
@@ -77,8 +68,7 @@ class Exchange:
         self.start(
             status, {"content-type": "application/json", **(headers or {}), "content-length": str(len(data))}
         )
-        if self.sent:
-            self.sent.body += data
+        self.sent.body += data
         if self.method != "HEAD":
             self._connection.send(h11.Data(data))
         self.end()

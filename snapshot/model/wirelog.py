@@ -18,16 +18,16 @@ from snapshot.model.wiresession import WireSession, stamped
 
 
 class WireLog:
-    """`settle` is what the evidence will do to a string: a difference that it removes is no difference.
+    """`normalise` is what the evidence will do to a string: a difference that it removes is no difference.
 
     `injected` are the patterns of the text blocks that the agent puts beside a prompt.
     """
 
     def __init__(
-        self, cwd: str, settle: StringRewrite = lambda text, _: text, injected: Sequence[str] = ()
+        self, cwd: str, normalise: StringRewrite = lambda text, _: text, injected: Sequence[str] = ()
     ) -> None:
         self._cwd = cwd
-        self._settle = settle
+        self._normalise = normalise
         self._injected = injected
         self.typed: set[str] = set()  # the prompts, and the tasks of children
         self._sessions: list[WireSession] = []
@@ -40,7 +40,7 @@ class WireLog:
         header = {"type": "session", "version": LATEST, "id": session_id, "createdAt": len(self._sessions)}
         parent = {"parentSession": self._sessions[0].log.id} if self._sessions else {}
         rest = {"cwd": self._cwd, **parent, "isSeeded": False, "delegationDepth": len(parent)}
-        self._sessions.append(WireSession(Log({**header, **rest}, []), self._settle))
+        self._sessions.append(WireSession(Log({**header, **rest}, []), self._normalise))
         return self._sessions[-1]
 
     def _root(self, session_id: str = "") -> WireSession:

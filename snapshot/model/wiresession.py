@@ -34,17 +34,17 @@ class _Shown:
 
     seq: int
     message: JsonObject
-    settle: StringRewrite
+    normalise: StringRewrite
 
     @cached_property
-    def settled(self) -> bytes:
-        return jsonio.canonical(map_strings(self.message, self.settle))
+    def normalised(self) -> bytes:
+        return jsonio.canonical(map_strings(self.message, self.normalise))
 
 
 class WireSession:
-    def __init__(self, log: Log, settle: StringRewrite) -> None:
+    def __init__(self, log: Log, normalise: StringRewrite) -> None:
         self.log = log
-        self._settle = settle
+        self._normalise = normalise
         self._turn = 0
         self._step = 0
         self._in_turn = False
@@ -116,16 +116,16 @@ class WireSession:
 
     def _same(self, known: Json, sent: Json) -> bool:
         """Otherwise a scrubbed clock would log a replacement on just those runs in which it had ticked."""
-        return jsonio.same(known, sent) or jsonio.same(*map_strings([known, sent], self._settle))
+        return jsonio.same(known, sent) or jsonio.same(*map_strings([known, sent], self._normalise))
 
     def _dropped(self, index: int, history: list[JsonObject]) -> int:
         """How many messages are gone at `index`. It takes two in a row to show where the history goes on."""
         surface, wanted = self._surface, history[index : index + 2]
         if len(wanted) < 2 or len(surface) < index + 3:
             return 0
-        first, second = (_Shown(0, message, self._settle).settled for message in wanted)
+        first, second = (_Shown(0, message, self._normalise).normalised for message in wanted)
         for later in range(index + 1, len(surface) - 1):
-            if surface[later].settled == first and surface[later + 1].settled == second:
+            if surface[later].normalised == first and surface[later + 1].normalised == second:
                 return later - index
         return 0
 
@@ -148,7 +148,7 @@ class WireSession:
             cited = [self._calls[message["toolCallId"]], *cited]
         sources = {"sourceEventSeqs": cited} if cited else {}
         seq = self._message(stamped(message, kind), {**sources, **envelope})
-        self._surface[index : index + len(hidden)] = [_Shown(seq, message, self._settle)]
+        self._surface[index : index + len(hidden)] = [_Shown(seq, message, self._normalise)]
 
     def _message(self, message: JsonObject, envelope: JsonObject) -> int:
         kind = message["source"]["kind"]
@@ -174,7 +174,7 @@ class WireSession:
         message = {"role": "assistant", "content": blocks}
         event.update(type="assistant/message", surfaceOp="append")
         event["data"].update(message=stamped(message, "model"), **({} if finish else {"interrupted": True}))
-        self._surface.append(_Shown(seq, echo or message, self._settle))
+        self._surface.append(_Shown(seq, echo or message, self._normalise))
         self._answered = True
         if finish:
             self._unlogged = [block for block in blocks if block["type"] == "tool-call"]

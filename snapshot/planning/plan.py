@@ -75,13 +75,21 @@ def new_plan(suite: Suite, options: Options, selected: list[Scenario], share: li
 
 def _job(suite: Suite, scenario: Scenario, options: Options, plan: Plan) -> Job:
     out = Path(options.out).absolute()
-    job = Job(scenario, options.mode, out, plan.run_id, options.timeout, options.strict)
+    job = Job(
+        scenario,
+        options.mode,
+        out,
+        plan.run_id,
+        options.strict,
+        timeout=options.timeout,
+        keeps_folder=options.keep,
+    )
     if options.mode is not Mode.RECORD:
         return job
     is_stored = scenario.pin.key not in plan.keys or selection.skip_reason(
         suite.scenarios[scenario.pin.key], job.mode
     )
-    job = replace(job, continues=options.continue_, has_stored_pin=bool(is_stored))
+    job = replace(job, is_recording=True, continues=options.continue_, has_stored_pin=bool(is_stored))
     upstream = scenario.composition.upstream
     if options.continue_ and recordings.finished(scenario):
         return replace(job, upstream=upstream, is_recorded=True)

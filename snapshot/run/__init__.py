@@ -1,1 +1,1 @@
-"""One scenario, run inside a worker. `scenario.py` lists the stages."""
+"""Running a `Case` to get its `Trace`. `stages.py` lists the stages."""

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from snapshot.agent.drivers import acp, headless
 from snapshot.agent.drivers.context import DriverContext
 from snapshot.agent.dsh import plugins, sdk, web
-from snapshot.agent.dsh.headless import check_output, model_patch
 from snapshot.agent.instance import AgentInstance
 from snapshot.agent.process import AgentProcess, Exit
 from snapshot.base.jsonio import JsonObject
@@ -21,11 +20,10 @@ class Driver(NamedTuple):
     task: Callable[[DriverContext], str] | None = None  # gives the argument, if the profile takes a task
     own_patch: Callable[[DriverContext], JsonObject] | None = None  # rows for an agent with its own log
     end_kept: Callable[[AgentInstance], Coroutine[None, None, Exit | None]] = _close_input  # as `drive` would
-    against_own_log: Callable[[DriverContext, AgentProcess], None] | None = None
 
 
 DRIVERS = {
-    "headless": Driver(headless.drive, headless.begin, model_patch, against_own_log=check_output),
+    "headless": Driver(headless.drive, headless.begin, plugins.rows),
     "sdk": Driver(sdk.drive, own_patch=plugins.rows, end_kept=sdk.end_kept),
     "acp": Driver(acp.drive),
     "web": Driver(web.drive, own_patch=plugins.rows, end_kept=web.end_kept),

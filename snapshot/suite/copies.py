@@ -11,7 +11,7 @@ from snapshot.base import files
 from snapshot.base.errors import FormatError
 from snapshot.suite import workspace
 from snapshot.suite.composition import HOME, Composition
-from snapshot.suite.scenario import Scenario
+from snapshot.suite.scenario import ScenarioSettings
 from snapshot.suite.workspace import WorkspaceEntry
 
 
@@ -29,13 +29,11 @@ def sources(composition: Composition, root: Path) -> list[tuple[str, Path]]:
     return found
 
 
-def into_run(scenario: Scenario, cwd: Path, home: Path) -> list[WorkspaceEntry]:
+def into_run(scenario: ScenarioSettings, cwd: Path, home: Path) -> list[WorkspaceEntry]:
     """Returns what that has put in the workspace, which was empty."""
     found = sources(scenario.composition, scenario.root)
-    workspace.place(
-        ((p.removeprefix(HOME), source) for p, source in found if p.startswith(HOME)), home, "copy"
-    )
-    workspace.place(((p, source) for p, source in found if not p.startswith(HOME)), cwd, "copy")
+    workspace.place(((p.removeprefix(HOME), source) for p, source in found if p.startswith(HOME)), home)
+    workspace.place(((p, source) for p, source in found if not p.startswith(HOME)), cwd)
     return workspace.capture(cwd) if found else []
 
 

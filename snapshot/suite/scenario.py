@@ -47,30 +47,18 @@ class Pin:
 
 
 @dataclass(frozen=True)
-class Scenario:
-    """All that a worker needs to run one scenario."""
+class ScenarioSettings:
+    """All that a run knows of its scenario. It names no folder, so one can be made in memory."""
 
-    root: Path  # the suite's, absolute
+    root: Path  # the value of {{suite}}, absolute
     key: str
     manifest: Manifest
     profile: Profile
     composition: Composition
-    pin: Pin
-    fixture_owner: str  # the key of the folder that holds its session fixtures
-    context_owner: str  # that folder's pin, whose context those fixtures cite
 
     @property
     def name(self) -> str:
         return self.key.rpartition("/")[2]
-
-    @property
-    def folder(self) -> Path:
-        return self.root / self.key
-
-    @property
-    def inputs(self) -> tuple[str, ...]:
-        """The keys of the folders that its verdict depends on."""
-        return self.key, self.fixture_owner, self.context_owner, self.pin.fixture_owner, *self.pin.owners
 
     @property
     def permission(self) -> str:
@@ -92,16 +80,34 @@ class Scenario:
         return self.manifest.workspace_setup == GIT and GIT not in self.composition.setups
 
     @property
-    def is_pin(self) -> bool:
-        return self.pin.key == self.key
-
-    @property
     def retained(self) -> bool:
         return self.manifest.retained_version is not None
 
     @property
     def borrows(self) -> bool:
         return self.manifest.session_source is not None
+
+
+@dataclass(frozen=True)
+class Scenario(ScenarioSettings):
+    """One that a suite holds, with the folders of its input and its evidence."""
+
+    pin: Pin
+    fixture_owner: str  # the key of the folder that holds its session fixtures
+    context_owner: str  # that folder's pin, whose context those fixtures cite
+
+    @property
+    def folder(self) -> Path:
+        return self.root / self.key
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The keys of the folders that its verdict depends on."""
+        return self.key, self.fixture_owner, self.context_owner, self.pin.fixture_owner, *self.pin.owners
+
+    @property
+    def is_pin(self) -> bool:
+        return self.pin.key == self.key
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -56,16 +56,35 @@ def read_seed(source: Path, skipped: Iterable[str] = ()) -> list[WorkspaceEntry]
     return _with_real_names(entry for entry in capture(source, skipped) if not is_litter(entry.path))
 
 
-def seed(source: Path, cwd: Path) -> list[WorkspaceEntry]:
-    """Returns what `source` holds."""
-    if not source.is_dir():
-        return []
-    entries = read_seed(source)  # refuses an oversized one before it is copied
-    place(((_real_name(path), Path(entry)) for path, entry in listing(source)), cwd, SEED)
-    return entries
+class Seed(NamedTuple):
+    """The files that a run starts with."""
+
+    entries: Sequence[WorkspaceEntry] = ()
+    executables: Collection[str] = ()  # git keeps only this bit of a mode, so nothing else may count
+
+    @classmethod
+    def read(cls, source: Path) -> "Seed":
+        if not source.is_dir():
+            return cls()
+        entries = read_seed(source)
+        for entry in (entry for entry in entries if entry.kind == "special"):
+            raise _special(f"{SEED}/{entry.path}")
+        runs = (path for path, one in listing(source) if one.stat(follow_symlinks=False).st_mode & 0o100)
+        return cls(entries, set(map(_real_name, runs)))
+
+    def write(self, cwd: Path) -> None:
+        """Its files take the place of any that are there."""
+        for entry in sorted(self.entries, key=lambda entry: entry.kind == "symlink"):  # as in `place`
+            _create(cwd, entry, "wb")
+            if entry.kind in ("text", "binary"):
+                (cwd / entry.path).chmod(0o755 if entry.path in self.executables else 0o644)
 
 
-def place(sources: Iterable[tuple[str, Path]], root: Path, label: str) -> None:
+def _special(path: str) -> FormatError:
+    return FormatError(f"{path} is a pipe, socket or device", "Make it in a `workspace.setup` routine.")
+
+
+def place(sources: Iterable[tuple[str, Path]], root: Path) -> None:
     """Copy each file, link or empty folder to its path under `root`."""
     # Links come last, since Windows must be told whether each leads to a folder.
     for path, source in sorted(sources, key=lambda one: files.is_link(one[1])):
@@ -81,8 +100,7 @@ def place(sources: Iterable[tuple[str, Path]], root: Path, label: str) -> None:
             # Git keeps only this bit, so nothing else may depend on how a checkout was made.
             (root / path).chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
         else:
-            hint = "Make it in a `workspace.setup` routine."
-            raise FormatError(f"{label}/{path} is a pipe, socket or device", hint)
+            raise _special(f"copy/{path}")
 
 
 def _real_name(path: str) -> str:
@@ -259,7 +277,7 @@ def write(root: Path, entries: list[WorkspaceEntry]) -> None:
         _create(root, entry)
 
 
-def _create(root: Path, entry: WorkspaceEntry) -> None:
+def _create(root: Path, entry: WorkspaceEntry, mode: str = "xb") -> None:
     path = root / entry.path
     path.parent.mkdir(parents=True, exist_ok=True)
     if entry.kind == "empty-directory":
@@ -268,5 +286,5 @@ def _create(root: Path, entry: WorkspaceEntry) -> None:
         target = entry.content.replace("/", os.sep)
         path.symlink_to(target, target_is_directory=(path.parent / target).is_dir())
     else:
-        with path.open("xb") as file:
+        with path.open(mode) as file:
             file.write(entry.data)

@@ -1,1 +1,1 @@
-"""Fanning jobs out over worker processes."""
+"""The pool, and what a worker does with one scenario. `pipeline.py` shows the whole path."""

@@ -27,6 +27,7 @@ class Holding(Struct):
 
 class MadeFolder(Struct):
     path: Path
+    stays: bool = False  # under --keep
 
 
 class Began(Struct):

@@ -13,23 +13,21 @@ import contextlib
 from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
 from snapshot.agent.drivers.context import Past, Sharing
 from snapshot.agent.instance import AgentInstance
 from snapshot.agent.process import Exit
 from snapshot.base import jsonio, secrets
 from snapshot.base.errors import AgentError, FormatError
+from snapshot.cases.case import Case
 from snapshot.checks import diagnosis
 from snapshot.formats.frames import update_kind
 from snapshot.results.result import Process
 from snapshot.run.drivers import DRIVERS
 from snapshot.suite import workspace
 from snapshot.suite.scenario import Scenario
-from snapshot.workers import reuse_policy
-from snapshot.workers.job import Attempt, Job, ScenarioInput
-
-_Stages: TypeAlias = Callable[[Job, ScenarioInput, AgentInstance, Sharing], Awaitable[Attempt]]
+from snapshot.workers import pipeline, reuse_policy
+from snapshot.workers.job import Attempt, Job
 
 _TRIES_IN_VAIN = 3  # in a row, after which that kind of process is not kept again
 
@@ -49,9 +47,9 @@ class _Kept:
 class AgentManager:
     """A worker's agent: started for one scenario, or kept for several."""
 
-    def __init__(self, open_agent: Callable[[Job], Awaitable[AgentInstance]], stages: _Stages) -> None:
+    def __init__(self, open_agent: Callable[[Job], Awaitable[AgentInstance]]) -> None:
         self.reruns: list[Job] = []  # scenarios that passed on a process which later misbehaved
-        self._open, self._stages = open_agent, stages
+        self._open = open_agent
         self._kept: _Kept | None = None
         self._failing: str | None = None  # a run's id, while a try on a shared process would double its cost
         self._in_vain: Counter[Hashable] = Counter()
@@ -64,9 +62,7 @@ class AgentManager:
         self._in_vain.clear()
         return True
 
-    async def run(
-        self, job: Job, given: ScenarioInput, restart: Callable[[], None]
-    ) -> tuple[Attempt, Process]:
+    async def run(self, job: Job, case: Case, restart: Callable[[], None]) -> tuple[Attempt, Process]:
         """`restart` is called if the scenario begins again, and so needs its time limit anew."""
         before: list[Job] = []
         changes: list[str] = []
@@ -75,7 +71,7 @@ class AgentManager:
         if job.keep and is_worth_it:
             kept = self._kept = self._kept or _Kept(await self._open(job), job.scenario)
             before, came_later = kept.jobs[-1:], bool(kept.past.scenarios)
-            attempt = await self._stages(job, given, kept.agent, Sharing(True, kept.past))
+            attempt = await pipeline.attempt(job, case, kept.agent, Sharing(True, kept.past))
             process = Process.KEPT if came_later else Process.FRESH
             if not attempt.failures and _make_ready(kept, job, attempt):
                 if came_later:
@@ -84,13 +80,13 @@ class AgentManager:
             if not await self.abandon(attempt):
                 return attempt, process
             # A first scenario that never got as far as its ending ran exactly as it would have alone.
-            if not came_later and attempt.failures and not attempt.reached_end:
+            if not came_later and attempt.failures and not attempt.trace.reached_end:
                 self._failing = job.run_id
                 return attempt, process
             job = replace(job, suspicion=next((f.message.partition("\n")[0] for f in attempt.failures), ""))
             changes = [change.title for failure in attempt.failures for change in failure.changes]
             restart()
-        attempt = await self.fresh(job, given)
+        attempt = await self.fresh(job, case)
         self._failing = job.run_id if attempt.failures else None
         if job.suspicion is not None and job.keep and not attempt.failures:
             self._in_vain[kind] += 1
@@ -103,11 +99,11 @@ class AgentManager:
             self._rerun(before, "")
         return attempt, Process.FRESH if job.suspicion is None else Process.RERUN
 
-    async def fresh(self, job: Job, given: ScenarioInput) -> Attempt:
+    async def fresh(self, job: Job, case: Case) -> Attempt:
         await self.make_way(None)
         agent, attempt = await self._open(job), Attempt([])
         try:
-            attempt = await self._stages(job, given, agent, Sharing())
+            attempt = await pipeline.attempt(job, case, agent, Sharing())
         finally:
             with attempt.timings.of("clean up"):
                 try:
@@ -153,7 +149,7 @@ class AgentManager:
 
 def _make_ready(kept: _Kept, job: Job, attempt: Attempt) -> bool:
     """Clear the way for the next scenario. False if this one left a process or a file that will not go."""
-    if attempt.harvest.strays or kept.agent.is_altered or not kept.agent.is_at_rest:
+    if attempt.trace.files.strays or kept.agent.is_altered or not kept.agent.is_at_rest:
         return False
     try:
         kept.agent.folder.guarded.clear()
@@ -161,7 +157,7 @@ def _make_ready(kept: _Kept, job: Job, attempt: Attempt) -> bool:
         return False
     # Each job arrives with its own copy of the composition, which is most of its size.
     shared = replace(job.scenario, composition=kept.first.composition, profile=kept.first.profile)
-    sessions = {*attempt.harvest.sessions, *(log.id for log in attempt.harvest.logs)}
+    sessions = {*attempt.trace.sessions, *(log.id for log in attempt.trace.logs)}
     kept.served.append((replace(job, scenario=shared), sessions))
     kept.past.sessions |= sessions
     kept.past.scenarios += 1

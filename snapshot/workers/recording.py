@@ -13,6 +13,8 @@ from snapshot.agent.sandbox.terms import Confinement
 from snapshot.base import secrets
 from snapshot.base.errors import FormatError, os_problem
 from snapshot.base.failure import Failure, FailureKind
+from snapshot.cases import compiler
+from snapshot.cases.case import Case
 from snapshot.cases.trace import Spent, Trace
 from snapshot.evidence import comparison, excerpt
 from snapshot.evidence.actual import Actual
@@ -20,8 +22,9 @@ from snapshot.formats import names, script, served_responses
 from snapshot.formats.script import Script
 from snapshot.results import fingerprints, recordings
 from snapshot.results.recordings import Recording
+from snapshot.run.conditions import Timings
 from snapshot.workers import proof, redaction
-from snapshot.workers.job import Attempt, Job, ScenarioInput, Timings
+from snapshot.workers.job import Attempt, Job
 from snapshot.workers.process_reuse import AgentManager
 
 _UNSTABLE = (
@@ -40,22 +43,23 @@ _LEAKED = "Nothing was stored. Keep it out of the prompt, the workspace and tool
 _CUT_SHORT = (FailureKind.RECORD, FailureKind.TIMEOUT)
 
 
-async def record(job: Job, given: ScenarioInput, agents: AgentManager) -> Attempt:
+async def record(job: Job, case: Case, agents: AgentManager) -> Attempt:
     """Only a proven attempt has an `actual`, so nothing else can reach the output folder."""
-    scenario, stored = job.scenario, given.script
-    given = replace(given, fixtures=given.fixtures * (scenario.manifest.task is None), script=None)
+    scenario, stored = job.scenario, case.script
+    turns = [case.fixture] if case.fixture and scenario.manifest.task is None else []
+    case = compiler.with_replies(scenario, case, None, turns)
     kept = recordings.read(scenario) if job.continues else None
     if job.is_recorded:
         if kept is None:
             raise FormatError(f"{recordings.path(scenario)}: the recording is gone", "Record it again.")
-        attempt = await _proven(job, given, agents, kept, Timings())
+        attempt = await _proven(job, case, agents, kept, Timings())
         return replace(attempt, spent=Spent(reused=len(kept.live.responses)))
     stored, task = _script_of(kept.live) if kept else stored, recordings.task_of(scenario)
-    live = await agents.fresh(job, replace(given, continued=stored))
-    attempt = await _from_live(job, given, agents, live, task)
+    live = await agents.fresh(job, replace(case, continued=stored))
+    attempt = await _from_live(job, case, agents, live, task)
     has_none = stored and stored.fixtures and not any(e.response for e in stored.roles[0].entries)
     notes = attempt.notes + [_NOTHING_TO_CONTINUE] * bool(has_none)
-    return replace(attempt, spent=live.harvest.spent, notes=notes)
+    return replace(attempt, spent=live.trace.upstream.spent, notes=notes)
 
 
 def _script_of(actual: Actual) -> Script:
@@ -69,12 +73,10 @@ def _settings(job: Job) -> str:
     return fingerprints.digest([composition.rules, *hiding, job.scenario.manifest.workspace_final])
 
 
-async def _from_live(
-    job: Job, given: ScenarioInput, agents: AgentManager, live: Attempt, task: str
-) -> Attempt:
+async def _from_live(job: Job, case: Case, agents: AgentManager, live: Attempt, task: str) -> Attempt:
     if live.failures and live.failures[0].kind is FailureKind.RECORD:
         # After a reply that went wrong, stderr may echo deltas that no log holds and no scan has seen.
-        live.harvest = msgspec.structs.replace(live.harvest, stderr="")
+        live.trace = replace(live.trace, stderr="")
     if refusal := _leak(job, live):
         return refusal
     if live.actual is None:
@@ -84,9 +86,9 @@ async def _from_live(
     except FormatError as error:
         failure = Failure(FailureKind.RECORD, f"the recording cannot be replayed: {error}", error.hint)
         return _failed(job, live, live.failures or [failure])
-    is_finished = live.has_all_replies and not any(one.kind in _CUT_SHORT for one in live.failures)
+    is_finished = live.trace.ran_all_steps and not any(one.kind in _CUT_SHORT for one in live.failures)
     said, was_forced = (
-        proof.output(job.scenario, live.harvest).content,
+        proof.output(job.scenario, live.trace).content,
         job.terms.confinement is Confinement.FORCED,
     )
     recording, notes = Recording(live.actual, said, is_finished, task, _settings(job), was_forced), []
@@ -97,17 +99,17 @@ async def _from_live(
         notes.append(f"No spare copy of the recording of {job.scenario.key} was kept: {os_problem(error)}")
     if live.failures:
         return replace(_failed(job, live, live.failures), notes=notes)
-    attempt = await _proven(job, given, agents, recording, Timings(live=sum(live.timings.values())))
+    attempt = await _proven(job, case, agents, recording, Timings(live=sum(live.timings.values())))
     return replace(attempt, notes=attempt.notes + notes)
 
 
 async def _proven(
-    job: Job, given: ScenarioInput, agents: AgentManager, recording: Recording, timings: Timings
+    job: Job, case: Case, agents: AgentManager, recording: Recording, timings: Timings
 ) -> Attempt:
     runs, actuals = [], [recording.live]
     for stage, doing in (("refresh", "refreshing from it"), ("proof", "replaying it")):
         derived = _script_of(actuals[-1])
-        run = await agents.fresh(job, replace(given, fixtures=derived.fixtures, script=derived))
+        run = await agents.fresh(job, compiler.with_replies(job.scenario, case, derived, derived.fixtures))
         if refusal := _leak(job, run):
             return refusal
         if run.failures or run.actual is None:
@@ -118,13 +120,13 @@ async def _proven(
         runs.append(run)
         actuals.append(run.actual)
         timings[stage] = sum(run.timings.values())
-    if failures := _differences(job, recording, runs[0].harvest, *actuals[1:]):
+    if failures := _differences(job, recording, runs[0].trace, *actuals[1:]):
         return _failed(job, runs[0], failures)
     return replace(redaction.rewritten(runs[0], partial(secrets.redact, key=job.live_key)), timings=timings)
 
 
 def _differences(
-    job: Job, recording: Recording, harvest: Trace, second: Actual, third: Actual
+    job: Job, recording: Recording, trace: Trace, second: Actual, third: Actual
 ) -> list[Failure]:
     """In the first file that has any."""
     unequal = [
@@ -133,7 +135,7 @@ def _differences(
     hint = _UNSTABLE if unequal else _UNLIKE_LIVE
     # Under new settings, the live run lacks tokens that these have. A refresh would not look back either.
     if not unequal and recording.settings == _settings(job):
-        replayed = proof.output(job.scenario, harvest)
+        replayed = proof.output(job.scenario, trace)
         said = replayed._replace(content=recording.said), replayed.content
         unequal = [one for one in proof.differences(recording.live, second, said) if one[1]]
     passages = {**second.passages, **third.passages}
@@ -144,7 +146,7 @@ def _differences(
 
 
 def _leak(job: Job, attempt: Attempt) -> Attempt | None:
-    passed = secrets.passed_by(job.scenario.composition)
+    passed = secrets.passed_by(job.scenario.composition.pass_env)
     shown = redaction.rewritten(attempt, partial(secrets.without, passed=passed)) if passed else attempt
     if leak := secrets.find(redaction.written(shown), job.live_key, passed):
         # No stderr, transcript or diff either: any of them could hold the secret in pieces.
@@ -153,6 +155,10 @@ def _leak(job: Job, attempt: Attempt) -> Attempt | None:
 
 
 def _failed(job: Job, attempt: Attempt, failures: list[Failure]) -> Attempt:
-    bare = Attempt(failures, timings=attempt.timings, harvest=Trace(stderr=attempt.harvest.stderr))
-    passed = secrets.passed_by(job.scenario.composition)
+    bare = Attempt(
+        failures,
+        timings=attempt.timings,
+        trace=Trace(attempt.trace.calls, stderr=attempt.trace.stderr, places=attempt.trace.places),
+    )
+    passed = secrets.passed_by(job.scenario.composition.pass_env)
     return redaction.rewritten(bare, partial(secrets.redact, key=job.live_key, passed=passed))

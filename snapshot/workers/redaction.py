@@ -23,18 +23,18 @@ def written(attempt: Attempt) -> Iterator[tuple[str, Json]]:
     """All that could reach the suite or the output folder, but for messages."""
     if attempt.actual:
         yield from leaks.in_actual(attempt.actual)
-    changed = {change.path: change.differences.shown for change in attempt.harvest.changes}
-    yield from leaks.in_workspace(entry for entry in attempt.harvest.workspace if entry.path in changed)
+    changed = {change.path: change.differences.shown for change in attempt.changes}
+    yield from leaks.in_workspace(entry for entry in attempt.trace.files.after or () if entry.path in changed)
     for path, shown in changed.items():
         texts = (t for one in shown for t in (one.expected, one.actual, *(row.text for row in one.rows)))
         yield f"the workspace file {path}", "\n".join(filter(None, texts))
-    yield "the conversation (events.jsonl)", list(transcript.parse(attempt.harvest.events).records)
+    yield "the conversation (events.jsonl)", list(transcript.parse(attempt.trace.events).records)
 
 
 def cleared(job: Job, attempt: Attempt) -> Attempt:
     """With a token for each variable of `passEnv`, or else a failure and nothing more."""
     scenario, actual = job.scenario, attempt.actual
-    passed = secrets.passed_by(scenario.composition)
+    passed = secrets.passed_by(scenario.composition.pass_env)
     if actual and job.mode.stores and (leak := leaks.in_evidence(scenario, actual)):
         return Attempt([leaks.failure(leak)], spent=attempt.spent)
     if not passed:
@@ -56,17 +56,13 @@ def rewritten(attempt: Attempt, change: Callable[[str], str]) -> Attempt:
             map_strings(plain, lambda text, key: text if key in _NAMES else change(text)), kind
         )
 
-    harvest = attempt.harvest
+    trace, events = attempt.trace, attempt.trace.events.decode(errors="replace")
     return replace(
         attempt,
         failures=within(attempt.failures, list[Failure]),
         warnings=list(map(change, attempt.warnings)),
         notes=list(map(change, attempt.notes)),
         unstorable=change(attempt.unstorable),
-        harvest=msgspec.structs.replace(
-            harvest,
-            stderr=change(harvest.stderr),
-            events=change(harvest.events.decode(errors="replace")).encode(),
-            changes=within(harvest.changes, list[WorkspaceChange]),
-        ),
+        changes=within(attempt.changes, list[WorkspaceChange]),
+        trace=replace(trace, stderr=change(trace.stderr), events=change(events).encode()),
     )

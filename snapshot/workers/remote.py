@@ -6,7 +6,6 @@ import subprocess
 import time
 from collections import deque
 from collections.abc import Collection, Hashable, Iterable
-from pathlib import Path
 from threading import Thread
 from typing import TypeAlias
 
@@ -33,7 +32,7 @@ class Remote:
         self.group: Hashable = None
         self.job: Job | None = None  # handed over, and not finished yet
         self.running: Job | None = None  # the same, or an earlier one that it is running again
-        self.folder: Path | None = None
+        self.folder: MadeFolder | None = None
         self.finishing = self.stalled = False
         self.stays = False  # whether it goes back to the standby when its group is done
         self.deadline = float("inf")
@@ -53,7 +52,7 @@ class Remote:
             while (message := messages.receive(pipe)) is not None:
                 # Noted here, where an interrupt cannot come between the message and the note.
                 if isinstance(message, MadeFolder):
-                    self.folder = message.path
+                    self.folder = message
                 else:
                     inbox.put((self, message))
         inbox.put((self, None))
@@ -79,11 +78,13 @@ class Remote:
             self.process.wait()
         for reader in self._readers:
             reader.join(STOP_SECONDS)
-        if folder := self.folder:
+        if self.folder:
+            folder = self.folder.path
             if self.process.returncode:  # for when there was no reaper, or that was killed too
                 process_tree.end(lambda: process_tree.marked("HOME", str(RunFolder(folder).home), folder))
-            with contextlib.suppress(OSError):
-                files.remove_tree(folder)
+            if not self.folder.stays:
+                with contextlib.suppress(OSError):
+                    files.remove_tree(folder)
 
 
 def stop(workers: Collection[Remote]) -> None:

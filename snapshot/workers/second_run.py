@@ -8,13 +8,15 @@ from msgspec import structs
 
 from snapshot.base.errors import FormatError
 from snapshot.base.failure import Failure, FailureKind
+from snapshot.cases import compiler
+from snapshot.cases.case import Case
 from snapshot.evidence import comparison, excerpt
 from snapshot.evidence.actual import Actual
 from snapshot.formats import names, served_responses
-from snapshot.suite import details, fixtures, inputs
+from snapshot.suite import details, fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
-from snapshot.workers.job import Attempt, Job, ScenarioInput
+from snapshot.workers.job import Attempt, Job
 from snapshot.workers.process_reuse import AgentManager
 
 _HINT = (
@@ -24,14 +26,14 @@ _HINT = (
 
 
 async def confirmed(
-    job: Job, given: ScenarioInput, first: Attempt, agents: AgentManager, restart: Callable[[], None]
+    job: Job, case: Case, first: Attempt, agents: AgentManager, restart: Callable[[], None]
 ) -> Attempt:
     """`first`, with a failure if another run does not give the same."""
     scenario, actual = job.scenario, first.actual
     if first.failures or actual is None or actual.unrepeatable or _is_stored(scenario, actual):
         return first
     restart()
-    second = await agents.fresh(job, _as_stored(scenario, given, actual))
+    second = await agents.fresh(job, _as_stored(scenario, case, actual))
     first.timings["second run"] = sum(second.timings.values())
     if second.failures or second.actual is None:
         again = (structs.replace(one, message=f"in a second run: {one.message}") for one in second.failures)
@@ -40,10 +42,9 @@ async def confirmed(
             structs.replace(f, kind=FailureKind.UNSTABLE) if f.kind.is_difference else f for f in again
         ]
         return replace(second, failures=failures)
-    if second.warnings:
-        actual.details.inputs.pop(inputs.AGENT, None)
+    actual, other = _with_either_fault(actual.unvouched() if second.warnings else actual, second.actual)
     warnings = list(dict.fromkeys(first.warnings + second.warnings))
-    return replace(first, failures=_differences(scenario, actual, second.actual), warnings=warnings)
+    return replace(first, actual=actual, failures=_differences(scenario, actual, other), warnings=warnings)
 
 
 def _is_stored(scenario: Scenario, actual: Actual) -> bool:
@@ -58,18 +59,18 @@ def _is_stored(scenario: Scenario, actual: Actual) -> bool:
     return False
 
 
-def _as_stored(scenario: Scenario, given: ScenarioInput, actual: Actual) -> ScenarioInput:
+def _as_stored(scenario: Scenario, case: Case, actual: Actual) -> Case:
     """A fixture that is about to be rewritten is also the next run's script."""
-    if given.story or scenario.borrows or scenario.retained or not actual.has_model_turn:
-        return given
+    if case.story or scenario.borrows or scenario.retained or not actual.has_model_turn:
+        return case
     script = fixtures.read_script(Tree(scenario.root), scenario, actual.logs)
     if actual.responses:
         script = served_responses.with_own_responses(script, actual.responses, actual.logs)
-    return replace(given, fixtures=actual.logs, script=script)
+    return compiler.with_replies(scenario, case, script, actual.logs)
 
 
-def _differences(scenario: Scenario, first: Actual, second: Actual) -> list[Failure]:
-    """In the first file that has any. A replay need not show each known fault, nor make each side call."""
+def _with_either_fault(first: Actual, second: Actual) -> tuple[Actual, Actual]:
+    """A replay need not show each known fault, nor make each side call."""
     old, new = first.details, second.details
     faults = {
         "known_violations": sorted({*old.known_violations, *new.known_violations}),
@@ -80,10 +81,11 @@ def _differences(scenario: Scenario, first: Actual, second: Actual) -> list[Fail
         name: [call for call in calls if call not in old.side_calls.get(name, ())]
         for name, calls in new.side_calls.items()
     }
-    first.details, second.details = (
-        structs.replace(old, **faults),
-        structs.replace(new, **faults, side_calls=unseen),
-    )
+    return first.with_details(**faults), second.with_details(**faults, side_calls=unseen)
+
+
+def _differences(scenario: Scenario, first: Actual, second: Actual) -> list[Failure]:
+    """In the first file that has any."""
     for one in comparison.between(first, second, scenario.composition.rules):
         message, passages = f"{one.file} is not the same in a second run", first.passages | second.passages
         return excerpt.failures(FailureKind.UNSTABLE, message, one.mismatches, passages=passages, hint=_HINT)

@@ -11,15 +11,14 @@ import sys
 import threading
 import time
 from functools import partial
+from pathlib import Path
 from typing import IO
 
 from snapshot.agent import process_tree, surroundings
-from snapshot.base import jsonio
-from snapshot.base.failure import Failure, FailureKind
+from snapshot.agent.instance import AgentInstance
+from snapshot.cases import compiler
 from snapshot.checks import diagnosis
-from snapshot.evidence.actual import Actual
-from snapshot.formats import digests, names, sidecars
-from snapshot.results import fingerprints, output
+from snapshot.results import fingerprints
 from snapshot.results.output import Output
 from snapshot.results.result import Process, Result, Status
 from snapshot.run import stages
@@ -27,18 +26,25 @@ from snapshot.suite.scenario import Mode
 from snapshot.workers import messages, recording, redaction, second_run
 from snapshot.workers.job import Attempt, Job
 from snapshot.workers.messages import Began, Finished, Hold, Holding, Idle, MadeFolder, Order
+from snapshot.workers.outcome import actual_files, result_of
 from snapshot.workers.process_reuse import AgentManager
 
 _INTERRUPTED = 130
-_STDERR_KEPT = 4000
 
 
 class Worker:
     def __init__(self, pipe: IO[bytes]) -> None:
         self._tell = partial(messages.send, pipe)
-        open_agent = partial(stages.open_agent, lambda path: self._tell(MadeFolder(path)))
-        self._agents = AgentManager(open_agent, stages.run)
+        self._agents = AgentManager(self._open_agent)
+        self._kept_folders: list[str] = []  # of the job in hand
         self._last: tuple[Job, Result] | None = None
+
+    async def _open_agent(self, job: Job) -> AgentInstance:
+        def announce(folder: Path) -> None:
+            self._tell(MadeFolder(folder, job.keeps_folder))
+            self._kept_folders += [str(folder)] * job.keeps_folder
+
+        return await stages.open_agent(job.scenario, job, announce)
 
     async def serve(self, inbox: asyncio.Queue[Order]) -> None:
         try:
@@ -86,23 +92,25 @@ class Worker:
         self._tell(Began(job))
         started, inputs, attempt, process = time.monotonic(), "", Attempt([]), Process.FRESH
         try:
-            inputs, given = fingerprints.scenario_inputs(job.scenario), stages.read(job)
+            inputs = fingerprints.scenario_inputs(job.scenario)
+            case = compiler.compile_case(job.scenario, job.mode is not Mode.RECORD or job.continues)
             if job.mode is Mode.RECORD:
-                attempt = await recording.record(job, given, self._agents)
+                attempt = await recording.record(job, case, self._agents)
             else:
                 restart = partial(self._tell, Began(job))
-                attempt, process = await self._agents.run(job, given, restart)
+                attempt, process = await self._agents.run(job, case, restart)
                 # What a kept agent gives is never stored.
                 if job.mode is Mode.REFRESH and (not job.keep or process is Process.RERUN):
-                    attempt = await second_run.confirmed(job, given, attempt, self._agents, restart)
+                    attempt = await second_run.confirmed(job, case, attempt, self._agents, restart)
             attempt = redaction.cleared(job, attempt)
-            Output(job.out).write_actual(job.scenario.key, _actual_files(attempt))
+            Output(job.out).write_actual(job.scenario.key, actual_files(job, attempt))
         except Exception as error:
             attempt.failures.append(diagnosis.failure(error))
             await self._agents.abandon(attempt)
             attempt = redaction.cleared(job, attempt)
-        result = _result(job, attempt, process)
+        result = result_of(job, attempt, process)
         result.inputs, result.duration_ms = inputs, round((time.monotonic() - started) * 1000)
+        result.run_folders, self._kept_folders = self._kept_folders, []
         self._report(job, result)
 
     def _report(self, job: Job, result: Result) -> None:
@@ -152,39 +160,3 @@ def main() -> None:
     status = asyncio.run(_main(os.fdopen(os.dup(0), "rb"), pipe))
     sys.stderr.flush()
     os._exit(status)  # the listener is still blocked on its pipe, and a normal exit would wait for that file
-
-
-def _result(job: Job, attempt: Attempt, process: Process) -> Result:
-    strict = list(map(Failure.of_warning, attempt.warnings))
-    found = Result.of(job.scenario, job.run_id, attempt.failures + (strict if job.strict else []))
-    found.warnings, found.process, found.timings = attempt.warnings, process, dict(attempt.timings)
-    found.stderr, found.workspace_changes = attempt.harvest.stderr[-_STDERR_KEPT:], attempt.harvest.changes
-    found.notes, found.unstorable, found.spent = attempt.notes, attempt.unstorable, attempt.spent
-    found.confinement, found.allowed = job.terms.confinement, job.terms.allowed
-    found.notes += diagnosis.of_confinement(job, found.failures, found.stderr)
-    return found
-
-
-def _actual_files(attempt: Attempt) -> dict[str, bytes]:
-    harvest = attempt.harvest
-    found = {"events.jsonl": harvest.events, "stderr.txt": harvest.stderr.encode()}
-    if attempt.actual:
-        found |= {output.ACTUAL: output.encode(attempt.actual), **_readable(attempt.actual)}
-    if any(failure.kind is FailureKind.WORKSPACE for failure in attempt.failures):
-        kept = (entry for entry in harvest.workspace if entry.kind in ("text", "binary"))
-        found |= {f"workspace/{output.portable(entry.path)}": entry.data for entry in kept}
-    return found
-
-
-def _readable(actual: Actual) -> dict[str, bytes]:
-    """The evidence under its usual names, but with the full text behind a sidecar's digests."""
-    found = {name: actual.output_bytes(name) for name in actual.outputs}
-    found[names.DETAILS] = actual.details.encode()
-    for number, role in enumerate(actual.roles):
-        found[str(names.FixtureName(number, role.log.version))] = jsonio.lines(role.log.records)
-        if role.schema_sets:
-            prompts = [digests.reveal(prompt, actual.passages) for prompt in role.prompts]
-            sets = jsonio.map_strings(role.schema_sets, lambda text, _: actual.passages.get(text, text))
-            found[names.prompt_sidecar(number)] = sidecars.write_prompts(prompts, role.log.version).encode()
-            found[names.schemas_sidecar(number)] = sidecars.write_schemas(sets).encode()
-    return found

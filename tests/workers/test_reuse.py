@@ -150,7 +150,7 @@ def test_a_process_is_replaced_once_it_has_served_its_share(tmp_path):
 def started(armed, costs, workers=4, keep=True):
     """How many agents are started at once for scenarios that cost this much."""
     scenario = discover.load_suite(armed.suite).scenarios["acp/a"]
-    job = Job(scenario, "replay", armed.out, "", 1, keep=keep)
+    job = Job(scenario, "replay", armed.out, "", timeout=1, keep=keep)
     schedule, groups = Schedule(Work(replace(job, run_id=str(cost)), cost) for cost in costs), []
     while len(groups) < workers and (taken := schedule.take("", [group for group, _ in groups])):
         groups.append(taken)

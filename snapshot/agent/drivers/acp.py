@@ -144,12 +144,12 @@ STEPS: dict[Op, Callable[[Client, Step], Awaitable[None]]] = {
 
 
 async def drive(context: DriverContext, process: AgentProcess) -> None:
-    assert context.input is not None
-    client = Client(context, process, context.input)
+    assert context.case.steps is not None
+    client = Client(context, process, context.case.steps)
     async with client.peer.reading():
         try:
-            for number, step in enumerate(context.input.steps, 1):
-                place = f"{context.input.file}:{step.line}" if step.line else f"step {number}"
+            for number, step in enumerate(context.case.steps.steps, 1):
+                place = f"{context.case.steps.file}:{step.line}" if step.line else f"step {number}"
                 context.doing = f"{place} ({step.op})"
                 if_closed = "" if step.wait_for_text is None else _CLOSED
                 await client.peer.watch(STEPS[step.op](client, step), context.doing, if_closed)
@@ -162,7 +162,7 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
             await client.close()
     if client.problem:
         raise client.problem
-    if context.story:
+    if context.case.story:
         await context.source.finish()  # a call that was never served explains its unused answer
     client.answers.finish()
     client.questions.finish()
@@ -170,8 +170,8 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
 
 def _repeat_greeting(context: DriverContext) -> None:
     """What a process says of itself before its first session, it says once, but to every scenario."""
-    assert context.input is not None
-    if [step.op for step in context.input.steps[:2]] != [Op.INITIALIZE, Op.NEW_SESSION]:
+    assert context.case.steps is not None
+    if [step.op for step in context.case.steps.steps[:2]] != [Op.INITIALIZE, Op.NEW_SESSION]:
         return
     first, second = [at for at, frame in enumerate(context.frames) if frame.get("method") is None][:2]
     between, past = context.frames[first + 1 : second], context.sharing.past

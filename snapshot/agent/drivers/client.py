@@ -10,16 +10,11 @@ from snapshot.agent.process import AgentProcess
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps, objects
 from snapshot.formats import frames
-from snapshot.formats.acp import Permission, Sender
+from snapshot.formats.acp import TURN_ENDS, Permission, Sender
 from snapshot.suite.steps import PENDING, InputScript
 
 _AUTH_REQUIRED = -32000
 _CANCELLED = {"outcome": {"outcome": "cancelled"}}
-TURN_ENDS: dict[str, JsonObject] = {
-    "end_turn": {"kind": "completed"},
-    "cancelled": {"kind": "aborted", "reason": {"kind": "user"}},
-    "max_tokens": {"kind": "max-tokens"},
-}
 
 
 class Client:
@@ -69,7 +64,9 @@ class Client:
             )
         step = dumps({"op": "authenticate", "methodId": methods[0]})
         written = (
-            f"`- step: {step}` at the top of the script" if self.context.story else f"{step} after initialize"
+            f"`- step: {step}` at the top of the script"
+            if self.context.case.story
+            else f"{step} after initialize"
         )
         return f"The agent wants a sign-in. Add {written}. Its methods are {', '.join(methods)}."
 
@@ -81,7 +78,7 @@ class Client:
         """Send a prompt. The turn ends at its response, and nowhere else."""
         self.context.phase, self.prompted_at = Phase.PROMPTED, len(self.context.frames)
         self._cancelled.discard(self.current)
-        if self.context.story:
+        if self.context.case.story:
             blocks = turns.filled(self.context, blocks, self.context.sessions)
         self.context.prompting(blocks)
         self.context.events.prompt(blocks)

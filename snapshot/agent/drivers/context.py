@@ -10,14 +10,12 @@ from snapshot.agent.process import how_it_ended
 from snapshot.base.errors import AgentError
 from snapshot.base.failure import Failure
 from snapshot.base.jsonio import Json, JsonObject, dig
-from snapshot.cases.trace import GivenResponse
+from snapshot.cases.case import Case
 from snapshot.formats import messages
 from snapshot.formats.acp import Permission, SentFrame
 from snapshot.formats.frames import update_kind
 from snapshot.formats.log import Log
-from snapshot.suite.scenario import Scenario
-from snapshot.suite.steps import InputScript
-from snapshot.suite.story import Story
+from snapshot.suite.scenario import ScenarioSettings
 
 if TYPE_CHECKING:  # every command loads the drivers, but only a worker needs the model server
     from snapshot.agent.instance import AgentInstance
@@ -59,16 +57,13 @@ class Sharing:
 
 @dataclass
 class DriverContext:
-    scenario: Scenario
-    input: InputScript | None  # for a profile that has steps
-    fixture: Log | None  # the parent's, which is the input of the other profiles
+    case: Case
     agent: "AgentInstance"
     router: "Router"
     servers: "Hub"
     events: EventWriter
     sharing: Sharing
     player: "Player | None" = None  # the source, unless that is a live model
-    story: Story | None = None
 
     phase: Phase = Phase.LAUNCHED
     doing: str = "starting the agent"  # only for messages
@@ -77,7 +72,6 @@ class DriverContext:
     sessions: list[str] = field(default_factory=list)
     result: Json = None  # the profile's one value: headless output, or the sdk's final response
     literals: dict[str, str] = field(default_factory=dict)  # more tokens for this run
-    error: Exception | None = None  # what stopped it
     failures: list[Failure] = field(default_factory=list)  # found without stopping the run
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -85,7 +79,11 @@ class DriverContext:
     stop_reasons: list[str] = field(default_factory=list)  # of each ACP prompt
     turns_ended: int = 0
     open_after_cancel: bool = False
-    has_run_all: bool = False  # of its input
+    ran_all_steps: bool = False
+
+    @property
+    def scenario(self) -> ScenarioSettings:
+        return self.case.scenario
 
     @property
     def cwd(self) -> str:
@@ -98,13 +96,6 @@ class DriverContext:
     @property
     def wire(self) -> "WireLog | None":
         return self.router.log
-
-    @property
-    def responses(self) -> list[GivenResponse]:
-        """While recording, these are read from the bytes that were sent, so that the proof sees those."""
-        if self.router.tape:
-            return self.router.tape.given()
-        return self.player.repeater.given if self.player else []
 
     def prompting(self, blocks: list[JsonObject]) -> None:
         """Called just before each prompt is sent."""
@@ -129,7 +120,7 @@ class DriverContext:
         return self.source.ordered_logs()
 
     async def end_agent(self, *, terminate: bool = False, any_status: bool = False) -> None:
-        self.doing, self.has_run_all = "waiting for the agent to exit", True
+        self.doing, self.ran_all_steps = "waiting for the agent to exit", True
         if self.servers.entries and self.agent.process and not terminate:
             # Most agents end their servers themselves, but some will not exit while one is open.
             self.agent.process.close_stdin()

@@ -5,14 +5,15 @@ import asyncio
 from snapshot.agent.drivers import turns
 from snapshot.agent.drivers.context import DriverContext, Phase
 from snapshot.agent.process import AgentProcess
+from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import dig
 from snapshot.formats import messages
 
 
 def task(context: DriverContext) -> str:
-    if context.story:
+    if context.case.story:
         return str(turns.filled(context, dig(next(iter(turns.turns(context))).content, 0, "text"), []))
-    events = context.fixture.events if context.fixture else []
+    events = context.case.fixture.events if context.case.fixture else []
     for message in messages.queued(events) + messages.typed(events):
         texts = messages.texts(message.get("content"))
         if len(texts) == 1 == len(message["content"]):
@@ -56,3 +57,5 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
     if context.wire:
         failed = {"kind": "error", "error": {"code": "EXIT", "message": f"exit status {process.status}"}}
         context.wire.end_turn(failed if process.status else {"kind": "completed"})
+    elif not context.logs():
+        raise AgentError(f"the agent exited with status {process.status} and left no session log")

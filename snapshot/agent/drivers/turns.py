@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from snapshot.agent.drivers.context import DriverContext, Phase
 from snapshot.base import waiting
 from snapshot.base.errors import AgentError, FormatError
-from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, objects
+from snapshot.base.jsonio import Json, JsonObject, map_strings, objects
 from snapshot.formats import messages, script
 from snapshot.formats.log import Log
 from snapshot.formats.tokens import NUMBERED, TOKEN, unescape
@@ -39,11 +39,11 @@ def _of_story(context: DriverContext, story: Story) -> Iterator[Turn]:
 
 def turns(context: DriverContext) -> Iterable[Turn]:
     """Each prompt of the script, each closed turn of the fixture, or one turn for `input.task`."""
-    if context.story:
-        return _of_story(context, context.story)
+    if context.case.story:
+        return _of_story(context, context.case.story)
     found: list[Turn] = []
     content = None
-    for event in context.fixture.events if context.fixture else ():
+    for event in context.case.fixture.events if context.case.fixture else ():
         if content is None and (typed := messages.typed([event])):
             content = objects(typed[0].get("content"))
         elif event["type"] == "turn/end":
@@ -96,9 +96,9 @@ async def await_turn(context: DriverContext, turn: Turn, events: Callable[[], li
 
 async def await_trailing(context: DriverContext, events: Callable[[], list[JsonObject]]) -> None:
     """Wait for what the fixture has after its last turn, such as a late title."""
-    if context.story and (titles := len(context.story.script.titles)):
+    if context.case.story and (titles := len(context.case.story.script.titles)):
         await waiting.until(lambda: sum(map(script.is_title, events())) >= titles)
-    trailing = messages.after_last(context.fixture, "turn/end") if context.fixture else None
+    trailing = messages.after_last(context.case.fixture, "turn/end") if context.case.fixture else None
     wanted = [event["type"] for event in trailing or ()]
 
     def missing() -> list[str]:
@@ -109,8 +109,3 @@ async def await_trailing(context: DriverContext, events: Callable[[], list[JsonO
         raise AgentError(
             f"the agent did not log {missing()[0]} after its last turn, as the fixture does", _HINT
         )
-
-
-def last_reply(events: list[JsonObject]) -> str:
-    replies = [event for event in events if event["type"] == "assistant/message"]
-    return "".join(messages.texts(dig(replies, -1, "data", "message", "content")))

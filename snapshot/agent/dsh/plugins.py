@@ -4,14 +4,11 @@ from snapshot.agent.drivers.context import DriverContext
 from snapshot.base.jsonio import JsonObject
 
 
-def default_model(route: JsonObject) -> JsonObject:
-    return {"agent-default-model": {"config": route}}
-
-
 def rows(context: DriverContext) -> JsonObject:
     composition = context.scenario.composition
     clients = [_client(name, entry) for name, entry in context.servers.entries.items()]
-    model = default_model(dict(composition.route)) if composition.own_model else {}
+    route = dict(composition.route) if composition.own_model else context.case.hints.route
+    model = {"agent-default-model": {"config": route}} if route else {}
     return model | ({"": {"insert": clients}} if clients else {})
 
 

@@ -9,7 +9,7 @@ from snapshot.agent.process import AgentProcess, Exit
 from snapshot.base import jsonio, waiting
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import JsonObject, dig
-from snapshot.formats import messages, sidecars
+from snapshot.formats import messages, model_request, sidecars
 
 if TYPE_CHECKING:
     from snapshot.agent.instance import AgentInstance
@@ -30,7 +30,7 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
         context.has_started()
         for turn in script:
             await peer.watch(_turn(context, peer, turn), f"turn {turn.number}")
-        await peer.watch(_settle(context), "the wait after the last turn")
+        await peer.watch(_await_rest(context), "the wait after the last turn")
         if not context.sharing.keep:
             context.doing = "shutdown"
             await peer.watch(peer.call("shutdown", {}), context.doing)
@@ -71,7 +71,7 @@ def _receive(context: DriverContext, peer: Peer, frame: JsonObject) -> None:
 
 def route(context: DriverContext) -> JsonObject:
     is_free = not context.scenario.composition.own_model
-    config = sidecars.first_config(context.fixture) if context.fixture and is_free else None
+    config = sidecars.first_config(context.case.fixture) if context.case.fixture and is_free else None
     found = {k: dig(config, k) or context.scenario.composition.route.get(k) for k in ("provider", "model")}
     if not all(found.values()):
         raise FormatError(
@@ -108,16 +108,16 @@ async def _turn(context: DriverContext, peer: Peer, turn: turns.Turn) -> None:
         # Later turns, which the agent starts itself, may have begun by now; they are not this prompt's.
         events = _events(context, since)
         ends = [place for place, event in enumerate(events) if event["type"] == "turn/end"]
-        context.result = turns.last_reply(events[: ends[0]] if ends else events)
+        context.result = model_request.last_reply(events[: ends[0]] if ends else events)
 
 
-async def _settle(context: DriverContext) -> None:
+async def _await_rest(context: DriverContext) -> None:
     await turns.await_trailing(context, lambda: _events(context))
     await waiting.until(lambda: _is_idle(context) and all(map(messages.turn_closed, context.logs())))
 
 
 def sent_block(context: DriverContext, block: JsonObject) -> JsonObject:
-    if block.get("type") != "image" or (context.story and "data" in block):
+    if block.get("type") != "image" or (context.case.story and "data" in block):
         return block
     wanted = dig(block, "attachment", "attachmentId")
     for attachment in context.scenario.manifest.attachments:

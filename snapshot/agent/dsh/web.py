@@ -43,7 +43,7 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
     asked = [[t for m in messages.typed(log.events) if (t := _joined(m.get("content")))] for log in roots]
     if asked.count(prompts) != 1:
         raise AgentError(
-            f"Web replay fixture {context.scenario.fixture_owner} must match one live root session"
+            f"Web replay fixture {context.case.hints.fixture_owner} must match one live root session"
         )
 
 

@@ -50,7 +50,7 @@ class Hub:
         returns: Iterable[tuple[McpTool, Json]],
         fail: Callable[[Exception], None],
     ) -> None:
-        self._agent, self._fail, self._habits = agent, fail, composition.mcp
+        self._agent, self._fail, self._conventions = agent, fail, composition.mcp
         self._key = secrets.token_hex(16)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._closing = contextlib.AsyncExitStack()
@@ -102,7 +102,7 @@ class Hub:
             self.entries[name] = await self._over_http(server) if server.config.url else stdio
         if self._agent.reads_mcp_config:
             folder.mcp.mkdir(exist_ok=True)
-            listed = {name: _keyed(entry, self._habits.url_key) for name, entry in self.entries.items()}
+            listed = {name: _keyed(entry, self._conventions.url_key) for name, entry in self.entries.items()}
             folder.mcp_config.write_bytes(jsonio.encode({"mcpServers": listed}))
 
     async def _over_http(self, server: Server) -> JsonObject:
@@ -152,7 +152,7 @@ class Hub:
 
     async def ready(self) -> None:
         """An agent may connect in the background, and a prompt sent before then would find fewer tools."""
-        for server in () if self._habits.lazy else self.servers.values():
+        for server in () if self._conventions.lazy else self.servers.values():
             await server.ready()
 
     def finish(self, was_prompted: bool) -> None:
@@ -172,7 +172,7 @@ class Hub:
     def unshown_tools(self) -> set[str]:
         """An agent that keeps each server in a namespace may take calls to tools that no request lists."""
         tools = (McpTool(server, name) for server, one in self.traffic.items() for name in one.tool_names)
-        return set(map(self._habits.name_of, tools)) if self._habits.namespace else set()
+        return set(map(self._conventions.name_of, tools)) if self._conventions.namespace else set()
 
     async def aclose(self) -> None:
         if not self._is_closed:

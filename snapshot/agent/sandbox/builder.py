@@ -193,7 +193,7 @@ def _lay(layers: list[Layer], trees: dict[Layer, int]) -> None:
     os.chdir("/")
 
 
-def _settle(hostname: str, first_id: int) -> None:
+def _finish(hostname: str, first_id: int) -> None:
     _call("naming the host", "sethostname", hostname, len(hostname))
     up = struct.pack("16sh22x", b"lo", 1)
     _call("starting loopback", "ioctl", _call("a socket", "socket", 2, 2 | os.O_CLOEXEC, 0), 0x8914, up)
@@ -222,7 +222,7 @@ def main(control: int) -> None:
         os.waitpid(init, 0)
         os._exit(0)
     _lay(layers, trees)
-    _settle(hostname, first_id)
+    _finish(hostname, first_id)
     os.set_inheritable(guarded, True)
     # Started anew, so that no process inside runs a program by way of the host's own mounts.
     os.execv(sys.executable, [sys.executable, "-I", "-S", INIT, str(control), str(guarded)])

@@ -83,7 +83,7 @@ def _with_sources(members: list[_Member], calls: Calls) -> list[_Member]:
     def about(one: _Member) -> Hashable:
         meaning = one.seen.meaning
         if call := calls.find(meaning.call, meaning.role) if meaning.call else None:
-            return None if meaning.topic is Topic.PERMISSION else (call.tool, Topic.RESULT)
+            return None if meaning.topic is Topic.PERMISSION else (call.name, Topic.RESULT)
         return (meaning.tool, one.topic) if meaning.tool else None
 
     sources = {about(one): one.group for one in reversed(members) if one.seen.meaning.is_source}
@@ -103,7 +103,7 @@ def _member(finding: int, seen: ExplainedMismatch, calls: Calls) -> _Member:
     call = calls.find(meaning.call, meaning.role) if meaning.call else None
     if call and (title := calls.turned(call)):
         return _Member(finding, seen, made, Topic.OUTCOME, title, title, title)
-    tool = call.tool if call else "A tool"
+    tool = call.name if call else "A tool"
     subject = f"{tool}'s {meaning.subject}" if meaning.call else meaning.subject
     if meaning.is_whole:
         return _Member(finding, seen, made, meaning.topic, subject, (meaning.topic, subject), meaning.title)

@@ -1,4 +1,4 @@
-"""The table of the kinds of evidence. Each row says how it is captured, compared, stored and guarded."""
+"""The table of the kinds of evidence. Each row says how it is compared, stored and guarded."""
 
 import os
 from collections.abc import Callable, Collection
@@ -18,7 +18,7 @@ from snapshot.evidence.kinds.requests import SentRequests
 from snapshot.evidence.kinds.responses import RecordedResponses
 from snapshot.formats import frames, names
 from snapshot.formats.normalise import SESSION_ID, Normaliser
-from snapshot.suite.scenario import Scenario
+from snapshot.suite.scenario import ScenarioSettings
 
 _OUTSIDE_ACP = "{key}: ACP transcript outside ACP", "set `profile: acp`"
 
@@ -36,7 +36,7 @@ def _notifications(run: Trace, normaliser: Normaliser) -> Json:
 
 
 def _of_sdk(name: str, take: Callable[[Trace, Normaliser], Json]) -> JsonFile:
-    def wanted(scenario: Scenario, present: Collection[str]) -> bool:
+    def wanted(scenario: ScenarioSettings, present: Collection[str]) -> bool:
         pair = names.notifications(scenario.retained), names.RESULT  # either file opts in to both
         return scenario.profile.name == "sdk" and name in pair and any(one in present for one in pair)
 
@@ -45,13 +45,12 @@ def _of_sdk(name: str, take: Callable[[Trace, Normaliser], Json]) -> JsonFile:
     return JsonFile(name, take, wanted, stray, fix)
 
 
-LOGS, PINS = Logs(), Pins()
+LOGS, PINS, DETAILS = Logs(), Pins(), RunDetails()
+FRAMES = JsonFile(names.STDOUT, _frames, lambda scenario, _: scenario.profile.has_steps, *_OUTSIDE_ACP)
 
-# Captured in this order. Frames follow the logs, so that an id which only they name takes no log's number,
-# and come before the pins, since that id may also show in a prompt.
 KINDS: tuple[Kind[Any], ...] = (
     LOGS,
-    JsonFile(names.STDOUT, _frames, lambda scenario, _: scenario.profile.has_steps, *_OUTSIDE_ACP),
+    FRAMES,
     JsonFile(
         names.WINDOWS_STDOUT,
         partial(_frames, native=True),
@@ -74,6 +73,6 @@ KINDS: tuple[Kind[Any], ...] = (
     Mcp(),
     RecordedResponses(),
     FinalWorkspace(),
-    RunDetails(),
+    DETAILS,
     ConversationFile(),
 )

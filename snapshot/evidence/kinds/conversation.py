@@ -17,13 +17,18 @@ from snapshot.evidence import diff, excerpt
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
 from snapshot.evidence.changes.grouping import FileMismatch
-from snapshot.evidence.kinds.kind import LAST_RESORT, Capture, Document, Files, Kind, Part, Writing, findings
+from snapshot.evidence.kinds.kind import (
+    LAST_RESORT,
+    Files,
+    Kind,
+    Part,
+    Writing,
+    findings,
+)
 from snapshot.evidence.kinds.logs import Logs
 from snapshot.formats import dialogue, names
-from snapshot.formats.acp import Permission
-from snapshot.formats.dialogue import Breakdown, Prompt, ToolCall, Words
+from snapshot.formats.dialogue import Breakdown, Dialogue, Prompt, ToolCall, Words
 from snapshot.formats.log import Log
-from snapshot.formats.rules import Rules
 from snapshot.formats.values import forward_slashes
 from snapshot.suite import details
 from snapshot.suite.details import Details
@@ -38,11 +43,11 @@ _WORD = re.compile(r"[\w.:/-]+")
 
 def render(logs: list[Log], known: Details) -> str:
     sections = [[_TITLE]]
-    for role, log in enumerate(logs):
-        asked = [one for one in known.permissions if one.role == role]
+    told = Dialogue(logs, permissions=known.permissions)
+    for role, parts in enumerate(told.roles):
         sections += [[f"== child {role}"]] * bool(role)
-        sections += [list(_part(part, asked)) for part in dialogue.read(log)]
-        sections += [[f"permission: {_word(one.answer)}"] for one in asked]
+        sections += [list(_part(part)) for part in parts]
+        sections += [[f"permission: {_word(o.answer)}"] for o in told.other_permissions if o.role == role]
     if known.changed_files:
         sections.append(["files", *(f"  {how} {_word(path)}" for path, how in known.changed_files.items())])
     if known.git:
@@ -50,15 +55,13 @@ def render(logs: list[Log], known: Details) -> str:
     return "\n\n".join("\n".join(printable(line).rstrip() for line in lines) for lines in sections) + "\n"
 
 
-def _part(part: dialogue.Part, asked: list[Permission]) -> Iterator[str]:
-    """A call takes its own permissions out of `asked`."""
+def _part(part: dialogue.Part) -> Iterator[str]:
     if isinstance(part, Prompt):
         yield from ("user", *_indented(forward_slashes(part.text)))
     elif isinstance(part, Words):
         yield from ("thought" if part.is_thought else "assistant", *_indented(forward_slashes(part.text)))
     elif isinstance(part, ToolCall):
-        remarks = [f"permission: {_word(one.answer)}" for one in asked if one.call == part.id]
-        asked[:] = [one for one in asked if one.call != part.id]
+        remarks = [f"permission: {_word(answer)}" for answer in part.answers]
         remarks += ["no result"] if part.result is None else ["failed"] * bool(part.failed)
         yield f"tool: {_word(part.name)}" + (f" ({', '.join(remarks)})" if remarks else "")
         yield from _arguments(part.arguments)
@@ -132,9 +135,6 @@ class ConversationFile(Kind[str]):
     guards = (_is_text,)
     audits = (_in_step,)
 
-    def capture(self, run: Capture, actual: Actual) -> None:
-        """It holds nothing that the logs and the details do not."""
-
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> str | None:
         path = f"{scenario.key}/{names.CONVERSATION}"
         return tree.text(path) if tree.exists(path) else None
@@ -148,9 +148,6 @@ class ConversationFile(Kind[str]):
         found = excerpt.failures(FailureKind.CONVERSATION, message, places, path, lines=lines)
         means = meaning.Meaning(Topic.OTHER, "The conversation")
         return findings(LAST_RESORT, found, places, lambda _: means, scenario.key, lines)
-
-    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
-        return {}
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         return {f"{scenario.key}/{names.CONVERSATION}": render(actual.logs, actual.details).encode()}

@@ -1,6 +1,5 @@
-"""The details file: capturing, comparing and storing what no other file of evidence shows."""
+"""The details file: comparing and storing what no other file of evidence shows."""
 
-import os
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator
@@ -11,32 +10,24 @@ from msgspec.structs import replace
 
 from snapshot.base import jsonio
 from snapshot.base.failure import Failure, FailureKind, Topic, Where
-from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
-from snapshot.evidence import diff, excerpt, usage
+from snapshot.base.jsonio import Json, JsonObject, dig
+from snapshot.evidence import diff, excerpt
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning, rewording
-from snapshot.evidence.changes.calls import Account
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.diff import ABSENT, Mismatch
 from snapshot.evidence.kinds.kind import (
     END,
     FIRST,
     IF_ALONE,
-    Capture,
-    Document,
     Files,
-    Form,
     Kind,
     Part,
     Writing,
     findings,
 )
-from snapshot.evidence.requests import Logged, Requests
-from snapshot.formats import context, dialogue, names, relations, sidecars
+from snapshot.formats import names
 from snapshot.formats.digests import DIGEST
-from snapshot.formats.log import REPLIES
-from snapshot.formats.normalise import Normaliser
-from snapshot.formats.rules import Rules
 from snapshot.suite import details, inputs
 from snapshot.suite.details import Details
 from snapshot.suite.fixtures import Tree
@@ -124,48 +115,9 @@ def _is_current(folder: Folder) -> None:
 
 
 class RunDetails(Kind[Details]):
-    """It is captured last, since it describes what the other kinds have left out."""
-
     families = (Family(re.escape(names.DETAILS), _present, "", "", "{key}/{file} is missing"),)
     guards = (_is_whole,)
     audits = (_is_current,)
-
-    def capture(self, run: Capture, actual: Actual) -> None:
-        harvest, normaliser, facts = run.harvest, run.normaliser, run.facts
-        plain, asked, windows = normaliser.plain(native=True), run.shown, os.name == "nt"
-        # Before any side call is read, since there may be none in the next run.
-        dates = {
-            tokens: {trait: ", ".join(sorted(seen)) for trait, seen in sorted(traits.items())}
-            for tokens, traits in sorted(facts.traits.items())
-            if _shows(tokens, actual)
-        }
-        requests = Requests(run.scenario.composition, normaliser, harvest.passed, asked, _logged(run, actual))
-        actual.details = Details(
-            details.VERSION,
-            ids=_ids(run, actual),
-            used_tokens=usage.reported(harvest.frames, actual.logs),
-            requests=requests.of_conversation(harvest.requests),
-            side_calls=requests.side_calls(harvest.requests),
-            modes={} if windows else harvest.modes,
-            backslashes=[] if windows else _backslashes(actual, normaliser),
-            from_windows=windows,
-            stray_files=[plain(name, "") for name in harvest.strays],
-            key_shown_in=[plain(place, "") for place in harvest.key_shown_in],
-            open_after_cancel=harvest.open_after_cancel,
-            known_violations=sorted({replace(one, rule=plain(one.rule, "")) for one in harvest.violations}),
-            dates=dates,
-            names_after={token: sorted(leads) for token, leads in sorted(facts.leads.items())},
-            git=map_strings(harvest.git, plain),
-            permissions=[
-                replace(one, call=normaliser.numbered(one.call, ""))
-                for one in sorted(harvest.permissions, key=lambda one: one.role)
-            ],
-            changed_files={
-                c.path: c.change for c in harvest.changes if run.scenario.manifest.workspace_final
-            },
-            files=_undeclared(run, actual),
-            responses=0 if run.scenario.borrows or run.scenario.retained else len(actual.responses),
-        )
 
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> Details | None:
         """With the outlines of the digests that it shares with its pin."""
@@ -192,26 +144,6 @@ class RunDetails(Kind[Details]):
             found += findings(check.moment, got, places, check.means, scenario.key)
         return found
 
-    def account(self, expected: Details, actual: Actual, old: Account, new: Account) -> None:
-        old.permissions, new.permissions = expected.permissions, actual.details.permissions
-        old.outlines = expected.digests
-
-    def notes(self, expected: Details, actual: Actual) -> list[str]:
-        return [
-            f"The side call {name} was made in a scenario whose evidence has none, so it was not compared. "
-            "Run `snapshot refresh` to store it."
-            for name in actual.details.side_calls
-            if not expected.side_calls.get(name)
-        ]
-
-    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
-        steady = replace(actual.details, side_calls={}, dates={}, names_after={}, inputs={}).as_json()
-        return {names.DETAILS: Document(Form.DETAILS, {"strayFiles": [], **steady})} | {
-            f"side call {name} #{number}": Document(Form.DETAILS, call)
-            for name, calls in actual.details.side_calls.items()
-            for number, call in enumerate(calls, 1)
-        }
-
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         merged = _with_unseen(scenario, details.usable(writing.tree, scenario.key), actual.details)
         return {f"{scenario.key}/{names.DETAILS}": merged.encode()}
@@ -225,58 +157,6 @@ class RunDetails(Kind[Details]):
         source = actual.details if part.is_settled else old
         new = replace(base, **{name: getattr(source, name) for name in _FOLLOWING})
         return {} if new == old else {path: new.encode()}
-
-
-def _undeclared(run: Capture, actual: Actual) -> list[str]:
-    """The files that a folder may well be without, as far as its manifest says."""
-    scenario = run.scenario
-    optional = names.WINDOWS_STDOUT, names.RESULT, names.notifications(scenario.retained)
-    found = [name for name in optional if name in actual.outputs or name in run.present]
-    if not (scenario.borrows or scenario.retained):
-        found += (str(names.FixtureName(role, log.version)) for role, log in enumerate(actual.logs) if role)
-    return found
-
-
-def _logged(run: Capture, actual: Actual) -> Logged:
-    """As the parent's first request had it, with the text behind any digest."""
-    if not (actual.roles and any(one.asked for one in run.harvest.requests)):
-        return Logged([], [], [], [])
-    parent = actual.roles[0]
-    prompts = [actual.revealed(prompt).replace("{{lf}}", "\n") for prompt in parent.prompts[:1]]
-    tools = map_strings(parent.schemas[:1], lambda text, _: actual.passages.get(text, text))
-    typed = [part.text for part in dialogue.read(parent.log) if isinstance(part, dialogue.Prompt)]
-    return Logged(prompts, tools, list(map(actual.revealed, context.passages(parent.log))), typed)
-
-
-def _ids(run: Capture, actual: Actual) -> dict[str, str]:
-    related = relations.Relations(run.normaliser, actual.logs)
-    for name, plain in actual.outputs.items():
-        if name in (names.MCP_TOOLS, names.MCP_CALLS, names.REQUESTS):
-            continue  # their ids show in the log
-        if not name.endswith(".jsonl"):
-            live = run.harvest.result
-            related.add(name, {"finalResponse": live} if name == names.RESULT else live, plain)
-        elif name != names.WINDOWS_STDOUT:
-            for frame, line in zip(run.harvest.frames, plain, strict=True):
-                related.add(diff.frame_kind(line), frame, line)
-    for number, (log, role) in enumerate(zip(run.harvest.logs, actual.roles, strict=True)):
-        label = f"system prompt of child {number}" if number else "system prompt"
-        related.add(label, "\n".join(sidecars.prompts(log)), actual.revealed("\n".join(role.prompts)))
-    return related.listed()
-
-
-def _shows(tokens: str, actual: Actual) -> bool:
-    """False for a date that a `scrub` pattern has taken whole."""
-    stored = [[role.prompts, role.schemas, role.log.events] for role in actual.roles]
-    return any(tokens in text for text in jsonio.strings([stored, actual.passages]))
-
-
-def _backslashes(actual: Actual, normaliser: Normaliser) -> list[str]:
-    """What the model said is the script, so it cannot differ."""
-    for event in (event for log in actual.logs for event in log.events):
-        if event["type"] not in (*REPLIES, "assistant/chunk") and b"\\\\" in jsonio.encode(event):
-            map_strings(event, normaliser.fold)
-    return sorted(normaliser.backslashes)
 
 
 def new_faults(scenario: Scenario, known: Details, found: Details) -> list[Failure]:

@@ -13,29 +13,26 @@ from snapshot.cases.trace import Trace
 from snapshot.evidence import excerpt, file_changes
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
-from snapshot.evidence.changes.calls import Account
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.kinds.kind import (
     END,
-    Capture,
     Document,
     Files,
     Form,
     Kind,
     Part,
+    Rendering,
     Writing,
     findings,
     in_frames,
 )
-from snapshot.formats import names
 from snapshot.formats.normalise import Normaliser
-from snapshot.formats.rules import Rules
 from snapshot.suite import copies, details, fixtures, workspace
 from snapshot.suite.config import SUITE_FILE
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards import workspace as on_disk
 from snapshot.suite.guards.folder import Family, Folder
-from snapshot.suite.scenario import Mode, Scenario
+from snapshot.suite.scenario import Mode, Scenario, ScenarioSettings
 from snapshot.suite.workspace import WorkspaceEntry
 
 _UNREPEATABLE = "holds this run's own path or key, so no other run can match it"
@@ -45,13 +42,13 @@ _AS_TEXT = (
 )
 
 
-@dataclass
+@dataclass(eq=False)
 class JsonFile(Kind[tuple[list[int], Json]]):
     """A list of frames if its name ends in `.jsonl`, and otherwise one value."""
 
     name: str
     take: Callable[[Trace, Normaliser], Json]
-    wanted: Callable[[Scenario, Collection[str]], bool]  # given the names in the scenario's folder
+    wanted: Callable[[ScenarioSettings, Collection[str]], bool]  # given the names in the scenario's folder
     stray: str = "{key}/{file} is not compared in this scenario"
     otherwise: str = "correct the manifest"
     on_this_host: bool = True  # elsewhere the file is guarded, but neither compared nor written
@@ -76,9 +73,9 @@ class JsonFile(Kind[tuple[list[int], Json]]):
         numbered = fixtures.read_lines(tree, path)
         return [number for number, _ in numbered], [frame for _, frame in numbered]
 
-    def capture(self, run: Capture, actual: Actual) -> None:
-        if self.on_this_host and self.wanted(run.scenario, run.present):
-            actual.outputs[self.name] = self.take(run.harvest, run.normaliser)
+    def outputs(self, run: Rendering) -> dict[str, Json]:
+        is_wanted = self.on_this_host and self.wanted(run.scenario, run.case.hints.files)
+        return {self.name: self.take(run.trace, run.normaliser)} if is_wanted else {}
 
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> tuple[list[int], Json] | None:
         if self.name not in actual.outputs:
@@ -95,13 +92,6 @@ class JsonFile(Kind[tuple[list[int], Json]]):
         moment = in_frames(content, places[0].position) if framed and places else END
         means = meaning.of_frame if framed else partial(meaning.of_value, holder="the agent's answer")
         return findings(moment, got, places, means, scenario.key, lines)
-
-    def account(self, expected: tuple[list[int], Json], actual: Actual, old: Account, new: Account) -> None:
-        if self.name == names.STDOUT:
-            old.frames, new.frames = expected[1], actual.outputs[self.name]
-
-    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
-        return {n: Document(self._form, value) for n, value in actual.outputs.items() if n == self.name}
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         path = f"{scenario.key}/{self.name}"
@@ -133,12 +123,6 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
     guards = (on_disk.expected_state,)
     audits = (_expected_fits,)
 
-    def capture(self, run: Capture, actual: Actual) -> None:
-        actual.workspace = run.harvest.workspace if run.scenario.manifest.workspace_final else []
-        values = run.harvest.places.values
-        own = [values[token] for token in ("{{run}}", "{{modelKey}}") if token in values]
-        actual.unrepeatable = [e.path for e in actual.workspace if any(text in e.content for text in own)]
-
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> list[WorkspaceEntry] | None:
         path = f"{scenario.key}/{workspace.EXPECTED}"
         if not scenario.manifest.workspace_final or any(one.startswith(f"{path}/") for one in tree.staged):
@@ -167,9 +151,6 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
         return [FileMismatch(END, failure, seen) for failure in failures]
 
     compare_retold = compare
-
-    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
-        return {workspace.EXPECTED: Document(Form.WORKSPACE, actual.workspace)}
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         path, wanted = f"{scenario.key}/{workspace.EXPECTED}", scenario.manifest.workspace_final

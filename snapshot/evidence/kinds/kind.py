@@ -12,10 +12,10 @@ from typing import Generic, NamedTuple, TypeAlias, TypeVar
 from snapshot.base import jsonio
 from snapshot.base.failure import Failure, Where
 from snapshot.base.jsonio import Json, dig
+from snapshot.cases.case import Case
 from snapshot.cases.trace import Trace
 from snapshot.evidence import diff, excerpt, file_changes
 from snapshot.evidence.actual import Actual
-from snapshot.evidence.changes.calls import Account
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.changes.meaning import Meaning
 from snapshot.evidence.diff import Mismatch
@@ -24,13 +24,12 @@ from snapshot.formats.host_facts import HostFacts
 from snapshot.formats.log import Log
 from snapshot.formats.normalise import Normaliser
 from snapshot.formats.rewrite import StringRewrite
-from snapshot.formats.rules import Rules
 from snapshot.formats.tokens import escape
 from snapshot.formats.values import forward_slashes
 from snapshot.suite import workspace
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import Family, Folder
-from snapshot.suite.scenario import Mode, Scenario
+from snapshot.suite.scenario import Mode, Scenario, ScenarioSettings
 
 Expected = TypeVar("Expected")
 Guard: TypeAlias = Callable[[Folder], None]
@@ -76,17 +75,22 @@ class Document(NamedTuple):
                 return list(chain(*file_changes.differences(self.content, actual).values()))
 
 
-class Capture(NamedTuple):
-    scenario: Scenario
-    present: Collection[str]  # the names in its folder, by which it opts in to some files
-    harvest: Trace
+class Rendering(NamedTuple):
+    """A run that is being turned into evidence."""
+
+    case: Case
+    trace: Trace
     normaliser: Normaliser
     facts: HostFacts
 
     @property
+    def scenario(self) -> ScenarioSettings:
+        return self.case.scenario
+
+    @property
     def shown(self) -> StringRewrite:
         """For text that is like the model's own, but in no log."""
-        facts, places, prose = self.facts, self.harvest.places, self.normaliser.prose(native=True)
+        facts, places, prose = self.facts, self.trace.places, self.normaliser.prose(native=True)
         return lambda text, key: forward_slashes(prose(facts(places.tokenise(escape(text))), key), key)
 
 
@@ -113,9 +117,9 @@ class Kind(ABC, Generic[Expected]):
     guards: Sequence[Guard] = ()  # must pass on the evidence itself
     audits: Sequence[Guard] = ()  # for `check` alone: they find without a run what a replay finds with one
 
-    @abstractmethod
-    def capture(self, run: Capture, actual: Actual) -> None:
-        """Add its part of the run to `actual`, normalised."""
+    def outputs(self, run: Rendering) -> dict[str, Json]:
+        """Its files by name, for `Actual.outputs`, unless `Actual` has a field for it."""
+        return {}
 
     @abstractmethod
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> Expected | None:
@@ -127,17 +131,6 @@ class Kind(ABC, Generic[Expected]):
     def compare_retold(self, scenario: Scenario, expected: Expected, actual: Actual) -> list[FileMismatch]:
         """What is still worth comparing when the model has been asked again."""
         return []
-
-    def account(self, expected: Expected, actual: Actual, old: Account, new: Account) -> None:
-        """Add what each side says of tool calls."""
-
-    def notes(self, expected: Expected, actual: Actual) -> list[str]:
-        """What could not be compared."""
-        return []
-
-    @abstractmethod
-    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
-        """Its part of a run by file name, to set beside another run's."""
 
     @abstractmethod
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:

@@ -9,13 +9,12 @@ from snapshot.base.failure import Failure, FailureKind, Topic, Where
 from snapshot.base.jsonio import Json
 from snapshot.base.text import counted
 from snapshot.evidence import diff, excerpt
-from snapshot.evidence.actual import Actual, RoleEvidence
+from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning, outline
-from snapshot.evidence.changes.calls import Account
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.kinds import kind
-from snapshot.evidence.kinds.kind import Capture, Document, Files, Form, Kind, Part, Writing
+from snapshot.evidence.kinds.kind import Document, Files, Form, Kind, Part, Writing
 from snapshot.formats import context, log, names, normalise
 from snapshot.formats.log import Log
 from snapshot.formats.names import FixtureName
@@ -65,9 +64,6 @@ class Logs(Kind[dict[str, Log]]):
     )
     guards = (inventory.older_generations, inventory.stored_form)
     audits = (copies.replies_agree, inventory.citations_resolve)
-
-    def capture(self, run: Capture, actual: Actual) -> None:
-        actual.roles = [RoleEvidence(stored, [], []) for stored in run.normaliser.stored()]
 
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> dict[str, Log] | None:
         if not actual.has_model_turn and details.is_bare(tree, scenario):
@@ -124,15 +120,6 @@ class Logs(Kind[dict[str, Log]]):
             FailureKind.LOG, "the new recording goes another way", file=next(iter(expected), "")
         )
         return [FileMismatch(kind.BEFORE_ANY_TURN, failure, seen)] if seen else []
-
-    def account(self, expected: dict[str, Log], actual: Actual, old: Account, new: Account) -> None:
-        old.logs, new.logs = list(expected.values()), actual.logs
-
-    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
-        files = [str(FixtureName(role, one.version)) for role, one in enumerate(actual.logs)]
-        records = normalise.comparable(actual.logs, rules)
-        logs = {file: Document(Form.EVENTS, events) for file, events in zip(files, records, strict=False)}
-        return {"the list of session logs": Document(Form.VALUE, files, "logs"), **logs}
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         return self._store(scenario, actual, writing, scenario.is_pin)

@@ -17,16 +17,13 @@ from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.kinds.kind import (
     BEFORE_ANY_TURN,
     END,
-    Capture,
-    Document,
     Files,
-    Form,
     Kind,
+    Rendering,
     Writing,
     findings,
 )
 from snapshot.formats import names
-from snapshot.formats.rules import Rules
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import Family, Folder
@@ -63,16 +60,14 @@ class Mcp(Kind[dict[str, Json]]):
     )
     guards = (_parses,)
 
-    def capture(self, run: Capture, actual: Actual) -> None:
+    def outputs(self, run: Rendering) -> dict[str, Json]:
         if not run.scenario.composition.mcp_servers:
-            return
-        servers = run.harvest.mcp
-        if servers:  # a scenario with no session has learnt nothing of them
-            actual.outputs[names.MCP_TOOLS] = map_strings(
-                {n: _offer(t) for n, t in servers.items()}, run.shown
-            )
+            return {}
+        servers = run.trace.mcp
+        offers = map_strings({name: _offer(traffic) for name, traffic in servers.items()}, run.shown)
         calls = {name: found for name, traffic in servers.items() if (found := _use(traffic, run.shown))}
-        actual.outputs[names.MCP_CALLS] = calls
+        # A scenario with no session has learnt nothing of them.
+        return ({names.MCP_TOOLS: offers} if servers else {}) | {names.MCP_CALLS: calls}
 
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> dict[str, Json] | None:
         made = (name for name in FILES if name in actual.outputs)
@@ -95,9 +90,6 @@ class Mcp(Kind[dict[str, Json]]):
         self, scenario: Scenario, expected: dict[str, Json], actual: Actual
     ) -> list[FileMismatch]:
         return self.compare(scenario, {n: v for n, v in expected.items() if n == names.MCP_TOOLS}, actual)
-
-    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
-        return {name: Document(Form.VALUE, actual.outputs[name]) for name in FILES if name in actual.outputs}
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         made = (name for name in _wanted(scenario) if name in actual.outputs)

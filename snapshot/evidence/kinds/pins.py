@@ -18,9 +18,8 @@ from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.changes import edits, meaning
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.diff import Mismatch
-from snapshot.evidence.kinds.kind import Capture, Document, Files, Form, Kind, Writing, in_log
+from snapshot.evidence.kinds.kind import Files, Kind, Writing, in_log
 from snapshot.formats import dsh, names, sidecars
-from snapshot.formats.rules import Rules
 from snapshot.formats.tokens import NUMBERED
 from snapshot.formats.values import forward_slashes
 from snapshot.suite import fixtures
@@ -42,10 +41,6 @@ class _Expected(NamedTuple):
 class Pins(Kind[_Expected]):
     families = pins.FAMILIES
     guards = (pins.pinning_fixture, pins.class_sidecars, pins.child_sidecars)
-
-    def capture(self, run: Capture, actual: Actual) -> None:
-        for role, log in zip(actual.roles, run.harvest.logs, strict=True):
-            role.prompts, role.schemas = run.normaliser.prompts(log), run.normaliser.schemas(log)
 
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> _Expected | None:
         if not any(role.schemas or role.prompts for role in actual.roles):
@@ -76,13 +71,6 @@ class Pins(Kind[_Expected]):
         return list(found.values())
 
     compare_retold = compare
-
-    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
-        found = {}
-        for n, role in enumerate(actual.roles):
-            found[names.prompt_sidecar(n)] = Document(Form.TEXT, "\n".join(role.prompts), "system prompt")
-            found[names.schemas_sidecar(n)] = Document(Form.VALUE, role.schemas, "tools")
-        return found
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         texts = _child_sidecars(scenario, actual, writing.mode)
@@ -136,7 +124,7 @@ class _RoleCheck:
     ) -> list[FileMismatch]:
         if not places:
             return []
-        hint = next(iter(self.actual.astray), hint) or (
+        hint = next(iter(self.actual.misrouted), hint) or (
             excerpt.HINT if self._is_pin or self._owns(file) else self._pin_hint
         )
         lines = [places[0].position + 1] if file.endswith(".md") else []
@@ -263,7 +251,7 @@ def _child_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str,
 def _if_meant(actual: Actual, key: str, name: str, field: str, found: int) -> str:
     """A side call brings its own prompt and tools, and declaring those as changes would only hide it."""
     fix = f"If that is meant, set `header.{field}: {found}` in {key}/snapshot.yml."
-    return actual.astray[0] if actual.astray else spelled(name, f"header.{field}") + fix
+    return actual.misrouted[0] if actual.misrouted else spelled(name, f"header.{field}") + fix
 
 
 def _class_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str, str]:

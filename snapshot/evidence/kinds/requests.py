@@ -22,19 +22,16 @@ from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.kinds.kind import (
     END,
     IF_ALONE,
-    Capture,
-    Document,
     Files,
-    Form,
     Kind,
     Part,
+    Rendering,
     Writing,
     findings,
 )
 from snapshot.formats import names, sidecars
 from snapshot.formats.digests import LONG_PASSAGE
 from snapshot.formats.log import Log
-from snapshot.formats.rules import Rules
 from snapshot.formats.tokens import escape, unescape
 from snapshot.formats.values import forward_slashes
 from snapshot.suite import details, fixtures
@@ -88,17 +85,17 @@ class SentRequests(Kind[_Stored]):
     )
     guards = (_parses,)
 
-    def capture(self, run: Capture, actual: Actual) -> None:
+    def outputs(self, run: Rendering) -> dict[str, Json]:
         if not run.scenario.composition.keeps_own_log:
-            return
-        logs, records = run.harvest.logs, []
+            return {}
+        logs, records = run.trace.logs, []
         roles = {log.id: role for role, log in enumerate(logs)}
-        for caller in sorted(run.harvest.sent, key=lambda caller: roles.get(caller, 0)):
+        for caller in sorted(run.trace.sent, key=lambda caller: roles.get(caller, 0)):
             role = roles.get(caller, 0)
             cite = _Citing(run, logs[role] if logs else Log({"version": 0}, []))
             records += [{"type": "child", "role": role}] * bool(role)
-            records += map(cite, run.harvest.sent[caller])
-        actual.outputs[names.REQUESTS] = records
+            records += map(cite, run.trace.sent[caller])
+        return {names.REQUESTS: records}
 
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> _Stored | None:
         path = f"{scenario.key}/{names.REQUESTS}"
@@ -122,10 +119,6 @@ class SentRequests(Kind[_Stored]):
         # A message that the log has gained or lost is gained or lost here too, and that says nothing new.
         moment = IF_ALONE if _own_texts(new) <= _own_texts(old) else END
         return findings(moment, found, places, _meaning, scenario.key, expected.lines)
-
-    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
-        records = actual.outputs.get(names.REQUESTS)
-        return {} if records is None else {names.REQUESTS: Document(Form.EVENTS, records)}
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         path = f"{scenario.key}/{names.REQUESTS}"
@@ -168,7 +161,7 @@ def _citations(log: Log, prompts: list[str], tools: list[Json]) -> dict[str, Jso
 class _Citing:
     """Normalises the records of one session."""
 
-    def __init__(self, run: Capture, log: Log) -> None:
+    def __init__(self, run: Rendering, log: Log) -> None:
         self._run = run
         self._tokens: dict[bytes, deque[str]] = defaultdict(deque)
         tools = [dig(request, "header", "tools") for request in sidecars.requests(log)]
@@ -199,7 +192,7 @@ class _Citing:
 
     def _normalised(self, text: str, key: str = "") -> str:
         run = self._run
-        text = run.facts(run.harvest.places.tokenise(escape(text)))
+        text = run.facts(run.trace.places.tokenise(escape(text)))
         return forward_slashes(run.normaliser.numbered(text, key), key)
 
     def _prose(self, text: str) -> str:

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from snapshot.cases.trace import GivenResponse
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes.grouping import FileMismatch
-from snapshot.evidence.kinds.kind import Capture, Document, Files, Kind, Part, Writing
+from snapshot.evidence.kinds.kind import Files, Kind, Part, Rendering, Writing
 from snapshot.formats import names, response_tokens, responses, script
+from snapshot.formats.log import Log
 from snapshot.formats.names import FixtureName
 from snapshot.formats.responses import Purpose, Queue, Response
-from snapshot.formats.rules import Rules
 from snapshot.suite import details, fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import Folder
@@ -47,41 +47,40 @@ def _as_written(folder: Folder) -> None:
         folder.report(f"{path}:{one.line}: this response has been edited", hint, path, one.line)
 
 
+def rendered(run: Rendering, logs: list[Log]) -> list[Response]:
+    if not any(one.response for one in run.trace.responses):
+        return []
+    table = run.normaliser.identities.table
+    tokenise = response_tokens.Tokeniser(run.normaliser, logs)
+    roles = {log.id: role for role, log in enumerate(run.trace.logs)}
+
+    def stored(given: GivenResponse, role: int) -> Response | None:
+        if given.response is None:
+            return None
+        if given.shown is not None:
+            return replace(tokenise(given.response, given.shown), role=role)
+        numbers = ((token, table.get(value, token)) for token, value in given.ids.items())
+        return replace(response_tokens.renumbered(given.response, numbers), role=role)
+
+    queues: dict[Queue, list[Response | None]] = {}
+    for given in run.trace.responses:
+        role = roles.get(given.session, 0) if given.purpose is Purpose.REPLY else 0
+        queues.setdefault(Queue(given.purpose, role), []).append(stored(given, role))
+    logged = script.logged(logs)
+    return [
+        one for queue, answers in queues.items() for one in responses.tied(answers, logged.get(queue, []))
+    ]
+
+
 class RecordedResponses(Kind[None]):
     input_guards = (_parses, _none_is_lost)
     audits = (_as_written,)
-
-    def capture(self, run: Capture, actual: Actual) -> None:
-        if not any(one.response for one in run.harvest.responses):
-            return
-        table = run.normaliser.identities.table
-        tokenise = response_tokens.Tokeniser(run.normaliser, actual.logs)
-        roles = {log.id: role for role, log in enumerate(run.harvest.logs)}
-
-        def stored(given: GivenResponse, role: int) -> Response | None:
-            if given.response is None:
-                return None
-            if given.shown is not None:
-                return replace(tokenise(given.response, given.shown), role=role)
-            numbers = ((token, table.get(value, token)) for token, value in given.ids.items())
-            return replace(response_tokens.renumbered(given.response, numbers), role=role)
-
-        queues: dict[Queue, list[Response | None]] = {}
-        for given in run.harvest.responses:
-            role = roles.get(given.session, 0) if given.purpose is Purpose.REPLY else 0
-            queues.setdefault(Queue(given.purpose, role), []).append(stored(given, role))
-        logged = script.logged(actual.logs)
-        for queue, answers in queues.items():
-            actual.responses += responses.tied(answers, logged.get(queue, []))
 
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> None:
         return None
 
     def compare(self, scenario: Scenario, expected: None, actual: Actual) -> list[FileMismatch]:
         return []
-
-    def documents(self, actual: Actual, rules: Rules) -> dict[str, Document]:
-        return {}
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         return _file(scenario, actual.responses, writing.tree, writing.mode is Mode.RECORD)

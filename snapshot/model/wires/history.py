@@ -1,5 +1,7 @@
 """Reading each message of a conversation once, although every request sends all the earlier ones again."""
 
+from functools import cache
+
 import msgspec
 
 from snapshot.base import jsonio
@@ -15,7 +17,7 @@ class History(dict[bytes, Json]):
     """The messages of one scenario's requests, by their bytes."""
 
     def __init__(self) -> None:
-        self._given: set[int] = set()  # the ids of some of them
+        self._other = cache(jsonio.loads)  # the tools too are sent each time
 
     def __missing__(self, data: bytes) -> Json:
         value = jsonio.loads(data)
@@ -32,13 +34,4 @@ class History(dict[bytes, Json]):
     def _field(self, key: str, data: bytes) -> Json:
         if key in _KEYS and data.startswith(b"["):
             return [self[bytes(raw)] for raw in _MEMBERS.decode(data)]
-        return jsonio.loads(data)
-
-    def news(self, body: Json) -> Json:
-        """The body without the messages that an earlier call of this has given."""
-        if not isinstance(body, dict):
-            return body
-        sent = {key: body[key] for key in _KEYS if isinstance(body.get(key), list)}
-        new = {key: [one for one in sent[key] if id(one) not in self._given] for key in sent}
-        self._given.update(id(one) for members in new.values() for one in members if type(one) is Repeated)
-        return body | new
+        return self._other(data)

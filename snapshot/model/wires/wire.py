@@ -4,25 +4,11 @@ A wire is pure: it touches no socket or clock, and equal input gives equal bytes
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Protocol
 
-from snapshot.base.jsonio import Json, JsonObject
+from snapshot.base.jsonio import Json
 from snapshot.formats.chunks import Chunk
-
-
-@dataclass(frozen=True)
-class ModelRequest:
-    """One model call. Nothing in the body is lost: two bodies that differ give requests that differ."""
-
-    model: str
-    stream: bool
-    system: str | None  # the leading system prompt; None when there is none
-    # `{role, content: [block]}`; role is user, assistant, tool, system or developer. A tool message answers
-    # one call and also has `toolCallId`. Fields with no neutral name go under `extra`, on message or block.
-    messages: list[JsonObject]
-    tools: list[JsonObject]  # `{name, description?, parameters?, ...}`
-    config: JsonObject  # every other body field
+from snapshot.formats.model_request import ModelRequest as ModelRequest
 
 
 class Wire(Protocol):

@@ -1,7 +1,8 @@
-"""A stand-in for a driver's `Conversation`, over logs made by hand."""
+"""A stand-in for a `DriverContext`, over logs made by hand."""
 
 from types import SimpleNamespace
 
+from snapshot.cases.case import Case
 from snapshot.formats.log import Log
 from snapshot.formats.places import Places
 from snapshot.suite.manifest import Manifest
@@ -22,11 +23,11 @@ def log(*events, session="live"):
 
 def run_of(*logs, fixture=None, cwd=None, route=None, own_model=False, **manifest):
     composition = SimpleNamespace(route=route or {}, own_model=own_model)
+    scenario = SimpleNamespace(name="demo", manifest=Manifest("sdk", **manifest), composition=composition)
     return SimpleNamespace(
-        scenario=SimpleNamespace(name="demo", manifest=Manifest("sdk", **manifest), composition=composition),
-        fixture=fixture,
+        scenario=scenario,
+        case=Case(scenario, None, fixture=fixture),
         wire=None,
-        story=None,
         sessions=["live"],
         logs=lambda: list(logs),
         source=SimpleNamespace(log_of=lambda role: next(iter(logs[role:]), None)),

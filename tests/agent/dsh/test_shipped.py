@@ -46,7 +46,7 @@ def test_a_kept_process_gives_the_evidence_that_fresh_ones_wrote_in_any_order(tm
     for pinned in {scenario.composition.install for scenario in reusable}:
         install.ensure(pinned, print)
     # Each runs twice, so that every one, even the only one of its composition, meets a used process.
-    jobs = [Job(s, Mode.REPLAY, tmp_path / str(n), "run", 120, strict=True) for s in reusable for n in (1, 2)]
+    jobs = [Job(s, Mode.REPLAY, tmp_path / str(n), "run", strict=True) for s in reusable for n in (1, 2)]
     random.Random(1).shuffle(jobs)
     results = []
     listener = SimpleNamespace(

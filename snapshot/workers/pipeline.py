@@ -1,0 +1,89 @@
+"""The path of one scenario: its `Case` is run to a `Trace`, which is checked, rendered and compared."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from snapshot.agent.drivers.context import Sharing
+from snapshot.agent.instance import AgentInstance
+from snapshot.base.errors import FormatError, RecordError
+from snapshot.base.failure import Failure, FailureKind
+from snapshot.cases.case import Case
+from snapshot.cases.trace import Trace
+from snapshot.checks import diagnosis
+from snapshot.checks.verdict import check
+from snapshot.evidence import comparison, file_changes
+from snapshot.evidence.actual import Actual
+from snapshot.evidence.kinds import KINDS, LOGS, PINS
+from snapshot.evidence.kinds.details import new_faults
+from snapshot.evidence.rendering import render
+from snapshot.run import stages
+from snapshot.run.conditions import Timings
+from snapshot.suite import details
+from snapshot.suite.fixtures import Tree
+from snapshot.suite.scenario import Scenario
+from snapshot.workers.job import Attempt, Job
+
+_NAMED = 3
+
+
+async def attempt(job: Job, case: Case, agent: AgentInstance, sharing: Sharing) -> Attempt:
+    is_guarded = job.has_stored_pin and case.script is None
+    guard = partial(_require_pinned, job.scenario, case) if is_guarded else None
+    return judge(job, case, await stages.run(case, job, agent, sharing, guard))
+
+
+def judge(job: Job, case: Case, trace: Trace) -> Attempt:
+    """All that follows the run. It starts no process, and only `_compare` reads the suite."""
+    timings = Timings(trace.timings)
+    if trace.error and trace.host is None:
+        return Attempt([diagnosis.failure(trace.error)], timings=timings)
+    with timings.of("normalise"):
+        broken, unmet, warnings, notes = check(case, trace, job.mode.stores)
+        actual = render(case, trace, guessing=not job.compares)
+        actual = actual.unvouched() if warnings else actual
+    made = Attempt(broken, warnings, [], timings, trace, actual, file_changes.changes(trace.files))
+    if job.compares:
+        with timings.of("compare"):
+            made.failures, made.notes = _compare(job.scenario, actual, broken)
+            if not broken and any(failure.changes for failure in made.failures):
+                made.unstorable = comparison.why_unstorable(job.scenario, actual)
+            made.warnings += [details.BARE] * details.is_bare(Tree(job.scenario.root), job.scenario)
+    made.failures, made.notes = unmet + made.failures, made.notes + notes
+    return made
+
+
+def _compare(scenario: Scenario, actual: Actual, failures: list[Failure]) -> tuple[list[Failure], list[str]]:
+    """The failures and notes. A run that has failed already is partial, so most differences mean nothing."""
+    tree = Tree(scenario.root)
+    try:
+        if failures and (known := details.read(tree, scenario.key)):
+            failures = failures + new_faults(scenario, known, actual.details)  # one may be the cause
+        if failures and failures[0].kind is not FailureKind.SCRIPT:
+            return failures, []
+        expected = comparison.read_expected(scenario, actual, tree, [LOGS] if failures else KINDS)
+        found = comparison.differences(scenario, expected, actual)
+    except FormatError as error:
+        return [*failures, diagnosis.failure(error)], []
+    if not (failures and found):
+        return failures or found, comparison.notes(expected, actual)
+    # A call too many or too few has a cause, and it is usually where the log first differs.
+    first, *rest = failures
+    return [replace(found[0], kind=first.kind, message=first.message, hint=first.hint, changes=()), *rest], []
+
+
+def _require_pinned(scenario: Scenario, case: Case, so_far: Trace) -> None:
+    """Refuse a recording that its header class could not take, before its first call is paid for.
+
+    An agent that has not yet written the request to its own log is held to the pin when it is stored.
+    """
+    actual = render(case, so_far, guessing=True)
+    expected = comparison.read_expected(scenario, actual, Tree(scenario.root), [PINS])
+    failures = comparison.differences(scenario, expected, actual)
+    if titles := list(dict.fromkeys(change.title for failure in failures for change in failure.changes)):
+        raise RecordError(
+            f"the agent's first request is unlike that of its pin, {scenario.pin.key}, so it was not "
+            f"passed on: {'; '.join(titles[:_NAMED])}",
+            f"If the agent has changed, run `snapshot refresh --only {scenario.pin.key}` first. If this "
+            "scenario is meant to differ, give it a header class of its own.",
+        )
