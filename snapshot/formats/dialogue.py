@@ -1,6 +1,7 @@
 """What a log tells of, without its bookkeeping: prompts, replies, tool calls with their results, and ends.
 
-A reply is read from its stream, which is the copy that replay serves.
+A reply is read from its stream, which is the copy that replay serves. `read` gives the five kinds of part
+that evidence and expectations rest on. `read_events` adds the details that are only for people to read.
 """
 
 import re
@@ -9,11 +10,13 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple, TypeAlias
 
-from snapshot.base.jsonio import Json, JsonObject, dig, dumps, objects
+from snapshot.base.jsonio import Json, JsonObject, dig, dumps, loads, objects
 from snapshot.formats import chunks, messages, script
 from snapshot.formats.acp import Permission
 from snapshot.formats.chunks import Chunk
 from snapshot.formats.log import Log
+
+_DECISIONS = {"allowed-once": "allow", "rejected": "reject"}
 
 
 class Prompt(NamedTuple):
@@ -43,6 +46,17 @@ class ToolCall:
     role: int = 0
     answers: list[str] = field(default_factory=list)  # to the agent's requests for permission
     ends: list[JsonObject] = field(default_factory=list)  # the updates that told the client how it ended
+    content: Json = field(default=None, compare=False, repr=False)  # the blocks that `result` is the text of
+    decision: str = field(default="", compare=False, repr=False)  # on its permission, if the agent logs that
+
+    @property
+    def fields(self) -> JsonObject:
+        """A model writes arguments as JSON text, and may get it wrong."""
+        try:
+            value = loads(self.arguments)
+        except ValueError:
+            value = None
+        return value if isinstance(value, dict) else {"rawInput": self.arguments} if self.arguments else {}
 
     @property
     def any_result(self) -> str | None:
@@ -75,8 +89,39 @@ class Breakdown(NamedTuple):
 class End(NamedTuple):
     kind: str
 
+    @property
+    def reason(self) -> str:
+        """As ACP and transcripts name it."""
+        return "cancelled" if self.kind == "aborted" else self.kind
+
 
 Part: TypeAlias = Prompt | Words | ToolCall | Breakdown | End
+
+
+class Notice(NamedTuple):
+    text: str
+
+
+class TurnError(NamedTuple):
+    """Why the turn ends."""
+
+    message: str
+
+
+class Decided(NamedTuple):
+    """Where a call's permission was decided. A call that the log lacks has only its id, as in `Returned`."""
+
+    call: ToolCall
+    decision: str
+
+
+class Returned(NamedTuple):
+    """Where a call's result arrived."""
+
+    call: ToolCall
+
+
+Detail: TypeAlias = Notice | TurnError | Decided | Returned
 
 
 class Dialogue:
@@ -134,39 +179,88 @@ def text_of(content: Json) -> str:
 
 
 def of_stream(stream: list[Chunk]) -> Iterator[Part]:
-    for block in chunks.blocks(stream).values():
-        if block["type"] == "tool-call":
-            yield ToolCall(
-                block["id"], block["name"], block["arguments"], namespace=block.get("namespace", "")
-            )
-        elif block["type"] in ("text", "reasoning") and block["text"]:
-            yield Words(block["type"] == "reasoning", block["text"])
+    yield from _of_blocks(chunks.blocks(stream).values())
     reason = dig(stream, -1, "reason")
     if dig(reason, "kind") in (None, "aborted", "error"):
         yield Breakdown(next(iter(objects([dig(reason, "failure")])), None))
 
 
+def _of_blocks(blocks: Iterable[JsonObject]) -> Iterator[Part]:
+    for block in blocks:
+        if block.get("type") == "tool-call":
+            yield _call(block.get("id"), block)
+        elif block.get("type") in ("text", "reasoning") and block.get("text"):
+            yield Words(block["type"] == "reasoning", str(block["text"]))
+
+
+def _call(id: Json, data: Json) -> ToolCall:
+    given = dig(data, "arguments")
+    arguments = given if isinstance(given, str) else dumps(given)
+    return ToolCall(str(id), str(dig(data, "name")), arguments, namespace=dig(data, "namespace") or "")
+
+
 def read(log: Log) -> list[Part]:
-    streams = {id(event): stream for event, stream in script.replies(log)}
+    """A prompt stands where it was queued, since the model may never be shown it."""
     parts: list[Part] = []
     queued: set[str] = set()
-    waiting: dict[str, ToolCall] = {}
-    for event in log.own_events:
-        data, before = event.get("data"), len(parts)
-        if id(event) in streams:
-            parts += of_stream(streams[id(event)])
-        elif event["type"] == "tool/call" and str(dig(data, "callId")) not in waiting:  # the agent's own
-            given = dig(data, "arguments")
-            arguments = given if isinstance(given, str) else dumps(given)
-            parts.append(ToolCall(str(dig(data, "callId")), str(dig(data, "name")), arguments))
-        elif event["type"] == "tool/result":
-            _add_result(data, waiting, event.get("surfaceOp") == "append")
-        elif event["type"] == "turn/end":
-            parts.append(End(str(dig(data, "reason", "kind") or "completed")))
-        else:
-            parts += _prompts(event, queued, log.is_child)
-        waiting |= {part.id: part for part in parts[before:] if isinstance(part, ToolCall)}
+    for event, found in read_events(log):
+        parts += (part for part in found if isinstance(part, Words | ToolCall | Breakdown | End))
+        parts += _prompts(event, queued, log.is_child)
     return parts
+
+
+def read_events(log: Log, from_messages: bool = False) -> list[tuple[JsonObject, list[Part | Detail]]]:
+    """Each event, with what it adds. A prompt stands where the model was shown it.
+
+    `from_messages` reads each reply from the message that the agent made of it, which a failed one lacks.
+    """
+    replies = {id(event): of_stream(one) for event, one in ([] if from_messages else script.replies(log))}
+    found = []
+    waiting: dict[str, ToolCall] = {}
+    approvals: dict[str, str] = {}  # the id of the call that each is for
+    for event in log.own_events:
+        kind, data = event["type"], event.get("data")
+        # A replacement rewrites what the model sees; it is not something new that was said.
+        is_said = not isinstance(event.get("surfaceOp"), dict)
+        parts: list[Part | Detail] = [*_of_event(kind, data)] if is_said or kind == "turn/end" else []
+        if id(event) in replies:
+            parts += replies[id(event)]
+        elif kind == "assistant/message" and from_messages and is_said:
+            parts += _of_blocks(objects(dig(data, "message", "content")))
+        elif kind == "tool/call" and str(dig(data, "callId")) not in waiting:  # the agent's own
+            parts.append(_call(dig(data, "callId"), data))
+        elif kind == "tool/result":
+            parts += (Returned(one) for one in _finish(event, waiting) if one.name or is_said)
+        elif kind == "approval/asked":
+            approvals[_string(data, "id")] = _string(data, "callId")
+        elif kind == "approval/decided":
+            call_id, outcome = approvals.get(_string(data, "id"), ""), _string(data, "outcome")
+            call = waiting.get(call_id) or ToolCall(call_id, "", "")
+            call.decision = _DECISIONS.get(outcome, outcome)
+            parts.append(Decided(call, call.decision))
+        waiting |= {part.id: part for part in parts if isinstance(part, ToolCall)}
+        found.append((event, parts))
+    return found
+
+
+def _of_event(kind: str, data: Json) -> Iterator[Part | Detail]:
+    """What needs no other event to be understood."""
+    if kind == "user/message":
+        source, text = _string(data, "source", "kind"), text_of(dig(data, "content"))
+        # Context that the agent adds opens no turn.
+        yield Prompt(text) if source in ("", "user") else Notice(f"message from {source}: {text}")
+    elif kind == "llm/retry":
+        yield Notice(f"model call retried: {_string(data, 'failure', 'message')}")
+    elif kind == "compaction/summary":
+        yield Notice("history compacted")
+    elif kind == "turn/end":
+        if dig(data, "reason", "kind") == "error":
+            yield TurnError(_string(data, "reason", "error", "message"))
+        yield End(str(dig(data, "reason", "kind") or "completed"))
+
+
+def _string(data: Json, *path: str) -> str:
+    return str(dig(data, *path) or "")
 
 
 def tools_of(log: Log, calls: list[str]) -> str:
@@ -189,14 +283,16 @@ def _prompts(event: JsonObject, queued: set[str], in_child: bool) -> Iterator[Pr
         yield from (Prompt(text(message)) for message in messages.typed([event]))
 
 
-def _add_result(data: Json, waiting: dict[str, ToolCall], is_new: bool) -> None:
+def _finish(event: JsonObject, waiting: dict[str, ToolCall]) -> Iterator[ToolCall]:
     """Only the first result of a call counts. A later one is the agent rewriting its history."""
-    message = dig(data, "message")
+    message = dig(event, "data", "message")
     wrapped = [block for block in objects(dig(message, "content")) if block.get("type") == "tool-result"]
     for result in wrapped or objects([message]):
-        call = result.get("toolCallId") or dig(message, "source", "callId")
-        if is_new and str(call) not in waiting:  # the agent may have named it, or answer by order
-            call = next((one for one in waiting if one.startswith(chunks.UNNAMED)), call)
-        if use := waiting.pop(str(call), None):
-            use.result = text_of(result.get("content"))
-            use.failed = True if dig(data, "error") else result.get("isError")
+        id = str(result.get("toolCallId") or dig(message, "source", "callId"))
+        if event.get("surfaceOp") == "append" and id not in waiting:
+            # The agent may have named the call, or answer by order.
+            id = next((one for one in waiting if one.startswith(chunks.UNNAMED)), id)
+        call = waiting.pop(id, None) or ToolCall(id, "", "")
+        call.content, call.result = result.get("content"), text_of(result.get("content"))
+        call.failed = True if dig(event, "data", "error") else result.get("isError")
+        yield call

@@ -1,4 +1,4 @@
-"""Turns ACP updates, or a session log of any generation, into transcript records. It knows no file.
+"""Turns ACP updates, or the dialogue of a session log, into transcript records. It knows no file.
 
 Text is written a line at a time, and only the latest update of a call is kept. Both are flushed before any
 other record. Updates come straight from the agent, so no field is trusted to have its type.
@@ -13,6 +13,20 @@ from datetime import UTC, datetime
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig, objects
+from snapshot.formats import dialogue
+from snapshot.formats.dialogue import (
+    Decided,
+    Detail,
+    End,
+    Notice,
+    Part,
+    Prompt,
+    Returned,
+    ToolCall,
+    TurnError,
+    Words,
+)
+from snapshot.formats.log import Log
 
 PARTIAL_SECONDS = 0.25  # how long an unfinished line waits for its end
 
@@ -20,9 +34,7 @@ _TEXT_KINDS = {"agent_thought_chunk": "thought", "agent_message_chunk": "text-de
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
 _CREATES_PR = re.compile(r"(?<![\w-])gh\s+pr\s+create(?![\w-])")
 _PR_URL = re.compile(r"https?://[^\s\"'<>]{1,500}?/pull/([0-9]{1,15})(?![\w/])")
-_BLOCK_KINDS = {"reasoning": "thought", "text": "text-delta"}
 _STOPS = ("end_turn", "cancelled", "max_turns")  # those that the reason of a `turn-end` tells apart
-_DECISIONS = {"allowed-once": "allow", "rejected": "reject"}
 _LAST_MS = 253_402_300_799_000  # the year 9999, past which a timestamp cannot be written
 
 
@@ -93,7 +105,8 @@ class Recorder:
         """Take the JSON-RPC response to a prompt."""
         reason = dig(response, "result", "stopReason")
         if dig(response, "error") is not None:
-            self.fail(error_text(response["error"]))
+            self.error(error_text(response["error"]))
+            self.end("error")
             return
         if string(reason) and reason not in _STOPS:
             self.notice(f"the agent gave the stop reason {reason}")
@@ -105,9 +118,8 @@ class Recorder:
     def end(self, reason: str) -> None:
         self._record("turn-end", reason=reason)
 
-    def fail(self, message: str) -> None:
+    def error(self, message: str) -> None:
         self._record("error", error={"message": message})
-        self.end("error")
 
     def start_message(self, kind: str) -> None:
         """The next text of this kind does not continue the last."""
@@ -272,110 +284,41 @@ def _pull_request(command: str, result: Json) -> JsonObject:
     return {"createdPrUrl": found[-1][0], "createdPrNumber": int(found[-1][1])} if found else {}
 
 
-def records(events: list[JsonObject], session_id: str = "") -> list[JsonObject]:
-    """The records of these events. An event without a time, as in a fixture, is dated at the epoch."""
-    found: list[JsonObject] = []
-    recorder = Recorder(found.append, lambda: 0.0)
-    recorder.session_id = session_id
-    feed(recorder, events)
-    return found
-
-
 def feed(recorder: Recorder, events: list[JsonObject]) -> None:
-    """Tell `recorder` of each event, at the event's own time where it has one."""
-    clock, reader = recorder.clock, _Reader(recorder)
+    """Tell `recorder` of a session log's events, each at its own time where it has one."""
+    log = Log({}, [event for event in events if isinstance(event.get("data"), dict)])
     recorder.flush()
-    now = clock()
+    clock, now = recorder.clock, recorder.clock()
     recorder.clock = lambda: now
     try:
-        for event in objects(events):
+        for event, parts in dialogue.read_events(log, from_messages=True):
             if jsonio.is_count(event.get("time"), 1) and event["time"] <= _LAST_MS:
                 now = event["time"] / 1000
-            # A replacement rewrites what the model sees; it is not something new that was said.
-            if isinstance(event.get("data"), dict) and not isinstance(event.get("surfaceOp"), dict):
-                reader.read(string(event.get("type")), event["data"])
+            for kind in _TEXT_KINDS.values():
+                recorder.start_message(kind)
+            for part in parts:
+                _write_part(recorder, part, event)
     finally:
         recorder.clock = clock
 
 
-class _Reader:
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
-        self._open_calls: set[str] = set()
-        self._approvals: dict[str, str] = {}
-
-    def read(self, kind: str, data: JsonObject) -> None:
-        if kind == "user/message":
-            self._message(string(dig(data, "source", "kind")), data.get("content"))
-        elif kind == "assistant/message":
-            self._reply(objects(dig(data, "message", "content")))
-        elif kind == "tool/call":
-            self._call(string(data.get("callId")), data)
-        elif kind == "tool/result":
-            self._result(data)
-        elif kind == "approval/asked":
-            self._approvals[string(data.get("id"))] = string(data.get("callId"))
-        elif kind == "approval/decided":
-            outcome, call_id = string(data.get("outcome")), self._approvals.get(string(data.get("id")), "")
-            self._recorder.permission(call_id, _DECISIONS.get(outcome, outcome))
-        elif kind == "notice":
-            self._recorder.notice(string(data.get("text")))
-        elif kind == "llm/retry":
-            self._recorder.notice(f"model call retried: {string(dig(data, 'failure', 'message'))}")
-        elif kind == "compaction/summary":
-            self._recorder.notice("history compacted")
-        elif kind == "turn/end":
-            self._end(data.get("reason"))
-
-    def _message(self, source: str, content: Json) -> None:
-        if source in ("", "user"):
-            self._recorder.prompt(content)
-        else:  # context that the agent adds opens no turn
-            self._recorder.notice(f"message from {source}: {text_of(content)}")
-
-    def _reply(self, blocks: list[JsonObject]) -> None:
-        for kind in _BLOCK_KINDS.values():
-            self._recorder.start_message(kind)
-        for block in blocks:
-            kind = string(block.get("type"))
-            if kind == "tool-call":
-                self._call(string(block.get("id")), block)
-            elif kind in _BLOCK_KINDS and (text := string(block.get("text"))):
-                self._recorder.text(_BLOCK_KINDS[kind], text)
-                self._recorder.flush()
-
-    def _call(self, call_id: str, call: JsonObject) -> None:
-        # A call is logged twice, in the reply and when it starts, unless the turn is cancelled in between.
-        if call_id not in self._open_calls:
-            self._open_calls.add(call_id)
-            self._recorder.call(
-                call_id, string(call.get("name")) or "tool", logged_arguments(call.get("arguments"))
-            )
-
-    def _result(self, data: JsonObject) -> None:
-        message = data.get("message")
-        wrapped = [block for block in objects(dig(message, "content")) if block.get("type") == "tool-result"]
-        for result in wrapped or objects([message]):
-            call_id = string(result.get("toolCallId")) or string(dig(message, "source", "callId"))
-            content = result.get("content")
-            only_text = isinstance(content, list) and all(dig(block, "type") == "text" for block in content)
-            failed = result.get("isError") is True or bool(data.get("error"))
-            self._open_calls.discard(call_id)
-            self._recorder.result(call_id, text_of(content) if only_text else content, failed)
-
-    def _end(self, reason: Json) -> None:
-        kind = string(dig(reason, "kind")) or "completed"
-        self._open_calls.clear()
-        if kind == "error":
-            self._recorder.fail(string(dig(reason, "error", "message")))
-        else:
-            self._recorder.end("cancelled" if kind == "aborted" else kind)
-
-
-def logged_arguments(source: Json) -> JsonObject:
-    """A model writes arguments as JSON text, and may get it wrong."""
-    try:
-        value = jsonio.loads(source) if isinstance(source, str) else source
-    except ValueError:
-        value = source
-    return value if isinstance(value, dict) else {"rawInput": source} if source else {}
+def _write_part(recorder: Recorder, part: Part | Detail, event: JsonObject) -> None:
+    match part:
+        case Prompt():
+            recorder.prompt(event["data"].get("content"))
+        case Words(is_thought, text):
+            recorder.text("thought" if is_thought else "text-delta", text)
+            recorder.flush()
+        case ToolCall():
+            recorder.call(part.id, part.name or "tool", part.fields)
+        case Decided(call, decision):
+            recorder.permission(call.id, decision)
+        case Returned(call):
+            is_text = isinstance(call.content, list) and not _other_types(call.content)
+            recorder.result(call.id, call.result if is_text else call.content, bool(call.failed))
+        case Notice(text):
+            recorder.notice(text)
+        case TurnError(message):
+            recorder.error(message)
+        case End():
+            recorder.end(part.reason)

@@ -4,6 +4,7 @@ A run's own report is read from its output folder just as a shard's is, so the t
 failure ends with commands that are ready to paste.
 """
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def read_verdicts(plan: Plan, out: str, name: str = "", hint: str = _DIED) -> It
         if plan.interrupted:
             yield Verdict(key, profile, Status.SKIPPED, skip_reason="the run was interrupted", out=out)
         else:
-            yield lost(key, profile, f"no result for {key}: {problem}", hint, out)
+            yield missing(key, profile, f"no result for {key}: {problem}", hint, out)
 
 
 def judge(result: Result, out: str, actual: Path | None = None) -> Verdict:
@@ -60,10 +61,12 @@ def judge(result: Result, out: str, actual: Path | None = None) -> Verdict:
         verdict.failures = [Failure(FailureKind.INTERNAL, f"{result.key} failed and gives no reason")]
     verdict.status = Status.FAILED if verdict.failures else verdict.status
     verdict.actual = actual if verdict.status in (Status.PASSED, Status.FAILED) else None
+    # Those of a shard may lie on another machine.
+    verdict.run_folders = list(filter(os.path.isdir, result.run_folders))
     return verdict
 
 
-def lost(key: str, profile: str, message: str, hint: str, out: str = Options.out) -> Verdict:
+def missing(key: str, profile: str, message: str, hint: str, out: str = Options.out) -> Verdict:
     """Stands in for a result that should exist."""
     return Verdict(
         key, profile, Status.FAILED, failures=[Failure(FailureKind.INTERNAL, message, hint)], out=out
@@ -104,7 +107,7 @@ def conclude(
         verdict.commands = offers.for_scenario(report, verdict)
     for cause in report.causes:
         cause.commands = offers.for_causes(report, [cause])
-    report.notes += [*_under_old_words(report), *_spent(verdicts)]
+    report.notes += [*_outdated_recordings(report), *_spent(verdicts)]
     return report
 
 
@@ -119,7 +122,7 @@ def _spent(verdicts: list[Verdict]) -> Iterator[str]:
         )
 
 
-def _under_old_words(report: Report) -> Iterator[str]:
+def _outdated_recordings(report: Report) -> Iterator[str]:
     """A replay cannot show what a model would answer to the new words."""
     if report.mode is Mode.RECORD:
         return

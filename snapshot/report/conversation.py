@@ -6,12 +6,12 @@ from pathlib import Path
 from snapshot import transcript
 from snapshot.base import files, yamlio
 from snapshot.base.errors import FormatError, UsageError
-from snapshot.base.jsonio import JsonObject
-from snapshot.formats import event_records, log, names, script
+from snapshot.formats import dialogue, log, names, script
+from snapshot.formats.dialogue import Detail, Part
 from snapshot.formats.override import Override
-from snapshot.report import console, produced, served
+from snapshot.report import console, run_sections, scenario_parts
 from snapshot.report.console import Line, block
-from snapshot.report.items import Item, Role, note, of_records, of_transcript
+from snapshot.report.items import Item, Role, note, of_entries, of_parts, of_unreadable
 from snapshot.suite import steps, story
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.manifest import MANIFEST_FILE, parse_manifest
@@ -27,11 +27,13 @@ def show(path: Path) -> None:
         raise UsageError(f"{path}: no such file or folder", _WHAT)
     if not path.is_dir():
         shown = {"": _read(path)}
-    elif (path / produced.EVENTS).is_file():
-        _read(path / produced.EVENTS)  # a report bears with a damaged file, but here the user must be told
-        shown = {section.title: section.items for section in produced.read(path)}
+    elif (path / run_sections.EVENTS).is_file():
+        _read(
+            path / run_sections.EVENTS
+        )  # a report bears with a damaged file, but here the user must be told
+        shown = {section.title: section.items for section in run_sections.read(path)}
     else:
-        shown = {name: list(of_records(event_records.records(one))) for name, one in _played(path).items()}
+        shown = {name: list(of_parts(parts)) for name, parts in _scenario(path).items()}
     lines: list[Line] = []
     for name, items in shown.items():
         lines += [[(f"== {name}", "bold")], []] if name and len(shown) > 1 else []
@@ -39,30 +41,31 @@ def show(path: Path) -> None:
     console.say(lines[:-1])
 
 
-def _played(folder: Path) -> dict[str, list[JsonObject]]:
-    """The events of each role of a scenario. It needs no suite around it."""
+def _scenario(folder: Path) -> dict[str, Iterator[Part | Detail]]:
+    """The parts of each role of a scenario. It needs no suite around it."""
     path = folder / MANIFEST_FILE
     manifest = parse_manifest(yamlio.read(path, str(path))) if path.is_file() else None
     logs = _fixtures(folder)
     if not logs and manifest and manifest.session_source:
         logs = _fixtures((folder / manifest.session_source).parent)
     if manifest and (path := folder / names.SCRIPT).exists():
-        told = story.parse(yamlio.read(path, str(path)), named(manifest.profile))
-        answers = {call.id: ", ".join(call.answers) for call in told.calls}
-        return {"": served.of_story(told.beats, answers, list(logs.values()))}
+        parsed = story.parse(yamlio.read(path, str(path)), named(manifest.profile))
+        return {"": scenario_parts.of_story(parsed, logs.values())}
     roles = [script.entries(one) for one in logs.values()] or [[]]
     if manifest and manifest.override:
         path = folder / names.OVERRIDE
         roles[0] = Override(files.read_text(path), str(path)).apply(lambda: roles[0])
     if logs:
-        return {name: served.of_fixture(logs[name], one) for name, one in zip(logs, roles, strict=True)}
+        return {
+            name: scenario_parts.of_fixture(logs[name], one) for name, one in zip(logs, roles, strict=True)
+        }
     if manifest and roles[0]:
         given = (
             steps.read_input(Tree(folder.parent), folder.name).steps
             if named(manifest.profile).has_steps
             else ()
         )
-        return {"": served.of_override([*given] or [Step(Op.PROMPT, manifest.task or "")], roles[0])}
+        return {"": scenario_parts.of_override(given or [Step(Op.PROMPT, manifest.task or "")], roles[0])}
     if manifest:
         raise UsageError(
             f"{folder}: has no session fixture", "Record the scenario, or correct `session.source`."
@@ -80,10 +83,11 @@ def _read(path: Path) -> list[Item]:
     data = files.read_bytes(path)
     parsed = transcript.parse(data)
     if parsed.records:
-        return of_transcript(parsed)
+        return [*of_entries(transcript.fold(parsed.records)), *of_unreadable(parsed.unreadable)]
     text = files.decode(data, str(path))
     if path.name.startswith(("session", "writer")) or '"session"' in text.partition("\n")[0]:
-        return list(of_records(event_records.records(log.parse(text, str(path)).own_events)))
+        events = dialogue.read_events(log.parse(text, str(path)), from_messages=True)
+        return list(of_parts(part for _, parts in events for part in parts))
     if parsed.unreadable:
         raise FormatError(f"{path}:{parsed.unreadable[0]}: not a transcript record", _WHAT)
     return []

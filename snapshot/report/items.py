@@ -1,15 +1,29 @@
-"""A conversation as labelled pieces of text, for the page and for `snapshot show`. It knows no file."""
+"""A conversation as labelled pieces of text, for the page and for `snapshot show`. It knows no file.
+
+Logs and scripts come as the parts of a dialogue. What a client was told comes as the entries of a transcript.
+"""
 
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from snapshot import transcript
 from snapshot.base.jsonio import Json, JsonObject, dig, objects
 from snapshot.base.text import counted
-from snapshot.formats.dialogue import Breakdown, End, Part, Prompt, ToolCall, Words
-from snapshot.formats.event_records import error_text, logged_arguments, string
+from snapshot.formats.dialogue import (
+    Breakdown,
+    Decided,
+    Detail,
+    End,
+    Notice,
+    Part,
+    Prompt,
+    Returned,
+    ToolCall,
+    TurnError,
+    Words,
+)
+from snapshot.formats.event_records import error_text, string
 from snapshot.report.console import duration
 from snapshot.transcript import Call, Entry, Message, Other, TurnEnd
 
@@ -48,17 +62,9 @@ def error(title: str, text: str) -> Item:
     return Item(Role.ERROR, title, text, failed=True)
 
 
-def of_transcript(parsed: transcript.Transcript) -> list[Item]:
-    return [*of_records(parsed.records), *of_unreadable(parsed.unreadable)]
-
-
 def of_unreadable(lines: list[int]) -> Iterator[Item]:
     if lines:
         yield note(f"{counted(len(lines), 'unreadable line')} left out, the first at line {lines[0]}")
-
-
-def of_records(records: Iterable[JsonObject]) -> Iterator[Item]:
-    return of_entries(transcript.fold(records))
 
 
 def of_entries(entries: Iterable[Entry]) -> Iterator[Item]:
@@ -67,21 +73,44 @@ def of_entries(entries: Iterable[Entry]) -> Iterator[Item]:
         if current and entry.session_id not in ("", current):
             yield Item(Role.SESSION, entry.session_id)
         current = entry.session_id or current
-        yield _item(entry)
+        yield _of_entry(entry)
 
 
-def of_part(part: Part) -> Item:
-    """A part of a session log."""
-    if isinstance(part, Prompt):
-        return _item(Message("", "user", part.text))
-    if isinstance(part, Words):
-        return _item(Message("", "thought" if part.is_thought else "assistant", part.text))
-    if isinstance(part, ToolCall):
-        arguments, finished = logged_arguments(part.arguments), part.result is not None
-        return _item(Call("", part.id, part.name, arguments, finished, part.result, bool(part.failed)))
-    if isinstance(part, End):
-        return _item(TurnEnd("", "cancelled" if part.kind == "aborted" else part.kind))
-    return _breakdown(part)
+def of_parts(parts: Iterable[Part | Detail]) -> Iterator[Item]:
+    for part in parts:
+        match part:
+            case Prompt(text):
+                yield Item(Role.USER, text=text.strip("\r\n"))
+            case Words(is_thought, text):
+                yield Item(Role.THOUGHT if is_thought else Role.ASSISTANT, text=text.strip("\r\n"))
+            case (ToolCall() as call) | Returned(ToolCall(name="", arguments="") as call):
+                result = None if call.result is None else _result(call.content or call.result)
+                yield _tool(call.name, call.fields, result, bool(call.failed), call.decision)
+            case Decided(ToolCall(name="", arguments="") as call, decision):
+                yield _permission(call.id, decision)
+            case Breakdown():
+                yield _breakdown(part)
+            case Notice(text):
+                yield note(text)
+            case TurnError(message):
+                yield error("", message)
+            case End():
+                yield _end(part.reason)
+
+
+def _tool(name: str, arguments: Json, result: str | None, failed: bool, decision: str, *more: str) -> Item:
+    outcome = "failed" if failed else "no result" if result is None else ""
+    remarks = ", ".join(filter(None, (decision and f"permission: {decision}", outcome, *more)))
+    title = (name or "unknown") + (f" ({remarks})" if remarks else "")
+    return Item(Role.TOOL, title, _fields(arguments), result and result.rstrip("\r\n"), failed)
+
+
+def _permission(call: str, decision: str) -> Item:
+    return note(f"permission for the call {call}: {decision}")
+
+
+def _end(reason: str) -> Item:
+    return Item(Role.END, reason, failed=reason == "error")
 
 
 def _breakdown(part: Breakdown) -> Item:
@@ -91,15 +120,16 @@ def _breakdown(part: Breakdown) -> Item:
     return error("the model failed" + (f" with {code}" if code else ""), string(part.failure.get("message")))
 
 
-def _item(entry: Entry) -> Item:
+def _of_entry(entry: Entry) -> Item:
     if isinstance(entry, Message):
         lines = [entry.text.strip("\r\n"), *(f"({kind})" for kind in entry.attachments)]
         return Item(Role(entry.role), entry.source, "\n".join(filter(None, lines)))
     if isinstance(entry, Call):
-        result = _result(entry.result).rstrip("\r\n") if entry.finished else None
-        return Item(Role.TOOL, _call_title(entry), _fields(entry.arguments), result, entry.is_error)
+        result = _result(entry.result) if entry.finished else None
+        took = duration(entry.duration_ms) if entry.duration_ms and 0 < entry.duration_ms < _DAY_MS else ""
+        return _tool(entry.name, entry.arguments, result, entry.is_error, entry.decision, took, entry.pr_url)
     if isinstance(entry, TurnEnd):
-        return Item(Role.END, entry.reason, failed=entry.reason == "error")
+        return _end(entry.reason)
     return _in_words(entry) or Item(
         Role.OTHER, entry.kind, _fields(entry.fields), failed=entry.kind == "error"
     )
@@ -113,7 +143,7 @@ def _in_words(entry: Other) -> Item | None:
     if entry.kind == "error" and (text := error_text(fields.get("error"))):
         return error("", text)
     if entry.kind == "permission-resolved" and string(fields.get("decision")):
-        return note(f"permission for the call {_plain(fields.get('toolCallId'))}: {fields['decision']}")
+        return _permission(_plain(fields.get("toolCallId")), fields["decision"])
     if entry.kind == "plan" and (steps := objects(fields.get("entries"))):
         return Item(Role.PLAN, text="\n".join(map(_step, steps)))
     return None
@@ -122,17 +152,6 @@ def _in_words(entry: Other) -> Item | None:
 def _step(step: JsonObject) -> str:
     status = string(step.get("status")).replace("_", " ")
     return "- " + (string(step.get("content")) or _plain(step)) + (f" ({status})" if status else "")
-
-
-def _call_title(call: Call) -> str:
-    remarks = (
-        call.decision and f"permission: {call.decision}",
-        "failed" if call.is_error else "" if call.finished else "no result",
-        duration(call.duration_ms) if call.duration_ms and 0 < call.duration_ms < _DAY_MS else "",
-        call.pr_url,
-    )
-    listed = ", ".join(filter(None, remarks))
-    return (call.name or "unknown") + (f" ({listed})" if listed else "")
 
 
 def is_text(result: Json) -> bool:

@@ -32,8 +32,8 @@ def merge(folders: list[Path], suite: Suite | None = None) -> Report:
     """With a `suite`, the parts must also be of that suite and cover all of it."""
     faults: list[Fault] = []
     parts = _read_parts(folders, faults)
-    parts = _alike(parts, "suite", lambda part: part.plan.suite_hash, faults, suite and suite_hash(suite))
-    parts = _alike(parts, "mode", lambda part: part.plan.mode, faults)
+    parts = _matching(parts, "suite", lambda part: part.plan.suite_hash, faults, suite and suite_hash(suite))
+    parts = _matching(parts, "mode", lambda part: part.plan.mode, faults)
     groups = {name: [p for p in parts if p.group == name] for name in sorted({p.group for p in parts})}
     groups = {name: _one_split(members, faults) for name, members in groups.items()}
     parts = [part for members in groups.values() for part in members]
@@ -43,7 +43,7 @@ def merge(folders: list[Path], suite: Suite | None = None) -> Report:
         for verdict in aggregate.read_verdicts(part.plan, str(part.folder), part.name, _AGAIN)
     ]
     faults += [fault for part in parts for fault in _own_faults(part)]
-    verdicts = _covering(verdicts, suite.scenarios if suite else {})
+    verdicts = _by_key(verdicts, suite.scenarios if suite else {})
     return aggregate.conclude([part.plan for part in parts], verdicts, faults)
 
 
@@ -70,24 +70,24 @@ def _expand(folder: Path) -> list[Path]:
     return sorted(planned | {path.parent for path in folder.glob("*/results")}) if planned else [folder]
 
 
-def _alike(
+def _matching(
     parts: list[_Part],
     what: str,
-    trait: Callable[[_Part], Hashable],
+    value: Callable[[_Part], Hashable],
     faults: list[Fault],
     wanted: Hashable = None,
 ) -> list[_Part]:
-    """The parts that have the wanted trait, or else the commonest. The others are foreign."""
+    """The parts that have the wanted value, or else the commonest. The others are foreign."""
     if wanted is None and parts:
-        wanted = Counter(map(trait, parts)).most_common(1)[0][0]
+        wanted = Counter(map(value, parts)).most_common(1)[0][0]
     hint = "Merge only the parts of one run, made from one commit with the same flags."
-    faults += [Fault(f"foreign {p.name}: its {what} differs", hint) for p in parts if trait(p) != wanted]
-    return [part for part in parts if trait(part) == wanted]
+    faults += [Fault(f"foreign {p.name}: its {what} differs", hint) for p in parts if value(p) != wanted]
+    return [part for part in parts if value(part) == wanted]
 
 
 def _one_split(parts: list[_Part], faults: list[Fault]) -> list[_Part]:
-    parts = _alike(parts, "number of shards", lambda part: part.shard[1], faults)
-    parts = _alike(parts, "selection", lambda part: frozenset(part.plan.selection), faults)
+    parts = _matching(parts, "number of shards", lambda part: part.shard[1], faults)
+    parts = _matching(parts, "selection", lambda part: frozenset(part.plan.selection), faults)
     count, group = parts[0].shard[1], parts[0].group
     shards: dict[int, _Part] = {}
     for part in parts:
@@ -115,7 +115,7 @@ def _own_faults(part: _Part) -> list[Fault]:
     return cut_short + killed + part.plan.faults
 
 
-def _covering(verdicts: list[Verdict], scenarios: Mapping[str, Scenario]) -> list[Verdict]:
+def _by_key(verdicts: list[Verdict], scenarios: Mapping[str, Scenario]) -> list[Verdict]:
     """Every run of each key, in key order. A skip counts only where nothing ran, and then once."""
     runs = [verdict for verdict in verdicts if verdict.status is not Status.SKIPPED]
     ran = {verdict.key for verdict in runs}
@@ -123,5 +123,5 @@ def _covering(verdicts: list[Verdict], scenarios: Mapping[str, Scenario]) -> lis
     for key in set(scenarios) - ran:
         why = f" (skipped: {idle[key].skip_reason})" if key in idle else ""
         hint = "Add a part that selects it, on a host that can run it."
-        idle[key] = aggregate.lost(key, scenarios[key].profile.name, f"no part ran {key}{why}", hint)
+        idle[key] = aggregate.missing(key, scenarios[key].profile.name, f"no part ran {key}{why}", hint)
     return sorted([*runs, *idle.values()], key=lambda verdict: (verdict.key, verdict.group))

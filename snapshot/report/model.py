@@ -1,5 +1,6 @@
 """A report: what every output format is drawn from, and what `snapshot.api` returns."""
 
+import os
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
@@ -14,6 +15,7 @@ from snapshot.base.errors import Fault
 from snapshot.base.failure import Change, Divergence, Failure, FailureKind, Nature, Row, Sign, Topic
 from snapshot.base.text import counted
 from snapshot.planning.options import Options
+from snapshot.results.output import REQUESTS
 from snapshot.results.result import Result, Status, Upgrade
 from snapshot.suite.scenario import Mode
 
@@ -41,6 +43,11 @@ class Verdict(Result, eq=False):
     @property
     def label(self) -> str:
         return f"{self.key} [{self.group}]" if self.group else self.key
+
+    @property
+    def requests(self) -> Path | None:
+        """The file of its requests to the model, if it is there."""
+        return self.actual / REQUESTS if self.actual and os.path.isfile(self.actual / REQUESTS) else None
 
     @property
     def confined(self) -> str:

@@ -112,4 +112,8 @@ def _command(
     for flag, value, default in (("--suite", suite, Options.suite), ("--out", out, Options.out)):
         if PurePath(value) != PurePath(default):
             words += flag, value
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([*words, *last])
+    return command_line([*words, *last])
+
+
+def command_line(words: list[str]) -> str:
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

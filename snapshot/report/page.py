@@ -6,20 +6,20 @@ The lists are HTML. Details are JSON, drawn when opened, and all bounded so that
 import base64
 import hashlib
 import os
-import shlex
-import subprocess
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from snapshot.base import jsonio, limits
 from snapshot.base.failure import Differences, Divergence, Failure
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.text import clip, counted, printable
 from snapshot.evidence.file_changes import WorkspaceChange
-from snapshot.report import console, items, offers, produced, sides, terminal, upgrade_summary
+from snapshot.report import console, items, offers, run_sections, sides, terminal, upgrade_summary
 from snapshot.report.model import Cause, Report, Verdict
+from snapshot.results.output import Output
 from snapshot.results.result import Status
 
 if TYPE_CHECKING:
@@ -49,7 +49,8 @@ def template() -> "Template":
     return environment.from_string(_asset("report.html"))
 
 
-def render(report: Report) -> str:
+def render(report: Report, out: Path) -> str:
+    """`out` is the folder that will hold the page."""
     verdicts = sorted(report.scenarios, key=lambda verdict: _RANK.index(verdict.status))
     style, script = _asset("report.css"), _asset("report.js")
     return template().render(
@@ -61,7 +62,7 @@ def render(report: Report) -> str:
         profiles=sorted({verdict.profile for verdict in verdicts} - {""}),
         faults=[(terminal.fault_text(report, fault), fault.hint) for fault in report.faults],
         # Without `<`, nothing in the data can end its script element.
-        data=jsonio.dumps(collect(report, verdicts)).replace("<", "\\u003c"),
+        data=jsonio.dumps(collect(report, verdicts, out)).replace("<", "\\u003c"),
         style=style,
         script=script,
         # A second line of defence: the browser runs our script only, and fetches nothing.
@@ -77,7 +78,7 @@ def _source(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-def collect(report: Report, verdicts: list[Verdict]) -> JsonObject:
+def collect(report: Report, verdicts: list[Verdict], out: Path) -> JsonObject:
     """Scenarios are in the order of `verdicts`. Tables are shared, and named by their index."""
     collector = _Collector(report)
     places = {verdict: index for index, verdict in enumerate(verdicts)}
@@ -90,8 +91,18 @@ def collect(report: Report, verdicts: list[Verdict]) -> JsonObject:
         }
         for cause in report.causes
     ]
-    scenarios = [collector.scenario(verdict) for verdict in verdicts]
+    scenarios = [collector.scenario(verdict) | _requests(verdict, out) for verdict in verdicts]
     return {"causes": causes, "scenarios": scenarios, "tables": collector.tables}
+
+
+def _requests(verdict: Verdict, out: Path) -> JsonObject:
+    if (path := verdict.requests) is None:
+        return {}
+    try:  # a relative link still works where the output folder is downloaded
+        link = quote(os.fsencode(Path(os.path.relpath(path, out)).as_posix()))
+    except ValueError:  # it is on another drive
+        link = path.absolute().as_uri()
+    return {"requests": {"path": printable(str(path)), "link": link}}
 
 
 class _Collector:
@@ -122,6 +133,7 @@ class _Collector:
             "skipReason": verdict.skip_reason,
             "warnings": _listed(verdict.warnings),
             "written": _listed(verdict.written),
+            "runFolders": verdict.run_folders,
             "timings": list(map(list, verdict.timings.items())),
         }
         failures = [
@@ -137,17 +149,18 @@ class _Collector:
         }
 
     def _extras(self, verdict: Verdict) -> JsonObject:
+        folder = Output(Path(verdict.out)).actual(verdict.key)
         if self._extra_bytes > _BUDGET:
-            folder = printable(str(Path(verdict.out, "actual", verdict.key)))
-            return {"leftOut": folder} if verdict.actual else {}
+            return {"leftOut": printable(str(folder))} if verdict.actual else {}
+        show = printable(offers.command_line(["snapshot", "show", str(folder)]))
         extras = {
-            **_conversations(verdict),
+            **(_conversations(verdict.actual, show) if verdict.actual else {}),
             "workspace": [self._workspace(change) for change in verdict.workspace_changes[:_LISTED]],
             "moreWorkspace": max(0, len(verdict.workspace_changes) - _LISTED),
             "stderr": printable(verdict.stderr[-_STDERR:].replace("\r\n", "\n")),
         }
         if verdict.actual and _stderr_is_cut(verdict.actual / "stderr.txt", verdict.stderr[-_STDERR:]):
-            extras["stderrFile"] = printable(str(Path(verdict.out, "actual", verdict.key, "stderr.txt")))
+            extras["stderrFile"] = printable(str(folder / "stderr.txt"))
         self._extra_bytes += len(jsonio.encode(extras))
         return extras
 
@@ -198,11 +211,10 @@ def _commands(offered: dict[str, str]) -> dict[str, str]:
     return {name: printable(command) for name, command in offered.items()}
 
 
-def _conversations(verdict: Verdict) -> JsonObject:
-    if verdict.actual is None:
-        return {}
-    parent, *children = produced.read(verdict.actual, _READ_BYTES)
-    listed, show = children[:_LISTED], _show_command(verdict)
+def _conversations(folder: Path, show: str) -> JsonObject:
+    """`show` is the command that prints what is left out."""
+    parent, *children = run_sections.read(folder, _READ_BYTES)
+    listed = children[:_LISTED]
     # The children have room of their own, so that a long parent hides none of them.
     room = _CONVERSATION // max(1, len(listed))
     return {
@@ -217,7 +229,7 @@ def _conversations(verdict: Verdict) -> JsonObject:
     }
 
 
-def _items(section: produced.Section, room: int, show: str) -> Iterator[JsonObject]:
+def _items(section: run_sections.Section, room: int, show: str) -> Iterator[JsonObject]:
     size = shown = 0
     while shown < len(section.items) and size < room:
         item = _item(section.items[shown], show)
@@ -237,8 +249,3 @@ def _item(item: items.Item, show: str) -> JsonObject:
 
 def _rest(what: str, show: str) -> str:
     return f"… {what}. To read all of it: {show}"
-
-
-def _show_command(verdict: Verdict) -> str:
-    words = ["snapshot", "show", str(Path(verdict.out, "actual", verdict.key))]
-    return printable((subprocess.list2cmdline if os.name == "nt" else shlex.join)(words))

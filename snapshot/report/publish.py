@@ -20,7 +20,7 @@ _FAILURE = "kind message hint diff divergence file line"
 def write_files(report: Report, out: Path) -> None:
     files.write_whole(out / "report.json", jsonio.encode(as_json(report), indent=True) + b"\n")
     files.write_whole(out / "junit.xml", junit.render(report))
-    files.write_whole(out / "report.html", page.render(report).encode())
+    files.write_whole(out / "report.html", page.render(report, out).encode())
 
 
 def announce(report: Report, out: Path | None) -> None:
@@ -50,7 +50,7 @@ def _scenario(verdict: Verdict) -> JsonObject:
         **_fields(verdict, _SCENARIO),
         "failures": [_fields(failure, _FAILURE) for failure in verdict.failures],
         "workspaceChanges": [_fields(change, "path change diff") for change in verdict.workspace_changes],
-        **_fields(verdict, "group commands"),
+        **_fields(verdict, "group commands run_folders"),
         **(_fields(verdict, "confinement allowed") if verdict.confinement else {}),
         **(_fields(verdict, "spent") if verdict.spent else {}),
     }

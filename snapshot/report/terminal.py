@@ -48,16 +48,16 @@ def round_lines(report: Report, replayed: Collection[str], colour: bool) -> Iter
 
 
 def _body(report: Report, shown: list[Cause], colour: bool) -> Iterator[Line]:
-    hinted: set[str] = set()
-    for _, causes in groupby(shown, lambda cause: _together(cause, report.mode)):
+    printed: set[str] = set()  # the hints and paths that later sections need not repeat
+    for _, causes in groupby(shown, lambda cause: _section_key(cause, report.mode)):
         yield []
-        yield from _section(report, list(causes), hinted, colour)
+        yield from _section(report, list(causes), printed, colour)
     for fault in report.faults:
         yield []
         yield from _fault(report, fault)
     yield []
     yield from _remarks(report)
-    yield from overview(shown)
+    yield from _overview(shown)
 
 
 def _ending(report: Report, page: Path | None) -> Iterator[Line]:
@@ -104,13 +104,13 @@ def cause_text(cause: Cause, verdict: Verdict, width: int) -> str:
 
 def _failure_text(failure: Failure, width: int) -> str:
     """`width` bounds the message and the diff."""
-    lead = _divergence(failure.divergence, colour=False) if failure.divergence else []
-    values = ["".join(text for text, _ in line).removeprefix("  ") for line in lead]
+    lines = _divergence(failure.divergence, colour=False) if failure.divergence else []
+    values = ["".join(text for text, _ in line).removeprefix("  ") for line in lines]
     parts = *values, clip(failure.message, width), clip(failure.diff, width)
     return "\n".join(filter(None, parts))
 
 
-def _together(cause: Cause, mode: Mode) -> Hashable:
+def _section_key(cause: Cause, mode: Mode) -> Hashable:
     """Each change of behaviour has its own section and commands, but tools share one, as they do a file."""
     if cause.topic is None:
         return tuple(cause.verdicts)
@@ -121,7 +121,7 @@ def _together(cause: Cause, mode: Mode) -> Hashable:
     return cause.nature if cause.nature is Nature.WORDING else cause.id
 
 
-def _section(report: Report, causes: list[Cause], hinted: set[str], colour: bool) -> Iterator[Line]:
+def _section(report: Report, causes: list[Cause], printed: set[str], colour: bool) -> Iterator[Line]:
     verdicts = list(dict.fromkeys(verdict for cause in causes for verdict in cause.verdicts))
     others = f" and {len(verdicts) - 1} more" if len(verdicts) > 1 else ""
     yield [("CHANGED " if report.upgrade else "FAILED ", "alarm"), (verdicts[0].label + others, "bold")]
@@ -135,11 +135,15 @@ def _section(report: Report, causes: list[Cause], hinted: set[str], colour: bool
         yield from _scenarios(verdicts, causes)
     for cause in (cause for cause in causes if not (report.upgrade and cause.topic)):
         # The same advice under every change would bury the changes.
-        yield from () if cause.hint in hinted else hint(cause.hint)
-        hinted.add(cause.hint)
-    hinted -= {cause.hint for cause in causes if not cause.topic}
+        yield from () if cause.hint in printed else hint(cause.hint)
+        printed.add(cause.hint)
+    printed -= {cause.hint for cause in causes if not cause.topic}
     for obstacle in () if report.upgrade else offers.obstacles(causes)[:_KEYS_NAMED]:
         yield from block(obstacle, "yellow", 2)
+    requests = next((str(path) for verdict in verdicts if (path := verdict.requests)), "")
+    if requests and requests not in printed:
+        printed.add(requests)
+        yield [("  requests to the model: ", "dim"), (requests, "")]
     for name, command in offers.for_causes(report, causes).items():
         yield [(f"  {name + ':':8}", "dim"), (command, "bold")]
 
@@ -156,8 +160,8 @@ def cause_lines(report: Report, cause: Cause, colour: bool) -> Iterator[Line]:
     for failure in cause.parts[cause.verdicts[0]]:
         if failure is not first and repeats(failure, first):
             place = failure.divergence.where if failure.divergence else ""
-            echo = replace(failure, message=f"{failure.message}: the same change, at {place}")
-            yield from _message(report, echo, "")
+            repeat = replace(failure, message=f"{failure.message}: the same change, at {place}")
+            yield from _message(report, repeat, "")
             continue
         if failure.divergence:
             yield from _divergence(failure.divergence, colour)
@@ -165,7 +169,7 @@ def cause_lines(report: Report, cause: Cause, colour: bool) -> Iterator[Line]:
         yield from _diff(sides.beyond_divergence(failure), colour)
 
 
-def overview(causes: list[Cause]) -> Iterator[Line]:
+def _overview(causes: list[Cause]) -> Iterator[Line]:
     """The end of a long report is what stays on the screen, so it names each change of behaviour again."""
     changes = [cause for cause in causes if cause.topic]
     if len(changes) < 2:
@@ -294,6 +298,15 @@ def _fault(report: Report, fault: Fault) -> Iterator[Line]:
     yield from hint(fault.hint)
 
 
+def _run_folders(report: Report) -> Iterator[Line]:
+    kept = [(verdict.label, folder) for verdict in report.scenarios for folder in verdict.run_folders]
+    for label, folder in kept:
+        yield [("run folder: ", "cyan"), (f"{label}: {folder}", "")]
+    ran_and_failed = any(verdict.failures and verdict.process for verdict in report.scenarios)
+    if ran_and_failed and not kept and report.mode not in (Mode.ACCEPT, Mode.UPGRADE):
+        yield [("Rerun with --keep to leave the run's folder in place.", "dim")]
+
+
 def _remarks(report: Report) -> Iterator[Line]:
     skips: dict[str, list[str]] = {}
     for verdict in report.scenarios:
@@ -308,6 +321,7 @@ def _remarks(report: Report) -> Iterator[Line]:
         yield [("changed: ", "cyan"), (location(report, file), "")]
     for stored in report.stored:
         yield [("stored: ", "cyan"), (_one_line(stored_text(stored)), _NATURE_STYLES[stored.change.nature])]
+    yield from _run_folders(report)
     for text in report.confined:
         yield [(text, "dim")]
     for note in report.notes:

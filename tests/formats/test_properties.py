@@ -10,7 +10,17 @@ from snapshot.base import jsonio
 from snapshot.base.errors import FormatError, ScriptError
 from snapshot.evidence import excerpt
 from snapshot.evidence.kinds import logs as log_kind
-from snapshot.formats import chunks, digests, event_records, identities, log, normalise, placeholders, script
+from snapshot.formats import (
+    chunks,
+    dialogue,
+    digests,
+    event_records,
+    identities,
+    log,
+    normalise,
+    placeholders,
+    script,
+)
 from snapshot.formats.override import Override
 from snapshot.formats.rewrite import recut
 from snapshot.formats.rules import Rules
@@ -20,7 +30,7 @@ from snapshot.formats.values import Values
 from snapshot.model import delivery
 from snapshot.model.wires import WIRES
 from snapshot.model.wires.wire import ModelRequest
-from snapshot.report import conversation
+from snapshot.report import items
 from tests.formats.samples import (
     NO_RULES,
     STOP,
@@ -219,7 +229,8 @@ def test_whatever_the_reader_accepts_the_rest_survives(data, version, events, ru
         odd = log.parse(text_of(*data.draw(damaged([header(version), *events]))), "log")
     except FormatError:
         return
-    list(conversation.of_records(event_records.records(odd.own_events)))
+    event_records.feed(event_records.Recorder(lambda _: None, lambda: 0.0), odd.events)
+    list(items.of_parts(part for _, parts in dialogue.read_events(odd, from_messages=True) for part in parts))
     run = normaliser(odd, whole, rules=rules)
     run.prompts(odd), run.schemas(odd)
     family = run.stored()

@@ -7,7 +7,7 @@ import pytest
 
 from snapshot.base.failure import Difference, Differences, Failure, FailureKind, Row, Sign, Where
 from snapshot.report import aggregate
-from snapshot.results.output import Output
+from snapshot.results.output import REQUESTS, Output
 from snapshot.results.result import Plan, Result, Status
 from snapshot.suite.scenario import Mode
 
@@ -96,6 +96,13 @@ def write_events(folder, key, text):
     path = Output(folder).actual(key) / "events.jsonl"
     path.parent.mkdir(parents=True)
     path.write_bytes(text.encode())
+    return path
+
+
+def write_requests(folder, key):
+    path = Output(folder).actual(key) / REQUESTS
+    path.parent.mkdir(parents=True)
+    path.write_bytes(b'{"model":"m"}\n')
     return path
 
 

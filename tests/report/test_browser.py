@@ -20,6 +20,7 @@ from tests.report.samples import (
     report,
     skipped,
     write_events,
+    write_requests,
 )
 
 ENTER, ESCAPE = "\ue007", "\ue00c"
@@ -41,7 +42,7 @@ class Page:
 
     def show(self, found, at=""):
         path = self.folder / "report.html"
-        path.write_bytes(page.render(found).encode())
+        path.write_bytes(page.render(found, self.folder).encode())
         self.browser.get(path.as_uri() + at)
 
     def run(self, script, *arguments):
@@ -114,6 +115,16 @@ def test_filter_a_failing_report_and_expand_a_diff(view):
     assert (view.texts(".key"), view.texts("#none")) == ([], ["No scenario matches."])
     view.one(".cause .links a").click()
     assert view.texts("#s0[open] del") == ["old"]
+
+
+def test_a_scenario_links_its_requests_and_shows_its_run_folder(view):
+    path = write_requests(view.folder, "acp/北 #")
+    view.open(passed("acp/北 #", run_folders=[str(view.folder)]), passed("acp/b"))
+    view.expand(0)
+    view.expand(1)
+    assert view.texts("h3") == ["Requests to the model", "Run folders"]
+    assert view.texts("#s0 section pre") == [str(path), str(view.folder)]
+    assert view.one(".requests a").get_property("href") == path.as_uri()
 
 
 def test_the_keyboard_is_enough(view):
@@ -276,6 +287,7 @@ def test_copied_goes_back_to_copy(view):
     view.open(failed("acp/a"))
     # Whether a headless browser has a clipboard depends on the host.
     view.run("navigator.clipboard.writeText = async (text) => { window.copied = text; }")
+    view.run("const later = setTimeout; window.setTimeout = (action) => later(action);")
     view.run("""const button = document.querySelector('button');
         window.labels = [];
         new MutationObserver(() => labels.push(button.textContent)).observe(button, { childList: true });""")

@@ -4,11 +4,12 @@ from types import SimpleNamespace
 import pytest
 
 from snapshot.base.errors import Fault
+from snapshot.report import page
 from snapshot.report.merge import merge
 from snapshot.results.fingerprints import suite_hash
 from snapshot.suite.profiles import named
 from snapshot.suite.scenario import Suite
-from tests.report.samples import failed, passed, report, skipped, write_part
+from tests.report.samples import failed, passed, report, skipped, write_part, write_requests
 
 KEYS = ["acp/a", "acp/b", "sdk/c"]
 
@@ -132,6 +133,19 @@ def test_hosts_keep_their_own_verdicts_and_a_run_beats_a_skip(tmp_path):
         ("acp/b [win32]", "passed"),
         ("sdk/c [win32]", "skipped"),
     ]
+
+
+def test_a_merged_report_points_only_to_what_is_on_this_machine(tmp_path):
+    results = [failed(key, run_folders=[str(tmp_path / "elsewhere"), str(tmp_path)]) for key in KEYS[:2]]
+    part = part_of(tmp_path / "part #1", results, out="first/out")
+    path = write_requests(part, "acp/a")
+    found = merge([part])
+    shown = page.collect(found, found.scenarios, tmp_path / "merged")["scenarios"]
+    assert [one.get("requests") for one in shown] == [
+        {"path": str(path), "link": "../part%20%231/actual/acp/a/requests.jsonl"},
+        None,
+    ]
+    assert [one["runFolders"] for one in shown] == [[str(tmp_path)]] * 2
 
 
 def test_with_a_suite_every_scenario_must_have_run(tmp_path):

@@ -35,6 +35,7 @@ def publish(found, out):
 
 def test_report_json(tmp_path, capsys):
     result = failed("acp/a", change(hint="Look."), process="kept", timings={"launch": 900}, written=["f"])
+    result.run_folders = [str(tmp_path)]
     publish(report(result, skipped("sdk/b")), tmp_path)
     data = json.loads((tmp_path / "report.json").read_bytes())
     assert (data["version"], data["mode"], data["status"]) == (1, "replay", "failed")
@@ -46,6 +47,7 @@ def test_report_json(tmp_path, capsys):
         first["failures"][0] | {"kind": "log", "hint": "Look.", "diff": change().diff} == first["failures"][0]
     )
     assert second["skipReason"] == "needs pwsh"
+    assert (first["runFolders"], second["runFolders"]) == ([str(tmp_path)], [])
     assert data["causes"][0]["scenarios"] == ["acp/a"]
     output = capsys.readouterr().out
     assert output.endswith("\n0 passed, 1 failed, 1 skipped\n")
@@ -104,8 +106,10 @@ def test_under_github_actions(tmp_path, monkeypatch, capsys):
 
 def test_the_job_summary_stays_under_githubs_limit():
     results = [
-        failed(f"acp/s{n}", change(actual=str(n), more=[difference(Where("x"), None, "北北北\n" * 999)]))
-        for n in range(300)
+        failed(
+            f"acp/s{n}", change(actual=str(n), more=[difference(Where("x"), None, ("北" * 99 + "\n") * 40)])
+        )
+        for n in range(150)
     ]
     text = github.summary(report(*results))
     assert len(text.encode()) < limits.MIB
@@ -133,7 +137,7 @@ def test_the_page_shares_equal_diffs_and_stops_at_its_budget(tmp_path, monkeypat
     results = [failed("acp/a"), failed("acp/b"), *(failed(f"acp/{n}", change(actual=n * 900)) for n in "cd")]
     write_events(tmp_path, "acp/a", CANONICAL_SESSION_JSONL * 200)
     found = report(*results, folder=tmp_path)
-    first, second, _, last = page.collect(found, found.scenarios)["scenarios"]
+    first, second, _, last = page.collect(found, found.scenarios, tmp_path)["scenarios"]
     assert first["failures"][0]["diff"] == second["failures"][0]["diff"] != last["failures"][0]["diff"] == 0
     assert first["conversation"][-1]["title"].endswith("more items in events.jsonl")
     assert "conversation" not in second

@@ -4,6 +4,7 @@ from snapshot.base import jsonio
 from snapshot.base.errors import FormatError, UsageError
 from snapshot.report.conversation import show
 from snapshot.transcript import CANONICAL_SESSION_JSONL
+from tests.report.runs import call, reply
 from tests.report.samples import CONTROLS, HOSTILE, reference_transcript, write_events
 
 
@@ -16,11 +17,11 @@ def shown(capsys):
     return run
 
 
-def write_fixture(path, version, prompt):
+def write_fixture(path, version, prompt, *events):
     header = {"type": "session", "version": version, "id": "s", "createdAt": 0, "isSeeded": False}
     message = {"content": [{"type": "text", "text": prompt}], "source": {"kind": "user"}}
     path.parent.mkdir(exist_ok=True)
-    path.write_bytes(jsonio.lines([header, {"type": "user/message", "data": message}]))
+    path.write_bytes(jsonio.lines([header, {"type": "user/message", "data": message}, *events]))
 
 
 def test_the_canonical_session(tmp_path, shown):
@@ -65,6 +66,40 @@ def test_a_scenario_shows_its_selected_fixtures_or_those_it_borrows(tmp_path, sh
     expected = "== session.v4.jsonl\n\nuser\n  parent\n\n== session.1.v4.jsonl\n\nuser\n  child\n"
     assert shown(tmp_path / "a") == shown(tmp_path / "b") == expected
     assert shown(tmp_path / "a/session.v3.jsonl") == "user\n  older\n"
+
+
+def event(kind, **data):
+    return {"type": kind, "data": data}
+
+
+def test_a_log_shows_what_the_agent_added_decided_and_retried(tmp_path, shown):
+    asked, answered = call("c", "denied")
+    events = [
+        event("user/message", content=[{"type": "text", "text": "cwd"}], source={"kind": "plugin"}),
+        event("llm/retry", failure={"message": "slow down"}),
+        asked,
+        *(event("approval/asked", id="a", callId="c"), event("approval/decided", id="a", outcome="rejected")),
+        answered,
+        *(event("approval/asked", id="b", callId="x"), event("approval/decided", id="b", outcome="rejected")),
+        call("x", "of no call")[1],
+        event("compaction/summary"),
+        event("turn/end", reason={"kind": "error", "error": {"message": "no key"}}),
+    ]
+    write_fixture(tmp_path / "session.v4.jsonl", 4, "go", *events)
+    assert shown(tmp_path / "session.v4.jsonl").split("\n\n") == [
+        *("user\n  go", "note: message from plugin: cwd", "note: model call retried: slow down"),
+        "tool: write (permission: reject)\n  path: a.txt\n  | denied",
+        *("note: permission for the call x: reject", "tool: unknown\n  | of no call"),
+        *("note: history compacted", "error\n  no key", "turn end: error\n"),
+    ]
+
+
+def test_an_override_replaces_the_replies_and_drops_their_results(tmp_path, shown):
+    write_fixture(tmp_path / "session.v4.jsonl", 4, "go", *call("c", "written"), reply("Done."))
+    (tmp_path / "snapshot.yml").write_text("version: 1\nprofile: acp\nreplay: {override: true}\n")
+    throw = {"kind": "throw", "chunks": [], "message": "no key", "code": "AUTH"}
+    (tmp_path / "replay.override.json").write_bytes(jsonio.encode([throw]))
+    assert shown(tmp_path) == "user\n  go\n\nerror: the model failed with AUTH\n  no key\n"
 
 
 @pytest.mark.parametrize(

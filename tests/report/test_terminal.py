@@ -17,6 +17,7 @@ from snapshot.base.failure import Change, Differences, Failure, FailureKind, Top
 from snapshot.report import console, sides, terminal
 from snapshot.report.progress import Progress
 from snapshot.results.result import Status
+from snapshot.suite.scenario import Mode
 from tests.report.samples import (
     CONTROLS,
     HOSTILE,
@@ -27,6 +28,7 @@ from tests.report.samples import (
     passed,
     report,
     skipped,
+    write_requests,
 )
 
 
@@ -200,6 +202,49 @@ def test_remarks_and_faults():
         "report: report.html",
         "1 passed, 0 failed, 1 skipped, 1 cached",
     ]
+
+
+KEEP = "Rerun with --keep to leave the run's folder in place.\n"
+
+
+def test_fifty_failures_of_one_cause_point_to_requests_and_to_keep_once(tmp_path):
+    results = [failed(f"acp/s{n}", process="fresh") for n in range(50)]
+    first, *_ = [write_requests(tmp_path, result.key) for result in results[1:]]  # one called no model
+    text = shown(*results, folder=tmp_path)
+    assert f"\n  requests to the model: {first}\n  rerun:" in text
+    assert (text.count("requests.jsonl"), text.count(KEEP)) == (1, 1)
+
+
+def test_each_section_points_to_requests_that_no_earlier_one_did(tmp_path):
+    crash = Failure(FailureKind.AGENT, "exited")
+    paths = [write_requests(tmp_path, key) for key in ("acp/a", "acp/b", "acp/c")]
+    results = failed("acp/a", crash, change()), failed("acp/b"), failed("acp/c", change(actual="else"))
+    text = shown(*results, folder=tmp_path)
+    assert [text.count(str(path)) for path in paths] == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("result", "mode"),
+    [
+        (passed("acp/a", process="fresh"), "replay"),
+        (failed("acp/a"), "replay"),
+        (failed("acp/a", process="fresh"), "accept"),
+    ],
+    ids=["passed", "no agent started", "no run"],
+)
+def test_keep_is_mentioned_only_for_a_run_that_failed(result, mode):
+    text = shown(result, mode=Mode(mode))
+    assert ("--keep" in text, "requests" in text) == (False, False)
+
+
+def test_every_run_folder_is_printed_in_order(tmp_path):
+    folders = [tmp_path / name for name in "zyx"]
+    for folder in folders:
+        folder.mkdir()
+    z, y, x = map(str, folders)
+    text = shown(passed("acp/a", run_folders=[z, y]), failed("acp/b", process="fresh", run_folders=[x]))
+    assert f"run folder: acp/a: {z}\nrun folder: acp/a: {y}\nrun folder: acp/b: {x}\n" in text
+    assert KEEP not in text
 
 
 def test_a_long_list_of_skips_does_not_bury_its_reason():

@@ -29,6 +29,8 @@ function link(index, text) {
   return node;
 }
 
+const fileLink = ({ path, link }) => el("pre", Object.assign(el("a", path), { href: link }));
+
 function side(kind, pieces) {
   if (!pieces) return el("td.absent");
   const mark = kind === "old" ? "del" : "ins";
@@ -51,13 +53,13 @@ function fold(title, content, open = false) {
 }
 
 function failureView(failure) {
-  const leads = failure.divergence !== null;
+  const hasDivergence = failure.divergence !== null;
   return el(
     "div.failure",
     failure.title && el("p.title", failure.title),
-    leads && table(failure.divergence),
+    hasDivergence && table(failure.divergence),
     el("pre.message", failure.message, failure.file && el("span.quiet", `  ${failure.file}`)),
-    failure.diff !== null && (leads ? fold("Whole diff", table(failure.diff)) : table(failure.diff)),
+    failure.diff !== null && (hasDivergence ? fold("Whole diff", table(failure.diff)) : table(failure.diff)),
     failure.hint && el("p.hint", failure.hint),
   );
 }
@@ -142,6 +144,8 @@ function scenarioView(scenario, index) {
     part("Skipped", scenario.skipReason, (reason) => el("pre", reason)),
     part("Warnings", scenario.warnings, lines),
     part("Files changed", scenario.written, lines),
+    scenario.requests && el("section.requests", el("h3", "Requests to the model"), fileLink(scenario.requests)),
+    part("Run folders", scenario.runFolders, lines),
     part("Conversation", scenario.conversation, conversationView),
     part("Children", scenario.children, (children) => [
       children.map(childView),

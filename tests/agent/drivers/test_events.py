@@ -223,6 +223,12 @@ def event(kind, **data):
     return {"type": kind, "data": data}
 
 
+def records_of(events):
+    records = []
+    event_records.feed(Recorder(records.append, lambda: 0.0), events)
+    return records
+
+
 def texts(*values):
     return [{"type": "text", "text": value} for value in values]
 
@@ -255,7 +261,7 @@ def test_a_session_log_becomes_a_conversation(rig, message):
         event("turn/end", reason={"kind": "aborted"}),
     ]
     rig.writer.log(events)
-    assert rig.bodies() == [body(record) for record in event_records.records(events)]
+    assert rig.bodies() == [body(record) for record in records_of(events)]
     assert rig.bodies() == [
         {"kind": "user-prompt", "text": "go"},
         {"kind": "notice", "text": "message from plugin: cwd"},
@@ -272,6 +278,6 @@ def test_a_session_log_becomes_a_conversation(rig, message):
 def test_a_log_gives_its_own_times_and_keeps_arguments_that_are_not_json():
     call = {**event("tool/call", callId="c", name="bash", arguments="{oops"), "time": 1000}
     result = {**event("tool/result", message={"toolCallId": "c"}), "time": 1750}
-    announced, _, summary = event_records.records([call, result])
+    announced, _, summary = records_of([call, result])
     assert (announced["ts"], announced["arguments"]) == ("1970-01-01T00:00:01.000Z", {"rawInput": "{oops"})
     assert summary["durationMs"] == 750

@@ -115,7 +115,9 @@ def test_a_reopened_file_that_ends_in_partial_text(tmp_path):
 def test_two_replies_in_a_log_are_two_messages():
     replies = [{"content": [{"type": "text", "text": text} for text in texts]} for texts in ("ab", "c")]
     events = [{"type": "assistant/message", "data": {"message": reply}} for reply in replies]
-    assert [entry.text for entry in transcript.fold(event_records.records(events))] == ["ab", "c"]
+    taken = Taken()
+    event_records.feed(taken.recorder, events)
+    assert [entry.text for entry in taken.folded()] == ["ab", "c"]
 
 
 def test_what_is_not_text_leaves_a_sign():

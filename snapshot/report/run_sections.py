@@ -4,10 +4,10 @@ The parent's is `events.jsonl`, which is what the client was told. The logs add 
 client, and the frames add the requests that it refused. A run that failed may lack any of these files.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from snapshot import transcript
@@ -15,7 +15,7 @@ from snapshot.base import files, jsonio, limits
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import JsonObject, dig, objects
 from snapshot.formats import dialogue, log, messages, names
-from snapshot.formats.dialogue import End, Part, ToolCall, Words
+from snapshot.formats.dialogue import Dialogue, End, Part, Words
 from snapshot.formats.event_records import error_text
 from snapshot.report import items
 from snapshot.report.items import Item, Role
@@ -35,17 +35,17 @@ class Section:
 def read(folder: Path, limit: int = limits.FILE_BYTES) -> list[Section]:
     """The parent's conversation, then each child's. No more than `limit` bytes of a file are read."""
     logs = _log_names(folder)
-    parts: list[Part] = []
+    logged = Dialogue([])
     if 0 in logs:
         with suppress(FormatError):  # the events still tell what the client saw
-            parts = dialogue.read(_log(folder, logs[0], limit)[0])
+            logged = Dialogue([_log(folder, logs[0], limit)[0]])
     data, is_whole = _head(folder / EVENTS, limit)
     parsed = transcript.parse(data)
     entries = transcript.fold(parsed.records)
-    _add_results(entries, parts)
-    told = list(items.of_entries(_in_turns(entries, parts)))
-    told = _with_refusals(told, _responses(folder, limit)) if is_whole else told
-    parent = Section("", EVENTS, [*told, *items.of_unreadable(parsed.unreadable)], is_whole)
+    _add_results(entries, logged)
+    shown = list(items.of_entries(_in_turns(entries, logged)))
+    shown = _with_refusals(shown, _responses(folder, limit)) if is_whole else shown
+    parent = Section("", EVENTS, [*shown, *items.of_unreadable(parsed.unreadable)], is_whole)
     return [parent, *(_child(folder, role, name, limit) for role, name in logs.items() if role)]
 
 
@@ -79,23 +79,17 @@ def _child(folder: Path, role: int, name: str, limit: int) -> Section:
     except FormatError as problem:
         return Section(f"child {role}", name, [items.error("its log cannot be read", problem.message)])
     title = ": ".join(filter(None, (f"child {role}", messages.label(child))))
-    return Section(title, name, list(map(items.of_part, parts)), is_whole)
+    return Section(title, name, list(items.of_parts(parts)), is_whole)
 
 
-def _add_results(entries: list[Entry], parts: list[Part]) -> None:
+def _add_results(entries: list[Entry], logged: Dialogue) -> None:
     """Where the client got no text for a call, give it the result that the model got."""
-    uses = [part for part in parts if isinstance(part, ToolCall)]
+    taken: set[int] = set()  # calls may share an id
     for call in (entry for entry in entries if isinstance(entry, Call)):
-        place = _place_of(call.id, uses)
-        use = None if place is None else uses.pop(place)
-        if use and use.result is not None and not items.is_text(call.result):
-            call.finished, call.result, call.is_error = True, use.result, call.is_error or bool(use.failed)
-
-
-def _place_of(reported: str, uses: list[ToolCall]) -> int | None:
-    same = (place for place, use in enumerate(uses) if use.id == reported)
-    alike = (n for n, use in enumerate(uses) if use.id in reported and dialogue.is_about(reported, use.id))
-    return next(alike, None) if (place := next(same, None)) is None else place
+        same = next((one for one in logged.named(call.id) if id(one) not in taken), None)
+        taken.add(id(same))
+        if same and same.result is not None and not items.is_text(call.result):
+            call.finished, call.result, call.is_error = True, same.result, call.is_error or bool(same.failed)
 
 
 @dataclass
@@ -104,7 +98,7 @@ class _Reply:
     end: End | None = None  # of the turn that it closes
 
 
-def _replies(parts: list[Part]) -> list[_Reply]:
+def _replies(parts: Iterable[Part]) -> list[_Reply]:
     replies: list[_Reply] = []
     last = None
     for part in parts:
@@ -119,14 +113,14 @@ def _replies(parts: list[Part]) -> list[_Reply]:
     return replies
 
 
-def _in_turns(entries: list[Entry], parts: list[Part]) -> Iterator[Entry]:
+def _in_turns(entries: list[Entry], logged: Dialogue) -> Iterator[Entry]:
     """An agent may go on to further turns by itself, which ACP shows as one turn and often as one message."""
-    replies = _replies(parts)
+    replies = _replies(chain(*logged.roles))
     for entry, following in zip_longest(entries, entries[1:]):
         if not (
             isinstance(entry, Message)
             and entry.role == "assistant"
-            and (run := _take_run(entry.text, replies))
+            and (run := _take_spelling(entry.text, replies))
         ):
             yield entry
             continue
@@ -137,7 +131,7 @@ def _in_turns(entries: list[Entry], parts: list[Part]) -> Iterator[Entry]:
                 yield TurnEnd(entry.session_id, reply.end.kind)
 
 
-def _take_run(text: str, replies: list[_Reply]) -> list[_Reply]:
+def _take_spelling(text: str, replies: list[_Reply]) -> list[_Reply]:
     """The first replies in a row that spell exactly `text`. They and all before them leave the list."""
     for start in range(len(replies)):
         end, spelled = start, 0
@@ -160,11 +154,11 @@ def _responses(folder: Path, limit: int) -> list[JsonObject]:
     return [frame for frame in frames if "method" not in frame]
 
 
-def _with_refusals(told: list[Item], responses: list[JsonObject]) -> list[Item]:
+def _with_refusals(shown: list[Item], responses: list[JsonObject]) -> list[Item]:
     """A response does not name its request. The errors that ended no turn are those of other requests."""
-    of_turns = [item.text for item in told if item.role is Role.ERROR]
+    of_turns = [item.text for item in shown if item.role is Role.ERROR]
     surplus = sum(dig(response, "error") is not None for response in responses) - len(of_turns)
-    prompts = [place for place, item in enumerate(told) if item.role is Role.USER] + [len(told)]
+    prompts = [place for place, item in enumerate(shown) if item.role is Role.USER] + [len(shown)]
     refusals: list[tuple[int, Item]] = []
     answered, greeted, has_session = 0, False, False
     for response in responses:
@@ -176,7 +170,7 @@ def _with_refusals(told: list[Item], responses: list[JsonObject]) -> list[Item]:
         elif text is not None or dig(response, "result", "stopReason"):
             answered += 1
         greeted, has_session = True, has_session or bool(dig(response, "result", "sessionId"))
-    whole = list(told)
+    whole = list(shown)
     for place, refusal in reversed(refusals):
         whole.insert(place, refusal)
     return whole

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from snapshot.report import page, produced
+from snapshot.report import page, run_sections
 from snapshot.report.conversation import show
-from snapshot.report.items import Item, Role, of_records
+from snapshot.report.items import Item, Role, of_entries
+from snapshot.transcript import fold
 from tests.report.runs import END, KEY, call, prompt, reply, reported, write_family, write_run
 from tests.report.samples import change, failed, passed, report
 
@@ -19,12 +20,12 @@ def refusal(message):
 
 
 def told(folder):
-    return [(item.role, item.title, item.text) for item in produced.read(folder)[0].items]
+    return [(item.role, item.title, item.text) for item in run_sections.read(folder)[0].items]
 
 
 def on_page(out, result):
     found = report(result, folder=out, out="my out")
-    return page.collect(found, found.scenarios)["scenarios"][0]
+    return page.collect(found, found.scenarios, out)["scenarios"][0]
 
 
 def test_show_prints_a_runs_turns_results_and_children(tmp_path, capsys):
@@ -59,12 +60,12 @@ def test_what_the_agent_said_stands_where_the_model_said_otherwise(tmp_path):
 )
 def test_a_result_is_the_clients_text_or_else_the_models(tmp_path, call_id, result, shown):
     folder = write_run(tmp_path, reported(call_id, result), [*call("c10", "tenth"), *call("c1", "first")])
-    assert [item.result for item in produced.read(folder)[0].items] == [shown]
+    assert [item.result for item in run_sections.read(folder)[0].items] == [shown]
 
 
 def test_calls_that_share_an_id_take_their_results_in_order(tmp_path):
     folder = write_run(tmp_path, reported("c", None) * 2, [*call("c", "one"), *call("c", "two")])
-    assert [item.result for item in produced.read(folder)[0].items] == ["one", "two"]
+    assert [item.result for item in run_sections.read(folder)[0].items] == ["one", "two"]
 
 
 def test_a_refused_session(tmp_path):
@@ -95,7 +96,7 @@ def test_a_childs_failure_and_a_damaged_log(tmp_path):
     folder = write_run(tmp_path, [ASKED], [], [broke], [])
     for name in ("session.v4.jsonl", "session.2.v4.jsonl", "session copy.jsonl"):
         (folder / name).write_text("{")
-    parent, first, second = produced.read(folder)
+    parent, first, second = run_sections.read(folder)
     assert parent.items == [Item(Role.USER, text="go")]
     assert first.items == [Item(Role.ERROR, "the model failed with AUTH", "no key", failed=True)]
     assert [item.title for item in second.items] == ["its log cannot be read"]
@@ -121,7 +122,7 @@ def test_a_childs_failure_and_a_damaged_log(tmp_path):
     ],
 )
 def test_a_known_kind_is_put_in_words_unless_it_is_malformed(record, item):
-    assert list(of_records([record])) == [item]
+    assert list(of_entries(fold([record]))) == [item]
 
 
 def test_whatever_the_page_cuts_says_where_the_rest_is(tmp_path):
