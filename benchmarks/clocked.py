@@ -15,10 +15,12 @@ CLOCKED = {
     "snapshot.agent.folder:RunFolder": ("set_modes",),
     "snapshot.agent.instance:AgentInstance": ("host", "key_holders", "strays"),
     "snapshot.suite.details": ("read", "usable"),
-    "snapshot.evidence.kinds.details:RunDetails": ("capture", "compare", "notes"),
+    "snapshot.evidence.run_details": ("render",),
+    "snapshot.evidence.kinds.details:RunDetails": ("compare",),
+    "snapshot.evidence.comparison": ("notes",),
     "snapshot.base.secrets": ("places_of",),
     "snapshot.suite.workspace": ("modes", "set_modes"),
-    "snapshot.evidence.rendering": ("_announced", "_escaped", "_replies"),
+    "snapshot.evidence.rendering": ("_escaped",),
 }
 NAMES = {f"{owner}.{name}" for owner, names in CLOCKED.items() for name in names}
 

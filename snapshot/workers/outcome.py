@@ -55,7 +55,9 @@ def _requests(job: Job, trace: Trace) -> bytes:
 
     def line(call: HttpCall) -> bytes:
         headers = {
-            name: "{{secret}}" if secrets.SECRET_NAME.fullmatch(name) and key not in value else value
+            name: "{{secret}}"
+            if secrets.SECRET_NAME.fullmatch(name) and not (key and key in value)
+            else value
             for name, value in call.headers.items()
         }
         fields = {

@@ -29,7 +29,7 @@ def follow_the_recipes(copy):
 
 def test_a_profile_and_a_kind_of_evidence_are_added_as_the_page_says(tmp_path):
     shutil.copytree(ROOT / "snapshot", tmp_path / "source/snapshot")
-    assert len(follow_the_recipes(tmp_path / "source")) == 3
+    assert len(follow_the_recipes(tmp_path / "source")) == 4
     line = 'read task; exec "$0" -I -S "$1" "$task"'
     project = Project(
         tmp_path / "project", command=["sh", "-c"], args={"piped": [line, "{{python}}", "{{suite}}/agent.py"]}
