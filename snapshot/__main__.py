@@ -4,15 +4,18 @@ import contextlib
 import gc
 import sys
 
+_RUN_AGENTS = ["replay"], ["record"], ["refresh"], ["stress"], ["upgrade"]
+
 
 def main() -> None:
     gc.disable()  # importing makes many objects and no garbage
     try:
-        from snapshot.workers import worker_start
+        with contextlib.ExitStack() as stack:
+            # Importing the parser takes as long as starting a worker, so guess. A wrong guess costs little.
+            if sys.argv[1:2] in _RUN_AGENTS and "--help" not in sys.argv:
+                from snapshot.workers.worker_start import head_start
 
-        # Importing the parser takes as long as starting a worker, so guess. A wrong guess costs only time.
-        runs_agents = sys.argv[1:2] in (["replay"], ["record"], ["refresh"], ["stress"])
-        with worker_start.head_start() if runs_agents else contextlib.nullcontext():
+                stack.enter_context(head_start())
             from snapshot.cli import program
 
             gc.freeze()

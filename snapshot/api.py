@@ -6,20 +6,28 @@ scenario is in the report. What would make the command exit 2 raises `SnapshotEr
 Each imports its command only when called, so that the first worker can start during those imports.
 """
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import Unpack
 
 from snapshot.agent.sandbox.terms import Confinement
 from snapshot.base.errors import Fault, SnapshotError, UsageError, of_disk
 from snapshot.base.failure import Divergence, Failure, FailureKind, Nature
-from snapshot.planning.options import Options, listed
+from snapshot.planning.options import (
+    AcceptKeywords,
+    CheckKeywords,
+    Options,
+    RecordKeywords,
+    RefreshKeywords,
+    ReplayKeywords,
+    ReportKeywords,
+    StressKeywords,
+    UpgradeKeywords,
+)
 from snapshot.report.model import Cause, Observer, Report, RunStatus, Verdict
 from snapshot.results.result import Status
 from snapshot.suite.scenario import Mode
-from snapshot.workers.worker_start import head_start
 
 __all__ = [
     "Cause",
@@ -46,8 +54,6 @@ __all__ = [
     "upgrade",
 ]
 
-Folder: TypeAlias = str | os.PathLike[str]
-
 _SILENT = Observer()
 
 
@@ -59,256 +65,92 @@ class Interrupted(KeyboardInterrupt):
         self.report = report
 
 
-def replay(
-    *,
-    suite: Folder = Options.suite,
-    out: Folder = Options.out,
-    only: Iterable[str] = (),
-    platform: str | None = None,
-    jobs: int | None = None,
-    shard: str | None = None,
-    timeout: float = Options.timeout,
-    strict: bool = False,
-    fresh: bool = False,
-    changed: bool = False,
-    last_failed: bool = False,
-    fail_fast: bool = False,
-    confine: bool = False,
-    allow_read: Iterable[Folder] = (),
-    observer: Observer = _SILENT,
-) -> Report:
+def replay(*, observer: Observer = _SILENT, **flags: Unpack[ReplayKeywords]) -> Report:
     """Run the agent against the recorded model, and compare with the evidence."""
-    options = Options.of(
-        Mode.REPLAY,
-        suite=suite,
-        out=out,
-        only=only,
-        platform=platform,
-        jobs=jobs,
-        shard=shard,
-        timeout=timeout,
-        confine=confine,
-        allow_read=allow_read,
-        strict=strict,
-        fresh=fresh,
-        changed=changed,
-        last_failed=last_failed,
-        fail_fast=fail_fast,
-    )
-    return _run(options, observer)
+    return _run(_options(Mode.REPLAY, ReplayKeywords, flags), observer)
 
 
-def record(
-    *,
-    suite: Folder = Options.suite,
-    out: Folder = Options.out,
-    only: Iterable[str] = (),
-    platform: str | None = None,
-    jobs: int | None = None,
-    shard: str | None = None,
-    timeout: float = Options.timeout,
-    strict: bool = False,
-    fresh: bool = False,
-    last_failed: bool = False,
-    fail_fast: bool = False,
-    upstream: str | None = None,
-    continue_: bool = False,
-    confine: bool = False,
-    allow_read: Iterable[Folder] = (),
-    observer: Observer = _SILENT,
-) -> Report:
+def record(*, observer: Observer = _SILENT, **flags: Unpack[RecordKeywords]) -> Report:
     """Record the live scenarios from a real model, and store those that replay."""
-    options = Options.of(
-        Mode.RECORD,
-        suite=suite,
-        out=out,
-        only=only,
-        platform=platform,
-        jobs=jobs,
-        shard=shard,
-        timeout=timeout,
-        confine=confine,
-        allow_read=allow_read,
-        strict=strict,
-        fresh=fresh,
-        last_failed=last_failed,
-        fail_fast=fail_fast,
-        upstream=upstream,
-        continue_=continue_,
-    )
-    return _run(options, observer)
+    return _run(_options(Mode.RECORD, RecordKeywords, flags), observer)
 
 
-def refresh(
-    *,
-    suite: Folder = Options.suite,
-    out: Folder = Options.out,
-    only: Iterable[str] = (),
-    platform: str | None = None,
-    jobs: int | None = None,
-    shard: str | None = None,
-    timeout: float = Options.timeout,
-    strict: bool = False,
-    fresh: bool = False,
-    last_failed: bool = False,
-    fail_fast: bool = False,
-    confine: bool = False,
-    allow_read: Iterable[Folder] = (),
-    observer: Observer = _SILENT,
-) -> Report:
+def refresh(*, observer: Observer = _SILENT, **flags: Unpack[RefreshKeywords]) -> Report:
     """Run the agent against the recorded model, and rewrite the evidence."""
-    options = Options.of(
-        Mode.REFRESH,
-        suite=suite,
-        out=out,
-        only=only,
-        platform=platform,
-        jobs=jobs,
-        shard=shard,
-        timeout=timeout,
-        confine=confine,
-        allow_read=allow_read,
-        strict=strict,
-        fresh=fresh,
-        last_failed=last_failed,
-        fail_fast=fail_fast,
-    )
-    return _run(options, observer)
+    return _run(_options(Mode.REFRESH, RefreshKeywords, flags), observer)
 
 
-def stress(
-    *,
-    runs: int = Options.runs,
-    seed: int = Options.seed,
-    fix: bool = False,
-    suite: Folder = Options.suite,
-    out: Folder = Options.out,
-    only: Iterable[str] = (),
-    platform: str | None = None,
-    jobs: int | None = None,
-    timeout: float = Options.timeout,
-    confine: bool = False,
-    allow_read: Iterable[Folder] = (),
-    observer: Observer = _SILENT,
-) -> Report:
+def stress(*, observer: Observer = _SILENT, **flags: Unpack[StressKeywords]) -> Report:
     """Repeat scenarios under varied timing and surroundings, and name what is unstable."""
-    options = Options.of(
-        Mode.STRESS,
-        runs=runs,
-        seed=seed,
-        fix=fix,
-        suite=suite,
-        out=out,
-        only=only,
-        platform=platform,
-        jobs=jobs,
-        timeout=timeout,
-        confine=confine,
-        allow_read=allow_read,
-    )
+    return _run(_options(Mode.STRESS, StressKeywords, flags), observer)
+
+
+def upgrade(*, observer: Observer = _SILENT, **flags: Unpack[UpgradeKeywords]) -> Report:
+    """Replay the suite on another release of its agent. The report passes if no behaviour changed."""
+    options = _options(Mode.REPLAY, UpgradeKeywords, flags)
+    if not options.to:
+        raise UsageError("upgrade needs --to VERSION", "Name the release to try, as in --to 1.2.3.")
     return _run(options, observer)
 
 
-def upgrade(
-    *,
-    to: str = "",
-    composition: str = "",
-    bisect: bool = False,
-    suite: Folder = Options.suite,
-    out: Folder = Options.out,
-    only: Iterable[str] = (),
-    platform: str | None = None,
-    jobs: int | None = None,
-    timeout: float = Options.timeout,
-    confine: bool = False,
-    allow_read: Iterable[Folder] = (),
-    observer: Observer = _SILENT,
-) -> Report:
-    """Replay the suite on another release of its agent. The report passes if no behaviour changed."""
-    if not to:
-        raise UsageError("upgrade needs --to VERSION", "Name the release to try, as in --to 1.2.3.")
-    options = Options.of(
-        Mode.REPLAY,
-        to=to,
-        composition=composition,
-        bisect=bisect,
-        suite=suite,
-        out=out,
-        only=only,
-        platform=platform,
-        jobs=jobs,
-        timeout=timeout,
-        confine=confine,
-        allow_read=allow_read,
-    )
-    with _refusing_disk_errors(), head_start() as spawner:
-        from snapshot.commands import upgrade as upgrading
-
-        return _unless_interrupted(upgrading.upgrade(options, observer, spawner))
-
-
-def accept(
-    *,
-    suite: Folder = Options.suite,
-    out: Folder = Options.out,
-    only: Iterable[str] = (),
-    cause: Iterable[str] = (),
-    wording: bool = False,
-    review: bool = False,
-    observer: Observer = _SILENT,
-) -> Report:
+def accept(*, observer: Observer = _SILENT, **flags: Unpack[AcceptKeywords]) -> Report:
     """Store the last run's actual output as the new evidence. Only `review` prints, and reads answers."""
-    options = Options.of(
-        Mode.ACCEPT, suite=suite, out=out, only=only, cause=cause, wording=wording, review=review
-    )
+    options = _options(Mode.ACCEPT, AcceptKeywords, flags)
     with _refusing_disk_errors():
         from snapshot.commands import accept as accepting
 
         if keys := accepting.kept_recordings(options):
-            return record(suite=suite, out=out, only=keys, continue_=True, observer=observer)
+            return record(suite=options.suite, out=options.out, only=keys, continue_=True, observer=observer)
         return accepting.accept(options, observer)
 
 
-def check(
-    *,
-    suite: Folder = Options.suite,
-    out: Folder = Options.out,
-    only: Iterable[str] = (),
-    observer: Observer = _SILENT,
-) -> Report:
+def check(*, observer: Observer = _SILENT, **flags: Unpack[CheckKeywords]) -> Report:
     """Make every check that needs no run, and no agent."""
-    options = Options.of(Mode.CHECK, suite=suite, out=out, only=only)
+    options = _options(Mode.CHECK, CheckKeywords, flags)
     with _refusing_disk_errors():
         from snapshot.commands import inspection
 
         return inspection.check(options, observer)
 
 
-def report(*, from_: Iterable[Folder] = (), suite: Folder | None = None, out: Folder = Options.out) -> Report:
+def report(**flags: Unpack[ReportKeywords]) -> Report:
     """Merge output folders into one report. With `suite`, they must cover all of that suite."""
-    options = Options.of(Mode.REPLAY, suite=suite, out=out)
-    if not (folders := listed(from_)):
+    options = _options(Mode.REPLAY, ReportKeywords, flags)
+    if not options.from_:
         raise UsageError("report needs --from DIR", "Give it once for each part's output folder.")
     with _refusing_disk_errors():
         from snapshot.commands import inspection
 
-        return inspection.merged(folders, Path(options.suite) if suite else None, Path(options.out))
+        suite = Path(options.suite) if flags.get("suite") else None
+        return inspection.merged(options.from_, suite, Path(options.out))
+
+
+def _options(mode: Mode, keywords: type, flags: Mapping[str, object]) -> Options:
+    """Python itself lets any keyword into `**flags`."""
+    if unknown := [name for name in flags if name not in keywords.__annotations__]:
+        known = ", ".join(keywords.__annotations__)
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}; the flags are {known}")
+    return Options.of(mode, **flags)
 
 
 def _run(options: Options, observer: Observer) -> Report:
     """Any of the commands that run agents."""
+    from snapshot.workers.worker_start import head_start
+
     with _refusing_disk_errors(), head_start() as spawner:
         from snapshot.commands import execution, modes
 
-        perform = modes.rewrite if options.mode.stores else modes.replay
-        if options.mode is Mode.STRESS:
+        if options.to:
+            from snapshot.commands import upgrade as upgrading
+
+            found = upgrading.upgrade(options, observer, spawner)
+        elif options.mode is Mode.STRESS:
             from snapshot.commands import stress as stressing
 
-            perform = stressing.stress
-        return _unless_interrupted(execution.execute(options, observer, spawner, perform))
-
-
-def _unless_interrupted(found: Report) -> Report:
+            found = execution.execute(options, observer, spawner, stressing.stress)
+        else:
+            perform = modes.rewrite if options.mode.stores else modes.replay
+            found = execution.execute(options, observer, spawner, perform)
     if found.status is RunStatus.INTERRUPTED:
         raise Interrupted(found)
     return found

@@ -3,10 +3,12 @@ import inspect
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from typing import get_args
 
 import pytest
 from msgspec import to_builtins
@@ -14,15 +16,22 @@ from msgspec import to_builtins
 from snapshot import api
 from snapshot.cli.tasks import TASKS
 from tests.support.ground import until
-from tests.support.project import ROOT, call, say
+from tests.support.project import ROOT, Project, call, say
+
+
+@pytest.fixture(scope="module")
+def refreshed(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("api"))
+    project.add("hello", [say("Hi")])
+    project.add("writes", [call("shell", command="echo a > a.txt"), say("Done")], workspace={"final": True})
+    assert api.refresh(suite=project.suite, out=project.out, jobs=1).status == "passed"
+    return project.suite
 
 
 @pytest.fixture
-def places(project, monkeypatch):
+def places(refreshed, project, monkeypatch):
     monkeypatch.chdir(project.folder)
-    project.add("hello", [say("Hi")])
-    project.add("writes", [call("shell", command="echo a > a.txt"), say("Done")], workspace={"final": True})
-    assert api.refresh().status == "passed"
+    shutil.copytree(refreshed, project.suite, dirs_exist_ok=True)
     return project
 
 
@@ -79,6 +88,7 @@ def test_shards_merge(places):
         (api.record, {}, "nothing to record"),
         (api.accept, {}, "holds no run to accept"),
         (api.report, {}, "needs --from"),
+        (api.upgrade, {}, "needs --to"),
     ],
 )
 def test_what_would_exit_2_raises(project, monkeypatch, function, flags, message):
@@ -93,9 +103,18 @@ def test_what_would_exit_2_raises(project, monkeypatch, function, flags, message
     "task", [task for task in TASKS if task.name in api.__all__], ids=lambda task: task.name
 )
 def test_the_keywords_are_the_flags(task):
-    keywords = set(inspect.signature(getattr(api, task.name)).parameters) - {"observer"}
+    [keywords] = get_args(inspect.signature(getattr(api, task.name)).parameters["flags"].annotation)
 
-    assert keywords == {flag.parameter for flag in task.flags} - {"watch"}
+    assert set(keywords.__annotations__) == {flag.parameter for flag in task.flags} - {"watch"}
+
+
+@pytest.mark.parametrize(
+    ("function", "keyword"),
+    [(api.replay, "job"), (api.replay, "watch"), (api.stress, "keep"), (api.report, "observer")],
+)
+def test_a_keyword_that_the_function_does_not_take_is_a_type_error(function, keyword):
+    with pytest.raises(TypeError, match=f"unexpected keyword argument '{keyword}'"):
+        function(**{keyword: True})
 
 
 def test_the_documented_example_runs(places, capsys):

@@ -14,7 +14,7 @@ from invoke.tasks import Task
 
 from snapshot.base.errors import SnapshotError, of_disk
 from snapshot.base.text import printable
-from snapshot.cli.flags import Flag
+from snapshot.planning.flags import Flag
 from snapshot.report import console
 from snapshot.report.model import RunStatus
 
@@ -27,10 +27,13 @@ class Command(Task[Callable[..., None]]):
 
     def __init__(self, flags: tuple[Flag, ...], function: Callable[..., RunStatus | None]) -> None:
         def body(context: Context, /, **given: Any) -> None:
-            if status := _status(lambda: function(**{name: value for name, value in given.items() if value})):
+            always = {flag.parameter for flag in flags if flag.positional}
+            given = {name: value for name, value in given.items() if value or name in always}
+            if status := _status(lambda: function(**given)):
                 raise Exit(code=status)
 
         self.flags, self.description = flags, inspect.getdoc(function) or ""
+        self.summary = self.description.partition("\n")[0]
         body.__name__, body.__doc__ = function.__name__, self.description
         super().__init__(body, name=function.__name__.rstrip("_"), positional=[])
 

@@ -16,9 +16,10 @@ from invoke.exceptions import Exit
 
 from snapshot import __version__
 from snapshot.base.errors import UsageError
+from snapshot.cli import shell_completion
 from snapshot.cli.command import NOTHING_RAN, Command, complain
-from snapshot.cli.flags import Flag
 from snapshot.cli.tasks import TASKS
+from snapshot.planning.flags import Flag
 
 _HELP = {"-h", "--help"}
 _LOOKS_LIKE_A_FLAG = re.compile(r"--([A-Za-z][\w-]*(=.*)?)?", re.DOTALL)
@@ -31,7 +32,7 @@ class _Parser(click.Command):
         self._task = task
         text = task.description.replace("\n\n  ", "\n\n\b\n  ")  # Click's mark for unwrapped lines
         super().__init__(task.name, params=list(map(_parameter, task.flags)), help=text)
-        self.short_help = text.partition("\n")[0]
+        self.short_help = task.summary
         self.epilog = " ".join(f"{flag.value}: {flag.help}" for flag in task.flags if flag.positional)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -54,20 +55,12 @@ class _Parser(click.Command):
 
 
 def _parameter(flag: Flag) -> click.Parameter:
+    complete, names = partial(shell_completion.offers, flag), [flag.parameter, flag.name]
     if flag.positional:
-        return click.Argument([flag.parameter], metavar=flag.value, shell_complete=partial(_complete, flag))
-    names = [flag.parameter, flag.name]
+        return click.Argument([flag.parameter], metavar=flag.value, shell_complete=complete)
     if not flag.value:
         return click.Option(names, is_flag=True, help=flag.help)
-    return click.Option(
-        names, multiple=True, metavar=flag.value, help=flag.help, shell_complete=partial(_complete, flag)
-    )
-
-
-def _complete(flag: Flag, context: click.Context, _: click.Parameter, typed: str) -> Any:
-    from snapshot.cli import shell_completion
-
-    return shell_completion.offers(flag, context, typed)
+    return click.Option(names, multiple=True, metavar=flag.value, help=flag.help, shell_complete=complete)
 
 
 def _value(flag: Flag, given: Any) -> Any:

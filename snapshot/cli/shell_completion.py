@@ -7,10 +7,8 @@ import click
 from click.shell_completion import CompletionItem, get_completion_class
 
 from snapshot.base.errors import SnapshotError, UsageError
-from snapshot.cli.flags import Flag
+from snapshot.planning.flags import Flag
 from snapshot.planning.options import Options
-from snapshot.suite import composition, discover, layers, profiles, steps
-from snapshot.suite.manifest import PLATFORMS
 
 SHELLS = ("bash", "zsh", "fish")
 
@@ -21,19 +19,14 @@ def script(shell: str) -> str:
     return kind(click.Group(), {}, "snapshot", "_SNAPSHOT_COMPLETE").source()
 
 
-def offers(flag: Flag, context: click.Context, typed: str) -> list[CompletionItem]:
+def offers(flag: Flag, context: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
     if kind := {"DIR": "dir", "FILE": "file", "PATH": "file"}.get(flag.value):
         return [CompletionItem(typed, kind)]
-    choices = {
-        "preset": layers.preset_names(),
-        "profile": profiles.NAMES,
-        "permission": composition.PERMISSIONS,
-        "answer": steps.ANSWER_KINDS,
-        "platform": PLATFORMS,
-        "shell": SHELLS,
-    }.get(flag.parameter, ())
-    with contextlib.suppress(SnapshotError):
-        if flag.value in ("GLOB", "KEY"):
-            root, *_ = context.params.get("suite") or [Options.suite]
+    choices = flag.choices() if flag.choices else ()
+    if flag.value in ("GLOB", "KEY"):
+        from snapshot.suite import discover
+
+        root = (context.params.get("suite") or [Options.suite])[0]
+        with contextlib.suppress(SnapshotError):
             choices = list(discover.load_suite(Path(root)).scenarios)
     return [CompletionItem(choice) for choice in choices if choice.startswith(typed)]

@@ -8,14 +8,24 @@ from typing import Any
 from snapshot import api
 from snapshot.base import jsonio
 from snapshot.base.errors import UsageError
-from snapshot.cli import flags
+from snapshot.cli import shell_completion
 from snapshot.cli.command import command
-from snapshot.cli.flags import Flag
-from snapshot.planning.options import Options
+from snapshot.commands.scaffold.flags import InitFlags, NewFlags
+from snapshot.planning import flags, options
+from snapshot.planning.flags import Flag
+from snapshot.planning.options import FLAGS, Options
 from snapshot.report import console
 from snapshot.report.model import Report, RunStatus
 from snapshot.report.progress import Progress
 from snapshot.suite.scenario import Mode
+
+_SHARD_REFUSED = "Refused in this mode."
+
+
+def _flags(keywords: type, **helps: str) -> list[Flag]:
+    """Those of a function of the API. `helps` is for one that means something else in this task."""
+    taken = (flag for name, flag in FLAGS.items() if name in keywords.__annotations__)
+    return [flag._replace(help=helps.get(flag.parameter, flag.help)) for flag in taken]
 
 
 def _run(function: Callable[..., Report], given: dict[str, Any]) -> RunStatus:
@@ -45,7 +55,7 @@ def _require_utf8(*values: object) -> None:
             raise UsageError(f"{text!r} is not UTF-8", "Check the encoding of your terminal or script.")
 
 
-@command(*flags.INIT)
+@command(*flags.declared(InitFlags).values(), FLAGS["suite"])
 def init(suite: str = Options.suite, **given: Any) -> None:
     """Start a suite.
 
@@ -55,16 +65,11 @@ def init(suite: str = Options.suite, **given: Any) -> None:
     from snapshot.commands.scaffold import suite as starting
 
     _require_utf8(suite, given)
-    asked = starting.InitFlags(Path(suite), **given)
-    if asked.source and not asked.workflow:
-        raise UsageError("--source needs --workflow", "Only the workflow installs agent-snapshot.")
-    _say(starting.init(asked))
-    if asked.preset or asked.command:
-        _say(["next: " + starting.command(asked.root, "new", "hello", "--prompt", "Say hi", "--reply", "Hi")])
+    _say(starting.init(InitFlags(Path(suite), **flags.read(InitFlags, given))))
 
 
-@command(*flags.NEW)
-def new(name: str = "", suite: str = Options.suite, class_: str = "", **given: Any) -> None:
+@command(*flags.declared(NewFlags).values(), FLAGS["suite"])
+def new(suite: str = Options.suite, **given: Any) -> None:
     """Add a scenario.
 
     With --script or --reply it is authored, and `snapshot refresh` writes its evidence with no
@@ -80,14 +85,14 @@ def new(name: str = "", suite: str = Options.suite, class_: str = "", **given: A
     """
     from snapshot.commands.scaffold import scenario
 
-    _require_utf8(name, suite, class_, given)
-    _say(scenario.new(scenario.NewFlags(Path(suite), name, header_class=class_, **given)))
+    _require_utf8(suite, given)
+    _say(scenario.new(NewFlags(Path(suite), **flags.read(NewFlags, given))))
 
 
 @command(
-    flags.SUITE,
-    flags.ONLY,
-    Flag("--plain", "", "Write each reply in one piece, and not as it was streamed. Refresh afterwards."),
+    FLAGS["suite"],
+    FLAGS["only"],
+    Flag("plain", "", "Write each reply in one piece, and not as it was streamed. Refresh afterwards."),
 )
 def script(suite: str = Options.suite, only: Sequence[str] = (), plain: bool = False) -> None:
     """Convert authored scenarios to script.yml.
@@ -101,11 +106,8 @@ def script(suite: str = Options.suite, only: Sequence[str] = (), plain: bool = F
 
 
 @command(
-    *flags.RUNNING,
-    flags.SHARD,
-    flags.FRESH,
-    Flag("--changed", "", "Skip scenarios that last passed with the same inputs."),
-    Flag("--watch", "", "Keep the agents running, and replay what each saved file affects, until Ctrl-C."),
+    *_flags(options.ReplayKeywords),
+    Flag("watch", "", "Keep the agents running, and replay what each saved file affects, until Ctrl-C."),
 )
 def replay(watch: bool = False, **given: Any) -> RunStatus:
     """Run the agent against the recorded model, and compare with the evidence.
@@ -119,12 +121,7 @@ def replay(watch: bool = False, **given: Any) -> RunStatus:
     return _run(api.replay, given)
 
 
-@command(
-    *flags.WRITING,
-    flags.FRESH._replace(help="Always so here."),
-    Flag("--upstream", "URL", "Record from this server instead of the composition's."),
-    Flag("--continue", "", "Store a recording that was kept, or reuse responses until a request differs."),
-)
+@command(*_flags(options.RecordKeywords, shard=_SHARD_REFUSED, fresh="Always so here."))
 def record(**given: Any) -> RunStatus:
     """Record the live scenarios from a real model.
 
@@ -133,7 +130,7 @@ def record(**given: Any) -> RunStatus:
     return _run(api.record, given)
 
 
-@command(*flags.WRITING, flags.FRESH)
+@command(*_flags(options.RefreshKeywords, shard=_SHARD_REFUSED))
 def refresh(**given: Any) -> RunStatus:
     """Run the agent against the recorded model, and rewrite the evidence.
 
@@ -143,12 +140,7 @@ def refresh(**given: Any) -> RunStatus:
     return _run(api.refresh, given)
 
 
-@command(
-    Flag("--runs", "N", "Runs of each scenario, at least 2. Default: 10."),
-    Flag("--seed", "S", "A whole number that fixes how the runs are varied. Default: 0."),
-    Flag("--fix", "", "Write the settings that it proposes into suite.yml."),
-    *(*flags.SELECTING, flags.PLATFORM, flags.JOBS, flags.TIMEOUT, *flags.CONFINING),
-)
+@command(*_flags(options.StressKeywords))
 def stress(**given: Any) -> RunStatus:
     """Repeat scenarios under varied timing and surroundings, and name what is unstable.
 
@@ -158,12 +150,7 @@ def stress(**given: Any) -> RunStatus:
     return _run(api.stress, given)
 
 
-@command(
-    Flag("--to", "VERSION", "The release to try."),
-    Flag("--composition", "NAME", "The agent's entry in suite.yml. Default: default."),
-    Flag("--bisect", "", "Also find the first release at which each behaviour changed."),
-    *(*flags.SELECTING, flags.PLATFORM, flags.JOBS, flags.TIMEOUT, *flags.CONFINING),
-)
+@command(*_flags(options.UpgradeKeywords))
 def upgrade(**given: Any) -> RunStatus:
     """Replay the suite on another release of its agent, and say what changed.
 
@@ -172,18 +159,15 @@ def upgrade(**given: Any) -> RunStatus:
     return _run(api.upgrade, given)
 
 
-@command(*flags.SELECTING)
+@command(*_flags(options.CheckKeywords))
 def check(**given: Any) -> RunStatus:
     """Make every check that needs no run, and no agent."""
     return _run(api.check, given)
 
 
 @command(
-    *flags.SELECTING,
-    flags.PLATFORM,
-    flags.SHARD,
-    flags.LAST_FAILED,
-    Flag("--json", "", "Print JSON, for tools."),
+    *(FLAGS[name] for name in ("suite", "out", "only", "platform", "shard", "last_failed")),
+    Flag("json", "", "Print JSON, for tools."),
 )
 def list_(json: bool = False, **given: Any) -> None:
     """Print the keys of the selected scenarios."""
@@ -196,12 +180,7 @@ def list_(json: bool = False, **given: Any) -> None:
         _say(row["key"] for row in rows)
 
 
-@command(
-    *flags.SELECTING,
-    Flag("--cause", "ID", "Accept this cause of the last report. Repeats.", True),
-    Flag("--wording", "", "Accept every cause that is only wording."),
-    Flag("--review", "", "Show each cause, and ask whether to accept it."),
-)
+@command(*_flags(options.AcceptKeywords))
 def accept(**given: Any) -> RunStatus:
     """Store the last run's actual output as the new evidence.
 
@@ -211,26 +190,24 @@ def accept(**given: Any) -> RunStatus:
     return _run(api.accept, given)
 
 
-@command(
-    Flag("--from", "DIR", "The output folder of one part, or a folder of them. Repeats.", True),
-    Flag("--suite", "DIR", "Also fail if no part ran some scenario of this suite."),
-    flags.OUT,
-)
+@command(*_flags(options.ReportKeywords, suite="Also fail if no part ran some scenario of this suite."))
 def report(**given: Any) -> RunStatus:
     """Merge the output folders of shards and platforms into one report."""
     return _announce(api.report(**given), given)
 
 
-@command(Flag("path", "PATH", "A scenario folder or an events.jsonl."))
-def show(path: str = "") -> None:
+@command(Flag("path", "PATH", "A scenario folder or an events.jsonl.", positional=True))
+def show(path: str) -> None:
     """Print a scenario or an events.jsonl as a conversation."""
     from snapshot.report import conversation
 
     conversation.show(Path(path))
 
 
-@command(Flag("shell", "SHELL", "bash, zsh or fish."))
-def completion(shell: str = "") -> None:
+@command(
+    Flag("shell", "SHELL", "bash, zsh or fish.", positional=True, choices=lambda: shell_completion.SHELLS)
+)
+def completion(shell: str) -> None:
     """Print a script that completes tasks, flags and scenario keys.
 
     Load it from your shell's start-up file:
@@ -239,8 +216,6 @@ def completion(shell: str = "") -> None:
       zsh    eval "$(snapshot completion zsh)"     (after compinit)
       fish   snapshot completion fish | source
     """
-    from snapshot.cli import shell_completion
-
     console.write(shell_completion.script(shell))
 
 

@@ -41,9 +41,7 @@ def kept_recordings(options: Options) -> tuple[str, ...]:
 
     Storing one runs its agent, so one that was made under --confine is left to the command that was offered.
     """
-    if options.cause or options.wording or options.review:
-        return ()
-    if not recordings.folder(Path(options.suite)).exists():
+    if options.chooses_causes or not recordings.folder(Path(options.suite)).exists():
         return ()
     suite, output = discover.load_suite(Path(options.suite)), Output(Path(options.out))
     named = selection.named(suite, options.only)
@@ -74,7 +72,7 @@ def _accept(suite: Suite, options: Options) -> Report:
     if not waiting:
         raise UsageError("nothing to accept: no selected scenario failed in the last run", _RUN_AGAIN)
     run = _Accepting(suite, options, output, last, waiting)
-    return run.by_cause() if options.cause or options.wording or options.review else run.whole()
+    return run.by_cause() if options.chooses_causes else run.whole()
 
 
 @dataclass
@@ -170,7 +168,7 @@ class _Accepting:
     def _candidate(self, key: str, nature: Nature) -> Result:
         result = _candidate(self.suite, self.suite.scenarios[key], self.waiting[key], nature)
         if result.status is Status.PASSED:
-            _add_doubts(result, self.output, self.last.strict)
+            _add_script_warnings(result, self.output, self.last.strict)
         return result
 
     def _store(self, results: dict[str, Result], parts: dict[str, Part] | None = None) -> None:
@@ -194,7 +192,7 @@ class _Accepting:
         return aggregate.conclude([plan], verdicts, plan.faults, plan.out, may_be_empty=True)
 
 
-def _add_doubts(result: Result, output: Output, strict: bool) -> None:
+def _add_script_warnings(result: Result, output: Output, strict: bool) -> None:
     with suppress(FormatError):  # storing says that it cannot be read
         result.warnings = output.read_actual(result.key).doubts
     if strict and result.warnings:

@@ -56,9 +56,9 @@ class Choice:
 
         def part(key: str) -> Part:
             behaviour = (one for one in self._results[key].changes if one.nature is Nature.BEHAVIOUR)
-            is_settled = all(stored.issuperset(one.marks) for one in behaviour)
+            has_all_behaviour = all(stored.issuperset(one.marks) for one in behaviour)
             left = {mark.file for mark in _own(key, self._results[key].changes) - stored}
-            return Part({mark.file for mark in self._ready[key]}, left, is_settled)
+            return Part({mark.file for mark in self._ready[key]}, left, has_all_behaviour)
 
         return {key: part(key) for key in self.keys}
 

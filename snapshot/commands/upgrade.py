@@ -3,7 +3,8 @@
 import glob
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from snapshot.agent import install, registry
@@ -33,17 +34,12 @@ def upgrade(options: Options, observer: Observer, spawner: Spawner) -> Report:
         specs = pinned.install.spec, target.install.spec
         found = Upgrade(pinned.composition, *specs, options.to, _lines(suite, target))
         plan.mode, plan.upgrade = Mode.UPGRADE, found
-        plan.flags = [
-            "--to",
-            options.to,
-            *["--composition", options.composition] * bool(options.composition),
-            *plan.flags,
-        ]
+        plan.flags = options.words("to", *["composition"] * bool(options.composition)) + plan.flags
         plan.selecting = options.selecting_flags
         output.write_plan(plan)
         report = aggregate.of_folder(options.out)
-        if report.status is RunStatus.FAILED and not _started(report):
-            found.skipped[options.to] = _why_not_started(report)
+        if why := _why_not_started(report):
+            found.skipped[options.to] = why
         elif options.bisect and not plan.interrupted:
             try:
                 trials.bisect(report, versions, found)
@@ -107,7 +103,6 @@ class _Trials:
     observer: Observer
     spawner: Spawner
     pinned: Release
-    _reports: dict[str, Report | None] = field(default_factory=dict)
 
     def run(self, release: Release, options: Options, observer: Observer) -> Plan:
         """The scenarios of that composition, and of each that takes its install from it."""
@@ -119,7 +114,7 @@ class _Trials:
             hint = "Name the one that they use with --composition."
             raise UsageError(f"no selected scenario uses the composition {release.composition}", hint)
         if options.confine:
-            confinement_policy.vet_install(suite.compositions[release.composition])
+            confinement_policy.check_install(suite.compositions[release.composition])
         try:
             install.ensure(release.install, observer.note, not options.confine)
         except UsageError as error:
@@ -130,12 +125,7 @@ class _Trials:
     def bisect(self, report: Report, versions: list[str], found: Upgrade) -> None:
         changed = [cause for cause in report.causes if cause.nature is Nature.BEHAVIOUR]
         only = tuple(dict.fromkeys(glob.escape(cause.scenarios[0]) for cause in changed))
-
-        def tried(version: str) -> Report | None:
-            if version not in self._reports:
-                self._reports[version] = self._try(version, only, found)
-            return self._reports[version]
-
+        tried = cache(lambda version: self._try(version, only, found))
         for cause in changed:
             found.since[cause.id] = bisection.first_showing(cause, report, versions, tried)
 
@@ -143,25 +133,29 @@ class _Trials:
         release = self.pinned._replace(install=self.pinned.install.at(version))
         self.observer.note(f"Trying {release.install.spec}")
         with tempfile.TemporaryDirectory(prefix="snapshot-") as out:
+            options = replace(self.options, only=only, out=out, keep=False)  # no report names its folders
             try:
-                plan = self.run(release, replace(self.options, only=only, out=out), _Notes(self.observer))
+                plan = self.run(release, options, _Notes(self.observer))
             except UsageError as error:
                 found.skipped[version] = error.message.partition("\n")[0].rstrip(":")
                 return None
             if plan.interrupted:
                 raise KeyboardInterrupt
             report = aggregate.of_folder(out)
-            if report.status is RunStatus.FAILED and not _started(report):
-                found.skipped[version] = _why_not_started(report)
+            if why := _why_not_started(report):
+                found.skipped[version] = why
                 return None
         return report
 
 
-def _started(report: Report) -> bool:
-    return any(map(_got_going, report.scenarios))
+def _why_not_started(report: Report) -> str:
+    """Empty if the release did start."""
+    if report.status is not RunStatus.FAILED or any(map(_started, report.scenarios)):
+        return ""
+    return "it does not start" + "".join(f": {cause.summary}" for cause in report.causes[:1])
 
 
-def _got_going(verdict: Verdict) -> bool:
+def _started(verdict: Verdict) -> bool:
     """Whether it ran to its end, or at least called the model."""
     if verdict.actual is None:
         return False
@@ -169,7 +163,3 @@ def _got_going(verdict: Verdict) -> bool:
         if any(role.schemas for role in Output(Path(verdict.out)).read_actual(verdict.key).roles):
             return True
     return not any(failure.kind.ends_early for failure in verdict.failures)
-
-
-def _why_not_started(report: Report) -> str:
-    return "it does not start" + "".join(f": {cause.summary}" for cause in report.causes[:1])

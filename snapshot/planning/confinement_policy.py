@@ -26,7 +26,7 @@ _ABOVE_THE_SUITE = re.compile(r"\{\{suite\}\}((?:/\.\.)+)(?![^/\s\"'])")
 _OR_TRUST = "If you trust the suite, leave out --confine and write `confine: require` in it."
 
 
-def settle(
+def with_terms(
     suite: Suite, jobs: dict[str, Job], options: Options, note: Callable[[str], None]
 ) -> dict[str, Job]:
     """The jobs with their terms. Raises UsageError if one that must be confined cannot be."""
@@ -59,6 +59,9 @@ def settle(
         key: replace(job, terms=terms.get(job.scenario.composition.name, job.terms))
         for key, job in jobs.items()
     }
+
+
+settle = with_terms  # the name that plan.py calls
 
 
 def _existing(path: Path, asker: str) -> str:
@@ -140,7 +143,7 @@ def _note_what_is_withheld(
         note(f"--confine did not grant what suite.yml asks for: {', '.join(dict.fromkeys(asked))}.")
 
 
-def vet_install(composition: Composition) -> None:
+def check_install(composition: Composition) -> None:
     """For a command that installs under --confine before it has a plan."""
     if obstacle := sandbox.obstacle(programs.on_path()):
         raise _cannot("--confine", *obstacle)

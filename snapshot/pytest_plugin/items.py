@@ -46,7 +46,7 @@ class Collecting:
         self._roots = {*named, *configured}
         # Like `testpaths`, the ini option gives way to paths on the command line.
         given_paths = config.args_source is pytest.Config.ArgsSource.ARGS
-        self._owed = dict.fromkeys(named if given_paths else named + configured)
+        self._uncollected = dict.fromkeys(named if given_paths else named + configured)
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         """A workspace may hold tests, but they are the agent's material."""
@@ -60,13 +60,13 @@ class Collecting:
             return None
         if not session.isinitpath(file_path) and not any(map(session.isinitpath, file_path.parents)):
             return None
-        self._owed.pop(file_path.parent, None)
+        self._uncollected.pop(file_path.parent, None)
         return SuiteFile.from_parent(parent, path=file_path)
 
     @pytest.hookimpl(tryfirst=True)  # before -k and -m deselect
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
         """Add the suites that pytest's own walk did not reach."""
-        for root in self._owed:
+        for root in self._uncollected:
             path = root / SUITE_FILE
             name = Path(os.path.relpath(path, session.config.rootpath)).as_posix()
             items += session.genitems(SuiteFile.from_parent(session, path=path, nodeid=name))

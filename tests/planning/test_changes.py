@@ -1,9 +1,11 @@
 import json
 import os
 import sys
+from functools import partial
 
 import pytest
 
+from snapshot import api
 from snapshot.agent import install
 from snapshot.agent.sandbox.terms import Terms
 from snapshot.planning import changes
@@ -15,6 +17,10 @@ def put(project, path, text="new"):
     (project.suite / path).parent.mkdir(parents=True, exist_ok=True)
     with (project.suite / path).open("a") as file:
         file.write(text)
+
+
+def statuses(command, project, **flags):
+    return [one.status for one in command(suite=project.suite, out=project.out, jobs=1, **flags).scenarios]
 
 
 def fingerprint(project):
@@ -112,9 +118,7 @@ def test_an_agent_that_cannot_be_seen_has_no_fingerprint(suite, composition, kno
 
 
 def test_only_a_clean_pass_is_cached(project):
-    def changed(*flags):
-        return [s["status"] for s in project.run("replay", "--changed", *flags).report["scenarios"]]
-
+    changed = partial(statuses, api.replay, project, changed=True)
     unseen = project.folder / "unseen"
     project.configure(watch=["agent.py"], reuse=True, env={**TEST_AGENT["env"], "UNSEEN": str(unseen)})
     project.mutate(
@@ -122,25 +126,25 @@ def test_only_a_clean_pass_is_cached(project):
     )
     project.add("clean", [say("Hi")])
     project.add("warns", [say("Hi")], answers=["allow_once"])
-    project.run("refresh").passed()
+    assert statuses(api.refresh, project) == ["passed", "passed"]
     assert changed() == ["passed", "passed"]
-    assert changed("--strict") == ["cached", "failed"]
-    assert changed("--fresh", "--only", "clean") == ["passed"]  # a kept process cannot show all
-    assert changed("--fresh", "--only", "clean") == ["cached"]
+    assert changed(strict=True) == ["cached", "failed"]
+    assert changed(fresh=True, only=["clean"]) == ["passed"]  # a kept process cannot show all
+    assert changed(fresh=True, only=["clean"]) == ["cached"]
 
     unseen.touch()
-    assert project.run("replay", "--only", "clean").status == 1
-    assert changed("--only", "clean") == ["failed"]
+    assert statuses(api.replay, project, only=["clean"]) == ["failed"]
+    assert changed(only=["clean"]) == ["failed"]
 
 
 def test_a_pass_is_not_cached_if_the_agent_was_edited_while_it_ran(project):
     project.configure(watch=["agent.py"])
     project.mutate("def serve():\n", 'def serve():\n    open(__file__, "a", buffering=1).write("#\\n")\n')
     project.add("only", [say("Hi")])
-    project.run("refresh").passed()
+    assert statuses(api.refresh, project) == ["passed"]
     source = (project.suite / "agent.py").read_bytes()
     for _ in range(2):
-        assert project.run("replay", "--changed").report["counts"]["passed"] == 1
+        assert statuses(api.replay, project, changed=True) == ["passed"]
         (project.suite / "agent.py").write_bytes(source)
 
 
@@ -204,10 +208,10 @@ def test_an_edit_to_an_agent_that_a_shell_line_starts_is_not_cached(project):
     put(project, "lib.txt")
     project.configure(watch=["lib.txt"], command=["sh", "-c", "exec '{{python}}' -I -S {{suite}}/agent.py"])
     project.add("hello", [say("Hi")])
-    for command in (["refresh"], ["replay", "--changed"], ["replay", "--changed"]):
-        ran = project.run(*command).passed()
-    assert ran.scenario("hello")["status"] == "cached"
+    assert statuses(api.refresh, project) == ["passed"]
+    assert statuses(api.replay, project, changed=True) == ["passed"]
+    assert statuses(api.replay, project, changed=True) == ["cached"]
 
     project.mutate("careful", "hasty")
 
-    assert project.run("replay", "--changed").status == 1
+    assert statuses(api.replay, project, changed=True) == ["failed"]

@@ -1,8 +1,12 @@
+import json
+import shlex
 import shutil
+from contextlib import chdir
 
 import pytest
 from msgspec.structs import replace
 
+from snapshot import api
 from snapshot.planning import selection
 from snapshot.report import merge
 from snapshot.results import fingerprints
@@ -52,30 +56,35 @@ def sharded(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("sharded"))
     for name in "abcd":
         project.add(name, [say("Hi")])
-    project.run("refresh").passed()
-    for part in "123":
-        project.run("replay", "--shard", f"{part}/3", "--out", f"parts/{part}").passed()
+    with chdir(project.folder):
+        assert api.refresh(jobs=1).status == "passed"
+        for part in "123":
+            assert api.replay(shard=f"{part}/3", out=f"parts/{part}", jobs=1).status == "passed"
     return project
 
 
-def test_three_shards_merged_equal_one_run(sharded, project):
-    def verdicts(ran):
-        scenarios = [(s["key"], s["status"], s["failures"], s["warnings"]) for s in ran.report["scenarios"]]
-        causes = [cause | {"commands": list(cause["commands"])} for cause in ran.report["causes"]]
-        return ran.status, ran.report["counts"], causes, scenarios
+def test_three_shards_merged_equal_one_run(sharded, project, cli):
+    def report():
+        return json.loads((project.out / "report.json").read_bytes())
+
+    def verdicts(*words):
+        status, found = cli.run(*words)[0], report()
+        scenarios = [(s["key"], s["status"], s["failures"], s["warnings"]) for s in found["scenarios"]]
+        causes = [cause | {"commands": list(cause["commands"])} for cause in found["causes"]]
+        return status, found["counts"], causes, scenarios
 
     shutil.copytree(sharded.suite, project.suite, dirs_exist_ok=True)
     project.mutate("Hi", "Ho", "acp/c/stdout.expected.jsonl")
-    whole = verdicts(project.run("replay"))
-    assert sorted(
-        project.run("replay", "--shard", f"{i}/3", "--out", f"parts/{i}").status for i in "123"
-    ) == [0, 0, 1]
-    merged = project.run("report", "--from", "parts", "--suite", "scenarios")
-    assert verdicts(merged) == whole
+    whole = verdicts("replay")
+    statuses = [cli.run("replay", "--shard", f"{i}/3", "--out", f"parts/{i}")[0] for i in "123"]
+    assert sorted(statuses) == [0, 0, 1]
+    assert verdicts("report", "--from", "parts", "--suite", "scenarios") == whole
 
     # The command differs, as it names the folder of the shard that ran the scenario.
-    project.run_printed(merged.report["causes"][0]["commands"]["accept"]).passed()
-    project.run("replay", "--only", "c").passed()
+    program, *words = shlex.split(report()["causes"][0]["commands"]["accept"])
+    assert program == "snapshot"
+    cli.ok(*words)
+    cli.ok("replay", "--only", "c")
 
     foreign = merge.merge(
         [sharded.folder / "parts/1", project.folder / "parts/2", sharded.folder / "parts/3"]
@@ -83,12 +92,13 @@ def test_three_shards_merged_equal_one_run(sharded, project):
     assert foreign.faults[0].message.startswith("foreign shard 2/3")
 
 
-def test_a_whole_set_passes_and_so_does_a_shard_with_nothing_to_do(sharded):
-    assert (
-        sharded.run("report", "--from", "parts", "--suite", "scenarios").passed().report["counts"]["passed"]
-        == 4
-    )
-    assert sharded.run("replay", "--shard", "9/9").passed().report["scenarios"] == []
+def test_a_whole_set_passes_and_so_does_a_shard_with_nothing_to_do(sharded, monkeypatch):
+    monkeypatch.chdir(sharded.folder)
+
+    whole, empty = api.report(from_=["parts"], suite="scenarios"), api.replay(shard="9/9")
+
+    assert (whole.status, whole.counts["passed"]) == ("passed", 4)
+    assert (empty.status, empty.scenarios) == ("passed", [])
 
 
 def truncate(part):
@@ -110,8 +120,8 @@ def kill(part):
         (kill, "did not finish"),
     ],
 )
-def test_a_damaged_set_fails_by_name(sharded, tmp_path, damage, message):
+def test_a_damaged_set_fails_by_name(sharded, cli, tmp_path, damage, message):
     parts = shutil.copytree(sharded.folder / "parts", tmp_path / "parts")
     damage(parts / "2")
-    ran = sharded.run("report", "--from", parts)
-    assert (ran.status, message in ran.output) == (1, True), ran.output
+    status, output = cli.run("report", "--from", parts)
+    assert (status, message in output) == (1, True), output

@@ -76,7 +76,7 @@ def _files(suite: Suite, scenario: Scenario, plain: bool) -> dict[str, bytes | N
         hint = "Answer them with rules under `sideCalls` in suite.yml, and run `snapshot refresh` first."
         raise UsageError("it has recorded calls on no wire, which a script cannot answer", hint)
     logs = tokenised(fixtures.read_fixtures(tree, scenario), scenario.composition.rules)
-    entries = _Old(scenario, tree, logs, fixtures.read_script(tree, scenario, logs), plain).entries()
+    entries = _OlderForm(scenario, tree, logs, fixtures.read_script(tree, scenario, logs), plain).entries()
     text = schema_comment(suite.root, key, "script") + new_files.entries(entries)
     leaks.refuse([(names.SCRIPT, text)], scenario.composition)
     told = story.parse(yamlio.parse(text, f"{key}/{names.SCRIPT}"), scenario.profile, scenario.composition)
@@ -115,7 +115,7 @@ def _require_authored(scenario: Scenario, tree: Tree) -> None:
 
 
 @dataclass
-class _Old:
+class _OlderForm:
     """A scenario in the older form."""
 
     scenario: Scenario

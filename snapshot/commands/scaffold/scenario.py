@@ -2,65 +2,25 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from snapshot.base import files, jsonio, limits, yamlio
 from snapshot.base.errors import UsageError
 from snapshot.commands.scaffold import new_files, seed_files
+from snapshot.commands.scaffold.flags import NewFlags
 from snapshot.commands.scaffold.suite import command, schema_comment, schema_path
 from snapshot.evidence import guards, leaks
 from snapshot.formats import names
 from snapshot.formats.tokens import escape
+from snapshot.planning.flags import fitting
 from snapshot.suite import discover, profiles, steps, story, workspace
-from snapshot.suite.composition import PERMISSIONS, Composition
+from snapshot.suite.composition import Composition
 from snapshot.suite.fixtures import Tree
-from snapshot.suite.manifest import MANIFEST_FILE, PLATFORMS
-from snapshot.suite.scenario import GIT, Mode, Scenario, Suite
-from snapshot.suite.shapes import NAME, Shape, choice, filled, listed
-
-
-@dataclass(frozen=True)
-class NewFlags:
-    """The flags of `new`. Empty ones were not given."""
-
-    root: Path
-    name: str
-    prompt: Sequence[str] = ()
-    reply: Sequence[str] = ()
-    script: str = ""
-    profile: str = ""
-    composition: str = "default"
-    header_class: str = ""
-    prompt_source: str = ""
-    tools_source: str = ""
-    workspace: str = ""
-    final: bool = False  # the final workspace is compared in any case
-    permission: str = ""
-    answer: Sequence[str] = ()
-    platform: str = ""
-
-    @property
-    def key(self) -> str:
-        return f"{self.profile}/{self.name}"
-
-    @property
-    def authored(self) -> bool:
-        return bool(self.reply or self.script)
-
-    @property
-    def mode(self) -> Mode:
-        """The one that writes its first evidence."""
-        return Mode.REFRESH if self.authored else Mode.RECORD
-
-    @property
-    def in_repository(self) -> bool:
-        return bool(self.workspace) and os.path.lexists(Path(self.workspace, ".git"))
-
-    @property
-    def rules(self) -> profiles.Profile:
-        return profiles.named(self.profile)
+from snapshot.suite.manifest import MANIFEST_FILE
+from snapshot.suite.scenario import GIT, Scenario, Suite
+from snapshot.suite.shapes import choice, listed
 
 
 def new(request: NewFlags) -> list[str]:
@@ -91,20 +51,7 @@ def new(request: NewFlags) -> list[str]:
 
 
 def _check_flags(request: NewFlags, suite: Suite) -> None:
-    shapes: list[tuple[str, Sequence[str], Shape]] = [
-        ("the name", [request.name], NAME),
-        ("--prompt", request.prompt, filled("must not be blank")),
-        ("--profile", [request.profile], choice(profiles.NAMES)),
-        ("--composition", [request.composition], choice(list(suite.compositions))),
-        ("--class", [request.header_class] if request.header_class else [], NAME),
-        ("--permission", [request.permission] if request.permission else [], choice(PERMISSIONS)),
-        ("--answer", request.answer, choice(steps.ANSWER_KINDS)),
-        ("--platform", [request.platform] if request.platform else [], choice(PLATFORMS)),
-    ]
-    for label, values, shape in shapes:
-        for value in values:
-            for problem in shape.check(value, ()):
-                raise UsageError(f"{label} {problem.demand}, not {value!r}", problem.hint)
+    fitting(choice(list(suite.compositions)))("--composition", request.composition)
     if request.script and (request.prompt or request.reply or request.answer):
         raise UsageError("--script takes no --prompt, --reply or --answer", "Put them in the file.")
     if request.reply and request.answer:
@@ -133,7 +80,7 @@ def _contents(request: NewFlags, suite: Suite) -> Iterator[tuple[str, bytes]]:
     schema = partial(schema_path, suite.root, request.key)
     composition = suite.compositions[request.composition]
     peers = [s for s in suite.scenarios.values() if s.composition.name == composition.name]
-    header_class = request.header_class or _usual_class(request, composition, peers)
+    header_class = request.class_ or _usual_class(request, composition, peers)
     if request.script:
         yield names.SCRIPT, _script(request, suite)
     elif request.reply:

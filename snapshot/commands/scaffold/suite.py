@@ -3,16 +3,16 @@
 import os
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from snapshot.base import files, yamlio
 from snapshot.base.errors import FormatError, UsageError
 from snapshot.commands.scaffold import command_line, new_files
+from snapshot.commands.scaffold.flags import InitFlags, the_presets
 from snapshot.evidence import leaks
-from snapshot.suite import config, layers, schemas
+from snapshot.planning.options import Options
+from snapshot.suite import config, schemas
 from snapshot.suite.profiles import PROFILES
-from snapshot.suite.shapes import suggestion
 
 SCHEMAS = ".schemas"
 NOXFILE = Path("noxfile.py")
@@ -22,18 +22,10 @@ _GIT_FILES = (".gitattributes", ".gitignore")
 _EVIDENCE = (*(f"/{profile.name}" for profile in PROFILES), "**/workspace", "**/workspace.expected")
 
 
-@dataclass(frozen=True)
-class InitFlags:
-    root: Path
-    preset: str = ""
-    command: str = ""
-    noxfile: bool = False
-    workflow: bool = False
-    source: str = ""  # what the workflow gives to `pip install`
-
-
 def init(request: InitFlags) -> list[str]:
     """Write each file that is missing. Returns what to tell the user."""
+    if request.source and not request.workflow:
+        raise UsageError("--source needs --workflow", "Only the workflow installs agent-snapshot.")
     wanted = dict(_files(request))
     missing = {path: data for path, data in wanted.items() if not os.path.lexists(path)}
     leaks.refuse((str(path), data.decode()) for path, data in missing.items())
@@ -43,6 +35,8 @@ def init(request: InitFlags) -> list[str]:
     said = [f"wrote {path}" if path in missing else _kept(path, data) for path, data in wanted.items()]
     if request.workflow and not request.source and _repository() / WORKFLOW in missing:
         said.append("note: set SNAPSHOT_SOURCE in the workflow to the git URL or wheel of agent-snapshot")
+    if request.preset or request.command:
+        said.append("next: " + command(request.root, "new", "hello", "--prompt", "Say hi", "--reply", "Hi"))
     return said
 
 
@@ -79,13 +73,9 @@ def workflow(suite: str, source: str) -> bytes:
 
 
 def _suite_file(request: InitFlags) -> bytes:
-    presets = layers.preset_names()
-    listed = f"The presets are {', '.join(presets)}."
     if not (request.preset or request.command):
-        hint = f'{listed} For any other agent, give what starts it: --command "python3 agent.py".'
+        hint = f'{the_presets()} For any other agent, give what starts it: --command "python3 agent.py".'
         raise UsageError("init needs --preset or --command", hint)
-    if request.preset and request.preset not in presets:
-        raise UsageError(f"unknown preset {request.preset!r}", suggestion(request.preset, presets) or listed)
     launch = command_line.launch(request.command, request.root) if request.command else None
     here = Path.cwd()
     is_project = here not in (Path.home(), Path(here.anchor)) and not files.is_inside(here, request.root)
@@ -112,17 +102,16 @@ def _from(base: Path, root: Path) -> str:
 
 
 def _kept(path: Path, wanted: bytes) -> str:
-    if path.name not in _GIT_FILES:
-        return f"kept {path}, which already exists"
-    present = files.read_bytes(path).decode(errors="replace").splitlines()
-    rules = [line for line in wanted.decode().splitlines() if line and not line.startswith("#")]
-    if lacking := [rule for rule in rules if rule not in present]:
-        return "\n  ".join([f"kept {path}; add these lines to it:", *lacking])
+    if path.name in _GIT_FILES:
+        present = files.read_bytes(path).decode(errors="replace").splitlines()
+        rules = [line for line in wanted.decode().splitlines() if line and not line.startswith("#")]
+        if lacking := [rule for rule in rules if rule not in present]:
+            return "\n  ".join([f"kept {path}; add these lines to it:", *lacking])
     return f"kept {path}, which already exists"
 
 
 def command(root: Path, *words: str) -> str:
     """A `snapshot` command for this suite, ready to paste."""
     return shlex.join(
-        ["snapshot", *words, *([] if root == Path("scenarios") else ["--suite", root.as_posix()])]
+        ["snapshot", *words, *([] if root == Path(Options.suite) else ["--suite", root.as_posix()])]
     )

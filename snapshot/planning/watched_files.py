@@ -68,7 +68,7 @@ class Agent(NamedTuple):
         return cls(composition, files, dict(chain.from_iterable(one.items() for one in each)))
 
 
-class Sight:
+class WatchedFiles:
     """A suite and its agents at one moment. `files` must date from before the suite was read."""
 
     def __init__(self, root: Path, out: Path, files: Stamps, suite: Suite | None) -> None:
@@ -90,7 +90,7 @@ class Sight:
         may_use_any = not agent.files.are_all or str(scenario.folder / names.EXPECT) in self._files
         return scenario, agent, [self._folders.get(key) for key in (*scenario.inputs, *[""] * may_use_any)]
 
-    def _is_past(self) -> bool:
+    def _have_changed(self) -> bool:
         agents = self.agents.values()
         return self._files != suite_files(self._root, self._out) or any(
             one != Agent.now(one.composition, self._root, self._out) for one in agents
@@ -120,7 +120,7 @@ class Sight:
             )
             with contextlib.closing(ticks):
                 for number, events in enumerate(ticks):
-                    if (events or number % _TICKS_A_LOOK == 0) and self._is_past():
+                    if (events or number % _TICKS_A_LOOK == 0) and self._have_changed():
                         return
         except FileNotFoundError:
             return  # it went while the watch was being set up, and that is a change

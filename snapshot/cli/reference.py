@@ -1,0 +1,42 @@
+"""The tables of tasks and flags in docs/commands.md."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from snapshot.cli.tasks import TASKS
+
+_BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_CODE = re.compile(r"--[a-z-]+|\b\w+\.(?:yml|py|jsonl)|\.snapshot")
+
+
+def commands_page(page: str) -> str:
+    """The text of that page, with each of its marked blocks made anew."""
+    tables = {
+        "tasks": _table([("Task", "Does"), ("---",) * 2, *_tasks()]),
+        "flags": _table([("Flag", "For", "Meaning"), ("---",) * 3, *_flags()]),
+    }
+    return _BLOCK.sub(lambda block: f"{block[1]}\n{tables[block[2]]}\n{block[3]}", page)
+
+
+def _tasks() -> Iterator[tuple[str, ...]]:
+    for task in TASKS:
+        usage = " ".join([task.name, *(flag.value for flag in task.flags if flag.positional)])
+        yield f"`{usage}`", _marked_up(task.summary)
+
+
+def _flags() -> Iterator[tuple[str, ...]]:
+    """A flag has one row for each meaning."""
+    takers: dict[tuple[str, str], list[str]] = {}
+    for task in TASKS:
+        for flag in (flag for flag in task.flags if not flag.positional):
+            takers.setdefault((f"{flag.name} {flag.value}".strip(), flag.help), []).append(f"`{task.name}`")
+    for (usage, meaning), tasks in sorted(takers.items(), key=lambda row: (row[0][0], -len(row[1]))):
+        yield f"`{usage}`", ", ".join(tasks), _marked_up(meaning)
+
+
+def _marked_up(text: str) -> str:
+    return _CODE.sub(r"`\g<0>`", text)
+
+
+def _table(rows: Iterable[tuple[str, ...]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)

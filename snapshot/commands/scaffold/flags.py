@@ -1,0 +1,105 @@
+"""The flags of `init` and `new`, apart from the commands, so that help need not import those."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from snapshot.base.errors import UsageError
+from snapshot.planning.flags import fitting, flag
+from snapshot.suite import layers, profiles
+from snapshot.suite.composition import PERMISSIONS
+from snapshot.suite.manifest import PLATFORMS
+from snapshot.suite.scenario import Mode
+from snapshot.suite.shapes import NAME, filled, suggestion
+
+
+def the_presets() -> str:
+    return f"The presets are {', '.join(layers.preset_names())}."
+
+
+def _preset(_: str, name: str) -> str:
+    if name not in (presets := layers.preset_names()):
+        raise UsageError(f"unknown preset {name!r}", suggestion(name, presets) or the_presets())
+    return name
+
+
+def _answers() -> Sequence[str]:
+    from snapshot.suite import steps
+
+    return steps.ANSWER_KINDS
+
+
+@dataclass(frozen=True)
+class InitFlags:
+    root: Path
+    preset: str = flag(
+        "", "PRESET", "A built-in agent, such as dsh.", choices=layers.preset_names, parse=_preset
+    )
+    command: str = flag(
+        "", "TEXT", "What starts your agent, as typed in this folder. With a preset, your own build."
+    )
+    noxfile: bool = flag(False, "", "Also write noxfile.py.")
+    workflow: bool = flag(False, "", "Also write a GitHub Actions workflow.")
+    source: str = flag("", "URL", "The git URL or wheel that the workflow installs agent-snapshot from.")
+
+
+@dataclass(frozen=True)
+class NewFlags:
+    root: Path
+    name: str = flag(
+        "", "NAME", "The scenario's name, in lower-kebab-case.", positional=True, parse=fitting(NAME)
+    )
+    prompt: Sequence[str] = flag(
+        (), "TEXT", "What the user asks. Repeats, for more turns.", parse=fitting(filled("must not be blank"))
+    )
+    reply: Sequence[str] = flag((), "TEXT", "What the model answers. Give one for each --prompt.")
+    script: str = flag("", "FILE", "The whole story, to keep as the scenario's script.yml.")
+    profile: str = flag(
+        "",
+        "PROFILE",
+        "acp, headless, sdk or web. Default: acp, if the agent has it.",
+        choices=lambda: profiles.NAMES,
+    )
+    composition: str = flag("default", "NAME", "The agent's entry in suite.yml. Default: {}.")
+    class_: str = flag(
+        "", "NAME", "The header class. The first scenario of a class becomes its pin.", parse=fitting(NAME)
+    )
+    prompt_source: str = flag("", "KEY", "For a new class: the pin whose system prompt it shares.")
+    tools_source: str = flag("", "KEY", "For a new class: the pin whose tools it shares.")
+    workspace: str = flag("", "DIR", "The agent starts with the files that git would take from this folder.")
+    final: bool = flag(False, "", "Always so: the files that the agent leaves are compared.")
+    permission: str = flag(
+        "",
+        "MODE",
+        "Start with read-only, workspace-write or danger-full-access.",
+        choices=lambda: PERMISSIONS,
+    )
+    answer: Sequence[str] = flag(
+        (),
+        "KIND",
+        "In a live scenario: the next permission answer, such as allow_once. Repeats.",
+        choices=_answers,
+    )
+    platform: str = flag("", "NAME", "The host that it needs: posix or pwsh.", choices=lambda: PLATFORMS)
+
+    @property
+    def key(self) -> str:
+        return f"{self.profile}/{self.name}"
+
+    @property
+    def authored(self) -> bool:
+        return bool(self.reply or self.script)
+
+    @property
+    def mode(self) -> Mode:
+        """The one that writes its first evidence."""
+        return Mode.REFRESH if self.authored else Mode.RECORD
+
+    @property
+    def in_repository(self) -> bool:
+        return bool(self.workspace) and os.path.lexists(Path(self.workspace, ".git"))
+
+    @property
+    def rules(self) -> profiles.Profile:
+        return profiles.named(self.profile)
