@@ -61,7 +61,6 @@ def with_terms(
     }
 
 
-settle = with_terms  # the name that plan.py calls
 
 
 def _existing(path: Path, asker: str) -> str:

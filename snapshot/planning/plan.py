@@ -40,7 +40,7 @@ def plan_run(suite: Suite, options: Options, run_id: str = "") -> Planned:
     jobs = {
         scenario.key: _job(suite, scenario, options, plan) for scenario in share if not reasons[scenario.key]
     }
-    jobs = confinement_policy.settle(suite, jobs, options, plan.notes.append)
+    jobs = confinement_policy.with_terms(suite, jobs, options, plan.notes.append)
     own = {
         one.name
         for job in jobs.values()

@@ -12,7 +12,11 @@ from snapshot.suite.scenario import Mode
 from snapshot.workers import outcome
 from snapshot.workers.job import Attempt, Job
 
-SCRIPT = "- prompt: Go\n- {tool: shell, arguments: {command: 'echo $OPENAI_API_KEY > ~/key; echo A > a'}}\n- Done\n"
+SCRIPT = """
+    - prompt: Go
+    - {tool: shell, arguments: {command: 'echo $OPENAI_API_KEY > ~/key; echo A > a'}}
+    - Done
+"""
 
 
 def requests(ran, key="acp/one"):
