@@ -2,6 +2,8 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+from snapshot.workers import worker_start  # noqa: E402
+from tests.support import warm  # noqa: E402
 from tests.support.ground import Ground  # noqa: E402
 from tests.support.project import Project  # noqa: E402
 from tests.support.recording.upstream import Upstream  # noqa: E402
@@ -27,6 +29,7 @@ def cli(tmp_path, monkeypatch, capsys):
     """The `snapshot` command, in an empty folder."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
+    monkeypatch.setattr(worker_start, "spawn", warm.spawn)
     return Cli(capsys)
 
 

@@ -11,6 +11,7 @@ import psutil
 import yaml
 
 from snapshot.agent import process_tree
+from tests.support import warm
 from tests.support.project import ROOT, TEST_AGENT, Project, say
 
 FAULTY = {**TEST_AGENT, "command": ["{{python}}", "-I", "-S", "-B", "{{suite}}/faulty.py"]}
@@ -70,8 +71,8 @@ class Ground(Project):
     def configure(self, **composition):
         super().configure(**{**FAULTY, **composition})
 
-    def start(self, *arguments, env=None, **options):
-        return super().start(*arguments, env={**self.env, **(env or {})}, **options)
+    def environment(self, env):
+        return super().environment({**self.env, **env})
 
     def inject(self, *sources):
         """Code that the command and its workers run as they start. It replaces any given earlier."""
@@ -98,12 +99,18 @@ class Ground(Project):
         return folder
 
     def processes(self):
-        """Those of this project's runs: its folder is in their environment or their arguments."""
+        """Those of this project's runs: its folder is in their environment or their arguments.
+
+        A forked worker shows neither, but it works in the project's folder.
+        """
         found = []
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error, OSError):
                 words = [*process.cmdline(), *process.environ().values()]
-                if any(str(self.tmp) in word for word in words) and process_tree.is_alive(process):
+                forked = warm.__name__ in words and process.cwd() == str(self.folder)
+                if (forked or any(str(self.tmp) in word for word in words)) and process_tree.is_alive(
+                    process
+                ):
                     found.append(process)
         return found
 

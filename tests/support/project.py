@@ -14,6 +14,7 @@ import yaml
 
 from snapshot.base import jsonio
 from snapshot.formats import chunks
+from tests.support import warm
 
 ROOT = Path(__file__).parents[2]
 AGENT = Path(__file__).with_name("agent.py")
@@ -22,6 +23,8 @@ TEST_AGENT = {
     "env": {"OPENAI_BASE_URL": "{{modelUrl}}/v1", "OPENAI_API_KEY": "{{modelKey}}"},
     "confine": "off",  # many tests watch it from outside
 }
+COMMAND = [sys.executable, "-m", "snapshot"]
+TIMEOUT = 300
 START = [{"op": "initialize"}, {"op": "newSession"}]
 
 
@@ -125,15 +128,18 @@ class Project:
         (self.suite / path).write_bytes(text.replace(old, new).encode())
 
     def command(self):
-        return [sys.executable, "-m", "snapshot"]
+        return COMMAND
+
+    def environment(self, env):
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")}
+        return {**inherited, "PYTHONPATH": str(ROOT), **env}
 
     def start(self, *arguments, env=None, **options):
-        """The running command, with its stderr joined to its stdout."""
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")}
+        """The running command, with its stderr joined to its stdout. It always starts cold."""
         return subprocess.Popen(
             [*self.command(), *map(str, arguments)],
             cwd=self.folder,
-            env={**inherited, "PYTHONPATH": str(ROOT), **(env or {})},
+            env=self.environment(env or {}),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
@@ -142,14 +148,22 @@ class Project:
 
     def finish(self, process):
         try:
-            output = process.communicate(timeout=300)[0]
+            output = process.communicate(timeout=TIMEOUT)[0]
         finally:
             process.kill()
-        assert "Traceback" not in output.partition("agent stderr")[0], output
-        return Ran(process.returncode, output, self.out)
+        return self._ran(process.returncode, output)
 
-    def run(self, *arguments, env=None):
-        return self.finish(self.start(*arguments, env=env))
+    def _ran(self, status, output):
+        assert "Traceback" not in output.partition("agent stderr")[0], output
+        return Ran(status, output, self.out)
+
+    def run(self, *arguments, env=None, cold=False):
+        """`warm.py` says which tests need a cold start."""
+        whole = self.environment(env or {})
+        if cold or self.command() != COMMAND or not warm.suits(whole):
+            return self.finish(self.start(*arguments, env=env))
+        whole = {name: os.fspath(value) for name, value in whole.items()}
+        return self._ran(*warm.run(list(map(str, arguments)), self.folder, whole, TIMEOUT))
 
     def run_printed(self, command):
         """Runs a command that a report offered."""
