@@ -5,24 +5,53 @@ Token usage and retry delays look like clocks, but they are evidence and stay.
 
 from collections.abc import Mapping
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from snapshot.base.jsonio import Json, JsonObject, dig, replace_at
+from snapshot.base import shapes
+from snapshot.base.jsonio import Json, JsonObject, as_list, dig, replace_at
+from snapshot.base.keys import key
+from snapshot.base.shapes import PATTERN, PATTERNS, choice, filled, table
 from snapshot.formats import dsh
 from snapshot.formats.log import REPLIES
+from snapshot.formats.tokens import ID_KINDS
+
+_ByName = Mapping[str, tuple[str, ...]]
+_FIELDS = table(filled(), shapes.DOTTED_PATHS)
+_TOKEN = shapes.matching("[a-z][A-Za-z0-9]*", "must be a camelCase token name")
 
 
 class Rules(Struct, frozen=True, rename="camel"):
-    id_keys: Mapping[str, str] = field(default_factory=dict)  # key -> kind of numbered token
-    clock_fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # record type -> dotted paths
-    scrub: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # token name -> patterns
-    spill_roots: tuple[str, ...] = ()  # patterns, matched after paths have become tokens
-    omit_updates: tuple[str, ...] = ()
-    omit_when_cancelled: tuple[str, ...] = ()
-    join_chunks: bool = False
-    digest: bool = False
+    """Its keys are those of a composition in `suite.yml`."""
+
+    id_keys: Mapping[str, str] = key(
+        {}, "More keys that hold ids, and each one's kind.", table(filled(), choice(ID_KINDS))
+    )
+    clock_fields: _ByName = key({}, "Dotted paths of more fields to set to 0, by record type.", _FIELDS)
+    prompt_fields: _ByName = key(
+        {}, "Dotted paths of more fields that hold prompt text, by record type.", _FIELDS
+    )
+    scrub: _ByName = key(
+        {},
+        "Patterns, by token name, of varying text to replace with that token.",
+        table(_TOKEN, shapes.either(PATTERN, list=PATTERNS)),
+        read=lambda given: {token: as_list(text) for token, text in given.items()},
+    )
+    # Matched after paths have become tokens.
+    spill_roots: tuple[str, ...] = key(
+        (), "Patterns of the folders where the agent saves oversized tool output.", PATTERNS
+    )
+    omit_updates: tuple[str, ...] = key((), "Kinds of `session/update` left out of the transcript.")
+    omit_when_cancelled: tuple[str, ...] = key((), "The same, but only in a turn that ends as cancelled.")
+    join_chunks: bool = key(False, "Whether consecutive text chunks are joined in the transcript.")
+    digest: bool = key(
+        False,
+        "Whether prompts and tool descriptions are committed as text or as hashes.",
+        choice(["text", "digest"]).having(default="text"),
+        at="sidecars",
+        before="reuse",
+        read=lambda given: given == "digest",
+    )
     is_dsh: bool = False  # whether the log is dsh's own, so that its dialect applies
-    prompt_fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # event type -> dotted paths
 
 
 def zero_fields(record: JsonObject, paths: tuple[str, ...]) -> JsonObject:
@@ -34,7 +63,7 @@ def zero_fields(record: JsonObject, paths: tuple[str, ...]) -> JsonObject:
 def _zero_member(member: Json) -> Json:
     if not isinstance(member, dict):
         return member
-    zeros: JsonObject = {key: 0 for key in ("time", "time0") if key in member}
+    zeros: JsonObject = {name: 0 for name in ("time", "time0") if name in member}
     if isinstance(member.get("dt"), list):
         zeros["dt"] = [0] * len(member["dt"])
     return {**member, **zeros}

@@ -1,7 +1,7 @@
-"""A composition: everything the suite knows about one agent, as data."""
+"""A composition: everything the suite knows about one agent, as data. Its keys are those of `suite.yml`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from enum import StrEnum, auto
 from typing import Literal
 from urllib.parse import urlsplit
@@ -9,9 +9,27 @@ from urllib.parse import urlsplit
 from msgspec import Struct, field, to_builtins
 from msgspec.structs import replace
 
-from snapshot.base.jsonio import Json, JsonObject, strings
+from snapshot.base import shapes
+from snapshot.base.jsonio import Json, JsonObject, as_list, strings
+from snapshot.base.keys import NO_DEFAULT, attributes, fields_of, key
+from snapshot.base.shapes import (
+    PATTERN,
+    TEXT,
+    Field,
+    Problem,
+    Shape,
+    choice,
+    count,
+    filled,
+    listing,
+    record,
+    table,
+)
+from snapshot.base.yamlio import KeyPath
 from snapshot.formats.rules import Rules
-from snapshot.suite.servers import McpConventions, McpServer
+from snapshot.suite.layers import TOOLS
+from snapshot.suite.profiles import ARGS_BY_PROFILE, PROFILE
+from snapshot.suite.servers import McpConventions, McpServer, servers_shape
 
 PERMISSIONS = ("read-only", "workspace-write", "danger-full-access")
 
@@ -28,7 +46,41 @@ PLACEHOLDERS = (
     "python",
     "task",
 )
-HOME, CWD = "{{home}}/", "{{cwd}}/"
+HOME, CWD, SUITE = "{{home}}/", "{{cwd}}/", "{{suite}}/"
+
+
+def _exactly_one(*names: str) -> shapes.Check:
+    def check(value: JsonObject, place: KeyPath) -> Iterator[Problem]:
+        if (given := sum(name in value for name in names)) != 1:
+            hint = "Keep one. To drop one that a preset gives, set it to null."
+            yield Problem(place, f"must have exactly one of {', '.join(names)}", hint if given else "")
+
+    return check
+
+
+INSTALL = {
+    "pip": Field(
+        shapes.matching(
+            r"[A-Za-z0-9][A-Za-z0-9._-]*(\[[A-Za-z0-9._,-]+\])?==[0-9][A-Za-z0-9.!+_-]*",
+            "must be a pinned package",
+            "Write NAME==VERSION, so that every run tests the same agent.",
+        ),
+        "A Python package, as NAME==VERSION.",
+    ),
+    "npm": Field(
+        shapes.matching(
+            r"(@[A-Za-z0-9][A-Za-z0-9._-]*/)?[A-Za-z0-9][A-Za-z0-9._-]*@[0-9]+\.[0-9]+\.[0-9]+"
+            r"([-+][A-Za-z0-9.+-]+)?",
+            "must be a pinned package",
+            "Write NAME@1.2.3, so that every run tests the same agent.",
+        ),
+        "An npm package, as NAME@VERSION.",
+    ),
+    "python": Field(filled(), "Beside `pip`: a version of Python to look for, or the path of one."),
+}
+_INSTALL = record(INSTALL, _exactly_one(*TOOLS), minProperties=1, **{"not": {"required": list(TOOLS)}}).where(
+    lambda v: not {"npm", "python"} <= v.keys(), "has `python`, which is only for `pip`", "Remove it."
+)
 
 
 class Install(Struct, frozen=True, rename="camel"):
@@ -52,13 +104,6 @@ class Install(Struct, frozen=True, rename="camel"):
         return replace(self, spec="".join(self._parts[:2]) + version)
 
 
-class Upstream(Struct, frozen=True, rename="camel"):
-    url: str
-    key_env: str = ""  # empty for a server that wants no key
-    set: JsonObject = field(default_factory=dict)  # top-level request fields to overwrite when forwarding
-    drop: tuple[str, ...] = ()  # and to leave out
-
-
 def is_base_url(text: str) -> bool:
     try:
         url = urlsplit(text)
@@ -68,25 +113,60 @@ def is_base_url(text: str) -> bool:
         return False
 
 
+_URL_DEMAND = "must be an http or https URL with no credentials or query"
+_URL = shapes.matching(r"https?://[^\s?#]+", _URL_DEMAND).where(is_base_url, _URL_DEMAND)
+
+
+class Upstream(Struct, frozen=True, rename="camel"):
+    url: str = key(NO_DEFAULT, "The provider's base URL. The request's path is appended to it.", _URL)
+    key_env: str = key("", "The variable that holds the live key, if the server wants one.", shapes.VARIABLE)
+    set: JsonObject = key({}, "Top-level request fields to overwrite when forwarding.")
+    drop: tuple[str, ...] = key((), "Top-level request fields to leave out when forwarding.")
+
+
+_PATTERN_OR_FALSE = Shape(
+    lambda v, at: () if v is False else PATTERN.check(v, at), {"anyOf": [PATTERN.schema, {"const": False}]}
+)
+
+
 class SideCall(Struct, frozen=True, rename="camel"):
-    """A model call outside the conversation. Every condition given under `when` must hold."""
+    """A model call outside the conversation."""
 
     name: str
-    path: str | None = None  # `when.path`; this and the next three are patterns, searched for
-    model: str | None = None
-    system: str | None = None
-    last_message: str | None = None
-    tools: bool | None = None  # whether the request offers tools
-    headers: Mapping[str, str | None] = field(default_factory=dict)  # lower-case name -> pattern, or absent
-    # Exactly one of these three answers it.
-    reply: str | None = None
-    status: int | None = None
-    replay: str | None = None  # `title`: the fixture's next model-written title
+    path: str | None = key(None, "A pattern found in the path, without its query.", PATTERN, at="when.path")
+    model: str | None = key(None, "A pattern found in the model's name.", PATTERN, at="when.model")
+    system: str | None = key(None, "A pattern found in the system prompt.", PATTERN, at="when.system")
+    last_message: str | None = key(
+        None, "A pattern found in the last message.", PATTERN, at="when.lastMessage"
+    )
+    tools: bool | None = key(None, "Whether the request offers tools.", at="when.tools")
+    headers: Mapping[str, str | None] = key(
+        {},
+        "A pattern for each header, or false if it must be absent.",
+        table(shapes.HEADER_NAME, _PATTERN_OR_FALSE),
+        at="when.headers",
+        read=lambda given: {name.lower(): pattern or None for name, pattern in given.items()},
+    )
+    reply: str | None = key(None, "Answer with this text.", TEXT)
+    status: int | None = key(None, "Answer with this HTTP error.", shapes.ERROR_STATUS)
+    replay: Literal["title"] | None = key(None, "Answer with the next title of the script or the fixture.")
 
     @property
     def is_by_path(self) -> bool:
         """Whether the path is its only condition."""
         return not self.headers and {self.model, self.system, self.last_message, self.tools} == {None}
+
+
+def _side_calls() -> Shape:
+    conditions = fields_of(SideCall, within="when")
+    some = record(conditions).where(
+        lambda v: any(condition != {} for condition in v.values()),
+        "must have at least one condition",
+        f"Add one of {', '.join(conditions)}; without one it would answer every call.",
+        minProperties=1,
+    )
+    fields = fields_of(SideCall, when=Field(some, "The conditions, all of which must hold.", True))
+    return table(filled(), record(fields, _exactly_one("reply", "status", "replay")))
 
 
 class Confine(StrEnum):
@@ -95,52 +175,136 @@ class Confine(StrEnum):
     REQUIRE = auto()
 
 
-class Allowance(Struct, frozen=True):
+RUN_PATH = filled().also(lambda v, at: shapes.RELATIVE_PATH.check(v.removeprefix(HOME).removeprefix(CWD), at))
+_DESTINATION = RUN_PATH.where(
+    lambda v: "{{" not in v.removeprefix(HOME).removeprefix(CWD),
+    "must be a path from the workspace, or from {{home}}/",
+)
+_SOURCE = shapes.ARGUMENT.where(
+    lambda v: v.strip() and "{{" not in v.removeprefix(SUITE), "must be a path from the folder of suite.yml"
+)
+_LAST_PORT = 65535
+_PORT = count(1).where(lambda v: v <= _LAST_PORT, "must be a port", maximum=_LAST_PORT)
+
+
+class Allowance(Struct, frozen=True, rename="camel"):
     """What a confined run may touch beyond its own folder and servers."""
 
-    read: tuple[str, ...] = ()
-    write: tuple[str, ...] = ()
-    ports: tuple[int, ...] = ()  # of the host's loopback
+    read: tuple[str, ...] = key(
+        (), "More files and folders to show, from the folder of suite.yml or from ~.", listing(_SOURCE)
+    )
+    write: tuple[str, ...] = key(
+        (), "The same, but they can be changed, and the changes stay.", listing(_SOURCE)
+    )
+    ports: tuple[int, ...] = key(
+        (), "TCP ports of this machine's loopback that can be reached.", listing(_PORT)
+    )
+
+
+_MODEL = shapes.matching(r"""[^\s"'\\{}]+""", "must be a model's name, with no space, quote or brace")
+_REUSE = shapes.leaf(
+    lambda v: isinstance(v, bool) or v == "auto", "must be true or false, or auto", enum=[True, False, "auto"]
+)
+_LONGEST_GRACE_MS = 50_000  # the pool gives a worker a minute to end its agent
+_GRACE = count(1).where(
+    lambda v: v <= _LONGEST_GRACE_MS, f"must be at most {_LONGEST_GRACE_MS}", maximum=_LONGEST_GRACE_MS
+)
+_ROUTE = {
+    "provider": Field(filled(), "The provider's name, as the agent knows it.", True),
+    "model": Field(filled(), "The model's name.", True),
+}
 
 
 class Composition(Struct, frozen=True, rename="camel"):
     name: str
-    command: tuple[str, ...]
-    install: Install | None = None
-    args: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # profile -> added arguments
-    profiles: tuple[str, ...] = ()  # empty if any may be tried
-    env: Mapping[str, str] = field(default_factory=dict)
-    pass_env: tuple[str, ...] = ()  # host variables that the agent may see
-    home: Mapping[str, Json] = field(default_factory=dict)  # path -> text, or a value to write as JSON
-    patch: Mapping[str, JsonObject] = field(default_factory=dict)  # row id -> the rest of that row
-    permission: str = "workspace-write"  # for scenarios that name none
-    log: Literal["wire", "dsh"] = "wire"
-    log_version: int = 4  # the session format of that log
-    upstream: Upstream | None = None
-    reuse: bool | Literal["auto"] = False  # `auto`: only where the verdict is that of a new process
+    command: tuple[str, ...] = key(
+        NO_DEFAULT, "The program and its arguments; a `preset` supplies one.", shapes.COMMAND
+    )
+    install: Install | None = key(
+        None,
+        "A pinned package, installed once into the user's cache at {{install}}.",
+        _INSTALL,
+        before="command",
+    )
+    args: Mapping[str, tuple[str, ...]] = key({}, "Arguments added for each profile.", ARGS_BY_PROFILE)
+    profiles: tuple[str, ...] = key(
+        (), "The only profiles that the agent has. `new` uses the first.", listing(PROFILE)
+    )
+    # Empty unless the suite, and not only a preset, names it.
+    own_model: str = key("", "The value of {{model}}, which every preset uses.", _MODEL, at="model")
+    env: Mapping[str, str] = key({}, "Variables added to the agent's environment.", shapes.VARIABLES)
+    pass_env: tuple[str, ...] = key((), "Host variables that the agent may see.", listing(shapes.VARIABLE))
+    home: Mapping[str, Json] = key(
+        {},
+        "Files under the run's home, by path: text, or a value to write as JSON.",
+        table(shapes.RELATIVE_PATH, shapes.CONTENT),
+    )
+    copy: Mapping[str, str] = key(
+        {},
+        "Your own files or folders, by where each run gets a copy: in the workspace, or under {{home}}/.",
+        table(_DESTINATION, _SOURCE),
+        read=lambda given: {to.removeprefix(CWD): path.removeprefix(SUITE) for to, path in given.items()},
+    )
+    mcp_servers: Mapping[str, McpServer] = key(
+        {}, "The MCP servers that the agent is handed, by name.", servers_shape
+    )
+    mcp: McpConventions = key(McpConventions(), "How the agent takes MCP servers, and names their tools.")
+    patch: Mapping[str, JsonObject] = key({}, "Rows, by id, of the file at {{patch}}.")
+    permission: str = key(
+        "workspace-write", "The value of {{permission}} for scenarios that name none.", choice(PERMISSIONS)
+    )
+    confine: Confine = key(
+        Confine.AUTO, "When runs are kept from your files and the network. `auto` is where the host allows."
+    )
+    allow: Allowance = key(Allowance(), "What a confined run may touch beyond its own folder and servers.")
+    log: Literal["wire", "dsh"] = key("wire", "Whether the log is kept from the model wire or by the agent.")
+    log_version: int = key(4, "The session format of the agent's own log.", count(2))
+    upstream: Upstream | None = key(None, "Where record forwards model calls.")
+    reuse: bool | Literal["auto"] = key(
+        False,
+        "Whether one agent process serves several scenarios: always, never, or where that is exact.",
+        _REUSE,
+    )
+    read_at_start: tuple[str, ...] = key(
+        (), "Globs of the names in a workspace that the agent reads only once a process."
+    )
+    # An idle machine ends the slowest agent seen in 2.1 s.
+    exit_grace_ms: int = key(5000, "How long the agent may take to exit once its input ends, in ms.", _GRACE)
+    may_outlive: tuple[str, ...] = key((), "Globs of the names of processes that may outlive the agent.")
+    client_capabilities: JsonObject = key({}, "What the client announces in ACP's `initialize`.")
+    route: Mapping[str, str] = key(
+        {}, "The provider and model of an sdk scenario with no fixture yet.", record(_ROUTE)
+    )
+    session_headers: tuple[str, ...] = key(
+        (),
+        "The request header that names the calling session. Of a list, the first that a request has.",
+        shapes.either(shapes.HEADER_NAME, list=listing(shapes.HEADER_NAME)),
+        at="sessionHeader",
+        read=lambda given: [name.lower() for name in as_list(given)],
+    )
+    injected_text: tuple[str, ...] = key(
+        (), "Patterns of the text blocks that the agent puts beside a prompt.", shapes.PATTERNS
+    )
+    side_calls: tuple[SideCall, ...] = key(
+        (),
+        "Model calls outside the conversation, by name, and their answers.",
+        _side_calls,
+        read=lambda given: [attributes(SideCall, rule) | {"name": name} for name, rule in given.items()],
+    )
+    mask_request: tuple[str, ...] = key(
+        (), "Dotted paths of request fields whose values the wire log hides.", shapes.DOTTED_PATHS
+    )
+    mask_headers: tuple[str, ...] = key(
+        (), "Globs of request headers and query fields whose values are not compared."
+    )
+    pace_ms: int = key(0, "The delay before each streamed chunk, in milliseconds.")
+    ignore_paths: tuple[str, ...] = key((), "Globs left out of workspace captures.")
+    setups: Mapping[str, tuple[str, ...]] = key(
+        {}, "Commands, by name, that `workspace.setup` may run.", table(shapes.NAME, shapes.COMMAND)
+    )
+    watch: tuple[str, ...] = key((), "Globs of the agent's own files, from the suite root, for --changed.")
     is_release: bool = False  # whether it runs just what its preset installs
-    read_at_start: tuple[str, ...] = ()  # globs of the names in a workspace that a process reads only once
-    exit_grace_ms: int = 5000  # an idle machine ends the slowest agent seen in 2.1 s
-    may_outlive: tuple[str, ...] = ()  # globs of process names
-    client_capabilities: JsonObject = field(default_factory=dict)
-    route: Mapping[str, str] = field(default_factory=dict)  # sdk `provider` and `model`, until a log has them
-    session_headers: tuple[str, ...] = ()  # lower-case; the first that a request has names its session
-    injected_text: tuple[str, ...] = ()  # patterns of the blocks that the agent puts beside a prompt
-    side_calls: tuple[SideCall, ...] = ()
-    mask_request: tuple[str, ...] = ()  # dotted paths of request fields whose values the wire log hides
-    mask_headers: tuple[str, ...] = ()  # globs of header and query names whose values are not evidence
-    pace_ms: int = 0
-    ignore_paths: tuple[str, ...] = ()  # globs left out of workspace captures
-    setups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # routine -> command, run in cwd
-    watch: tuple[str, ...] = ()  # globs, relative to the suite root, of the agent's own files
-    own_model: str = ""  # `model`, if the suite and not only a preset names it
-    copy: Mapping[str, str] = field(default_factory=dict)  # path in the run -> path from the suite root
-    mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
-    mcp: McpConventions = McpConventions()
-    confine: Confine = Confine.AUTO
-    allow: Allowance = Allowance()  # its paths are from the suite root
-    # From the keys of the same names, and from `sidecars` and `log`.
-    rules: Rules = field(default_factory=Rules)
+    rules: Rules = field(default_factory=Rules)  # which declares the rest of the keys
 
     @property
     def keeps_own_log(self) -> bool:

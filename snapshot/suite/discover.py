@@ -8,12 +8,12 @@ from pathlib import Path
 from snapshot.base import files, yamlio
 from snapshot.base.errors import Fault, FormatError, UsageError
 from snapshot.base.patterns import is_among
+from snapshot.base.shapes import faults_of, listed
 from snapshot.suite import profiles, releases, table
 from snapshot.suite.composition import Composition
 from snapshot.suite.config import SUITE_FILE, parse_config
 from snapshot.suite.manifest import MANIFEST_FILE, parse_manifest
 from snapshot.suite.scenario import Suite
-from snapshot.suite.shapes import faults_of, listed
 
 _NOT_SEARCHED = ("workspace", "workspace.expected", "node_modules")
 _SCENARIO_FILE = re.compile(

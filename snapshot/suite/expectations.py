@@ -1,23 +1,24 @@
 """`expect.yml`: what a person means a scenario to show. Nothing that could never fail is accepted."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from enum import StrEnum
 
 from msgspec import Struct, convert
 from msgspec.structs import replace
 
-from snapshot.base import jsonio, limits, patterns, yamlio
+from snapshot.base import jsonio, limits, patterns, shapes, yamlio
 from snapshot.base.errors import Fault, FormatError
 from snapshot.base.jsonio import Json, JsonObject
+from snapshot.base.keys import fields_of, key
+from snapshot.base.shapes import Field, Problem, Shape, choice, either, filled, listing, record
 from snapshot.base.text import clip, printable
 from snapshot.base.yamlio import KeyPath
 from snapshot.formats import names
-from snapshot.suite import servers, shapes
-from snapshot.suite.composition import CWD, HOME
+from snapshot.suite import servers
+from snapshot.suite.composition import CWD, HOME, RUN_PATH
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
-from snapshot.suite.shapes import Field, Problem, Shape, choice, count, either, filled, listing, record
 
 STOP_REASONS = ("end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled", "error")
 _ANY_TEXT = ("", "x", "7 é\n\t?")
@@ -101,40 +102,46 @@ def _file_makes_sense(file: JsonObject, place: KeyPath) -> Iterator[Problem]:
 
 _PATTERN = shapes.PATTERN.also(_can_miss).also(_can_match)
 _UNWANTED = _PATTERN.also(_names_known_tokens)
-_PATH = filled().also(lambda v, at: shapes.RELATIVE_PATH.check(v.removeprefix(HOME).removeprefix(CWD), at))
-_PATH = _PATH.where(
+_PATH = RUN_PATH.where(
     lambda v: "{{" not in v.removeprefix(HOME).removeprefix(CWD) and not set(v) & set("*?\\"),
     "must name one file",
     "Write it from the workspace, or from {{home}}/, with forward slashes and no wildcard.",
 ).also(_is_one_path)
-_TEXT = {
-    "matches": Field(_PATTERN, "A pattern that must be found in it."),
-    "never": Field(_UNWANTED, "A pattern that must not be."),
-}
-_TIMES = {"times": Field(count(0), "Exactly how often. Default: at least once.")}
-_FILE = {
-    "path": Field(_PATH, "From the workspace, or from {{home}}/.", True),
-    **_TEXT,
-    "absent": Field(shapes.BOOLEAN, "Nothing is at that path."),
-    "executable": Field(shapes.BOOLEAN, "Whether its owner may run it."),
-}
-_RESULT = {
-    "tool": Field(servers.TOOL_NAME, "The tool's name, as the model calls it, or mcp:SERVER/TOOL."),
-    "matches": _TEXT["matches"],
-    "isError": Field(shapes.BOOLEAN, "Whether the agent reports the call as failed."),
-    **_TIMES,
-}
-_MCP_CALL = {"server": Field(filled(), "The server.", True), "tool": Field(filled(), "Its tool."), **_TIMES}
-_SIDE_CALL = {"name": Field(filled(), "A rule under `sideCalls` in suite.yml.", True), **_TIMES}
+
+
+class _Conditions(Struct, frozen=True, kw_only=True, rename="camel"):
+    """`Subject` says which of these each expectation takes. The others keep their defaults."""
+
+    matches: str = key("", "A pattern that must be found in it.", _PATTERN)
+    never: str = key("", "A pattern that must not be.", _UNWANTED)
+    path: str = key("", "From the workspace, or from {{home}}/.", _PATH, required=True)
+    absent: bool = key(False, "Nothing is at that path.")
+    executable: bool | None = key(None, "Whether its owner may run it. Not checked on Windows.")
+    tool: str = key("", "The tool's name, as the model calls it, or mcp:SERVER/TOOL.", servers.TOOL_NAME)
+    is_error: bool | None = key(None, "Whether the agent reports the call as failed.")
+    times: int | None = key(None, "Exactly how often, which may be 0. Without it, once is enough.")
+    name: str = key("", "A rule under `sideCalls` in suite.yml.", required=True)
+    server: str = key("", "The server.", required=True)
+
+
+_CONDITIONS = fields_of(_Conditions)
+
+
+def _of(*names: str) -> dict[str, Field]:
+    return {name: _CONDITIONS[name] for name in names}
+
+
+def _some(*names: str) -> Shape:
+    hint = f"Give it {shapes.one_of([f'`{name}`' for name in names])}."
+    return record(_of(*names)).where(bool, "must not be empty", hint, minProperties=1)
+
+
+_FILE = record(_of("path", "matches", "never", "absent", "executable"), _file_makes_sense)
+_RESULT = _some("tool", "matches", "isError", "times").also(_if_unwanted)
+_WORDS = either(_PATTERN, mapping=_some("matches", "never"))
 _REASON = choice(STOP_REASONS)
-
-
-def _some(fields: Mapping[str, Field]) -> Shape:
-    hint = f"Give it {shapes.one_of([f'`{name}`' for name in fields])}."
-    return record(fields).where(bool, "must not be empty", hint, minProperties=1)
-
-
-_WORDS = either(_PATTERN, mapping=_some(_TEXT))
+_SIDE_CALL = either(record(_of("name", "times")), string=filled())
+_MCP_CALL = record(_of("server") | {"tool": Field(filled(), "Its tool.")} | _of("times"))
 
 
 class Subject(StrEnum):
@@ -148,9 +155,9 @@ class Subject(StrEnum):
         subject._value_, subject.field, subject.bare = name, Field(shape, about), bare
         return subject
 
-    FILE = "file", either(record(_FILE, _file_makes_sense), string=_PATH), "A file at the end.", "path"
-    RESULT = "result", _some(_RESULT).also(_if_unwanted), "The result of a tool call."
-    PERMISSION = "permission", _some({"tool": _RESULT["tool"], **_TIMES}), "The agent asks for permission."
+    FILE = "file", either(_FILE, string=_PATH), "A file at the end.", "path"
+    RESULT = "result", _RESULT, "The result of a tool call, of the parent or a child."
+    PERMISSION = "permission", _some("tool", "times"), "The agent asks for permission."
     MODEL_SAW = "modelSaw", _PATTERN, "A pattern in some request to the model.", "matches"
     MODEL_NEVER_SAW = "modelNeverSaw", _UNWANTED, "A pattern in no request to the model.", "never"
     SAID = "said", _WORDS, "What the agent said to the user.", "matches"
@@ -161,8 +168,8 @@ class Subject(StrEnum):
         "reasons",
     )
     STDERR = "stderr", _WORDS, "What the agent wrote to stderr.", "matches"
-    SIDE_CALL = "sideCall", either(record(_SIDE_CALL), string=filled()), "A side call is made.", "name"
-    MCP_CALL = "mcpCall", record(_MCP_CALL), "A call to an MCP server."
+    SIDE_CALL = "sideCall", _SIDE_CALL, "A side call is made.", "name"
+    MCP_CALL = "mcpCall", _MCP_CALL, "A call to an MCP server."
     RUN = "run", shapes.COMMAND, "A command that must exit 0 in the final workspace.", "command"
 
 
@@ -181,24 +188,12 @@ EXPECT = listing(
 )
 
 
-class Expectation(Struct, frozen=True, rename="camel"):
-    """`Subject` says which fields each takes. The others keep their defaults."""
-
+class Expectation(_Conditions, frozen=True, kw_only=True):
     subject: Subject
     file: str
     line: int
     written: str  # the entry, for messages
-    matches: str = ""
-    never: str = ""
-    path: str = ""
-    absent: bool = False
-    executable: bool | None = None
-    tool: str = ""
-    is_error: bool | None = None
-    times: int | None = None
     reasons: str | tuple[str, ...] = ()
-    name: str = ""
-    server: str = ""
     command: tuple[str, ...] = ()
     namespace: str = ""  # of `tool`, where two servers' tools differ by nothing else
 
@@ -241,15 +236,17 @@ def read(tree: Tree, scenario: Scenario) -> list[Expectation]:
 
 
 def _expectation(entry: JsonObject, file: str, line: int) -> Expectation:
-    [(key, value)] = entry.items()
-    fields = value if isinstance(value, dict) else {Subject(key).bare: value}
-    written = clip(f"{key}: {_flow(value)}", 200)
-    return convert({**fields, "subject": key, "file": file, "line": line, "written": written}, Expectation)
+    [(subject, value)] = entry.items()
+    fields = value if isinstance(value, dict) else {Subject(subject).bare: value}
+    written = clip(f"{subject}: {_flow(value)}", 200)
+    return convert(
+        {**fields, "subject": subject, "file": file, "line": line, "written": written}, Expectation
+    )
 
 
 def _flow(value: Json) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_flow(member)}" for key, member in value.items()) + "}"
+        return "{" + ", ".join(f"{name}: {_flow(member)}" for name, member in value.items()) + "}"
     return value if isinstance(value, str) else jsonio.dumps(value)
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import KW_ONLY, dataclass
 
+from snapshot.base import shapes
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -25,6 +27,8 @@ PROFILES = (
 )
 NAMES = tuple(profile.name for profile in PROFILES)
 DEFAULT = "acp"  # of `snapshot new`
+PROFILE = shapes.choice(NAMES)
+ARGS_BY_PROFILE = shapes.table(PROFILE, shapes.listing(shapes.ARGUMENT))
 
 
 def named(name: str) -> Profile:

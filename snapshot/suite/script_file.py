@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import cast
 
-from snapshot.base import jsonio
+from snapshot.base import jsonio, shapes
 from snapshot.base.jsonio import JsonObject, as_list
+from snapshot.base.shapes import TEXT, Field, Problem, Shape, choice, count, either, filled, listing, record
 from snapshot.base.yamlio import KeyPath
 from snapshot.formats import chunks, placeholders
 from snapshot.formats.chunks import Block, Chunk
-from snapshot.suite import servers, shapes, steps
-from snapshot.suite.shapes import TEXT, Field, Problem, Shape, choice, count, either, filled, listing, record
+from snapshot.suite import servers, steps
 
 NO_ANSWER = "cancelled"
 _TRUE = shapes.exactly(True, "must equal true", "To turn it off, remove the line.")
@@ -83,7 +83,10 @@ _REPLY = {
     "reasoning": Field(_PIECES, "What the model thinks first. A list is streamed piece by piece."),
     "text": Field(_PIECES, "What the model says. A list is streamed piece by piece."),
     **{name: Field(field.shape, field.description) for name, field in _CALL.items()},
-    "calls": Field(listing(record(_CALL, _one_form), _SOME, empty=False), "Several calls."),
+    "calls": Field(
+        listing(record(_CALL, _one_form), _SOME, empty=False),
+        "Several calls, each with the keys from `tool` to `returns`.",
+    ),
     "usage": Field(record(_USAGE), "The token counts that the provider reports."),
     "finish": Field(choice(["stop", "tool-calls", "max-tokens"]), "Why the reply ends."),
     "error": Field(either(record(_ERROR, _says_how), string=choice(_WORDS)), "How the provider fails."),
@@ -159,7 +162,7 @@ FIELDS = {
     "title": Field(filled(), "The reply to a side call that has `replay: title`."),
     "child": Field(
         _entries({"prompt": Field(filled(), "What the child was asked, by which it is known."), **_REPLY}),
-        "The replies that a child gets at this point.",
+        "The replies that a child gets at this point, after the `prompt` by which it is known.",
     ),
     "role": Field(count(1), "Beside `child`: its number, to go on with an earlier one."),
 }

@@ -8,93 +8,83 @@ from typing import NamedTuple
 
 from msgspec import Struct, convert
 
-from snapshot.base import jsonio, limits
+from snapshot.base import jsonio, limits, shapes
 from snapshot.base.errors import Fault, FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig
+from snapshot.base.keys import NO_DEFAULT, fields_of, key
+from snapshot.base.shapes import TEXT, Field, Problem, Shape, choice, count, listing, record
 from snapshot.base.text import clip
 from snapshot.base.yamlio import KeyPath
-from snapshot.suite import shapes
 from snapshot.suite.fixtures import Tree
-from snapshot.suite.shapes import TEXT, Field, Problem, Shape, choice, count, filled, listing, record
 
 INPUT_FILE = "input.json"
 ANSWER_KINDS = ("allow_once", "allow_always", "reject_once", "reject_always")
 PENDING = "pending"  # in place of an answer: the client cancels the turn while the request is open
 _WAIT_MS = 10_000
-_TEXT = Field(TEXT, "The prompt's text.", True)
-_TIMEOUT = Field(count(0), "How long to wait, in milliseconds. Default: 10000.")
-_PATH = Field(shapes.RELATIVE_PATH, "A path in the workspace.", True)
-_FILE = Field(record({"path": _PATH, "timeoutMs": _TIMEOUT}), "A workspace file to wait for first.")
+_MORE, _TIMED = "additionalDirectories", "timeoutMs"
+_PHASE = choice(["active", "paused", "blocked", "complete"])
 BLOCK = shapes.MAPPING.where(
     lambda v: type(v.get("type")) is str, "must have a string type", required=["type"]
 )
 _VALUE = shapes.leaf(
     lambda v: isinstance(v, str | bool), "must be a string or a boolean", type=["string", "boolean"]
 )
-_TIMED = {"timeoutMs": _TIMEOUT}
-_MORE = {"additionalDirectories": Field(listing(TEXT), "More folders to ask for.")}
-_WHICH = {
-    "session": Field(count(1), "Which session, counted as they were started. Default: the current one.")
-}
-_METHOD = {"methodId": Field(filled(), "One of the agent's `authMethods`.", True)}
-_OPTION = {
-    "configId": Field(filled(), "The option's id.", True),
-    "value": Field(_VALUE, "Its new value.", True),
-}
-_CONTENT = Field(listing(BLOCK), "ACP content blocks, sent unchanged.", True)
-_CHUNK = Field(TEXT, "The whole text of a message chunk to wait for first.")
-_CANCELLED = {"text": _TEXT, "waitForFile": _FILE, "waitForText": _CHUNK}
-_TURN = {"minimumTurn": Field(count(1), "The lowest turn number that counts."), **_TIMED}
-_CHILD = {"child": Field(count(1), "The child's role. Default: 1.")}
-_CHILD |= {"minimumTurn": Field(count(1), "The turn that must be closed. Default: 1."), **_TIMED}
-_GOAL = {"phase": Field(choice(["active", "paused", "blocked", "complete"]), "The phase.", True), **_TIMED}
-_QUEUED = {"text": Field(TEXT, "Text that the message contains.", True), **_TIMED}
-_EVENT = {"type": Field(filled(), "The event's type.", True), **_TIMED}
+ACTION = choice(["accept", "decline", "cancel"])
 
 
 class Op(StrEnum):
-    """The steps: each one's name in `input.json`, what it does, and its fields."""
+    """The steps: each one's name in `input.json`, what it does, and the keys of `Step` that it takes."""
 
-    shape: Shape
+    about: str
+    takes: tuple[str, ...]
 
-    def __new__(cls, name: str, about: str = "", fields: Mapping[str, Field] = {}) -> "Op":
+    def __new__(cls, name: str, about: str = "", *takes: str) -> "Op":
         op = str.__new__(cls, name)
-        op._value_, op.shape = (
-            name,
-            record({"op": Field(choice([name]), about, True), **fields}, description=about),
-        )
+        op._value_, op.about, op.takes = name, about, takes
         return op
 
     INITIALIZE = "initialize", "Send `initialize`."
-    AUTHENTICATE = "authenticate", "Sign in.", _METHOD
+    AUTHENTICATE = "authenticate", "Sign in.", "methodId"
     LOGOUT = "logout", "Sign out."
     NEW_SESSION = "newSession", "Start a session, which becomes the current one.", _MORE
     NEW_SESSION_EXPECT_ERROR = "newSessionExpectError", "Ask for a session that the agent must refuse.", _MORE
-    LOAD_SESSION = "loadSession", "Load a session again, with its history.", _WHICH | _MORE
-    RESUME_SESSION = "resumeSession", "Go on with a session, without its history.", _WHICH | _MORE
+    LOAD_SESSION = "loadSession", "Load a session again, with its history.", "session", _MORE
+    RESUME_SESSION = "resumeSession", "Go on with a session, without its history.", "session", _MORE
     LIST_SESSIONS = "listSessions", "Ask for the sessions of the workspace."
-    CLOSE_SESSION = "closeSession", "Close a session.", _WHICH
-    DELETE_SESSION = "deleteSession", "Delete a session.", _WHICH
-    SET_MODE = "setMode", "Switch the session's mode.", {"modeId": Field(filled(), "The mode's id.", True)}
-    SET_CONFIG_OPTION = "setConfigOption", "Set one of the session's options.", _OPTION
-    PROMPT = "prompt", "Send a prompt and await the response.", {"text": _TEXT}
-    PROMPT_CONTENT = "promptContent", "Send content blocks and await the response.", {"content": _CONTENT}
+    CLOSE_SESSION = "closeSession", "Close a session.", "session"
+    DELETE_SESSION = "deleteSession", "Delete a session.", "session"
+    SET_MODE = "setMode", "Switch the session's mode.", "modeId"
+    SET_CONFIG_OPTION = "setConfigOption", "Set one of the session's options.", "configId", "value"
+    PROMPT = "prompt", "Send a prompt and await the response.", "text"
+    PROMPT_CONTENT = "promptContent", "Send content blocks and await the response.", "content"
     PROMPT_AND_WAIT = (
         "promptAndWaitForAgentMessage",
         "Send a prompt, then await the response and one message chunk.",
-        {"text": _TEXT, "waitForText": Field(TEXT, "The whole text of that chunk.", True), **_TIMED},
+        *("text", "waitForText", _TIMED),
     )
-    PROMPT_EXPECT_ERROR = "promptExpectError", "Send a prompt that must fail.", {"text": _TEXT}
-    PROMPT_AND_CANCEL = "promptAndCancel", "Send a prompt and cancel it while it runs.", _CANCELLED
-    CANCEL = "cancel", "Send `session/cancel`.", {"waitForFile": _FILE}
-    WAIT_FOR_TURN_START = "waitForTurnStart", "Wait until the log has an open turn.", _TURN
+    PROMPT_EXPECT_ERROR = "promptExpectError", "Send a prompt that must fail.", "text"
+    PROMPT_AND_CANCEL = (
+        "promptAndCancel",
+        "Send a prompt and cancel it while it runs.",
+        *("text", "waitForFile", "waitForText"),
+    )
+    CANCEL = "cancel", "Send `session/cancel`.", "waitForFile"
+    WAIT_FOR_TURN_START = "waitForTurnStart", "Wait until the log has an open turn.", "minimumTurn", _TIMED
     WAIT_FOR_TURN_END = "waitForTurnEnd", "Wait until the log's last turn is closed.", _TIMED
-    WAIT_FOR_CHILD = "waitForSubagentTurnEnd", "Wait until a child has closed a turn.", _CHILD
-    WAIT_FOR_GOAL_PHASE = "waitForGoalPhase", "Wait until a goal has reached a phase.", _GOAL
-    WAIT_FOR_INBOX_MESSAGE = "waitForInboxMessage", "Wait until a message is queued for the agent.", _QUEUED
+    WAIT_FOR_CHILD = (
+        "waitForSubagentTurnEnd",
+        "Wait until a child has closed a turn.",
+        *("child", "minimumTurn", _TIMED),
+    )
+    WAIT_FOR_GOAL_PHASE = "waitForGoalPhase", "Wait until a goal has reached a phase.", "phase", _TIMED
+    WAIT_FOR_INBOX_MESSAGE = (
+        "waitForInboxMessage",
+        "Wait until a message is queued for the agent.",
+        *("text", _TIMED),
+    )
     WAIT_FOR_TITLE = "waitForTitleAfterTurnEnd", "Wait until a title follows the last turn.", _TIMED
-    WAIT_FOR_EVENT = "waitForEventAfterTurnEnd", "Wait until an event follows the last turn.", _EVENT
-    WAIT_FOR_FILE = "waitForFile", "Wait until a file exists.", {"path": _PATH, **_TIMED}
+    WAIT_FOR_EVENT = "waitForEventAfterTurnEnd", "Wait until an event follows the last turn.", "type", _TIMED
+    WAIT_FOR_FILE = "waitForFile", "Wait until a file exists.", "path", _TIMED
 
 
 OPS = tuple(op.value for op in Op)
@@ -112,30 +102,32 @@ BEYOND_A_SESSION = (*_OF_THE_AGENT, Op.RESUME_SESSION, Op.CLOSE_SESSION, Op.DELE
 
 
 class FileWait(Struct, frozen=True, rename="camel"):
-    path: str
-    timeout_ms: int = _WAIT_MS
+    path: str = key(NO_DEFAULT, "A path in the workspace.", shapes.RELATIVE_PATH)
+    timeout_ms: int = key(_WAIT_MS, "How long to wait, in milliseconds.")
 
 
 class Step(Struct, frozen=True, rename="camel"):
     """`Op` says which fields each op takes. The others keep their defaults."""
 
     op: Op
-    text: str = ""
-    content: list[JsonObject] | None = None
-    additional_directories: list[str] | None = None
-    session: int = 0
-    method_id: str = ""
-    mode_id: str = ""
-    config_id: str = ""
-    value: str | bool = ""
-    wait_for_text: str | None = None
-    wait_for_file: FileWait | None = None
-    minimum_turn: int | None = None
-    child: int = 1
-    phase: str = ""
-    type: str = "session/title"  # of the event to wait for
-    path: str = ""
-    timeout_ms: int = _WAIT_MS
+    text: str = key("", "The prompt's text.", TEXT, required=True)
+    content: list[JsonObject] | None = key(
+        None, "ACP content blocks, sent unchanged.", listing(BLOCK), required=True
+    )
+    additional_directories: list[str] | None = key(None, "More folders to ask for.", listing(TEXT))
+    session: int = key(0, "Which session, counted as they were started. Default: the current one.", count(1))
+    method_id: str = key("", "One of the agent's `authMethods`.", required=True)
+    mode_id: str = key("", "The mode's id.", required=True)
+    config_id: str = key("", "The option's id.", required=True)
+    value: str | bool = key("", "Its new value.", _VALUE, required=True)
+    wait_for_text: str | None = key(None, "The whole text of a message chunk to wait for first.", TEXT)
+    wait_for_file: FileWait | None = key(None, "A workspace file to wait for first.")
+    minimum_turn: int | None = key(None, "The lowest turn number that counts.", count(1))
+    child: int = key(1, "The child's role.", count(1))
+    phase: str = key("", "The phase.", _PHASE, required=True)
+    type: str = key("session/title", "The event's type.", required=True)
+    path: str = key("", "A path in the workspace.", shapes.RELATIVE_PATH, required=True)
+    timeout_ms: int = key(_WAIT_MS, "How long to wait, in milliseconds.")
     # Of a step of `script.yml`:
     line: int = 0
     may_fail: bool = False  # the model fails last, which some agents answer with an error and some do not
@@ -156,8 +148,8 @@ class ScriptedCall(NamedTuple):
 class Elicited(Struct, frozen=True):
     """The user's answer to one `elicitation/create`."""
 
-    action: str
-    content: JsonObject | None = None
+    action: str = key(NO_DEFAULT, "What the user does.", ACTION)
+    content: JsonObject | None = key(None, "Beside `accept`: the values of the form's fields.")
     place: str = INPUT_FILE  # where it is written
 
 
@@ -174,10 +166,26 @@ class InputScript:
         return any(step.op in PROMPTS for step in self.steps)
 
 
+# Where an op means something else by a key.
+_OTHERWISE = {
+    Op.PROMPT_AND_WAIT: {"waitForText": Field(TEXT, "The whole text of that chunk.", True)},
+    Op.WAIT_FOR_INBOX_MESSAGE: {"text": Field(TEXT, "Text that the message contains.", True)},
+}
+
+
+def _shape_of(op: Op, fields: Mapping[str, Field]) -> Shape:
+    own = {name: fields[name] for name in op.takes} | _OTHERWISE.get(op, {})
+    return record({"op": Field(choice([op.value]), op.about, True), **own}, description=op.about)
+
+
+_FIELDS = fields_of(Step)
+_SHAPES = {op: _shape_of(op, _FIELDS) for op in Op}
+
+
 def _check_step(step: Json, place: KeyPath) -> Iterator[Problem]:
     name = dig(step, "op")
     if name in OPS:
-        yield from Op(name).shape.check(step, place)
+        yield from _SHAPES[name].check(step, place)
     else:
         hint = (
             shapes.suggestion(name, OPS) or f'Write each step as {{"op": ...}}, with one of {", ".join(OPS)}.'
@@ -196,15 +204,9 @@ def _check_order(script: JsonObject, place: KeyPath) -> Iterator[Problem]:
             yield Problem((*place, "steps", index), f": {name} before newSession", hint)
 
 
-STEP = Shape(_check_step, {"oneOf": [op.shape.schema for op in Op]})
+STEP = Shape(_check_step, {"oneOf": [shape.schema for shape in _SHAPES.values()]})
 _ANSWER = record({"kind": Field(choice([*ANSWER_KINDS, PENDING]), "The kind of option to pick.", True)})
-ACTION = choice(["accept", "decline", "cancel"])
-ELICITED = record(
-    {
-        "action": Field(ACTION, "What the user does.", True),
-        "content": Field(shapes.MAPPING, "Beside `accept`: the values of the form's fields."),
-    }
-).where(
+ELICITED = record(fields_of(Elicited)).where(
     lambda v: v["action"] == "accept" or "content" not in v,
     "has `content`, which only accept sends",
     "Remove it.",
@@ -224,9 +226,9 @@ INPUT = record(
 )
 
 
-def read_input(tree: Tree, key: str) -> InputScript:
+def read_input(tree: Tree, scenario: str) -> InputScript:
     """Raises FormatError, which lists every fault."""
-    path = f"{key}/{INPUT_FILE}"
+    path = f"{scenario}/{INPUT_FILE}"
     text = tree.text(path, limits.CONFIG_BYTES)
     value = _parsed(text, path)
     # Only the standard library can show a repeated key; `_parsed` has already bounded the nesting.

@@ -11,20 +11,20 @@ from typing import NamedTuple, TypeAlias
 
 from msgspec import convert, structs
 
-from snapshot.base import jsonio, limits, yamlio
+from snapshot.base import jsonio, limits, shapes, yamlio
 from snapshot.base.errors import ScriptError
 from snapshot.base.jsonio import Json, JsonObject, as_list, dig
+from snapshot.base.shapes import Problem
 from snapshot.base.yamlio import KeyPath, YamlDocument
 from snapshot.formats import chunks, names, placeholders
 from snapshot.formats.script import Milestone, RoleScript, Script, ScriptEntry
-from snapshot.suite import script_file, servers, shapes, steps
+from snapshot.suite import script_file, servers, steps
 from snapshot.suite.composition import Composition
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.profiles import Profile
 from snapshot.suite.scenario import Scenario
 from snapshot.suite.script_file import NO_ANSWER
 from snapshot.suite.servers import McpTool
-from snapshot.suite.shapes import Problem
 from snapshot.suite.steps import Elicited, InputScript, Op, ScriptedCall, Step
 
 _ONLY_ACP = "only a scenario with `profile: acp` can have"

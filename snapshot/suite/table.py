@@ -11,6 +11,7 @@ from typing import cast
 
 from snapshot.base.errors import Fault
 from snapshot.base.jsonio import dig
+from snapshot.base.shapes import fault_at, spelled, suggestion
 from snapshot.base.yamlio import KeyPath, YamlDocument
 from snapshot.formats import names
 from snapshot.suite import fixtures
@@ -19,7 +20,6 @@ from snapshot.suite.fixtures import Tree
 from snapshot.suite.manifest import Manifest
 from snapshot.suite.profiles import Profile
 from snapshot.suite.scenario import GIT, Pin, Scenario
-from snapshot.suite.shapes import fault_at, spelled, suggestion
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""docs/scripts.md names every key, and its examples can be read."""
+"""docs/keys.md names every key of these two files, and the examples of docs/scripts.md can be read."""
 
 import re
 
@@ -8,6 +8,7 @@ from snapshot.suite import expectations, script_file
 from tests.support.project import ROOT
 
 PAGE = (ROOT / "docs/scripts.md").read_text(encoding="utf-8")
+KEYS = (ROOT / "docs/keys.md").read_text(encoding="utf-8")
 SCRIPTS, _, EXPECTATIONS = PAGE.partition("\n## `expect.yml`\n")
 
 
@@ -15,12 +16,9 @@ def examples(section):
     return re.findall(r"```yaml\n(.*?)```", section, re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    ("section", "keys"),
-    [(SCRIPTS, script_file.FIELDS), (EXPECTATIONS, expectations.FIELDS)],
-    ids=["script", "expect"],
-)
-def test_every_key_has_a_row(section, keys):
+@pytest.mark.parametrize(("name", "keys"), [("script", script_file.FIELDS), ("expect", expectations.FIELDS)])
+def test_every_key_has_a_row(name, keys):
+    section = KEYS.partition(f"\n## `{name}.yml`\n")[2].partition("\n## ")[0]
     named = re.findall(r"`(\w+)", " ".join(re.findall(r"^\| (.*?) \|", section, re.MULTILINE)))
 
     assert [key for key in keys if key not in named] == []

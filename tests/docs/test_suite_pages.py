@@ -8,19 +8,25 @@ import pytest
 import yaml
 
 from snapshot.suite.composition import PLACEHOLDERS
-from snapshot.suite.config import FIELDS, preset_names
+from snapshot.suite.config import composition_shape, preset_names
+from snapshot.suite.schemas import reference
 from tests.model.bench import composition
 from tests.suite.builder import config_of
 
 DOCS = Path(__file__).parents[2] / "docs"
-REFERENCE, GUIDE, EXTENSIONS = (
-    (DOCS / f"{name}.md").read_text(encoding="utf-8") for name in ("suite", "own-agent", "extensions")
+KEYS, REFERENCE, GUIDE, EXTENSIONS = (
+    (DOCS / f"{name}.md").read_text(encoding="utf-8") for name in ("keys", "suite", "own-agent", "extensions")
 )
 
 
+def test_the_page_of_keys_is_current():
+    assert reference.page() == KEYS, "Run `invoke fixtures`."
+
+
 def test_every_key_and_placeholder_has_a_row():
-    cells = " ".join(re.findall(r"^\| (.*?) \|", REFERENCE, re.MULTILINE))
-    names = [*FIELDS, *(f"{{{{{name}}}}}" for name in PLACEHOLDERS)]
+    of_a_composition = KEYS.partition("\n## A composition\n")[2].partition("\n## ")[0]
+    cells = " ".join(re.findall(r"^\| (.*?) \|", of_a_composition + REFERENCE, re.MULTILINE))
+    names = [*composition_shape().schema["properties"], *(f"{{{{{name}}}}}" for name in PLACEHOLDERS)]
     assert [name for name in names if f"`{name}`" not in cells] == []
 
 

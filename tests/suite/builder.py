@@ -7,6 +7,7 @@ import yaml
 
 from snapshot.base import jsonio, yamlio
 from snapshot.base.errors import UsageError
+from snapshot.base.shapes import InvalidFile
 from snapshot.evidence import guards
 from snapshot.formats import sidecars
 from snapshot.suite.config import parse_config
@@ -14,7 +15,6 @@ from snapshot.suite.discover import load_suite
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.manifest import parse_manifest
 from snapshot.suite.scenario import Mode
-from snapshot.suite.shapes import InvalidFile
 from snapshot.suite.steps import read_input
 
 SUITE = """\

@@ -1,4 +1,4 @@
-"""JSON Schemas for editors, generated from the validators' own tables. `invoke fixtures` writes them here.
+"""JSON Schemas for editors, generated from the files' own shapes. `invoke fixtures` writes them here.
 
 A schema accepts every valid file. It cannot know what depends on other files or on a preset's content.
 """
