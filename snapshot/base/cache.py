@@ -5,6 +5,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import platformdirs
@@ -13,6 +14,12 @@ import platformdirs
 def root() -> Path:
     if chosen := os.environ.get("SNAPSHOT_CACHE"):
         return Path(chosen).absolute()
+    return _usual(os.environ.get("XDG_CACHE_HOME"), os.environ.get("HOME"))
+
+
+@lru_cache(1)
+def _usual(*variables: str | None) -> Path:
+    """It depends on those variables, and is asked for many times in each scenario."""
     return platformdirs.user_cache_path("agent-snapshot", appauthor=False)
 
 

@@ -33,7 +33,8 @@ def read_bytes(path: Path, label: str = "", limit: int = limits.FILE_BYTES) -> b
             raise FormatError(
                 f"{label}: larger than the file size limit of {limits.size(limit)}", "Split the scenario."
             )
-        return path.read_bytes()
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
     except OSError as error:
         raise FormatError(
             f"{label}: cannot be read: {error.strerror}", "Check that it exists and is readable."
@@ -46,7 +47,7 @@ def decode(data: bytes, label: str) -> str:
         raise FormatError(f"{label}:1: the file is UTF-16, not UTF-8", "Save it as UTF-8.", 1)
     try:
         # A lone CR is content, unless the file has no other line ends.
-        return data.decode("utf-8-sig").replace("\r\n" if b"\n" in data else "\r", "\n")
+        return data.decode().removeprefix("\ufeff").replace("\r\n" if b"\n" in data else "\r", "\n")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise FormatError(f"{label}:{line}: the text is not UTF-8", "Save the file as UTF-8.", line) from None
@@ -58,15 +59,18 @@ def read_text(path: Path, label: str = "", limit: int = limits.FILE_BYTES) -> st
 
 def write_whole(path: Path, data: bytes) -> None:
     """Write so that a reader sees the old bytes or the new ones, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.urandom(6).hex()}.tmp")  # `path` may have the longest name allowed
+    folder = os.path.dirname(path)
+    if not os.path.isdir(folder):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    partial = os.path.join(folder, f".{os.urandom(6).hex()}.tmp")  # `path` may have the longest name allowed
     try:
         with blamed_on(path):
-            partial.write_bytes(data)
-            partial.replace(path)
+            with open(partial, "wb") as file:
+                file.write(data)
+            os.replace(partial, path)
     except BaseException:
         with contextlib.suppress(OSError):
-            partial.unlink()
+            os.unlink(partial)
         raise
 
 

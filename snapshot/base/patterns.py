@@ -1,6 +1,6 @@
 """Patterns that users write: globs, and regular expressions, which run with a time limit."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -27,36 +27,25 @@ def compiled(pattern: str) -> regex.Pattern[str]:
         raise ValueError(str(error)) from None
 
 
-def _too_slow(pattern: str) -> FormatError:
-    return FormatError(
-        f"pattern {dumps(pattern)} ran past the pattern time limit of {limits.PATTERN_SECONDS:g} s",
-        "Avoid nested repetition such as (a+)+.",
-    )
+def _matches(pattern: str, text: str) -> Iterator[regex.Match[str]]:
+    try:
+        yield from compiled(pattern).finditer(text, timeout=limits.PATTERN_SECONDS)
+    except TimeoutError:
+        raise FormatError(
+            f"pattern {dumps(pattern)} ran past the pattern time limit of {limits.PATTERN_SECONDS:g} s",
+            "Avoid nested repetition such as (a+)+.",
+        ) from None
 
 
 def search(pattern: str, text: str) -> tuple[int, int] | None:
     """Where the first match lies."""
-    try:
-        match = compiled(pattern).search(text, timeout=limits.PATTERN_SECONDS)
-    except TimeoutError:
-        raise _too_slow(pattern) from None
-    return match.span() if match else None
+    return next((match.span() for match in _matches(pattern, text)), None)
 
 
 def spans(pattern: str, text: str) -> list[tuple[int, int]]:
     """Where each match lies: its first group, or the whole match if the pattern has none."""
-    expression = compiled(pattern)
-    group = min(expression.groups, 1)
-    try:
-        matches = expression.finditer(text, timeout=limits.PATTERN_SECONDS)
-        return [match.span(group) for match in matches if match.start(group) >= 0]
-    except TimeoutError:
-        raise _too_slow(pattern) from None
-
-
-def last(pattern: str, text: str) -> str | None:
-    found = spans(pattern, text)
-    return text[slice(*found[-1])] if found else None
+    group = min(compiled(pattern).groups, 1)
+    return [match.span(group) for match in _matches(pattern, text) if match.start(group) >= 0]
 
 
 def replace(text: str, found: list[tuple[int, int]], change: Callable[[str], str]) -> str:

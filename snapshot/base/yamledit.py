@@ -46,9 +46,7 @@ def remove(text: str, place: tuple[str, ...]) -> str:
         holder, (key, node) = node, found[0]
     assert isinstance(holder, yaml.MappingNode)
     assert node is not None
-    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
-        node = _last(node)
-    start, end = key.start_mark.index, len(text[: node.end_mark.index].rstrip())
+    start, end = key.start_mark.index, _end(text, node)
     if holder.flow_style:
         return text[:start] + text[end:].lstrip().removeprefix(",").lstrip()
     return text[: start - key.start_mark.column] + text[end:].partition("\n")[2]
@@ -74,14 +72,18 @@ def _appended(text: str, node: yaml.CollectionNode, members: Json) -> Iterator[_
         place = _last(node).end_mark.index if node.value else node.end_mark.index - 1
         yield _Edit(place, place, ", " * bool(node.value) + _dump(members, flow=True)[1:-1])
         return
-    last = _last(node)
-    while isinstance(last, yaml.CollectionNode) and not last.flow_style:
-        last = _last(last)
-    place = (text + "\n").index("\n", len(text[: last.end_mark.index].rstrip()))
+    place = (text + "\n").index("\n", _end(text, node))
     first = (node.value[0][0] if isinstance(node, yaml.MappingNode) else node.value[0]).start_mark
     line = text[first.index - first.column : first.index]
     lines = _dump(members, flow=False).split("\n")
     yield _Edit(place, place, "".join(f"\n{' ' * (len(line) - len(line.lstrip()))}{one}" for one in lines))
+
+
+def _end(text: str, node: yaml.Node) -> int:
+    """Where its text ends. A block's own mark lies after the comments that follow it."""
+    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
+        node = _last(node)
+    return len(text[: node.end_mark.index].rstrip())
 
 
 def _last(node: yaml.CollectionNode) -> yaml.Node:

@@ -15,6 +15,7 @@ import yaml
 from snapshot.base import files, limits
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import SAFE_INTEGER, Json, dumps
+from snapshot.base.memo import ParsedTexts
 from snapshot.base.text import clip
 
 KeyPath: TypeAlias = tuple[str | int, ...]  # the keys and indexes that lead to a value
@@ -38,6 +39,7 @@ _CUT_AT_A_HASH = re.compile(r"(?: #(?:[^\s#]| \d)|\b(?:an?|the|with|by|of|to|and
 UNMEANT_ESCAPE = re.compile(r'(?<!\\)(?:\\\\)*\\b|(?<![\w\\])[C-Z]:\\[aefrtv]|^"[CD]:\\n\w')
 _KEYS = re.compile(r"^ *(?:- +)*(?:[\w.-]+: +|[\w.-]+:$)?")
 _IN_QUOTES = "Put the whole text in quotes."
+_PARSED = ParsedTexts()  # many manifests are alike
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,10 @@ def read(path: Path, label: str) -> YamlDocument:
 
 def parse(text: str, label: str) -> YamlDocument:
     """Raises FormatError. An empty file has the value None."""
+    return YamlDocument(label, *_PARSED.value(text, lambda: _parsed(text, label)))
+
+
+def _parsed(text: str, label: str) -> tuple[Json, dict[KeyPath, int], dict[KeyPath, tuple[str, str]]]:
     builder = _Builder(label, _LINE_END.split(text))
     if found := _FORBIDDEN.search(text):
         builder.line = text.count("\n", 0, found.start()) + 1
@@ -77,7 +83,7 @@ def parse(text: str, label: str) -> YamlDocument:
         builder.refuse(clip(str(error), 80), "Correct the value, or put it in single quotes.")
     for anchor, builder.line in builder.unused.items():  # noqa: B020
         builder.refuse(f"&{clip(anchor, 60)} is read as an anchor, and not as text", _IN_QUOTES)
-    return YamlDocument(label, builder.result, builder.lines, builder.respelled)
+    return builder.result, builder.lines, builder.respelled
 
 
 def _syntax_hint(line: str) -> str:

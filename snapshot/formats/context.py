@@ -15,7 +15,7 @@ from snapshot.base.text import lines_of
 from snapshot.formats import dialogue, messages
 from snapshot.formats.digests import CONTEXT, DIGEST, LONG_PASSAGE
 from snapshot.formats.log import REPLIES, Log
-from snapshot.formats.sidecars import SPELLED
+from snapshot.formats.sidecars import SPELLED, spelled_out
 from snapshot.formats.tokens import NUMBERED
 
 _TITLE = "Context that the agent injects. The fixtures of this class cite it. `snapshot refresh` writes it.\n"
@@ -81,7 +81,7 @@ def write(pinned: list[str]) -> str:
     def lines(passage: str) -> str:
         *others, last = _lines(passage)
         text = "".join(line if line.endswith("\n") else line + _JOIN for line in others) + last
-        return text.translate(str.maketrans(SPELLED))
+        return spelled_out(text)
 
     return _TITLE + "".join(f"\n{{{{context:{n}}}}}\n{lines(one)}\n" for n, one in enumerate(pinned, 1))
 

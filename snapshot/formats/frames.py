@@ -69,11 +69,12 @@ def transcript(frames: list[JsonObject], normaliser: Normaliser, native: bool = 
     normaliser.identities.claim_extra(frames)
     change = normaliser.plain(native)
 
-    def settled(frame: JsonObject) -> Json:
+    def normalised(frame: JsonObject) -> Json:
         clocks = rules.clock_fields.get(str(update_kind(frame) or frame.get("method") or "response"), ())
-        return _without_usage(map_strings(zero_fields(frame, (*clocks, _LISTED_AT)), change))
+        plain = map_strings(zero_fields(frame, (*clocks, _LISTED_AT)), change)
+        return _without_usage(plain) if b"usage_update" in jsonio.encode(plain) else plain
 
-    return [settled(frame) for frame in frames]
+    return [normalised(frame) for frame in frames]
 
 
 def _renumbered(frames: list[JsonObject]) -> list[JsonObject]:
@@ -144,7 +145,7 @@ def notifications(frames: list[JsonObject], normaliser: Normaliser, root: str) -
         if not _is_event(event):
             return {"method": frame["method"], "params": map_strings(params, change)}
         event = map_event(sidecars.hide_tools(sidecars.hide_prompt(event, LATEST), keep_names=False), change)
-        event = normaliser.settled(event, in_child=dig(params, "sessionId") != root)
+        event = normaliser.stored_event(event, in_child=dig(params, "sessionId") != root)
         rest = map_strings({**frame["params"], "event": None}, change)
         return {"method": frame["method"], "params": {**rest, "event": event}}
 

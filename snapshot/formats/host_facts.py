@@ -96,7 +96,9 @@ class HostFacts:
         self._host, self._words, self._given, self._guessing = host, host.words, given, guessing
 
     def __call__(self, text: str, key: str = "") -> str:
-        return self._host.as_utc(self._named(self._dated(text)))
+        # Every date has its year, which is one of the words.
+        has_word = any(map(text.__contains__, self._words))
+        return self._host.as_utc(self._named(self._dated(text)) if has_word else text)
 
     def _dated(self, text: str) -> str:
         parts: list[str] = []

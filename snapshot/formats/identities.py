@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import repeat
+from math import inf
 
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps
 from snapshot.formats import dsh, tokens
@@ -43,11 +44,14 @@ class Replacer:
             else:
                 others[value] = table[value]
         self._others = literals(others)
+        self._shortest = min(map(len, table), default=inf)
 
     def __call__(self, text: str, key: str = "") -> str:
+        if len(text) < self._shortest:
+            return text
         if text in self._table:
             return self._table[text]
-        return self._others.replace(self._around_uuids(text) if self._by_uuid else text)
+        return self._others.replace(self._around_uuids(text) if self._by_uuid and has_uuid(text) else text)
 
     def _around_uuids(self, text: str) -> str:
         spans: list[Span] = []
@@ -68,7 +72,11 @@ def literals(table: Mapping[str, str]) -> Literals:
 
 
 def _uuid_starts(text: str) -> list[int]:
-    return [match.start() - 8 for match in _UUID_TAIL.finditer(text)] if len(text) >= 36 else []
+    return [match.start() - 8 for match in _UUID_TAIL.finditer(text)]
+
+
+def has_uuid(text: str) -> bool:
+    return len(text) >= 36 and _UUID_TAIL.search(text) is not None
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
@@ -102,10 +110,13 @@ class Identities:
     def claim_extra(self, value: Json) -> None:
         """Claim by the composition's keys alone, as plain mode does."""
         if isinstance(value, dict):
-            for key, member in value.items():
-                self._claim_extra(key, member)
-        if isinstance(value, dict | list):
-            for member in value.values() if isinstance(value, dict) else value:
+            for key in filter(self._id_keys.__contains__, value):
+                self._claim_extra(key, value[key])
+            value = value.values()
+        elif not isinstance(value, list):
+            return
+        for member in value:
+            if isinstance(member, (dict, list)):
                 self.claim_extra(member)
 
     def _reserve(self, records: Iterable[JsonObject]) -> None:
@@ -123,7 +134,7 @@ class Identities:
             self.table[value] = f"{{{{{kind}:{self._counts[kind]}}}}}"
 
     def _claim_extra(self, key: str, value: Json) -> None:
-        if key in self._id_keys and isinstance(value, str) and value:
+        if isinstance(value, str) and value:
             self._claim(value, self._id_keys[key], always=True)
             self.extra[value] = self.table[value]
 
@@ -132,9 +143,9 @@ class Identities:
             self._claim(value["id"], "message")
         for key, member in value.items() if isinstance(value, dict) else zip(repeat(""), value):
             if isinstance(member, str):
-                if key:
+                if key.endswith(("id", "Id", "Ids")) or (key and key in self._id_keys):
                     self._claim_by_key(key, member, approval)
-                if self._is_dsh and len(member) > 36:
+                if self._is_dsh and len(member) > 36 and has_uuid(member):
                     self._claim_in_prose(member)
             elif isinstance(member, (dict, list)):
                 self._walk(member, approval)
@@ -159,8 +170,7 @@ class Identities:
 
 
 def is_message(value: JsonObject) -> bool:
-    shape = (("source", dict), ("id", str), ("role", str), ("content", list))
-    return all(isinstance(value.get(key), kind) for key, kind in shape)
+    return all(map(isinstance, map(value.get, ("source", "id", "role", "content")), (dict, str, str, list)))
 
 
 def redact(logs: list[Log], rules: Rules) -> list[Log]:

@@ -1,8 +1,8 @@
 """The strings of a response's body, changed in place so that every other byte stays as it was.
 
-A **lane** is the strings that a client may join, such as the deltas of one field. Nothing here knows a
-provider, so it tries each way in which they could belong together. Text moves only within a lane that
-holds a whole value, so a wrong lane seldom changes anything.
+A **group** is the strings that a client may join, such as the deltas of one field. Nothing here knows a
+provider, so it tries each way in which they could belong together. Text moves only within a group that
+holds a whole value, so a wrong group seldom changes anything.
 """
 
 import re
@@ -56,7 +56,7 @@ class Leaf:
         return self.path[-1] if self.path else ""
 
     def tags(self) -> Iterator[tuple[int, str, str]]:
-        """The fields beside and above it, by which a client could tell its lane."""
+        """The fields beside and above it, by which a client could tell its group."""
         holder, height = self.holder, 0
         while holder and height < _DEPTH:
             yield from ((height, *tag) for tag in islice(holder.tags.items(), _TAGS))
@@ -79,27 +79,29 @@ class Body:
         return [substituted(event, spans.get(number, ())) for number, event in enumerate(self._events)]
 
     @cached_property
-    def _usual_lanes(self) -> list[list[Leaf]]:
+    def _usual_groups(self) -> list[list[Leaf]]:
         """One field under the same indexes, which is how all four wires interleave."""
 
-        def lane(leaf: Leaf) -> list[Hashable]:
+        def group(leaf: Leaf) -> list[Hashable]:
             return [(leaf.path, *(tag for tag in leaf.tags() if tag[1].endswith(("index", "Index"))))]
 
-        return _grouped(self._varying, lane)
+        return _grouped(self._varying, group)
 
     @cached_property
     def _varying(self) -> list[Leaf]:
         """Without the fields that every event repeats."""
-        repeated = (lane for lane in _grouped(self._values, lambda leaf: [leaf.path]) if _is_constant(lane))
-        padding = {leaf for lane in repeated for leaf in lane}
+        repeated = (
+            group for group in _grouped(self._values, lambda leaf: [leaf.path]) if _is_constant(group)
+        )
+        padding = {leaf for group in repeated for leaf in group}
         return [leaf for leaf in self._values if leaf not in padding]
 
     def lanes(self) -> list[list[Leaf]]:
         def others(leaf: Leaf) -> list[Hashable]:
             return [*((leaf.path, tag) for tag in leaf.tags()), leaf.path, leaf.name, None]
 
-        found = [*self._usual_lanes, *_grouped(self._varying, others)]
-        return [list(lane) for lane in dict.fromkeys(map(tuple, found)) if not _is_constant(lane)]
+        found = [*self._usual_groups, *_grouped(self._varying, others)]
+        return [list(group) for group in dict.fromkeys(map(tuple, found)) if not _is_constant(group)]
 
     def gather(self, find: Finder) -> None:
         """Move each value that is split over strings into the first of them."""
@@ -107,33 +109,35 @@ class Body:
         def whole(text: str) -> list[Span]:
             return [Span(start, end, text[start:end]) for start, end, _ in find(text)]
 
-        # Two that spell one value at the same time could be mixed up in a lane that holds both.
-        for lane in sorted(self.lanes(), key=len):
-            _substitute(lane, whole)
+        # Two that spell one value at the same time could be mixed up in a group that holds both.
+        for group in sorted(self.lanes(), key=len):
+            _substitute(group, whole)
 
     def replace(self, find: Finder) -> None:
-        """Each string alone, and then in its lane, since the words that mark a value may be in others."""
+        """Each string alone, and then in its group, since the words that mark a value may be in others."""
         changed: dict[str, str] = {}
         for leaf in self.leaves:
             if (before := leaf.text) not in changed:
                 _substitute([leaf], find)
                 changed[before] = leaf.text
             leaf.text = changed[before]
-        for lane in self._usual_lanes:
-            _substitute(lane, find)
+        for group in self._usual_groups:
+            _substitute(group, find)
 
     def holding_json(self) -> set[Leaf]:
         """The strings that are JSON text themselves, or pieces of it, as a call's arguments are."""
-        lanes = [*self._usual_lanes, *([leaf] for leaf in self._values)]
-        return {leaf for lane in lanes if re.match(r'\s*(?:\{\s*"|\[\s*[{"])', joined(lane)) for leaf in lane}
+        groups = [*self._usual_groups, *([leaf] for leaf in self._values)]
+        return {
+            leaf for group in groups if re.match(r'\s*(?:\{\s*"|\[\s*[{"])', joined(group)) for leaf in group
+        }
 
 
-def joined(lane: list[Leaf]) -> str:
-    return "".join(leaf.text for leaf in lane)
+def joined(group: list[Leaf]) -> str:
+    return "".join(leaf.text for leaf in group)
 
 
-def _is_constant(lane: Iterable[Leaf]) -> bool:
-    return len({leaf.text for leaf in lane}) == 1
+def _is_constant(group: Iterable[Leaf]) -> bool:
+    return len({leaf.text for leaf in group}) == 1
 
 
 def _grouped(leaves: list[Leaf], keys: Callable[[Leaf], list[Hashable]]) -> list[list[Leaf]]:
@@ -141,14 +145,14 @@ def _grouped(leaves: list[Leaf], keys: Callable[[Leaf], list[Hashable]]) -> list
     for leaf in leaves:
         for key in keys(leaf):
             found.setdefault(key, []).append(leaf)
-    return [lane for lane in found.values() if len(lane) > 1]
+    return [group for group in found.values() if len(group) > 1]
 
 
-def _substitute(lane: list[Leaf], find: Finder) -> None:
+def _substitute(group: list[Leaf], find: Finder) -> None:
     """A span's new text goes where it began. The text around it stays in its own string."""
-    text = joined(lane)
+    text = joined(group)
     pending, done, end = deque(find(text)), 0, 0
-    for leaf in lane if pending else ():
+    for leaf in group if pending else ():
         end += len(leaf.text)
         parts: list[str] = []
         while pending and pending[0].start < end:

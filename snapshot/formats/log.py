@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject, dig, is_count
+from snapshot.base.memo import ParsedTexts
 from snapshot.formats import chunks
 from snapshot.formats.names import FixtureName
 
@@ -20,6 +21,8 @@ CALL_ENDS = ("assistant/message", "step/end", "turn/end", "llm/retry", "llm/retr
 
 # Ranges let a short file cite without limit. Real logs cite each event once or twice.
 _CITED_IN_RANGES = 10_000_000
+
+_PARSED = ParsedTexts()  # a fixture is read to be played and again to be compared, and a pin's for its class
 
 _HINT = "Fix that line, restore the file from version control, or record the scenario again."
 _ONE_A_LINE = "Each line must be one whole JSON object; undo any pretty-printing or merge conflict."
@@ -184,12 +187,18 @@ class Reader:
 
 def parse(text: str, label: str, name: FixtureName | None = None) -> Log:
     """`label` names the file in errors. With `name`, the header must agree with it."""
+    return Log(*_PARSED.value(f"{name}\n{text}", lambda: _parsed(text, label, name)))
+
+
+def _parsed(
+    text: str, label: str, name: FixtureName | None
+) -> tuple[JsonObject, list[JsonObject], list[int]]:
     reader = Reader(label, name)
     for number, line in jsonio.numbered_lines(text):
         reader.add(number, line)
     if reader.log is None:
         raise FormatError(f"{label}: session fixture is empty", "Restore the file, or record it again.")
-    return reader.log
+    return reader.log.header, reader.log.events, reader.log.lines
 
 
 def _version_problem(header: JsonObject, name: FixtureName | None) -> str:

@@ -4,14 +4,15 @@ The stored form is also the model script, so it keeps separators as they were: i
 a backslash is an escape.
 """
 
+import marshal
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache
 
-from snapshot.base.jsonio import Json, JsonObject, dig, encode, map_strings, replace_at, same
+from snapshot.base.jsonio import Json, JsonObject, dig, encode, map_strings, replace_at, same, strings
 from snapshot.formats import dsh, sidecars
 from snapshot.formats.digests import Digester
-from snapshot.formats.identities import UUID, Identities, Replacer
+from snapshot.formats.identities import UUID, Identities, Replacer, has_uuid
 from snapshot.formats.log import Log
 from snapshot.formats.places import Places
 from snapshot.formats.rewrite import StringRewrite, map_log
@@ -21,8 +22,7 @@ from snapshot.formats.values import Values, backslashed, forward_slashes
 SESSION_ID = "{{sessionId}}"
 MESSAGE_ID = "{{messageId}}"
 
-# Most strings of a log are a few words over and over, and a reply's text is there three times.
-_REMEMBERED = 1024
+_SHARED_BYTES = 512 * 1024  # the tools of a run are not kept for the next if they are larger
 
 
 class Normaliser:
@@ -43,14 +43,15 @@ class Normaliser:
 
     @cached_property
     def numbered(self) -> StringRewrite:
-        change = self._change(self.identities.table)
-        return lambda text, key: change(text)
+        return self._change(self.identities.table)
 
-    def _change(self, ids: Mapping[str, str]) -> Callable[[str], str]:
+    def _change(self, ids: Mapping[str, str]) -> StringRewrite:
         """Paths come first, since one may hold an id."""
-        values = self.values
-        replace = Replacer({values.paths(value): token for value, token in ids.items() if value != token})
-        return lru_cache(_REMEMBERED)(lambda text: values.scrubbed(replace(values.paths(text))))
+        paths, scrubbed = self.values.paths, self.values.scrubbed
+        if not (table := {paths(value): token for value, token in ids.items() if value != token}):
+            return lambda text, _: scrubbed(paths(text))
+        replace = Replacer(table)
+        return lambda text, _: scrubbed(replace(paths(text)))
 
     @property
     def sessions(self) -> list[str]:
@@ -78,8 +79,9 @@ class Normaliser:
         def change(text: str, key: str) -> str:
             if key == "messageId":
                 return MESSAGE_ID
-            text = UUID.sub(for_uuid, tokenise(text))
-            return text if native else self.fold(text, key)
+            if has_uuid(text := tokenise(text, key)):
+                text = UUID.sub(for_uuid, text)
+            return text if native or "\\" not in text else self.fold(text, key)
 
         return change
 
@@ -88,10 +90,10 @@ class Normaliser:
         for log in logs:
             # In v0 the file's name alone gives the generation.
             log.header = {key: value for key, value in log.header.items() if key != "version" or value}
-            log.events = [self.settled(event, log.is_child) for event in log.events]
+            log.events = [self.stored_event(event, log.is_child) for event in log.events]
         return with_birth_times(logs)
 
-    def settled(self, event: JsonObject, in_child: bool) -> JsonObject:
+    def stored_event(self, event: JsonObject, in_child: bool) -> JsonObject:
         """A tokenised event without its clocks and, under `digest`, without the agent's own prose."""
         event = zero_clocks(event, self.rules)
         return self.digester.event(event, self.rules.prompt_fields, in_child) if self.rules.digest else event
@@ -105,10 +107,30 @@ class Normaliser:
 
     def schemas(self, log: Log) -> list[Json]:
         """The tools of each `request/header`; None for a header without any."""
-        sets = map_strings(
-            [dig(request, "header", "tools") for request in sidecars.requests(log)], self.prose()
-        )
-        return list(self.digester.schemas(sets) if self.rules.digest else sets)
+        sets = [dig(request, "header", "tools") for request in sidecars.requests(log)]
+        data = marshal.dumps(sets, 2)  # later versions spell equal values in several ways
+        if len(data) <= _SHARED_BYTES:
+            text, stored, alone = _schemas_alone(self.values, data)
+            ids = map(self.values.paths, (*self.identities.extra, *self._sessions))
+            if not (has_uuid(text) or any(map(text.__contains__, ids))):
+                self.digester.passages.update(alone.digester.passages)
+                self.backslashes.update(alone.backslashes)
+                return list(marshal.loads(stored))
+        return self._schemas(sets)
+
+    def _schemas(self, sets: list[Json]) -> list[Json]:
+        shown = map_strings(sets, self.prose())
+        return list(self.digester.schemas(shown) if self.rules.digest else shown)
+
+
+@lru_cache(4)
+def _schemas_alone(values: Values, data: bytes) -> tuple[str, bytes, Normaliser]:
+    """Scenario after scenario has the same tools, whose stored form differs only if they hold a run's id.
+
+    Gives the text in which an id would show, the stored form, and the normaliser that made it without any.
+    """
+    sets, alone = marshal.loads(data), Normaliser([], values.places, values.rules)
+    return "\0".join(map(values.paths, strings(sets))), marshal.dumps(alone._schemas(sets)), alone
 
 
 def with_birth_times(logs: list[Log]) -> list[Log]:

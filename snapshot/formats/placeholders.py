@@ -43,15 +43,15 @@ def with_plain_patterns(arguments: str) -> str:
 def from_request(placeholder: str, request_text: str, known: Mapping[str, str]) -> str:
     pattern = NUMBERED.sub(lambda match: known.get(match[0], match[0]), placeholder[len(FROM_REQUEST) : -2])
     try:
-        found = patterns.last(pattern, request_text)
+        found = patterns.spans(pattern, request_text)
     except ValueError as error:
         raise ScriptError(f"fromRequest has an invalid pattern {dumps(pattern)}: {error}") from None
-    if found is None:
+    if not found:
         raise ScriptError(
             f"fromRequest pattern {dumps(pattern)} matched nothing in the request",
             "The agent no longer sends that text, or the pattern is wrong.",
         )
-    return found
+    return request_text[slice(*found[-1])]
 
 
 def fill(entry: ScriptEntry, values: Mapping[str, str]) -> ScriptEntry:

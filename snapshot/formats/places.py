@@ -2,11 +2,12 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from urllib.parse import quote
 
+from snapshot.base.memo import remembered
 from snapshot.formats.tokens import TOKEN, Literals, Span, apart
 
 CWD = "{{cwd}}"
@@ -58,13 +59,13 @@ class Places:
 
     @classmethod
     def of_run(cls, paths: Mapping[str, tuple[str, ...]], literals: Mapping[str, str]) -> "Places":
-        return cls(paths, literals, macos=sys.platform == "darwin")
+        return _shared(tuple(paths.items()), tuple(literals.items()), sys.platform == "darwin")
 
     @classmethod
     def of_cwd(cls, cwd: object) -> "Places":
         """The places that a fixture's header tells of: none, if it is already tokenised."""
         known = isinstance(cwd, str) and "{{" not in cwd and cwd.strip("/\\")
-        return cls({"cwd": (str(cwd),)} if known else {})
+        return cls({"cwd": (str(cwd),)}) if known else _NONE
 
     @cached_property
     def values(self) -> dict[str, str]:
@@ -124,7 +125,11 @@ class Places:
         literals = {text: token for token, text in self.literals.items() if text}
         return Literals({**self._mangled, **exact, **literals}, _ends_word)
 
-    def tokenise(self, text: str) -> str:
+    @cached_property
+    def tokenise(self) -> Callable[[str], str]:
+        return remembered(self._tokenised)
+
+    def _tokenised(self, text: str) -> str:
         text = self._anywhere.replace(self._at_boundaries.replace(text))
         while self.macos and "/private" + CWD in text:
             text = text.replace("/private" + CWD, CWD)
@@ -137,6 +142,17 @@ class Places:
     def restore(self, text: str) -> str:
         """`text` with this run's value in place of each of these tokens."""
         return TOKEN.sub(lambda match: self.values.get(match[0], match[0]), text)
+
+
+_NONE = Places()
+
+
+@lru_cache(2)
+def _shared(
+    paths: tuple[tuple[str, tuple[str, ...]], ...], literals: tuple[tuple[str, str], ...], macos: bool
+) -> Places:
+    """The scenarios on one kept agent have the same places, whose tables are then made once."""
+    return Places(dict(paths), dict(literals), macos)
 
 
 def _is_whole_path(text: str, start: int, end: int) -> bool:

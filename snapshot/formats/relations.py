@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from snapshot.base.jsonio import Json, dig, strings
+from snapshot.base.jsonio import Json, dig, encode, strings
 from snapshot.base.text import repeated
 from snapshot.formats.identities import UUID
 from snapshot.formats.log import Log
@@ -47,6 +47,8 @@ class Relations:
                 found = [live] if plain == MESSAGE_ID or live in self._names else self._inside(live)
                 place = f"{label}: {path}" if path else label
                 self._places.setdefault(place, []).extend(map(self._name, found))
+        elif b"Id}}" not in encode(plain):  # the end of both tokens
+            return
         elif isinstance(plain, dict):
             # A reply's deltas are cut anew, and its log has the same ids.
             for key in sorted(plain.keys() - {"stream"}):

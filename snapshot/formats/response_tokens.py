@@ -141,10 +141,10 @@ def fill(stored: Response, values: Mapping[str, str]) -> Response:
         return unescape(TOKEN.sub(value, text)) if "{{" in text else text
 
     headers = {name: filled(text) for name, text in stored.headers.items()}
-    needs_lanes = any("\\" in text or '"' in text for t, text in values.items() if not ECHO.fullmatch(t))
-    places = [number for number, event in enumerate(stored.events) if needs_lanes or "{{" in event]
+    needs_groups = any("\\" in text or '"' in text for t, text in values.items() if not ECHO.fullmatch(t))
+    places = [number for number, event in enumerate(stored.events) if needs_groups or "{{" in event]
     body = Body([stored.events[number] for number in places])
-    in_json = body.holding_json() if needs_lanes else set()
+    in_json = body.holding_json() if needs_groups else set()
     for leaf in body.leaves:
         leaf.text = filled(leaf.text, leaf in in_json)
     changed = dict(zip(places, body.written(), strict=True))

@@ -6,7 +6,7 @@ not depend on its value, or two runs of an unchanged agent would differ.
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping
-from itertools import accumulate, pairwise
+from itertools import accumulate, filterfalse, pairwise
 from typing import TypeAlias, TypeVar, cast
 
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
@@ -107,7 +107,9 @@ def _map_deltas(stream: list[Chunk], change: StringRewrite) -> list[Chunk]:
 
 
 def _map_fields(value: Fields, change: StringRewrite, *kept: str) -> Fields:
-    mapped = {key: one if key in kept else map_strings(one, change, key) for key, one in value.items()}
+    mapped = dict(value)
+    for key in filterfalse(kept.__contains__, value):
+        mapped[key] = map_strings(value[key], change, key)
     # Most of a log does not change, and need not be held twice.
     return value if mapped == value else cast(Fields, mapped)
 

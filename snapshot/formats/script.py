@@ -36,12 +36,15 @@ def senders(event: JsonObject, children: Collection[str]) -> list[str]:
 
 def walk(events: list[JsonObject], children: Collection[str]) -> Iterator[tuple[Milestone, JsonObject]]:
     """Each event, with the progress made before it."""
-    turns = steps = notices = 0
+    made = Milestone()
     for event in events:
-        yield Milestone(turns, steps, notices), event
-        turns += event["type"] == "turn/end"
-        steps += event["type"] == "step/start"
-        notices += len(senders(event, children))
+        yield made, event
+        if event["type"] == "turn/end":
+            made = Milestone(made.turns + 1, made.steps, made.notices)
+        elif event["type"] == "step/start":
+            made = Milestone(made.turns, made.steps + 1, made.notices)
+        elif children:
+            made = Milestone(made.turns, made.steps, made.notices + len(senders(event, children)))
 
 
 def reached(events: list[JsonObject], children: Collection[str]) -> Milestone:

@@ -1,6 +1,7 @@
 """System prompts and tool schemas: a log keeps tokens in their place, and two sidecar files hold them."""
 
 import re
+from itertools import repeat
 
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
@@ -42,7 +43,7 @@ def keeps_tool_names(log: Log) -> bool:
 
 
 def without_prompts(log: Log) -> Log:
-    return Log(log.header, [hide_prompt(event, log.version) for event in log.events], log.lines)
+    return Log(log.header, list(map(hide_prompt, log.events, repeat(log.version))), log.lines)
 
 
 def without_tools(log: Log) -> Log:
@@ -82,13 +83,19 @@ def with_last_line_end(prompt: str) -> str:
     return prompt[:-1] + "{{lf}}" if prompt.endswith("\n") else prompt
 
 
+def spelled_out(text: str) -> str:
+    for character, token in SPELLED.items():  # `translate` is slow on text that is not ASCII
+        text = text.replace(character, token)
+    return text
+
+
 def section(prompt: str) -> str:
     """A prompt as its sidecar holds it.
 
     A checkout may convert line ends and an editor may add a byte-order mark, so the prompt's own are spelled
     out. Otherwise a prompt that has them could never match its file.
     """
-    text = prompt.translate(str.maketrans(SPELLED))
+    text = spelled_out(prompt)
     text = _LIKE_A_MARKER.sub(lambda match: match[0].replace("<", "{{lt}}"), text)
     text = text.encode("utf-8", "backslashreplace").decode()
     return text if text.endswith("\n") else text + "\n"

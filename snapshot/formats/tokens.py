@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 ID_KINDS = ("session", "message", "approval", "workflow", "command", "rpc", "retry", "id")
@@ -73,6 +74,7 @@ def apart(*groups: Iterable[Span]) -> list[Span]:
 
 
 _PREFIX = 8  # characters by which a text is looked up; enough to make a false start rare
+_FEW = 8  # so many prefixes are looked for one by one in less time than a pattern takes to compile
 
 
 class Literals:
@@ -89,17 +91,22 @@ class Literals:
         for text in table:
             lengths.setdefault(text[: self._width], set()).add(len(text))
         self._lengths = {prefix: sorted(found, reverse=True) for prefix, found in lengths.items()}
-        columns = ("".join(sorted(set(column))) for column in zip(*lengths, strict=True))
-        self._start = re.compile("".join(f"[{re.escape(column)}]" for column in columns) or "(?!)")
+
+    @cached_property
+    def _start(self) -> re.Pattern[str]:
+        columns = ("".join(sorted(set(column))) for column in zip(*self._lengths, strict=True))
+        return re.compile("".join(f"[{re.escape(column)}]" for column in columns))
 
     def replace(self, text: str) -> str:
-        return substituted(text, self.spans(text))
+        return substituted(text, spans) if self._table and (spans := self.spans(text)) else text
 
     def spans(self, text: str) -> list[Span]:
         """From left to right, the longest that fits at each place."""
         spans: list[Span] = []
+        if len(self._lengths) <= _FEW and not any(map(text.__contains__, self._lengths)):
+            return spans
         place = 0
-        while self._table and (match := self._start.search(text, place)):
+        while match := self._start.search(text, place):
             start, place = match.start(), match.start() + 1
             for length in self._lengths.get(match[0], ()):
                 found = text[start : start + length]

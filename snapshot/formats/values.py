@@ -7,14 +7,15 @@ from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 from snapshot.base import patterns
+from snapshot.base.memo import remembered
 from snapshot.formats import dsh, tokens
 from snapshot.formats.places import Places
 from snapshot.formats.rules import Rules
 from snapshot.formats.tokens import Literals, Span
 
+_Change: TypeAlias = Callable[[str], str]
 _Scrubs: TypeAlias = tuple[tuple[str, str], ...]  # each a pattern and its token
 
-_REMEMBERED_LENGTH = 2000
 _PATH_SPANS = (
     re.compile(r"""\{\{(?:cwd|home|tmp|sessions|run|install|suite)\}\}[/\\][^\s<>'"`]*"""),
     *dsh.PATH_SPANS,
@@ -38,51 +39,42 @@ def backslashed(text: str, key: str = "") -> list[str]:
     return [path for path in paths if "\\" in path]
 
 
-def _constant(token: str) -> Callable[[str], str]:
-    return lambda _: token
-
-
 @dataclass(frozen=True)
 class Values:
     places: Places
     rules: Rules
 
     @cached_property
-    def _spills(self) -> list[tuple[str, Callable[[str], str]]]:
-        return [
-            (f"((?:{root}){dsh.SPILL_FILE})", dsh.spill_token)
-            for root in dsh.SPILL_ROOTS * self.rules.is_dsh + self.rules.spill_roots
-        ]
+    def _spills(self) -> tuple[str, ...]:
+        roots = dsh.SPILL_ROOTS * self.rules.is_dsh + self.rules.spill_roots
+        return tuple(f"((?:{root}){dsh.SPILL_FILE})" for root in roots)
 
     @cached_property
-    def _tokens(self) -> _Scrubs:
+    def _scrubs(self) -> _Scrubs:
         named = self.rules.scrub.items()
         return tuple((pattern, f"{{{{{name}}}}}") for name, listed in named for pattern in listed)
 
-    @cached_property
-    def _scrubs(self) -> list[tuple[str, Callable[[str], str]]]:
-        return [(pattern, _constant(token)) for pattern, token in self._tokens]
+    def __hash__(self) -> int:
+        return hash((self.paths, self.scrubbed))
 
     def __call__(self, text: str, key: str = "") -> str:
         return self.scrubbed(self.paths(text))
 
-    def paths(self, text: str) -> str:
+    @cached_property
+    def paths(self) -> _Change:
         """Places, spill locators and the clocks of an event that the agent read back."""
-        text = self.places.tokenise(text)
-        text = dsh.without_event_clocks(text) if self.rules.is_dsh else text
-        for pattern, token in self._spills if dsh.SPILL_FOLDER.search(text) else ():
-            text = patterns.replace(text, patterns.spans(pattern, text), token)
-        return text
+        return _paths(self.places.tokenise, self._spills, self.rules.is_dsh)
 
-    def scrubbed(self, text: str) -> str:
-        return (_scrubbed_again if len(text) <= _REMEMBERED_LENGTH else _scrubbed)(self._tokens, text)
+    @cached_property
+    def scrubbed(self) -> _Change:
+        return _scrubber(self._scrubs)
 
     def originals(self, text: str) -> dict[str, str]:
         """For each spill or scrub token that `text` would gain, the last value behind it."""
         text = self.places.tokenise(text)
         return {
-            token(text[start:end]): self.places.restore(text[start:end])
-            for pattern, token in self._spills + self._scrubs
+            token or dsh.spill_token(text[start:end]): self.places.restore(text[start:end])
+            for pattern, token in (*((spill, "") for spill in self._spills), *self._scrubs)
             for start, end in _spans(pattern, text)
         }
 
@@ -90,7 +82,7 @@ class Values:
         """Finds those values where a log would give them tokens, which is anywhere if they hold a place."""
         placed = {value: token for token, value in originals.items() if self.places.spans(value)}
         anywhere = Literals(placed, lambda *_: True)
-        scrubs = [(pattern, token("")) for pattern, token in self._scrubs if token("") in originals]
+        scrubs = [(pattern, token) for pattern, token in self._scrubs if token in originals]
 
         def find(text: str) -> list[Span]:
             matches = (Span(*span, token) for pattern, token in scrubs for span in _spans(pattern, text))
@@ -100,13 +92,26 @@ class Values:
         return find
 
 
-def _scrubbed(scrubs: _Scrubs, text: str) -> str:
-    for pattern, token in scrubs:
-        text = patterns.replace(text, _spans(pattern, text), _constant(token))
-    return text
+# Runs with the same places and rules share these two functions, and so what they remember.
+@lru_cache(4)
+def _paths(tokenise: _Change, spills: tuple[str, ...], is_dsh: bool) -> _Change:
+    def paths(text: str) -> str:
+        text = dsh.without_event_clocks(tokenise(text)) if is_dsh else tokenise(text)
+        for pattern in spills if dsh.SPILL_FOLDER.search(text) else ():
+            text = patterns.replace(text, patterns.spans(pattern, text), dsh.spill_token)
+        return text
+
+    return remembered(paths)
 
 
-_scrubbed_again = lru_cache(1024)(_scrubbed)  # most strings are the tools', and come in every scenario
+@lru_cache(4)
+def _scrubber(scrubs: _Scrubs) -> _Change:
+    def scrubbed(text: str) -> str:
+        for pattern, token in scrubs:
+            text = patterns.replace(text, _spans(pattern, text), lambda _: token)  # noqa: B023
+        return text
+
+    return remembered(scrubbed)
 
 
 def _spans(pattern: str, text: str) -> list[tuple[int, int]]:

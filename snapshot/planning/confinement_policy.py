@@ -61,8 +61,6 @@ def with_terms(
     }
 
 
-
-
 def _existing(path: Path, asker: str) -> str:
     if not os.path.exists(path):
         raise UsageError(f"{asker}: no such file or folder", f"It stands for {os.path.abspath(path)}.")

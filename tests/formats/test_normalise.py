@@ -5,6 +5,9 @@ import pytest
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
 from snapshot.formats import digests, frames, normalise, sidecars
+from snapshot.formats.log import Log
+from snapshot.formats.normalise import Normaliser
+from snapshot.formats.places import Places
 from snapshot.formats.rules import Rules
 from tests.formats.samples import (
     NO_RULES,
@@ -322,3 +325,18 @@ def test_a_new_title_does_not_break_the_alignment_but_another_event_does():
 
 def test_refresh_keeps_the_creation_times_of_a_family():
     assert normalise.stabilise(family(50, 90), family(5, 9), NO_RULES) == family(5, 9)
+
+
+@pytest.mark.parametrize("session", ["0f8fad5b-d9cb-469f-a165-70867728950e", "session-of-today"])
+def test_tools_that_an_earlier_run_had_still_lose_this_runs_ids(session):
+    tools = [{"name": "note", "description": f"Writes to /w/run/{session}."}]
+
+    def stored(own):
+        events = [{"type": "request/header", "data": {"header": {"tools": tools}}}]
+        live = Log({"type": "session", "id": own}, events)
+        normaliser = Normaliser([live], Places.of_run({"cwd": ("/w/run",)}, {}), Rules(digest=True))
+        return normaliser.digester.passages[normaliser.schemas(live)[0][0]["description"]]
+
+    assert [stored(own) for own in ("another", session, "another")] == [
+        f"Writes to {{{{cwd}}}}/{shown}." for shown in (session, "{{sessionId}}", session)
+    ]

@@ -49,8 +49,8 @@ def test_values_that_interleaved_fields_spell_in_pieces_come_back_as_the_next_ru
     left = [cut(text, draw) for text in texts]
     frames = []
     while any(left):
-        lane = draw.choice([n for n, pieces in enumerate(left) if pieces])
-        frames.append({"n": len(frames), "new": [{tag: values[lane], "bit": left[lane].pop(0)}]})
+        group = draw.choice([n for n, pieces in enumerate(left) if pieces])
+        frames.append({"n": len(frames), "new": [{tag: values[group], "bit": left[group].pop(0)}]})
 
     stored = tokenised(sent(*frames))
     served = parsed(response_tokens.fill(stored, {"{{cwd}}": "/other", "{{session:1}}": "next"}))

@@ -37,7 +37,15 @@ class Chat:
         return path.endswith("/chat/completions")
 
     def read_request(self, path: str, body: Json) -> ModelRequest:
-        return _read_request(body, path)
+        fields = Fields(body, "request")
+        call = requests.model_and_stream(fields, path)
+        messages = fields.each("messages", _message, required=True)
+        tools = [_tool(tool) for tool in fields.children("tools")]
+        # The older spelling of `tools`; it must not reach the config, where descriptions are kept as text.
+        tools += [
+            f.onto({**requests.tool(f, "parameters"), "legacy": True}) for f in fields.children("functions")
+        ]
+        return requests.assemble(call, fields, messages, tools, {"role": "system"})
 
     def write_stream(self, chunks: list[Chunk], request: ModelRequest) -> Iterator[bytes]:
         reply = WireReply(chunks, NAME)
@@ -69,7 +77,7 @@ class Chat:
         return {**_head(request, "chat.completion"), "choices": [choice], **_write_usage(reply.usage)}
 
     def read_echo(self, body: Json) -> ModelRequest:
-        return _read_request({"model": "", "messages": [body["choices"][0]["message"]]})
+        return self.read_request("", {"model": "", "messages": [body["choices"][0]["message"]]})
 
     def write_error(self, status: int, message: str) -> Json:
         return openai_error(status, message)
@@ -86,17 +94,12 @@ class Chat:
 
     def read_stream(self, data: bytes) -> list[Chunk]:
         frames, done = replies.payloads(data, "Chat Completions", _is_reply)
-        reader = _Reader()
-        for frame in frames:
-            reader.read(Fields(frame, "frame"), "delta")
-        return reader.result(done and bool(frames))
+        return _Reader().read(frames, "frame", "delta", done=done and bool(frames))
 
     def read_body(self, body: Json) -> list[Chunk]:
         if not (dig(body, "error") or object_at(body, "choices", 0, "message")):
             raise malformed("the Chat Completions reply", "has no choices[0].message")
-        reader = _Reader()
-        reader.read(Fields(body, "reply"), "message")
-        return reader.result(True)
+        return _Reader().read([body], "reply", "message", done=True)
 
 
 def _head(request: ModelRequest, kind: str) -> JsonObject:
@@ -209,26 +212,25 @@ class _Reader:
         self._last_call: int | None = None
         self._usage: Usage | None = None
         self._end: Chunk | None = None
-        self._failure: Chunk | None = None
 
-    def read(self, frame: Fields, key: str) -> None:
-        if self._failure:
-            return
-        for place, choice in enumerate(frame.children("choices")):
-            if choice.rest.get("index", place):
-                continue  # chunks hold only the first
-            self._read_delta(Fields(choice.take(key, dict), f"{choice.where}.{key}"), whole=key == "message")
+    def read(self, frames: list[JsonObject], where: str, key: str, *, done: bool) -> list[Chunk]:
+        for frame in frames:
+            self._read_frame(Fields(frame, where), key)
+            if frame.get("error"):
+                return self._result(replies.failure(frame["error"]), finished=False)
+        end = self._end or (replies.finish("stop") if done else None)
+        return self._result(end, finished=end is not None)
+
+    def _read_frame(self, frame: Fields, key: str) -> None:
+        for choice in frame.first_alternatives("choices"):
+            self._read_delta(choice.optional(key), whole=key == "message")
             if reason := choice.take("finish_reason", str):
                 native = None if reason in _KINDS else {"finish_reason": reason}
                 self._end = replies.finish(_KINDS.get(reason, "stop"), NAME, native)
         if counts := frame.take("usage", dict):
             self._usage = _read_usage(counts)
-        if frame.rest.get("error"):
-            self._failure = replies.failure(frame.rest["error"])
 
-    def result(self, done: bool) -> list[Chunk]:
-        end = self._failure or self._end or (replies.finish("stop") if done else None)
-        finished = end is not None and not self._failure
+    def _result(self, end: Chunk | None, *, finished: bool) -> list[Chunk]:
         ends: list[Chunk] = [
             {"type": "block-end", "index": index, "block": piece.joined()}
             for index, piece in enumerate(self._pieces)
@@ -245,7 +247,7 @@ class _Reader:
         for call in delta.children("tool_calls"):
             self._read_call(call, whole)
         if unknown := filled(delta.rest, "role"):
-            block = replies.opaque(NAME, unknown)
+            block = opaque(NAME, unknown)
             self._chunks.append({"type": "block-end", "index": self._open(block), "block": block})
 
     def _read_call(self, call: Fields, whole: bool) -> None:
@@ -258,7 +260,7 @@ class _Reader:
         if call.rest.get("type") == "custom" or call.rest.get("custom"):
             block["custom"] = True
         kind, key = call_keys(block.get("custom"))
-        details = Fields(call.take(kind, dict), f"{call.where}.{kind}")
+        details = call.optional(kind)
         # Some servers repeat the id and the name in every delta, others send them empty or null.
         block["id"] = call.take("id", str) or block["id"]
         block["name"] = details.take("name", str) or block["name"]
@@ -287,18 +289,6 @@ class _Reader:
 def _is_marked(block: Block) -> bool:
     """Only a `block-end` can hold these, so such a block gets one even in a stream that was cut."""
     return any(key in block for key in ("custom", "refusal", "raw", "extra"))
-
-
-def _read_request(body: Json, path: str = "") -> ModelRequest:
-    fields = Fields(body, "request")
-    call = requests.model_and_stream(fields, path)
-    messages = fields.each("messages", _message, required=True)
-    tools = [_tool(tool) for tool in fields.children("tools")]
-    # The older spelling of `tools`; it must not reach the config, where descriptions are kept as text.
-    tools += [
-        f.onto({**requests.tool(f, "parameters"), "legacy": True}) for f in fields.children("functions")
-    ]
-    return requests.assemble(call, fields, messages, tools, {"role": "system"})
 
 
 def _message(message: Fields) -> JsonObject:

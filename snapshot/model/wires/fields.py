@@ -57,6 +57,14 @@ class Fields:
         members = self.need(key, list) if required else self.take(key, list)
         return [Fields(member, f"{self.where}.{key}[{place}]") for place, member in enumerate(members)]
 
+    def first_alternatives(self, key: str) -> "list[Fields]":
+        """Of a reply's choices, those with index 0: chunks hold only the first."""
+        return [one for place, one in enumerate(self.children(key)) if not one.rest.get("index", place)]
+
+    def optional(self, key: str) -> "Fields":
+        """A child that may be missing, null or empty."""
+        return Fields(self.take(key, dict), f"{self.where}.{key}")
+
     def each(self, key: str, read: Callable[["Fields"], T], *, required: bool = False) -> list[T]:
         """What `read` makes of each child. One that is repeated is read only the first time."""
 

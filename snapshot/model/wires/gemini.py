@@ -39,7 +39,6 @@ _STATUSES = {
 NAME = "gemini"
 
 STREAM = ":streamGenerateContent"
-METHODS = (":generateContent", STREAM)
 
 _ROLES = {"user": "user", "model": "assistant", "function": "user", "tool": "user", "system": "system"}
 
@@ -49,10 +48,20 @@ class Gemini:
     overflows_in_stream = False
 
     def serves(self, path: str) -> bool:
-        return path.endswith(METHODS)
+        return path.endswith((":generateContent", STREAM))
 
     def read_request(self, path: str, body: Json) -> ModelRequest:
-        return _read_request(path, body)
+        fields = Fields(body, "request")
+        path = path.partition("?")[0]
+        model = path.rpartition(":")[0].rpartition("/")[2]
+        messages = requests.flattened(fields.each("contents", _message, required=True))
+        tools = [
+            tool for place, group in enumerate(fields.children("tools")) for tool in _tools(group, place)
+        ]
+        call = model, path.endswith(STREAM)
+        return requests.assemble(
+            call, fields, _prompt(fields) + messages, tools, {"field": "systemInstruction"}
+        )
 
     def write_stream(self, chunks: list[Chunk], request: ModelRequest) -> Iterator[bytes]:
         reply = WireReply(chunks, NAME)
@@ -68,7 +77,7 @@ class Gemini:
         return _last_response(_parts(reply, request, whole=True), reply, request)
 
     def read_echo(self, body: Json) -> ModelRequest:
-        return _read_request("", {"contents": [one["content"] for one in body.get("candidates", ())]})
+        return self.read_request("", {"contents": [one["content"] for one in body.get("candidates", ())]})
 
     def write_error(self, status: int, message: str) -> Json:
         name = _STATUSES.get(status, "INTERNAL" if status >= 500 else "INVALID_ARGUMENT")
@@ -83,20 +92,15 @@ class Gemini:
         return jsonio.encode(error) + b"\n"
 
     def read_stream(self, data: bytes) -> list[Chunk]:
-        reader = _Reader()
         bare = replies.parse_object("".join(joined_strings.events(as_text(data))[-1:]))
-        for frame in [*replies.payloads(data, "Gemini", _is_response)[0], *filter(None, [bare])]:
-            reader.read(Fields(frame, "frame"))
-        return reader.result(whole=False)
+        frames = [*replies.payloads(data, "Gemini", _is_response)[0], *filter(None, [bare])]
+        return _Reader().read(frames, "frame", whole=False)
 
     def read_body(self, body: Json) -> list[Chunk]:
         frames = [one for one in objects(jsonio.as_list(body)) if _is_response(one)]
         if not frames:
             raise malformed("the Gemini reply", "has no candidates")
-        reader = _Reader()
-        for frame in frames:
-            reader.read(Fields(frame, "reply"))
-        return reader.result(whole=not isinstance(body, list))
+        return _Reader().read(frames, "reply", whole=not isinstance(body, list))
 
 
 def wants_array(target: str, accepted: str) -> bool:
@@ -185,18 +189,18 @@ class _Reader:
         self._pieces: list[Piece] = []
         self._usage: Usage | None = None
         self._stop: JsonObject = {}
-        self._failure: Chunk | None = None
         self._call: StreamedCall | None = None  # whose arguments are still coming
 
-    def read(self, frame: Fields) -> None:
-        if self._failure:
-            return
-        for place, candidate in enumerate(frame.children("candidates")):
-            if candidate.rest.get("index", place):
-                continue  # chunks hold only the first
-            for part in Fields(candidate.take("content", dict), f"{candidate.where}.content").children(
-                "parts"
-            ):
+    def read(self, frames: list[JsonObject], where: str, *, whole: bool) -> list[Chunk]:
+        for frame in frames:
+            self._read_frame(Fields(frame, where))
+            if frame.get("error"):
+                return self._result(replies.failure(frame["error"]), whole)
+        return self._result(None, whole)
+
+    def _read_frame(self, frame: Fields) -> None:
+        for candidate in frame.first_alternatives("candidates"):
+            for part in candidate.optional("content").children("parts"):
                 self._take(part)
             if text_at(candidate.rest, "finishReason"):
                 self._stop = filled(candidate.rest, "index", "content")
@@ -204,8 +208,6 @@ class _Reader:
             self._stop = {"promptFeedback": frame.rest["promptFeedback"]}
         if counts := frame.take("usageMetadata", dict):
             self._usage = _read_usage(counts)
-        if frame.rest.get("error"):
-            self._failure = replies.failure(frame.rest["error"])
 
     def _take(self, part: Fields) -> None:
         call = part.rest.get("functionCall")
@@ -228,7 +230,7 @@ class _Reader:
         elif isinstance(part.rest.get("text"), str) or said.keys() <= {"thought", "thoughtSignature"}:
             self._add_text(read_part(Fields({"text": "", **said}, part.where)))
         else:
-            self._pieces.append(Piece(replies.opaque(NAME, part.rest)))
+            self._pieces.append(Piece(opaque(NAME, part.rest)))
 
     def _add_text(self, block: Block) -> None:
         if not block["text"] and _is_open_text(block):
@@ -240,13 +242,13 @@ class _Reader:
         last.block = block
         last.deltas += filter(None, [block["text"]])
 
-    def result(self, *, whole: bool) -> list[Chunk]:
+    def _result(self, failure: Chunk | None, whole: bool) -> list[Chunk]:
         for piece in (piece for piece in self._pieces if "text" in piece.block):
             piece.block = piece.joined()
             if whole:
                 piece.deltas = []
-        end = self._failure or (self._finish() if self._stop or whole else None)
-        if (end is None or self._failure) and self._pieces and _is_open_text(self._pieces[-1].block):
+        end = failure or (self._finish() if self._stop or whole else None)
+        if (end is None or failure) and self._pieces and _is_open_text(self._pieces[-1].block):
             self._pieces[-1].ended = False
         return replies.to_chunks(self._pieces, self._usage, end)
 
@@ -256,16 +258,6 @@ class _Reader:
         calls = any(piece.block["type"] == "tool-call" for piece in self._pieces)
         kind = "max-tokens" if reason == "MAX_TOKENS" else "tool-calls" if calls else "stop"
         return replies.finish(kind, NAME, native)
-
-
-def _read_request(path: str, body: Json) -> ModelRequest:
-    fields = Fields(body, "request")
-    path = path.partition("?")[0]
-    model = path.rpartition(":")[0].rpartition("/")[2]
-    messages = requests.flattened(fields.each("contents", _message, required=True))
-    tools = [tool for place, group in enumerate(fields.children("tools")) for tool in _tools(group, place)]
-    call = model, path.endswith(STREAM)
-    return requests.assemble(call, fields, _prompt(fields) + messages, tools, {"field": "systemInstruction"})
 
 
 def _key(owner: Fields, *names: str) -> str:

@@ -57,7 +57,15 @@ class Messages:
         return path.endswith("/messages") or _ON_VERTEX.search(path) is not None
 
     def read_request(self, path: str, body: Json) -> ModelRequest:
-        return _read_request(body, path)
+        fields = Fields(body, "request")
+        call = requests.model_and_stream(fields, path)
+        prompt = requests.prompt_field(fields, "system", read_block)
+        messages = requests.flattened(fields.each("messages", _message, required=True))
+        tools = [
+            tool.onto(requests.tool(tool, "input_schema", text_at(tool.rest, "type")))
+            for tool in fields.children("tools")
+        ]
+        return requests.assemble(call, fields, prompt + messages, tools, {"field": "system"})
 
     def write_stream(self, chunks: list[Chunk], request: ModelRequest) -> Iterator[bytes]:
         return (sse.json_frame(event, event["type"]) for event in _events(_reply(chunks), request))
@@ -68,7 +76,9 @@ class Messages:
         return {**_stop(reply), **_head(request), "content": content, "usage": _write_usage(reply.usage)}
 
     def read_echo(self, body: Json) -> ModelRequest:
-        return _read_request({"model": "", "messages": [{"role": "assistant", "content": body["content"]}]})
+        return self.read_request(
+            "", {"model": "", "messages": [{"role": "assistant", "content": body["content"]}]}
+        )
 
     def write_error(self, status: int, message: str) -> Json:
         kind = _ERRORS.get(status, "api_error" if status >= 500 else "invalid_request_error")
@@ -83,9 +93,9 @@ class Messages:
     def read_stream(self, data: bytes) -> list[Chunk]:
         reader = _Reader()
         for frame in replies.payloads(data, "Messages", _is_event)[0]:
-            if reader.end is None:
-                reader.read(Fields(frame, frame["type"]))
-        return reader.result()
+            if end := reader.read(Fields(frame, frame["type"])):
+                return reader.result(end)
+        return reader.result(None)
 
     def read_body(self, body: Json) -> list[Chunk]:
         if dig(body, "error"):
@@ -218,7 +228,7 @@ def _read_block(part: Fields) -> Block:
         "tool_use": {"id": "", "name": "", "input": {}},
     }
     if kind not in blanks:
-        return replies.opaque(NAME, {"type": part.need("type", str), **part.rest})
+        return opaque(NAME, {"type": part.need("type", str), **part.rest})
     return read_block(Fields({**blanks[kind], **filled(part.rest)}, part.where))
 
 
@@ -259,7 +269,7 @@ class _Open:
         block, streamed = _read_block(Fields(self.start, "content_block")), "".join(self.texts)
         if block["type"] == "opaque":
             arguments = present(input=replies.parse_object(streamed))
-            return Piece(replies.opaque(NAME, {**block["value"], **arguments}), ended=self.ended)
+            return Piece(opaque(NAME, {**block["value"], **arguments}), ended=self.ended)
         if block["type"] == "tool-call":
             # With nothing streamed, the arguments are those that the block started with.
             texts = self.texts if streamed or not self.ended else [*self.texts, block["arguments"]]
@@ -274,9 +284,9 @@ class _Reader:
         self._blocks: dict[int, _Open] = {}
         self._counts: JsonObject = {}
         self._stop: JsonObject = {}
-        self.end: Chunk | None = None
 
-    def read(self, event: Fields) -> None:
+    def read(self, event: Fields) -> Chunk | None:
+        """The finish, if this event ends the reply."""
         match event.rest["type"]:
             case "message_start":
                 self._counts = filled(object_at(event.rest, "message", "usage"))
@@ -290,11 +300,12 @@ class _Reader:
                 self._stop |= filled(event.take("delta", dict))
                 self._counts |= filled(event.take("usage", dict))
             case "message_stop":
-                self.end = _finish(self._stop)
                 for block in self._blocks.values():
                     block.ended = True
+                return _finish(self._stop)
             case "error":
-                self.end = replies.failure(event.rest.get("error"))
+                return replies.failure(event.rest.get("error"))
+        return None
 
     def _has_block(self, event: JsonObject) -> bool:
         """A kind of delta that is newer than this code may belong to none."""
@@ -306,24 +317,12 @@ class _Reader:
             raise malformed(event.where, f"is for block {index}, which never started")
         return self._blocks[index]
 
-    def result(self) -> list[Chunk]:
+    def result(self, end: Chunk | None) -> list[Chunk]:
         pieces = [block.piece() for block in self._blocks.values()]
         # Half an opaque block cannot be served.
         pieces = [piece for piece in pieces if piece.ended or piece.block["type"] != "opaque"]
         usage = _read_usage(self._counts) if self._counts else None
-        return _name_once(replies.to_chunks(pieces, usage, self.end))
-
-
-def _read_request(body: Json, path: str = "") -> ModelRequest:
-    fields = Fields(body, "request")
-    call = requests.model_and_stream(fields, path)
-    prompt = requests.prompt_field(fields, "system", read_block)
-    messages = requests.flattened(fields.each("messages", _message, required=True))
-    tools = [
-        tool.onto(requests.tool(tool, "input_schema", text_at(tool.rest, "type")))
-        for tool in fields.children("tools")
-    ]
-    return requests.assemble(call, fields, prompt + messages, tools, {"field": "system"})
+        return _name_once(replies.to_chunks(pieces, usage, end))
 
 
 def _message(message: Fields) -> requests.Split:

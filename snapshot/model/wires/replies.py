@@ -183,8 +183,9 @@ def closing(usage: Usage | None, end: Chunk | None) -> list[Chunk]:
 
 def payloads(data: bytes, api: str, is_known: Callable[[JsonObject], bool]) -> tuple[list[JsonObject], bool]:
     """The JSON frames of a stream that this API defines, and whether `[DONE]` followed them."""
-    closed, last = sse.parse_to_end(data)
-    # What is left of an event that was cut is no event.
+    parser = sse.Parser()
+    closed, last = parser.feed(data), parser.feed(b"\n\n")
+    # Most clients take a last event that the body did not close. What is left of one that was cut is none.
     closed += [event for event in last if event.data.strip() == DONE or parse_object(event.data)]
     events = [event for event in closed if event.data.strip()]
     if not events:

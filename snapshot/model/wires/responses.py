@@ -7,15 +7,14 @@ from typing import NamedTuple
 from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.formats.chunks import Block, Chunk
 from snapshot.model.wires import replies, requests, responses_items, sse
-from snapshot.model.wires import responses_items as items
 from snapshot.model.wires.fields import Fields, filled, integer_at, malformed, object_at, text_at
 from snapshot.model.wires.replies import Piece, Usage, WireReply, opaque, openai_error
-from snapshot.model.wires.responses_items import NAME, PARTS, item_type, part_type, read_item
+from snapshot.model.wires.responses_items import CALL_KEYS, NAME, PARTS, item_type, part_type, read_item
 from snapshot.model.wires.wire import ModelRequest
 
 _ROLES = ("system", "developer", "user", "assistant")
 # The type of a part or a call -> what the names of its delta and done events start with.
-EVENTS = {
+_EVENTS = {
     "output_text": "response.output_text",
     "refusal": "response.refusal",
     "summary_text": "response.reasoning_summary_text",
@@ -23,7 +22,7 @@ EVENTS = {
     "function_call": "response.function_call_arguments",
     "custom_tool_call": "response.custom_tool_call_input",
 }
-_DELTA_EVENTS = {f"{prefix}.delta": kind for kind, prefix in EVENTS.items()}
+_DELTA_EVENTS = {f"{prefix}.delta": kind for kind, prefix in _EVENTS.items()}
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -35,7 +34,28 @@ class Responses:
         return path.endswith("/responses")
 
     def read_request(self, path: str, body: Json) -> ModelRequest:
-        return _read_request(body, path)
+        fields = Fields(body, "request")
+        call = requests.model_and_stream(fields, path)
+        prompt = requests.prompt_field(fields, "instructions", _part)
+        tools = _tools(fields.children("tools"), {})
+        messages: list[JsonObject] = []
+        announcements = []
+        for place, item in enumerate(_items(fields)):
+            if item.tools:
+                tools += [{**tool, "input": place} for tool in item.tools]
+            if item.announcement is not None:
+                announcements.append({"input": place, "item": item.announcement})
+            elif item.message:
+                messages.append(item.message)
+            else:
+                if not messages or messages[-1]["role"] != "assistant":
+                    messages.append({"role": "assistant", "content": [], "items": []})
+                messages[-1]["content"] += item.blocks
+                messages[-1]["items"].append(item.spelling)
+        if announcements:
+            requests.add_config(fields, "additionalTools", announcements)
+        messages = [_with_spelling(message) for message in messages]
+        return requests.assemble(call, fields, prompt + messages, tools, {"field": "instructions"})
 
     def write_stream(self, chunks: list[Chunk], request: ModelRequest) -> Iterator[bytes]:
         return _frames(_events(WireReply(chunks, NAME), request))
@@ -44,7 +64,7 @@ class Responses:
         return _response(WireReply(chunks, NAME), request)
 
     def read_echo(self, body: Json) -> ModelRequest:
-        return _read_request({"model": "", "input": body["output"]})
+        return self.read_request("", {"model": "", "input": body["output"]})
 
     def write_error(self, status: int, message: str) -> Json:
         return openai_error(status, message)
@@ -65,10 +85,21 @@ class Responses:
         return b"".join(_frames(events, sent))
 
     def read_stream(self, data: bytes) -> list[Chunk]:
-        return read_stream(data)
+        items = _Items()
+        for event in replies.payloads(data, "Responses", _is_event)[0]:
+            if event["type"] == "error":
+                error = object_at(event, "error") or filled(event, "type")
+                return _chunks(items.all, {"status": "failed", "error": error})
+            if event["type"] in _LAST_EVENTS:
+                response = {**object_at(event, "response"), "status": event["type"].removeprefix("response.")}
+                return _chunks(_completed(items.all, response), response)
+            items.read(Fields(event, event["type"]))
+        return replies.to_chunks((piece for item in items.all for piece in item.pieces()), None, None)
 
     def read_body(self, body: Json) -> list[Chunk]:
-        return read_body(body)
+        if not (dig(body, "error") or isinstance(dig(body, "output"), list)):
+            raise malformed("the Responses reply", "has no output")
+        return _chunks(_completed([], body), body)
 
 
 def _frames(events: Iterable[JsonObject], first: int = 0) -> Iterator[bytes]:
@@ -94,7 +125,9 @@ def _same_item(first: Piece, other: Piece) -> bool:
 
 
 def _item(group: list[Piece], index: int, request: ModelRequest, *, done: bool = True) -> JsonObject:
-    return items.write_item([piece.block for piece in group], f"{replies.serial(request)}_{index}", done=done)
+    return responses_items.write_item(
+        [piece.block for piece in group], f"{replies.serial(request)}_{index}", done=done
+    )
 
 
 def _opening(request: ModelRequest) -> JsonObject:
@@ -151,54 +184,29 @@ def _events(reply: WireReply, request: ModelRequest) -> Iterator[JsonObject]:
 
 def _item_events(group: list[Piece]) -> Iterator[JsonObject]:
     first = group[0]
-    kind = items.block_item_type(first.block)
-    if kind in responses_items.CALL_KEYS:
-        yield from ({"type": f"{EVENTS[kind]}.delta", "delta": text} for text in first.deltas)
+    kind = responses_items.block_item_type(first.block)
+    if kind in CALL_KEYS:
+        yield from ({"type": f"{_EVENTS[kind]}.delta", "delta": text} for text in first.deltas)
         if first.ended:
-            call = {"name": first.block["name"], responses_items.CALL_KEYS[kind]: first.block["arguments"]}
-            yield {"type": f"{EVENTS[kind]}.done", **call}
-    elif kind and not (first.ended and items.has_no_parts([piece.block for piece in group])):
+            call = {"name": first.block["name"], CALL_KEYS[kind]: first.block["arguments"]}
+            yield {"type": f"{_EVENTS[kind]}.done", **call}
+    elif kind and not (first.ended and responses_items.has_no_parts([piece.block for piece in group])):
         counts = {"summary_index": 0, "content_index": 0}
         for piece in group:
-            key = "summary_index" if items.part_type(piece.block) == "summary_text" else "content_index"
+            key = "summary_index" if part_type(piece.block) == "summary_text" else "content_index"
             yield from ({**event, key: counts[key]} for event in _part_events(piece))
             counts[key] += 1
 
 
 def _part_events(piece: Piece) -> Iterator[JsonObject]:
-    block, kind = piece.block, items.part_type(piece.block)
+    block, kind = piece.block, part_type(piece.block)
     holder = "response.reasoning_summary_part" if kind == "summary_text" else "response.content_part"
     required: JsonObject = {"logprobs": []} if kind == "output_text" else {}
-    yield {"type": f"{holder}.added", "part": items.write_part(block, "")}
-    yield from ({"type": f"{EVENTS[kind]}.delta", "delta": text, **required} for text in piece.deltas)
+    yield {"type": f"{holder}.added", "part": responses_items.write_part(block, "")}
+    yield from ({"type": f"{_EVENTS[kind]}.delta", "delta": text, **required} for text in piece.deltas)
     if piece.ended:
-        yield {"type": f"{EVENTS[kind]}.done", PARTS[kind][1]: block["text"], **required}
-        yield {"type": f"{holder}.done", "part": items.write_part(block, block["text"])}
-
-
-def _read_request(body: Json, path: str = "") -> ModelRequest:
-    fields = Fields(body, "request")
-    call = requests.model_and_stream(fields, path)
-    prompt = requests.prompt_field(fields, "instructions", _part)
-    tools = _tools(fields.children("tools"), {})
-    messages: list[JsonObject] = []
-    announcements = []
-    for place, item in enumerate(_items(fields)):
-        if item.tools:
-            tools += [{**tool, "input": place} for tool in item.tools]
-        if item.announcement is not None:
-            announcements.append({"input": place, "item": item.announcement})
-        elif item.message:
-            messages.append(item.message)
-        else:
-            if not messages or messages[-1]["role"] != "assistant":
-                messages.append({"role": "assistant", "content": [], "items": []})
-            messages[-1]["content"] += item.blocks
-            messages[-1]["items"].append(item.spelling)
-    if announcements:
-        requests.add_config(fields, "additionalTools", announcements)
-    messages = [_with_spelling(message) for message in messages]
-    return requests.assemble(call, fields, prompt + messages, tools, {"field": "instructions"})
+        yield {"type": f"{_EVENTS[kind]}.done", PARTS[kind][1]: block["text"], **required}
+        yield {"type": f"{holder}.done", "part": responses_items.write_part(block, block["text"])}
 
 
 class _Input(NamedTuple):
@@ -295,7 +303,7 @@ class _Item:
         return pieces
 
     def _unfinished(self) -> list[Piece]:
-        if item_type(self.value) in responses_items.CALL_KEYS:
+        if item_type(self.value) in CALL_KEYS:
             call = {"id": text_at(self.value, "call_id"), "name": text_at(self.value, "name")}
             texts = [text for deltas in self.deltas.values() for text in deltas]
             return [Piece({"type": "tool-call", **call}, texts, ended=False)]
@@ -309,7 +317,7 @@ def _blocks(item: Json) -> list[Block]:
     blocks, _ = read_item(Fields(item, "item"))
     if all(block["type"] in replies.STREAMED for block in blocks):
         return blocks
-    return [replies.opaque(NAME, item)] if item else []
+    return [opaque(NAME, item)] if item else []
 
 
 class _Items:
@@ -346,25 +354,6 @@ class _Items:
             self.all.append(item)
         self._known |= {key: item for key in (index, name) if key is not None and key != ""}
         return item
-
-
-def read_stream(data: bytes) -> list[Chunk]:
-    items = _Items()
-    for event in replies.payloads(data, "Responses", _is_event)[0]:
-        if event["type"] == "error":
-            error = object_at(event, "error") or filled(event, "type")
-            return _chunks(items.all, {"status": "failed", "error": error})
-        if event["type"] in _LAST_EVENTS:
-            response = {**object_at(event, "response"), "status": event["type"].removeprefix("response.")}
-            return _chunks(_completed(items.all, response), response)
-        items.read(Fields(event, event["type"]))
-    return replies.to_chunks((piece for item in items.all for piece in item.pieces()), None, None)
-
-
-def read_body(body: Json) -> list[Chunk]:
-    if not (dig(body, "error") or isinstance(dig(body, "output"), list)):
-        raise malformed("the Responses reply", "has no output")
-    return _chunks(_completed([], body), body)
 
 
 def _is_event(frame: JsonObject) -> bool:

@@ -5,13 +5,10 @@ and LF end a line, never U+2028 or U+0085.
 """
 
 import codecs
-import re
 from dataclasses import dataclass
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json
-
-_LINE_END = re.compile(rb"\r\n|\r|\n")
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class Parser:
             return []
         rest_of_crlf = self._after_cr and data.startswith(b"\n")
         self._after_cr = data.endswith(b"\r")
-        *lines, tail = _LINE_END.split(data[1:] if rest_of_crlf else data)
+        *lines, tail = _lines(data[1:] if rest_of_crlf else data)
         if lines:
             lines[0] = bytes(self._partial) + lines[0]
             self._partial.clear()
@@ -67,20 +64,19 @@ class Parser:
         return None
 
 
+def _lines(data: bytes) -> list[bytes]:
+    """The last is what follows the last line end."""
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
+
+
 def parse(data: bytes) -> list[Event]:
     return Parser().feed(data)
-
-
-def parse_to_end(data: bytes) -> tuple[list[Event], list[Event]]:
-    """The events, and a last one that the body did not close. Most clients take that too."""
-    parser = Parser()
-    return parser.feed(data), parser.feed(b"\n\n")
 
 
 def frame(data: bytes, name: str = "") -> bytes:
     """One event. Each line of `data` gets a field of its own."""
     head = f"event: {name}\n".encode() if name else b""
-    return head + b"".join(b"data: " + line + b"\n" for line in _LINE_END.split(data)) + b"\n"
+    return head + b"".join(b"data: " + line + b"\n" for line in _lines(data)) + b"\n"
 
 
 def json_frame(value: Json, name: str = "") -> bytes:

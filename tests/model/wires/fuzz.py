@@ -1,6 +1,7 @@
 """Hypothesis settings and strategies. `SNAPSHOT_FUZZ_EXAMPLES` sets the number of examples."""
 
 import copy
+import marshal
 import os
 
 from hypothesis import HealthCheck, settings
@@ -56,7 +57,7 @@ def at(value, path):
 
 def changed(value, path, how, new=None):
     """A copy with the member at `path` replaced, deleted, or given a neighbour."""
-    value = copy.deepcopy(value)
+    value = marshal.loads(marshal.dumps(value, 2))  # many times as fast as `deepcopy`
     parent, key = at(value, path[:-1]), path[-1]
     if how == "replace":
         parent[key] = new
