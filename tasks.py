@@ -48,16 +48,20 @@ def bench(c: Context) -> None:
 
 @task
 def fixtures(c: Context) -> None:
-    """Write the generated files: the canonical transcript and the JSON Schemas."""
+    """Write the generated files: the canonical transcript, the JSON Schemas and the reference pages."""
+    from snapshot.cli.reference import commands_page
     from snapshot.suite import schemas
+    from snapshot.suite.schemas import reference
     from snapshot.transcript import generate
 
+    commands = commands_page((ROOT / "docs/commands.md").read_text("utf-8"))
     for folder, contents in (
-        ("transcript", generate.generated()),
-        ("suite/schemas", schemas.generated()),
+        ("snapshot/transcript", generate.generated()),
+        ("snapshot/suite/schemas", schemas.generated()),
+        ("docs", {"keys.md": reference.page(), "commands.md": commands}),
     ):
         for name, text in contents.items():
-            (ROOT / "snapshot" / folder / name).write_bytes(text.encode())
+            (ROOT / folder / name).write_bytes(text.encode())
 
 
 namespace = Collection(*TASKS, tests, lint, bench, fixtures)

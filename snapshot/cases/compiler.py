@@ -26,7 +26,7 @@ def compile_case(scenario: Scenario, with_replies: bool = True) -> Case:
         case,
         expected=expected,
         inputs=inputs.of(tree, scenario),
-        seed=workspace.Seed.read(scenario.folder / workspace.SEED),
+        seed=workspace.Seed.read(scenario.seed),
         hints=_hints(scenario, tree, case.fixture),
     )
 
@@ -39,7 +39,7 @@ def with_replies(scenario: Scenario, case: Case, script: Script | None, logs: li
 
 
 def _of_fixtures(scenario: Scenario, tree: Tree, with_replies: bool) -> Case:
-    taken = steps.read_input(tree, scenario.key) if scenario.profile.has_steps else None
+    taken = steps.read_input(tree, scenario.source) if scenario.profile.has_steps else None
     written = fixtures.read_fixtures(tree, scenario)
     logs = tokenised(written, scenario.composition.rules)
     script = fixtures.read_script(tree, scenario, logs) if with_replies else None

@@ -71,7 +71,7 @@ def in_actual(actual: Actual) -> Iterator[tuple[str, Json]]:
 def _in_response(response: Response) -> Json:
     """With its strings unescaped, and joined in each way that a client might join them."""
     body = joined_strings.Body(response.events)
-    texts = [*(leaf.text for leaf in body.leaves), *map(joined_strings.joined, body.lanes())]
+    texts = [*(leaf.text for leaf in body.leaves), *map(joined_strings.joined, body.groups())]
     headers = [list(response.headers), list(response.headers.values())]
     return {"sent": response.events, "headers": headers, "strings": "\n".join(dict.fromkeys(texts))}
 

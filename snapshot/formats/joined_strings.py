@@ -96,7 +96,7 @@ class Body:
         padding = {leaf for group in repeated for leaf in group}
         return [leaf for leaf in self._values if leaf not in padding]
 
-    def lanes(self) -> list[list[Leaf]]:
+    def groups(self) -> list[list[Leaf]]:
         def others(leaf: Leaf) -> list[Hashable]:
             return [*((leaf.path, tag) for tag in leaf.tags()), leaf.path, leaf.name, None]
 
@@ -110,7 +110,7 @@ class Body:
             return [Span(start, end, text[start:end]) for start, end, _ in find(text)]
 
         # Two that spell one value at the same time could be mixed up in a group that holds both.
-        for group in sorted(self.lanes(), key=len):
+        for group in sorted(self.groups(), key=len):
             _substitute(group, whole)
 
     def replace(self, find: Finder) -> None:

@@ -47,7 +47,7 @@ def scenario_inputs(scenario: Scenario) -> str:
 
     The pin is not among them: `accept` compares with it again, as it then stands.
     """
-    folders = dict.fromkeys((scenario.key, scenario.fixture_owner))
+    folders = dict.fromkeys((scenario.key, scenario.source, scenario.fixture_owner))
     return digest([scenario.composition, *([*contents(scenario.root / k, files.is_litter)] for k in folders)])
 
 

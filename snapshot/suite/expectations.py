@@ -221,7 +221,7 @@ class Expectation(_Conditions, frozen=True, kw_only=True):
 
 def read(tree: Tree, scenario: Scenario) -> list[Expectation]:
     """Empty for a scenario without the file. Raises FormatError, which lists every fault."""
-    path = f"{scenario.key}/{names.EXPECT}"
+    path = f"{scenario.source}/{names.EXPECT}"
     if not tree.exists(path):
         return []
     document = yamlio.parse(tree.text(path, limits.CONFIG_BYTES), path)
@@ -251,7 +251,7 @@ def _flow(value: Json) -> str:
 
 
 def _is_seeded(scenario: Scenario, name: str) -> bool:
-    return (scenario.folder / names.SEED / name).exists()
+    return (scenario.seed / name).exists()
 
 
 def _out_of_place(one: Expectation, scenario: Scenario) -> Iterator[Fault]:

@@ -78,7 +78,7 @@ def read_fixtures(tree: Tree, scenario: Scenario) -> list[Log]:
 
 
 def read_override(tree: Tree, scenario: Scenario) -> Override | None:
-    path = f"{scenario.key}/{names.OVERRIDE}"
+    path = f"{scenario.source}/{names.OVERRIDE}"
     return Override(tree.text(path), path) if scenario.manifest.override else None
 
 

@@ -33,8 +33,8 @@ def of(tree: Tree, scenario: Scenario) -> dict[str, str]:
 
 def written(tree: Tree, scenario: Scenario) -> dict[str, str]:
     """Of what its author wrote, by name. Comments and layout do not count."""
-    present = tree.names(scenario.key)
-    values = {name: read(tree, f"{scenario.key}/{name}") for name, read in _READERS if name in present}
+    present = tree.names(scenario.source)
+    values = {name: read(tree, f"{scenario.source}/{name}") for name, read in _READERS if name in present}
     values[_TASK] = scenario.manifest.task
     return {name: jsonio.digest(value, _LENGTH) for name, value in values.items() if value}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from pathlib import Path
 
-from snapshot.formats import dsh
+from snapshot.formats import dsh, names
 from snapshot.suite.composition import Composition
 from snapshot.suite.manifest import Manifest
 from snapshot.suite.profiles import Profile
@@ -92,6 +92,7 @@ class ScenarioSettings:
 class Scenario(ScenarioSettings):
     """One that a suite holds, with the folders of its input and its evidence."""
 
+    source: str  # the folder of what its author wrote; its evidence is in the folder that its key names
     pin: Pin
     fixture_owner: str  # the key of the folder that holds its session fixtures
     context_owner: str  # that folder's pin, whose context those fixtures cite
@@ -101,9 +102,14 @@ class Scenario(ScenarioSettings):
         return self.root / self.key
 
     @property
+    def seed(self) -> Path:
+        return self.root / self.source / names.SEED
+
+    @property
     def inputs(self) -> tuple[str, ...]:
         """The keys of the folders that its verdict depends on."""
-        return self.key, self.fixture_owner, self.context_owner, self.pin.fixture_owner, *self.pin.owners
+        own = self.key, self.source, self.fixture_owner, self.context_owner
+        return *own, self.pin.fixture_owner, *self.pin.owners
 
     @property
     def is_pin(self) -> bool:

@@ -81,7 +81,7 @@ def why_one_more(composition: Composition, seen: list[ModelRequest], typed: list
     """
     last = seen[-1]
     if odd := _odd_one_out(seen, typed):
-        return f"ParsedCall #{odd[0]} is unlike the others. {suggestion(composition, odd[1], _CANNED)}"
+        return f"Call #{odd[0]} is unlike the others. {suggestion(composition, odd[1], _CANNED)}"
     if is_first:
         return "The call carries the user's prompt, so the script needs a reply to that."
     if any(call == last for call in seen[:-1]):

@@ -84,7 +84,7 @@ class Story:
 
 def read(tree: Tree, scenario: Scenario) -> Story | None:
     """None for a scenario without the file. Raises FormatError, which lists every fault."""
-    path = f"{scenario.key}/{names.SCRIPT}"
+    path = f"{scenario.source}/{names.SCRIPT}"
     if not tree.exists(path):
         return None
     return parse(

@@ -196,6 +196,7 @@ def resolve(
             r.manifest,
             r.profile,
             known[r.manifest.composition],
+            key,
             pins[r.class_key],
             owners[key],
             contexts[key],

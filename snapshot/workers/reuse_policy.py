@@ -33,7 +33,7 @@ def may_share(scenario: Scenario, tree: Tree) -> bool:
         if _seeds_settings(scenario, tree) or (not told and fixtures.has_calls_on_no_wire(tree, scenario)):
             return False
         if scenario.profile.has_steps:
-            return _stays_in_its_session(told.input if told else steps.read_input(tree, scenario.key))
+            return _stays_in_its_session(told.input if told else steps.read_input(tree, scenario.source))
         return True
     return False
 
@@ -48,7 +48,7 @@ def _seeds_settings(scenario: Scenario, tree: Tree) -> bool:
     """Whether its workspace may begin with a file that a kept agent would not read."""
     globs = scenario.composition.read_at_start
     is_made = scenario.manifest.workspace_setup and not scenario.has_repository
-    seeded = tree.names(f"{scenario.key}/{workspace.SEED}")
+    seeded = tree.names(f"{scenario.source}/{workspace.SEED}")
     return bool(globs and is_made) or any(is_among(name, globs) for name in seeded)
 
 

@@ -13,18 +13,11 @@ from snapshot.base import jsonio
 from snapshot.base.failure import FailureKind, Topic
 from snapshot.base.jsonio import Json
 from snapshot.base.text import counted, printable
-from snapshot.evidence import diff, excerpt
+from snapshot.evidence import diff
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
 from snapshot.evidence.changes.grouping import FileMismatch
-from snapshot.evidence.kinds.kind import (
-    LAST_RESORT,
-    Files,
-    Kind,
-    Part,
-    Writing,
-    findings,
-)
+from snapshot.evidence.kinds.kind import LAST_RESORT, Check, Files, Kind, Part, Writing
 from snapshot.evidence.kinds.logs import Logs
 from snapshot.formats import dialogue, names
 from snapshot.formats.dialogue import Breakdown, Dialogue, Prompt, ToolCall, Words
@@ -140,14 +133,11 @@ class ConversationFile(Kind[str]):
         return tree.text(path) if tree.exists(path) else None
 
     def compare(self, scenario: Scenario, expected: str, actual: Actual) -> list[FileMismatch]:
-        places, path = (
-            _differences(expected, actual.logs, actual.details),
-            f"{scenario.key}/{names.CONVERSATION}",
-        )
-        message, lines = f"{names.CONVERSATION} mismatch", [place.position + 1 for place in places[:1]]
-        found = excerpt.failures(FailureKind.CONVERSATION, message, places, path, lines=lines)
-        means = meaning.Meaning(Topic.OTHER, "The conversation")
-        return findings(LAST_RESORT, found, places, lambda _: means, scenario.key, lines)
+        places = _differences(expected, actual.logs, actual.details)
+        means, message = meaning.Meaning(Topic.OTHER, "The conversation"), f"{names.CONVERSATION} mismatch"
+        check = Check(FailureKind.CONVERSATION, message, lambda _: means, LAST_RESORT)
+        lines = [place.position + 1 for place in places[:1]]
+        return check.of(places, f"{scenario.key}/{names.CONVERSATION}", actual, lines)
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         return {f"{scenario.key}/{names.CONVERSATION}": render(actual.logs, actual.details).encode()}

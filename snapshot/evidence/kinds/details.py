@@ -4,7 +4,6 @@ import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,16 +15,7 @@ from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning, rewording
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.diff import ABSENT, Mismatch
-from snapshot.evidence.kinds.kind import (
-    END,
-    FIRST,
-    IF_ALONE,
-    Files,
-    Kind,
-    Part,
-    Writing,
-    findings,
-)
+from snapshot.evidence.kinds.kind import FIRST, IF_ALONE, Check, Files, Kind, Part, Writing
 from snapshot.formats import names
 from snapshot.formats.digests import DIGEST
 from snapshot.suite import details, inputs
@@ -33,14 +23,6 @@ from snapshot.suite.details import Details
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import REFRESH, Family, Folder
 from snapshot.suite.scenario import Scenario
-
-
-class _Check(NamedTuple):
-    moment: int
-    kind: FailureKind
-    message: str
-    means: Callable[[Mismatch], meaning.Meaning]
-    hint: str = ""
 
 
 def _in(holder: str) -> Callable[[Mismatch], meaning.Meaning]:
@@ -53,41 +35,32 @@ def _about(topic: Topic, subject: str) -> Callable[[Mismatch], meaning.Meaning]:
 
 _FOLLOWING = ("ids", "used_tokens", "permissions", "changed_files", "inputs", "files", "responses")
 _KNOWN = "Mend the agent. If you cannot, accept this run or refresh the scenario, to store it as known."
-_REQUESTS = _Check(
-    END, FailureKind.REQUEST, "the model was called in another way", _in("the request to the model")
-)
-_STRAYS = _Check(
-    END,
-    FailureKind.FILES,
+_FILES = FailureKind.FILES
+_REQUESTS = Check(FailureKind.REQUEST, "the model was called in another way", _in("the request to the model"))
+_STRAYS = Check(
+    _FILES,
     "other files were left beside the workspace",
     _about(Topic.FILE, "The list of files beside the workspace"),
 )
-_MODES = _Check(END, FailureKind.FILES, "file modes differ", _about(Topic.FILE, "The mode of {}"))
-_GIT = _Check(
-    END, FailureKind.FILES, "the git repository differs", _about(Topic.FILE, "The git repository ({})")
-)
-_IDS = _Check(
-    IF_ALONE,
+_MODES = Check(_FILES, "file modes differ", _about(Topic.FILE, "The mode of {}"))
+_GIT = Check(_FILES, "the git repository differs", _about(Topic.FILE, "The git repository ({})"))
+_IDS = Check(
     FailureKind.TRANSCRIPT,
     "ids are not related as they were",
     lambda _: meaning.told(Topic.OTHER, "Ids are not related as they were"),
-    "Each line names, in order, the id that the frames have at that place.",
-)
-_USED = _Check(
     IF_ALONE,
+    f"{excerpt.HINT} Each line names, in order, the id that the frames have at that place.",
+)
+_USED = Check(
     FailureKind.TRANSCRIPT,
     "usage updates count the tokens in another way",
     _about(Topic.OTHER, "The number of used tokens"),
-    "A count that is not the provider's own is given by how it moves: more, same or less.",
+    IF_ALONE,
+    f"{excerpt.HINT} A count that is not the provider's own is given by how it moves: more, same or less.",
 )
-_DATES = _Check(
-    END, FailureKind.PROMPT, "a date is spelled in another way", _about(Topic.OTHER, "A date's {}")
-)
-_BACKSLASHES = _Check(
-    END,
-    FailureKind.LOG,
-    "a path has other separators",
-    _about(Topic.OTHER, "The list of paths with backslashes"),
+_DATES = Check(FailureKind.PROMPT, "a date is spelled in another way", _about(Topic.OTHER, "A date's {}"))
+_BACKSLASHES = Check(
+    FailureKind.LOG, "a path has other separators", _about(Topic.OTHER, "The list of paths with backslashes")
 )
 
 
@@ -137,11 +110,7 @@ class RunDetails(Kind[Details]):
             )
             found.append(FileMismatch(FIRST, fault, [ExplainedMismatch(place, means, scenario.key, (path,))]))
         for check, label, old, new in _sides(expected, actual.details):
-            places, hint = list(diff.leaves(old, new, label)), f"{excerpt.HINT} {check.hint}".strip()
-            got = excerpt.failures(
-                check.kind, check.message, places, path, passages=actual.passages, hint=hint
-            )
-            found += findings(check.moment, got, places, check.means, scenario.key)
+            found += check.of(list(diff.leaves(old, new, label)), path, actual)
         return found
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
@@ -168,13 +137,13 @@ def new_faults(scenario: Scenario, known: Details, found: Details) -> list[Failu
     ]
 
 
-def _sides(old: Details, new: Details) -> Iterator[tuple[_Check, str, Json, Json]]:
+def _sides(old: Details, new: Details) -> Iterator[tuple[Check, str, Json, Json]]:
     """What must be equal, with the place where it stands in the file."""
     yield _REQUESTS, "requests", old.requests, new.requests
     for name, calls in new.side_calls.items():
         known = old.side_calls.get(name, [])
         means = partial(meaning.of_side_call, name)
-        check = _Check(END, FailureKind.REQUEST, "a side call asked for something else", means)
+        check = Check(FailureKind.REQUEST, "a side call asked for something else", means)
         for call in (one for one in calls if known and not _is_among(one, known)):
             unmade = [one for one in known if not _is_among(one, calls)] or known
             distances = [len(list(diff.leaves(one, call))) for one in unmade]

@@ -16,6 +16,7 @@ from snapshot.evidence.changes import meaning
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.kinds.kind import (
     END,
+    Check,
     Document,
     Files,
     Form,
@@ -23,7 +24,6 @@ from snapshot.evidence.kinds.kind import (
     Part,
     Rendering,
     Writing,
-    findings,
     in_frames,
 )
 from snapshot.formats.normalise import Normaliser
@@ -87,11 +87,12 @@ class JsonFile(Kind[tuple[list[int], Json]]):
     ) -> list[FileMismatch]:
         (lines, content), name, framed = expected, self.name, self._form is Form.FRAMES
         places = Document(self._form, content).mismatches(actual.outputs[name], name)
-        kind, path = FailureKind.TRANSCRIPT if framed else FailureKind.OUTPUT, f"{scenario.key}/{name}"
-        got = excerpt.failures(kind, f"{name} mismatch", places, path, passages=actual.passages, lines=lines)
+        kind = FailureKind.TRANSCRIPT if framed else FailureKind.OUTPUT
         moment = in_frames(content, places[0].position) if framed and places else END
         means = meaning.of_frame if framed else partial(meaning.of_value, holder="the agent's answer")
-        return findings(moment, got, places, means, scenario.key, lines)
+        return Check(kind, f"{name} mismatch", means, moment).of(
+            places, f"{scenario.key}/{name}", actual, lines
+        )
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         path = f"{scenario.key}/{self.name}"
@@ -100,7 +101,7 @@ class JsonFile(Kind[tuple[list[int], Json]]):
 
 def _seed_fits(folder: Folder) -> None:
     """With what `copy` adds, and before either is copied."""
-    seed, path = folder.scenario.folder / workspace.SEED, folder.path(workspace.SEED)
+    seed, path = folder.scenario.seed, folder.path(workspace.SEED)
     copied = folder.attempt(
         SUITE_FILE, partial(copies.sources, folder.scenario.composition, folder.tree.root)
     )

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from snapshot.base import jsonio
-from snapshot.base.failure import Failure, Where
+from snapshot.base.failure import FailureKind, Where
 from snapshot.base.jsonio import Json, dig
 from snapshot.cases.case import Case
 from snapshot.cases.trace import Trace
@@ -141,26 +141,25 @@ class Kind(ABC, Generic[Expected]):
         return {path: data for path, data in whole.items() if path in part.files}
 
 
-def findings(
-    moment: int,
-    failures: list[Failure],
-    places: list[Mismatch],
-    meaning: Callable[[Mismatch], Meaning],
-    owner: str,
-    lines: Sequence[int] = (),
-) -> list[FileMismatch]:
-    """For the places of one file. `failures` is what `excerpt.failures` made of them."""
-    return [
-        FileMismatch(
-            moment,
-            failure,
-            [
-                ExplainedMismatch(p, meaning(p), owner, (failure.file,), excerpt.line(p, lines))
-                for p in places
-            ],
+class Check(NamedTuple):
+    """How the differences in one file are reported."""
+
+    kind: FailureKind
+    message: str
+    means: Callable[[Mismatch], Meaning]
+    moment: int = END
+    hint: str = excerpt.HINT
+
+    def of(
+        self, places: list[Mismatch], file: str, actual: Actual, lines: Sequence[int] = ()
+    ) -> list[FileMismatch]:
+        """Nothing, if there is no place. `lines` gives the file's line for each of its records."""
+        found = excerpt.failures(
+            self.kind, self.message, places, file, passages=actual.passages, lines=lines, hint=self.hint
         )
-        for failure in failures
-    ]
+        owner = file.rpartition("/")[0]
+        seen = [ExplainedMismatch(p, self.means(p), owner, (file,), excerpt.line(p, lines)) for p in places]
+        return [FileMismatch(self.moment, failure, seen) for failure in found]
 
 
 def in_log(logs: list[Log], role: int, position: int) -> int:

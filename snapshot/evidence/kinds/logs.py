@@ -14,7 +14,7 @@ from snapshot.evidence.changes import meaning, outline
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.kinds import kind
-from snapshot.evidence.kinds.kind import Document, Files, Form, Kind, Part, Writing
+from snapshot.evidence.kinds.kind import Check, Document, Files, Form, Kind, Part, Writing
 from snapshot.formats import context, log, names, normalise
 from snapshot.formats.log import Log
 from snapshot.formats.names import FixtureName
@@ -97,13 +97,10 @@ class Logs(Kind[dict[str, Log]]):
             if not places:
                 continue
             message = scenario.profile.log_mismatch.format(path=path, name=path.rpartition("/")[2])
-            lines, hint = [1, *old.lines], borrowed or excerpt.HINT
-            failures = excerpt.failures(
-                FailureKind.LOG, message, places, path, passages=actual.passages, lines=lines, hint=hint
-            )
             moment = kind.in_log(live, role, max(0, places[0].position - 1))
             means = meaning.Events(role, old, live[role], rules.prompt_fields, actual.revealed)
-            found += kind.findings(moment, failures, places, means, scenario.fixture_owner, lines)
+            check = Check(FailureKind.LOG, message, means, moment, borrowed or excerpt.HINT)
+            found += check.of(places, path, actual, [1, *old.lines])
         counts = list(diff.leaves(len(expected), len(live), "session logs"))
         message = "this scenario must persist one log per session fixture"
         return found + [
@@ -198,7 +195,7 @@ def _undated(one: Log) -> Json:
 def _stored(
     scenario: Scenario, actual: Actual, tree: Tree, mode: Mode, pinned: list[str]
 ) -> dict[str, bytes]:
-    is_scripted = tree.exists(f"{scenario.key}/{names.SCRIPT}")
+    is_scripted = tree.exists(f"{scenario.source}/{names.SCRIPT}")
     old = _old_fixtures(tree, scenario, is_scripted)
     if not (live := _logs(scenario, actual, old)):
         raise FormatError(f"{mode} produced no session log to harvest", "Check `log` in suite.yml.")

@@ -8,21 +8,13 @@ from snapshot.base import jsonio
 from snapshot.base.failure import FailureKind, Topic
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
 from snapshot.cases.trace import McpCall, McpTraffic
-from snapshot.evidence import diff, excerpt
+from snapshot.evidence import diff
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
 from snapshot.evidence.changes.grouping import FileMismatch
 from snapshot.evidence.changes.meaning import Meaning
 from snapshot.evidence.diff import Mismatch
-from snapshot.evidence.kinds.kind import (
-    BEFORE_ANY_TURN,
-    END,
-    Files,
-    Kind,
-    Rendering,
-    Writing,
-    findings,
-)
+from snapshot.evidence.kinds.kind import BEFORE_ANY_TURN, END, Check, Files, Kind, Rendering, Writing
 from snapshot.formats import names
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
@@ -79,11 +71,11 @@ class Mcp(Kind[dict[str, Json]]):
             places, owner = list(diff.leaves(old, actual.outputs[name])), _owner(scenario, name)
             is_offer = name == names.MCP_TOOLS
             message = "an MCP server offers something else" if is_offer else "the calls to MCP servers differ"
-            failures = excerpt.failures(FailureKind.MCP, message, places, f"{owner}/{name}")
             means = partial(_of_offer if is_offer else _of_use, scenario.composition.mcp)
             # What a server says explains what the agent does with it. What it is asked follows from the rest.
             is_cause = is_offer or all(place.keys[4:5] in (("result",), ("error",)) for place in places)
-            found += findings(BEFORE_ANY_TURN if is_cause else END, failures, places, means, owner)
+            check = Check(FailureKind.MCP, message, means, BEFORE_ANY_TURN if is_cause else END)
+            found += check.of(places, f"{owner}/{name}", actual)
         return found
 
     def compare_retold(

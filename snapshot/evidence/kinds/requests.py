@@ -19,16 +19,7 @@ from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
 from snapshot.evidence.changes.grouping import FileMismatch
 from snapshot.evidence.diff import Mismatch
-from snapshot.evidence.kinds.kind import (
-    END,
-    IF_ALONE,
-    Files,
-    Kind,
-    Part,
-    Rendering,
-    Writing,
-    findings,
-)
+from snapshot.evidence.kinds.kind import END, IF_ALONE, Check, Files, Kind, Part, Rendering, Writing
 from snapshot.formats import names, sidecars
 from snapshot.formats.digests import LONG_PASSAGE
 from snapshot.formats.log import Log
@@ -106,19 +97,10 @@ class SentRequests(Kind[_Stored]):
         if jsonio.same(old, new):
             return []
         places = diff.records(list(_filled(old, actual)), list(_filled(new, actual)), diff.event_kind)
-        message = f"{names.REQUESTS} mismatch"
-        found = excerpt.failures(
-            FailureKind.REQUEST,
-            message,
-            places,
-            path,
-            passages=actual.passages,
-            lines=expected.lines,
-            hint=_HINT,
-        )
         # A message that the log has gained or lost is gained or lost here too, and that says nothing new.
         moment = IF_ALONE if _own_texts(new) <= _own_texts(old) else END
-        return findings(moment, found, places, _meaning, scenario.key, expected.lines)
+        check = Check(FailureKind.REQUEST, f"{names.REQUESTS} mismatch", _meaning, moment, _HINT)
+        return check.of(places, path, actual, expected.lines)
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         path = f"{scenario.key}/{names.REQUESTS}"
@@ -166,7 +148,10 @@ class _Citing:
         self._tokens: dict[bytes, deque[str]] = defaultdict(deque)
         tools = [dig(request, "header", "tools") for request in sidecars.requests(log)]
         for token, value in _citations(log, sidecars.prompts(log), tools).items():
-            self._tokens[jsonio.canonical(map_strings(value, unescape))].append(token)
+            spelled = jsonio.canonical(value)
+            self._tokens[
+                jsonio.canonical(map_strings(value, unescape)) if b"{{" in spelled else spelled
+            ].append(token)
 
     def __call__(self, record: JsonObject) -> JsonObject:
         if record["type"] != "request":
