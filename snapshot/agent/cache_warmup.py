@@ -23,7 +23,7 @@ from snapshot.formats import dsh
 from snapshot.suite import config, layers
 from snapshot.suite.composition import Install
 
-_PATIENCE = 120  # seconds
+_TIMEOUT = 120  # seconds
 _NO_MODEL = {"modelUrl": "http://127.0.0.1:0", "modelKey": "none", "permission": "read-only"}
 
 
@@ -43,7 +43,10 @@ def warm(pinned: Install, note: Callable[[str], None]) -> None:
     def fill(name: str) -> None:
         files.remove_tree(begun)
         begun.mkdir()
-        _start_confined(name, pinned, str(begun))
+        with _launch(name, pinned, str(begun), ["--version"]) as (command, env, home):
+            shown = [*programs.on_path(), str(install.location(pinned))]
+            with contextlib.closing(Sandbox(home, shown, [str(begun)])) as sandbox:
+                sandbox.run(command, env, home, _TIMEOUT)
         begun.rename(done)
 
     _once(pinned, done, fill, note)
@@ -84,7 +87,7 @@ def _open_a_session(name: str, pinned: Install) -> None:
         }
         with subprocess.Popen(argv, env=env, cwd=home, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as agent:
             assert agent.stdin and agent.stdout  # noqa: PT018
-            timer = threading.Timer(_PATIENCE, process_tree.kill_tree, [agent])
+            timer = threading.Timer(_TIMEOUT, process_tree.kill_tree, [agent])
             try:
                 timer.start()
                 for method, params in calls.items():
@@ -96,13 +99,6 @@ def _open_a_session(name: str, pinned: Install) -> None:
             finally:
                 timer.cancel()
                 process_tree.kill_tree(agent)
-
-
-def _start_confined(name: str, pinned: Install, filled: str) -> None:
-    with _launch(name, pinned, filled, ["--version"]) as (command, env, home):
-        shown = [*programs.on_path(), str(install.location(pinned))]
-        with contextlib.closing(Sandbox(home, shown, [filled])) as sandbox:
-            sandbox.run(command, env, home, _PATIENCE)
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from snapshot.agent import process_tree, runtimes, untrusted
+from snapshot.agent import process_tree, runtimes, untrusted_install
 from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import UsageError
 from snapshot.suite.composition import Install
@@ -100,7 +100,7 @@ def _pip(install: Install, folder: Path, note: Callable[[str], None], is_trusted
     if is_trusted:
         _run([sys.executable, "-m", "pip", "--python", str(python), "install", *quiet], install, note)
     else:
-        _run([*untrusted.pip(python, folder), *quiet], install, note, untrusted.PIP)
+        _run([*untrusted_install.pip(python, folder), *quiet], install, note, untrusted_install.PIP)
 
 
 def npm() -> str:
@@ -140,17 +140,17 @@ def _npm(install: Install, folder: Path, note: Callable[[str], None], is_trusted
             _run(command, install, note)
         return
     command += ["--ignore-scripts", "--package-lock"]
-    _run([*command, "--package-lock-only"], install, note, untrusted.NPM)
-    untrusted.require_published(install, folder)
-    _run(command, install, note, untrusted.NPM)
-    untrusted.run_scripts(install, folder, npm())
+    _run([*command, "--package-lock-only"], install, note, untrusted_install.NPM)
+    untrusted_install.require_published(install, folder)
+    _run(command, install, note, untrusted_install.NPM)
+    untrusted_install.run_scripts(install, folder, npm())
 
 
 def _run(command: list[str], install: Install, note: Callable[[str], None], limits: str = "") -> None:
     """`limits` tells the user what an install that is not trusted may not do."""
     lines: list[str] = []
     env = {name: value for name, value in os.environ.items() if name not in _MISLEADING}
-    env |= untrusted.ENVIRONMENT if limits else {}
+    env |= untrusted_install.ENVIRONMENT if limits else {}
     with subprocess.Popen(
         [*command, install.spec],
         cwd=location(install),

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 from snapshot.agent import process_tree
+from snapshot.agent.sandbox.programs import is_program
 from snapshot.agent.sandbox.sandbox import Sandbox
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, map_strings
@@ -66,15 +67,11 @@ def base_environment(
     return {"PATH": os.defpath, **own, **kept}
 
 
-def _is_program(path: str) -> bool:
-    return os.path.isfile(path) and os.access(path, os.X_OK)
-
-
 def resolve(
     argv: Sequence[str],
     env: Mapping[str, str],
     windows: bool = os.name == "nt",
-    exists: Callable[[str], bool] = _is_program,
+    exists: Callable[[str], bool] = is_program,
 ) -> list[str]:
     """`argv` with its program found on the agent's own PATH, npm's `.cmd` launchers included."""
     kind = PureWindowsPath if windows else PurePosixPath

@@ -32,7 +32,7 @@ _START_HINTS = {
     errno.E2BIG: "Shorten the task or the environment, or put the text in a workspace file.",
 }
 
-Part = Callable[[psutil.Process], bool]
+IsPart = Callable[[psutil.Process], bool]
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,13 @@ def how_it_ended(status: int | None) -> str:
 
 async def have_ended(
     processes: Collection[psutil.Process],
-    is_part: Part | None,
-    patience: float,
+    is_part: IsPart | None,
+    grace: float,
     moment: float = MOMENT_SECONDS,
 ) -> bool:
-    """Each that `is_part` of the agent has the `patience`, and then all have a `moment`."""
+    """Each that `is_part` of the agent has `grace` seconds, and then all have a `moment`."""
     parts = list(filter(is_part, processes)) if is_part else []
-    await waiting.until(lambda: not any(map(process_tree.is_alive, parts)), patience)
+    await waiting.until(lambda: not any(map(process_tree.is_alive, parts)), grace)
     return await waiting.until(lambda: not any(map(process_tree.is_alive, processes)), moment)
 
 
@@ -73,7 +73,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
         self._overflow = ""
         self._stderr = bytearray()
         self._home = launcher.home
-        self._staff = launcher.sandbox.staff if launcher.sandbox else set()
+        self._sandbox_pids = launcher.sandbox.own_pids if launcher.sandbox else set()
         self._known: set[psutil.Process] = set()
 
     @classmethod
@@ -177,45 +177,45 @@ class AgentProcess(asyncio.SubprocessProtocol):
 
     def _others(self) -> set[psutil.Process]:
         """Its tree, without itself. Earlier sightings count, since a parent's exit hides its children."""
-        self._known |= {one for one in process_tree.descendants() if one.pid not in self._staff}
+        self._known |= {one for one in process_tree.descendants() if one.pid not in self._sandbox_pids}
         if not process_tree.ADOPTS:
             self._known |= process_tree.marked("HOME", str(self._home), self._home.parent)
-        for spared in (one for one in self._beside if one.pid not in self._staff):
+        for spared in (one for one in self._beside if one.pid not in self._sandbox_pids):
             self._known -= {spared, *process_tree.descendants(spared.pid)}
         self._known = {process for process in self._known if process.pid != self.pid and process.is_running()}
         return set(self._known)
 
-    async def stop(self, patience: float, *, terminate: bool = False, is_part: Part | None = None) -> Exit:
+    async def stop(self, grace: float, *, terminate: bool = False, is_part: IsPart | None = None) -> Exit:
         """Close its input, or with `terminate` signal it; then end whatever of its tree is left.
 
-        The `patience` is also for each process that `is_part` of the agent, as the one behind an adapter is.
+        The `grace` is also for each process that `is_part` of the agent, as the one behind an adapter is.
         """
         try:
-            return await self._ask_to_stop(patience, terminate, is_part)
+            return await self._ask_to_stop(grace, terminate, is_part)
         finally:
             await self._kill()
 
-    async def _ask_to_stop(self, patience: float, terminate: bool, is_part: Part | None) -> Exit:
-        deadline = time.monotonic() + patience
+    async def _ask_to_stop(self, grace: float, terminate: bool, is_part: IsPart | None) -> Exit:
+        deadline = time.monotonic() + grace
         if not process_tree.ADOPTS:
             self._others()
         self.close_stdin()
         if terminate:
             self._signal(signal.SIGTERM)
-        willing = await self.wait(patience)
+        has_exited = await self.wait(grace)
         others = self._others()
-        if not willing:
+        if not has_exited:
             process_tree.signal_group(self.pid, signal.SIGTERM)
             await self.wait(_SIGNAL_SECONDS)
         else:
-            moment = min(patience, MOMENT_SECONDS)
+            moment = min(grace, MOMENT_SECONDS)
             await have_ended(others, is_part, deadline - time.monotonic(), moment)
             if others:  # which may have started more, as a daemon does
                 later = self._others() - others
                 await have_ended(later, is_part, deadline - time.monotonic(), moment)
                 others = others | later
         return Exit(
-            self.status if willing else None, process_tree.names(filter(process_tree.is_alive, others))
+            self.status if has_exited else None, process_tree.names(filter(process_tree.is_alive, others))
         )
 
     def _signal(self, number: int) -> None:

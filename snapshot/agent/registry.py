@@ -9,7 +9,7 @@ from snapshot.base import jsonio
 from snapshot.base.errors import UsageError
 from snapshot.suite.composition import Install
 
-_PATIENCE = 120  # seconds
+_TIMEOUT = 120  # seconds
 _FINAL = re.compile(r"[0-9]+(\.[0-9]+)*(\.post[0-9]+)?")
 
 
@@ -45,12 +45,12 @@ def _ask(command: list[str], one: Install) -> str:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=_PATIENCE,
+            timeout=_TIMEOUT,
         )
         if not done.returncode:
             return done.stdout
         problem = "\n".join(done.stderr.strip().splitlines()[-6:])
     except subprocess.TimeoutExpired:
-        problem = f"no answer in {_PATIENCE} s"
+        problem = f"no answer in {_TIMEOUT} s"
     hint = "Check your access to the registry, or leave out --bisect."
     raise UsageError(f"{one.tool} could not list the releases of {one.package}:\n{problem}", hint)

@@ -14,7 +14,7 @@ from snapshot.base.errors import UsageError
 from snapshot.suite.composition import Install
 
 _VERSION = re.compile(r"\d+(?:\.\d+)*")
-_PATIENCE = 60  # seconds
+_TIMEOUT = 60  # seconds
 _ABOUT = "import platform, sys; print(platform.python_version(), sys.executable)"
 
 
@@ -22,7 +22,7 @@ def _ask(*command: str) -> str:
     """Empty if it fails."""
     with contextlib.suppress(OSError, subprocess.SubprocessError):
         said = subprocess.check_output(
-            command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=_PATIENCE
+            command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=_TIMEOUT
         )
         return os.fsdecode(said).strip()
     return ""

@@ -16,7 +16,6 @@ from snapshot.base.failure import Change, Failure, FailureKind
 from snapshot.checks import diagnosis
 from snapshot.evidence import comparison, guards, leaks, store
 from snapshot.evidence.actual import Actual
-from snapshot.evidence.holders import Holders, own_text
 from snapshot.evidence.kinds import DETAILS, KINDS, conversation
 from snapshot.evidence.kinds.details import with_outlines
 from snapshot.evidence.kinds.kind import Files, Part, Writing
@@ -30,6 +29,36 @@ from snapshot.suite.guards import layout
 from snapshot.suite.scenario import Mode, Pin, Scenario, Suite
 
 Stale: TypeAlias = dict[str, str]  # a scenario that was left behind, and what changed under it
+
+
+class _Holders:
+    """Which pins hold each prompt and list of tools, so that storing one class need not read all others."""
+
+    def __init__(self, suite: Suite) -> None:
+        self._tree = Tree(suite.root)
+        self.texts = {
+            name: {key: _own_text(self._tree, f"{key}/{name}") for key in suite.scenarios if key in owners}
+            for name, owners in layout.owners(suite).items()
+        }
+
+    def among(self, paths: Iterable[str]) -> list[tuple[str, str]]:
+        """The key and name of each that is such a sidecar."""
+        return [(key, name) for key, name in map(posixpath.split, paths) if key in self.texts.get(name, ())]
+
+    def read_again(self, paths: Iterable[str]) -> None:
+        for key, name in self.among(paths):
+            self.texts[name][key] = _own_text(self._tree, f"{key}/{name}")
+
+    def of(self, name: str, text: str) -> list[str]:
+        """In the suite's order."""
+        return [key for key, held in self.texts[name].items() if held and held == text]
+
+
+def _own_text(tree: Tree, path: str) -> str:
+    """Empty for a sidecar that is missing, or that stands for another."""
+    with suppress(FormatError):
+        return "" if sidecars.same_as(text := tree.text(path)) else text
+    return ""
 
 
 def units(suite: Suite, keys: Iterable[str]) -> list[list[Scenario]]:
@@ -55,7 +84,7 @@ class _Unit:
     scenarios: list[Scenario]
     output: Output
     mode: Mode
-    holders: Holders
+    holders: _Holders
     new_workspaces: Collection[str]
     parts: Mapping[str, Part]  # for the scenarios that are not stored whole
     files: Files = field(default_factory=dict)
@@ -70,9 +99,11 @@ class _Unit:
             return
         self._share_sidecars()
         if self.parts:
-            self._each(partial(self._retell, self._staged()))
+            self._derive(
+                lambda one, actual, tree: conversation.retold(one, actual, tree, self.parts[one.key])
+            )
         if any(one.composition.rules.digest for one in self.scenarios):
-            self._each(partial(self._outline, self._staged()))
+            self._derive(with_outlines)
         self._each(partial(self._check, staged := self._staged()))
         if not self.failures:
             self._check_sidecars(staged)
@@ -80,9 +111,9 @@ class _Unit:
     def _check_sidecars(self, staged: Tree) -> None:
         """Of the checks on a whole suite, storing can fail only this, and only by what it writes."""
         among: dict[str, set[str]] = {}
-        for path in filter(self.holders.__contains__, self.files):
-            key, _, name = path.rpartition("/")
-            among.setdefault(name, set()).update([key], self.holders.of(name, own_text(staged, path)))
+        for key, name in self.holders.among(self.files):
+            alike = self.holders.of(name, _own_text(staged, f"{key}/{name}"))
+            among.setdefault(name, set()).update([key], alike)
         before = list(layout.equal_sidecars(among, Tree(self.suite.root)))
         for fault in layout.equal_sidecars(among, staged):
             if fault not in before:
@@ -129,15 +160,16 @@ class _Unit:
             self.replaced[key] = _replaced(scenario, actual, tree, self.mode)
         return []
 
-    def _retell(self, tree: Tree, scenario: Scenario, actual: Actual) -> list[Failure]:
-        for path, data in conversation.retold(scenario, actual, tree, self.parts[scenario.key]).items():
-            self._put(path, data)
-        return []
+    def _derive(self, make: Callable[[Scenario, Actual, Tree], Mapping[str, bytes]]) -> None:
+        """Stage the files that are made from those staged so far."""
+        tree = self._staged()
 
-    def _outline(self, tree: Tree, scenario: Scenario, actual: Actual) -> list[Failure]:
-        for path, data in with_outlines(scenario, actual, tree).items():
-            self._put(path, data)
-        return []
+        def step(scenario: Scenario, actual: Actual) -> list[Failure]:
+            for path, data in make(scenario, actual, tree).items():
+                self._put(path, data)
+            return []
+
+        self._each(step)
 
     def _put(self, path: str, data: bytes) -> None:
         self.files.pop(path, None)
@@ -146,11 +178,12 @@ class _Unit:
     def _share_sidecars(self) -> None:
         """A pin whose prompt or tools equal another's names that pin, in place of a second copy."""
         stored = Tree(self.suite.root)
-        for name in (names.prompt_sidecar(), names.schemas_sidecar()):
-            mine = dict.fromkeys(path for path in _owned(self.scenarios, name) if path in self._shared)
+        for name, owners in self.holders.texts.items():
+            owned = (f"{one.key}/{name}" for one in self.scenarios if one.key in owners)
+            mine = dict.fromkeys(path for path in owned if path in self._shared)
             first: dict[bytes, str] = {}
             # The pin that holds the file today keeps it.
-            for path in sorted(mine, key=lambda path: not own_text(stored, path)):
+            for path in sorted(mine, key=lambda path: not _own_text(stored, path)):
                 data = self._shared[path][1]
                 assert isinstance(data, bytes)
                 held = (f"{key}/{name}" for key in self.holders.of(name, data.decode()))
@@ -189,16 +222,6 @@ def _replaced(scenario: Scenario, actual: Actual, tree: Tree, mode: Mode) -> lis
     return list(changes.values())
 
 
-def _owned(scenarios: Iterable[Scenario], name: str) -> list[str]:
-    """That sidecar of each pin whose manifest names no source for it."""
-    is_prompt = name == names.prompt_sidecar()
-    return [
-        f"{one.key}/{name}"
-        for one in scenarios
-        if one.is_pin and one.key == (one.pin.prompt_owner if is_prompt else one.pin.schemas_owner)
-    ]
-
-
 def _is_unchanged(tree: Tree, path: str, data: bytes) -> bool:
     """Whether the file already says this. Line ends and JSON spacing are not evidence, so they may stay."""
     try:
@@ -215,7 +238,7 @@ def would_change(
 ) -> set[str]:
     """The keys whose runs a refresh would write or refuse, in the units that hold one of `among`."""
     found: set[str] = set()
-    holders = Holders(suite)
+    holders = _Holders(suite)
     for scenarios in units(suite, results):
         keys = [scenario.key for scenario in scenarios]
         if any(key in among for key in keys) and all(results[key].status is Status.PASSED for key in keys):
@@ -246,7 +269,7 @@ def store_units(
     every key, only those are stored.
     """
     stale: Stale = {}
-    holders, left = Holders(suite), _left_behind(suite, results)
+    holders, left = _Holders(suite), _left_behind(suite, results)
     for scenarios in units(suite, results):
         unit = _Unit(suite, scenarios, output, mode, holders, new_workspaces, parts or {})
         if all(results[scenario.key].status is Status.PASSED for scenario in scenarios):
@@ -254,7 +277,7 @@ def store_units(
             before = {pin: _pinned(suite, pin) for pin in {one.pin for one in others.values()}}
             unit.prepare()
             if not unit.failures and _commit(unit, results):
-                holders.read(unit.files)
+                holders.read_again(unit.files)
                 changed = {pin for pin, old in before.items() if old != _pinned(suite, pin)}
                 stale |= _stale(others.values(), changed, unit)
         _amend(unit, results)
@@ -289,15 +312,15 @@ def _pinned(suite: Suite, pin: Pin) -> fixtures.Pinned | None:
 
 
 def _commit(unit: _Unit, results: Mapping[str, Result]) -> bool:
-    """The results are told first, since Ctrl-C may come at any moment after the files have moved."""
+    """The results are marked first, since Ctrl-C may come at any moment after the files have moved."""
     try:
-        _tell(unit, results, is_stored=True)
+        _mark_results(unit, results, is_stored=True)
         store.commit(unit.suite.root, unit.files)
     except KeyboardInterrupt:
-        _tell(unit, results, store.holds(unit.suite.root, unit.files))
+        _mark_results(unit, results, store.holds(unit.suite.root, unit.files))
         raise
     except (OSError, FormatError) as error:
-        _tell(unit, results, is_stored=False)
+        _mark_results(unit, results, is_stored=False)
         detail = os_problem(error) if isinstance(error, OSError) else error.message
         failure = Failure(
             FailureKind.WRITE, f"the evidence could not be stored: {detail}", "The suite is as it was."
@@ -309,7 +332,7 @@ def _commit(unit: _Unit, results: Mapping[str, Result]) -> bool:
     return True
 
 
-def _tell(unit: _Unit, results: Mapping[str, Result], is_stored: bool) -> None:
+def _mark_results(unit: _Unit, results: Mapping[str, Result], is_stored: bool) -> None:
     for scenario in unit.scenarios:
         result = results[scenario.key]
         result.is_stored, result.written = is_stored, []

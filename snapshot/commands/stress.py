@@ -28,7 +28,7 @@ _BATCH = 200  # jobs that the pool holds at a time
 
 
 def stress(run: Run, jobs: list[Job]) -> None:
-    runs, seed, gatherer = run.options.runs, run.options.seed, _Gatherer(run)
+    runs, seed, collector = run.options.runs, run.options.seed, _Collector(run)
     run.observer.note(f"Running {counted(len(jobs), 'scenario')} {runs} times, with seed {seed}.")
     with (
         tempfile.TemporaryDirectory(prefix=".stress-", dir=run.output.root) as out,
@@ -42,15 +42,15 @@ def stress(run: Run, jobs: list[Job]) -> None:
             return replace(job, out=Path(out, f"{index}-{n}"), repeat=n, seed=own, surroundings=varied)
 
         try:
-            gatherer.run_all(iter(jobs))
-            gatherer.compare_classes()
-            gatherer.run_all(repeated(i, job, n) for i, job in enumerate(jobs) for n in range(2, runs + 1))
+            collector.run_all(iter(jobs))
+            collector.compare_classes()
+            collector.run_all(repeated(i, job, n) for i, job in enumerate(jobs) for n in range(2, runs + 1))
         finally:
-            gatherer.conclude(jobs)
-    run.plan.notes += _advice(run, list(gatherer.tallies.values()))
+            collector.conclude(jobs)
+    run.plan.notes += _advice(run, list(collector.tallies.values()))
 
 
-class _Gatherer:
+class _Collector:
     """Folds each run into its scenario's tally, and saves one result for a scenario."""
 
     def __init__(self, run: Run) -> None:
@@ -108,10 +108,10 @@ class _Gatherer:
 
 
 def _advice(run: Run, tallies: list[tally.Tally]) -> list[str]:
-    found: dict[str, dict[remedies.Remedy, str]] = {}  # with the first place that each settles
+    found: dict[str, dict[remedies.Remedy, str]] = {}  # with the first place that each hides
     for one in tallies:
-        for spot, remedy in ((spot, r) for spot, listed in one.remedies().items() for r in listed):
-            where = f"{one.scenario.key}, {spot.file}: {spot.where.general}".removesuffix(": ")
+        for place, remedy in ((place, r) for place, listed in one.remedies().items() for r in listed):
+            where = f"{one.scenario.key}, {place.file}: {place.where.general}".removesuffix(": ")
             found.setdefault(one.scenario.composition.name, {}).setdefault(remedy, where)
     if not found:
         return []

@@ -18,8 +18,8 @@ from snapshot.evidence.variation import Variation
 from snapshot.results.result import Result, Status
 from snapshot.suite.scenario import Scenario
 
-_SPOTS = 200
-_VALUES = 12  # kept for a spot; enough to tell which characters it may hold
+_PLACES = 200
+_VALUES = 12  # kept for a place; enough to tell which characters it may hold
 _VALUE_SIZE = 10_000
 _SHOWN = 5
 _SHOWN_WIDTH = 160
@@ -43,11 +43,10 @@ class Instability(NamedTuple):
 class Tally:
     """`unstored` is what is wrong with the scenario's evidence, if it has none to be compared with."""
 
-    def __init__(self, scenario: Scenario, first: Result, unstored: Sequence[Failure] = ()) -> None:
+    def __init__(self, scenario: Scenario, first: Result, unstored: Sequence[Failure]) -> None:
         self._unstored = unstored
-        self.in_class: dict[
-            Variation, Instability
-        ] = {}  # where it differs from the other scenarios of its class
+        # Where it differs from the other scenarios of its class.
+        self.in_class: dict[Variation, Instability] = {}
         self.scenario = scenario
         self._first = first
         self.runs = 0
@@ -73,21 +72,21 @@ class Tally:
     def compare(self, runs: tuple[int, int], unlike: set[str], first: Actual, second: Actual) -> None:
         """`unlike` is what differed in the surroundings of the two."""
         self._compared.update([None, *unlike])
-        for spot, *pair in variation.between(first, second, self.scenario.composition.rules):
-            if spot in self._seen or len(self._seen) < _SPOTS:
-                self._differed.setdefault(spot, Counter()).update([None, *unlike])
-                values = self._seen.setdefault(spot, {})
+        for place, *pair in variation.between(first, second, self.scenario.composition.rules):
+            if place in self._seen or len(self._seen) < _PLACES:
+                self._differed.setdefault(place, Counter()).update([None, *unlike])
+                values = self._seen.setdefault(place, {})
                 for run, value in zip(runs, map(_bounded, pair), strict=True):
                     if len(values) < _VALUES and _text(value) not in map(_text, values.values()):
                         values[run] = value
 
     def remedies(self) -> dict[Variation, list[remedies.Remedy]]:
-        shared = {spot: finding.remedies for spot, finding in self._own_in_class().items()}
+        shared = {place: finding.remedies for place, finding in self._own_in_class().items()}
         return remedies.find(self._seen, self.scenario.composition) | shared
 
     def _own_in_class(self) -> dict[Variation, Instability]:
         """What varies from run to run is bound to differ between scenarios too."""
-        return {spot: finding for spot, finding in self.in_class.items() if spot not in self._seen}
+        return {place: finding for place, finding in self.in_class.items() if place not in self._seen}
 
     def result(self) -> Result:
         # What varies is bound to differ from the evidence too, so that is said only of a stable scenario.
@@ -108,30 +107,30 @@ class Tally:
     def _variations(self) -> Iterator[Failure]:
         """One failure for a path, however many records or lines it varies in."""
         shown: set[object] = set()
-        for spot, found in remedies.find(self._seen, self.scenario.composition).items():
-            place = "" if spot.form is Form.WORKSPACE and found else spot.where.general
-            if (identity := (spot.file, place, spot.nature, *found)) not in shown:
+        for place, found in remedies.find(self._seen, self.scenario.composition).items():
+            path = "" if place.form is Form.WORKSPACE and found else place.where.general
+            if (identity := (place.file, path, place.nature, *found)) not in shown:
                 shown.add(identity)
                 message, subject = (
-                    f"{spot.file}: {_SUBJECTS[spot.nature].format(at)}"
-                    for at in (spot.place, spot.where.general)
+                    f"{place.file}: {_SUBJECTS[place.nature].format(at)}"
+                    for at in (place.label, place.where.general)
                 )
-                listing = _listing({f"run {n}": value for n, value in sorted(self._seen[spot].items())})
-                hint = self._suspect(spot) + _hint(spot, found)
+                listing = _listing({f"run {n}": value for n, value in sorted(self._seen[place].items())})
+                hint = self._suspect(place) + _hint(place, found)
                 yield Failure(FailureKind.UNSTABLE, message, hint, listing, subject=subject)
 
-    def _suspect(self, spot: Variation) -> str:
+    def _suspect(self, place: Variation) -> str:
         """What differs in every run says nothing about the surroundings."""
-        differed, compared = self._differed[spot], self._compared
+        differed, compared = self._differed[place], self._compared
         exact = sorted(one for one in differed if one and differed[None] == differed[one] == compared[one])
         if not exact or differed[None] == compared[None]:
             return ""
         return f"It differed in just the runs with another {' or '.join(exact)}. "
 
     def _hashes(self) -> Iterator[Failure]:
-        for spot, (values, found) in self._own_in_class().items():
-            message = f"{spot.file}: a value differs for each scenario of its class at {spot.place}"
-            yield Failure(FailureKind.UNSTABLE, message, _hint(spot, found), _listing(values))
+        for place, (values, found) in self._own_in_class().items():
+            message = f"{place.file}: a value differs for each scenario of its class at {place.label}"
+            yield Failure(FailureKind.UNSTABLE, message, _hint(place, found), _listing(values))
 
 
 def compare_class(members: Iterable[tuple[Tally, Actual]]) -> None:
@@ -143,14 +142,14 @@ def compare_class(members: Iterable[tuple[Tally, Actual]]) -> None:
     seen: dict[Variation, dict[str, Json]] = {}
     differing: dict[Variation, list[Tally]] = {}
     for one, opening in openings:
-        for spot, old, new in islice(variation.between(expected, opening, composition.rules), _SPOTS):
-            values = seen.setdefault(spot, {first.scenario.key: _bounded(old)})
+        for place, old, new in islice(variation.between(expected, opening, composition.rules), _PLACES):
+            values = seen.setdefault(place, {first.scenario.key: _bounded(old)})
             values |= {one.scenario.key: _bounded(new)} if len(values) < _VALUES else {}
-            differing.setdefault(spot, []).append(one)
-    for spot, values in seen.items():
-        if found := remedies.for_hash(spot, list(values.values()), composition):
-            for one in differing[spot]:
-                one.in_class[spot] = Instability(values, found)
+            differing.setdefault(place, []).append(one)
+    for place, values in seen.items():
+        if found := remedies.for_hash(place, list(values.values()), composition):
+            for one in differing[place]:
+                one.in_class[place] = Instability(values, found)
 
 
 def _bounded(value: Json) -> Json:
@@ -171,7 +170,7 @@ def _listing(values: dict[str, Json]) -> Differences:
     return Differences((Difference(None, rows=rows),))
 
 
-def _hint(spot: Variation, found: list[remedies.Remedy]) -> str:
+def _hint(place: Variation, found: list[remedies.Remedy]) -> str:
     if found:
         return f"`{found[0].setting}` settles it; the lines for suite.yml are in this report's note."
-    return _NO_SETTING.get(spot.nature, "No narrow setting fits. Fix its value, or write a `scrub` pattern.")
+    return _NO_SETTING.get(place.nature, "No narrow setting fits. Fix its value, or write a `scrub` pattern.")

@@ -31,7 +31,8 @@ def faults(suite: Suite, keys: list[str]) -> list[Fault]:
         if owner := _owner(suite, path):
             found.setdefault(owner.key, Fault(f"{path} {problem}", hint, owner.key, path))
     for scenario in (suite.scenarios[key] for key in keys if key not in found):
-        found |= {fault.key: fault for fault in _empty_folders(scenario)[:1]}
+        if fault := _empty_folder(scenario):
+            found[scenario.key] = fault
     local = {path.removesuffix(MANIFEST_FILE) for path in ignored}
     return [found[key] for key in keys if key in found and f"{key}/" not in local]
 
@@ -79,18 +80,12 @@ def _converted(suite: Suite, rows: list[str]) -> Iterator[tuple[str, str, str]]:
                 yield path, problem, _fix(suite.root, path, ".gitattributes")
 
 
-def _empty_folders(scenario: Scenario) -> list[Fault]:
-    seed, hint = (
-        scenario.folder / workspace.SEED,
-        "Put a file in it, or make it in a `workspace.setup` routine.",
-    )
+def _empty_folder(scenario: Scenario) -> Fault | None:
+    seed = scenario.folder / workspace.SEED
     with suppress(FormatError):  # a guard reports it
-        entries = workspace.listing(seed) if seed.is_dir() else []
-        empty = (
-            f"{scenario.key}/{workspace.SEED}/{p}" for p, e in entries if e.is_dir(follow_symlinks=False)
-        )
-        return [
-            Fault(f"{path} is an empty folder, so a clone would lack it", hint, scenario.key, path)
-            for path in empty
-        ]
-    return []
+        for inside, entry in workspace.listing(seed) if seed.is_dir() else ():
+            if entry.is_dir(follow_symlinks=False):
+                path = f"{scenario.key}/{workspace.SEED}/{inside}"
+                hint = "Put a file in it, or make it in a `workspace.setup` routine."
+                return Fault(f"{path} is an empty folder, so a clone would lack it", hint, scenario.key, path)
+    return None

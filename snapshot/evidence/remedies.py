@@ -35,7 +35,6 @@ _CLOCK_KEY = re.compile(r"(?i:time|date|stamp|duration|elapsed)|(?:At|_at|^at|^t
 _REQUEST_FIELDS = ("data", "header", "config")
 _NOT_IN_THE_BODY = {"httpHeaders", "systemLayout", "additionalTools", "provider", "requestedProvider"}
 
-Seen = Mapping[Variation, Mapping[int, Json]]  # the value in each run, by its number
 # A word keeps its inner punctuation, so that a date or a duration varies as a whole.
 _PIECE = re.compile(rf"{TOKEN.pattern}|[A-Za-z0-9]+(?:[-:.+_][A-Za-z0-9]+)*|.", re.DOTALL)
 _RUN = re.compile(r"[A-Za-z0-9]+|.", re.DOTALL)
@@ -50,15 +49,17 @@ class Remedy(NamedTuple):
     value: Json  # or one member, if it is a list
 
 
-def find(seen: Seen, composition: Composition) -> dict[Variation, list[Remedy]]:
-    """An empty list where no setting would help."""
-    found = {spot: _for_spot(spot, list(values.values()), composition) for spot, values in seen.items()}
-    ids = [spot for spot, remedies in found.items() if remedies and remedies[0].setting == "idKeys"]
-    for spot in seen:
+def find(
+    seen: Mapping[Variation, Mapping[int, Json]], composition: Composition
+) -> dict[Variation, list[Remedy]]:
+    """`seen` has the value in each run, by its number. A list is empty where no setting would help."""
+    found = {place: _for_place(place, list(values.values()), composition) for place, values in seen.items()}
+    ids = [place for place, remedies in found.items() if remedies and remedies[0].setting == "idKeys"]
+    for place in seen:
         # An id is replaced wherever it shows, though one that only frames name is unknown to the log.
-        for source in (s for s in ids if s.form is Form.EVENTS or spot.form is not Form.EVENTS):
-            if _explains(seen[source], seen[spot]):
-                found[spot] = found[source]
+        for source in (s for s in ids if s.form is Form.EVENTS or place.form is not Form.EVENTS):
+            if _explains(seen[source], seen[place]):
+                found[place] = found[source]
     return found | _for_names([s for s in seen if s.form is Form.WORKSPACE and s.nature == "presence"])
 
 
@@ -67,27 +68,27 @@ def _explains(ids: Mapping[int, Json], texts: Mapping[int, Json]) -> bool:
     return len(runs) > 1 and len({texts[run].replace(ids[run], "") for run in runs}) == 1
 
 
-def _for_spot(spot: Variation, values: list[Json], composition: Composition) -> list[Remedy]:
-    if spot.form is Form.WORKSPACE:
-        return [Remedy("ignorePaths", "", glob.escape(spot.where.path))]
-    if spot.nature == "chunking":
+def _for_place(place: Variation, values: list[Json], composition: Composition) -> list[Remedy]:
+    if place.form is Form.WORKSPACE:
+        return [Remedy("ignorePaths", "", glob.escape(place.where.path))]
+    if place.nature == "chunking":
         return [Remedy("joinChunks", "", True)]
-    if spot.omitting:
-        return [Remedy("omitUpdates", "", kind) for kind in spot.omitting]
-    if spot.nature != "value" or any(value is ABSENT for value in values):
+    if place.omitting:
+        return [Remedy("omitUpdates", "", kind) for kind in place.omitting]
+    if place.nature != "value" or any(value is ABSENT for value in values):
         return []
-    if spot.form is Form.DETAILS:
-        return _for_details(spot, values)
-    if spot.file == names.REQUESTS and spot.steps[:1] == ("settings",):
-        return [Remedy("maskRequest", "", _dotted(spot.steps[1:]))]
-    in_request = spot.where.record == "request/header" and spot.steps[:3] == _REQUEST_FIELDS
-    if not composition.keeps_own_log and in_request and not {*spot.steps[3:4]} & _NOT_IN_THE_BODY:
-        return [Remedy("maskRequest", "", _dotted(spot.steps[3:]))]
-    return _for_value(spot, values)
+    if place.form is Form.DETAILS:
+        return _for_details(place, values)
+    if place.file == names.REQUESTS and place.steps[:1] == ("settings",):
+        return [Remedy("maskRequest", "", _dotted(place.steps[1:]))]
+    in_request = place.where.record == "request/header" and place.steps[:3] == _REQUEST_FIELDS
+    if not composition.keeps_own_log and in_request and not {*place.steps[3:4]} & _NOT_IN_THE_BODY:
+        return [Remedy("maskRequest", "", _dotted(place.steps[3:]))]
+    return _for_value(place, values)
 
 
-def _for_details(spot: Variation, values: list[Json]) -> list[Remedy]:
-    match spot.steps:
+def _for_details(place: Variation, values: list[Json]) -> list[Remedy]:
+    match place.steps:
         case ("requests", _, "headers" | "query", name) | ("headers" | "query", name):
             return [Remedy("maskHeaders", "", glob.escape(str(name)))]
         case ("settings", *field):
@@ -95,11 +96,11 @@ def _for_details(spot: Variation, values: list[Json]) -> list[Remedy]:
         case ("strayFiles", _):
             return [Remedy("ignorePaths", "", found)] if (found := glob_for(values)) != "../*" else []
         case ("system" | "messages" | "tools" | "request", *_) | ("requests", _, "request"):
-            return _for_value(spot, values)
+            return _for_value(place, values)
     return []
 
 
-def for_hash(spot: Variation, values: list[Json], composition: Composition) -> list[Remedy]:
+def for_hash(place: Variation, values: list[Json], composition: Composition) -> list[Remedy]:
     """For a place that differs between the scenarios of a class. Only a hash there is no real difference."""
     if not all(isinstance(value, str) and "\n" not in value for value in values):
         return []
@@ -110,7 +111,7 @@ def for_hash(spot: Variation, values: list[Json], composition: Composition) -> l
     hashes = {index: _hash(column) for index, column in enumerate(columns) if len(set(column)) > 1}
     if not all(hashes.values()):
         return []
-    masks = [one for one in _for_spot(spot, values, composition) if one.setting == "maskRequest"]
+    masks = [one for one in _for_place(place, values, composition) if one.setting == "maskRequest"]
     return masks or [Remedy("scrub", _HASH_TOKEN, _pattern(columns, i, hashes)) for i in reversed(hashes)]
 
 
@@ -128,46 +129,48 @@ def hides(remedy: Remedy) -> str:
     return f"`{remedy.setting}` hides {_HIDES[remedy.setting].format(entry=remedy.entry, value=remedy.value)}"
 
 
-def _for_value(spot: Variation, values: list[Json]) -> list[Remedy]:
-    key = next((step for step in reversed(spot.steps) if isinstance(step, str)), "")
+def _for_value(place: Variation, values: list[Json]) -> list[Remedy]:
+    key = next((step for step in reversed(place.steps) if isinstance(step, str)), "")
     if all(type(value) in (int, float) for value in values):
-        return _zeroing(spot)
+        return _zeroing(place)
     if not all(isinstance(value, str) for value in values):
         return []
-    names_an_id = spot.where.record and spot.steps[-1:] == (key,) and _ID_KEY.fullmatch(key)
+    names_an_id = place.where.record and place.steps[-1:] == (key,) and _ID_KEY.fullmatch(key)
     if names_an_id and all(map(_ID.fullmatch, values)):
         return [Remedy("idKeys", key, "id")]
-    zeroing = _zeroing(spot) if _CLOCK_KEY.search(key) else []
+    zeroing = _zeroing(place) if _CLOCK_KEY.search(key) else []
     return zeroing or [Remedy("scrub", _SCRUB_TOKEN, found) for found in scrub_patterns(values)]
 
 
-def _zeroing(spot: Variation) -> list[Remedy]:
-    steps = spot.steps
-    if spot.file == names.REQUESTS:
+def _zeroing(place: Variation) -> list[Remedy]:
+    steps = place.steps
+    if place.file == names.REQUESTS:
         return []
-    if spot.where.record and (spot.form is Form.EVENTS or spot.file in (names.STDOUT, names.WINDOWS_STDOUT)):
-        return [Remedy("clockFields", spot.where.record, _dotted(steps))]
+    if place.where.record and (
+        place.form is Form.EVENTS or place.file in (names.STDOUT, names.WINDOWS_STDOUT)
+    ):
+        return [Remedy("clockFields", place.where.record, _dotted(steps))]
     # An sdk notification that holds a log event is normalised as that event.
     embedded = steps[:2] == ("params", "event")
-    return [Remedy("clockFields", spot.where.record, _dotted(steps[2:]))] if embedded else []
+    return [Remedy("clockFields", place.where.record, _dotted(steps[2:]))] if embedded else []
 
 
 def _dotted(steps: Steps) -> str:
     return ".".join(str(step) if re.fullmatch(r"[^.\s]+", str(step)) else "*" for step in steps)
 
 
-def _for_names(spots: list[Variation]) -> dict[Variation, list[Remedy]]:
+def _for_names(places: list[Variation]) -> dict[Variation, list[Remedy]]:
     """Paths that only some runs leave, and that differ only where they hold digits, are one file."""
     families: dict[str, list[Variation]] = {}
-    for spot in spots:
+    for place in places:
         random_parts = r"[A-Za-z0-9]*[0-9][A-Za-z0-9]*|[A-Za-z]{8,}"
-        families.setdefault(re.sub(random_parts, "*", spot.where.path), []).append(spot)
-    globs = ((family, glob_for([spot.where.path for spot in family])) for family in families.values())
+        families.setdefault(re.sub(random_parts, "*", place.where.path), []).append(place)
+    globs = ((family, glob_for([place.where.path for place in family])) for family in families.values())
     return {
-        spot: [Remedy("ignorePaths", "", one)] if one else []
+        place: [Remedy("ignorePaths", "", one)] if one else []
         for family, one in globs
         if len(family) > 1
-        for spot in family
+        for place in family
     }
 
 
@@ -214,10 +217,12 @@ def scrub_patterns(texts: Sequence[str]) -> list[str]:
     if not all(word[0].isalnum() and word.isascii() for index in varying for word in columns[index]):
         return []
     found = [_pattern(columns, index, {}) for index in reversed(varying)]
-    settled = list(texts)
+    scrubbed = list(texts)
     for pattern in found:
-        settled = [patterns.replace(t, patterns.spans(pattern, t), lambda _: "{{varying}}") for t in settled]
-    return found if len(set(settled)) == 1 else []
+        scrubbed = [
+            patterns.replace(t, patterns.spans(pattern, t), lambda _: "{{varying}}") for t in scrubbed
+        ]
+    return found if len(set(scrubbed)) == 1 else []
 
 
 def _pattern(columns: list[tuple[str, ...]], index: int, known: Mapping[int, str]) -> str:

@@ -43,27 +43,27 @@ class Variation:
     omitting: tuple[str, ...] = ()  # the kinds of update without which it would not vary
 
     @property
-    def place(self) -> str:
+    def label(self) -> str:
         return f"{self.where}, line {self.line}" if self.line else str(self.where)
 
 
-Sighting = tuple[Variation, Json, Json]
+ValuePair = tuple[Variation, Json, Json]  # a place, and what each run has there
 
 
-def between(first: Actual, second: Actual, rules: Rules) -> Iterator[Sighting]:
+def between(first: Actual, second: Actual, rules: Rules) -> Iterator[ValuePair]:
     """Empty only if the runs give the same evidence."""
     passages = {**first.passages, **second.passages}
     for file, one, other, (lead, *_) in comparison.between(first, second, rules):
-        spot, old, new = Variation(file, one.form, Where(one.label)), one.content, other.content
+        place, old, new = Variation(file, one.form, Where(one.label)), one.content, other.content
         if one.form is Form.WORKSPACE:
-            found = _in_workspace(spot, old, new)
+            found = _in_workspace(place, old, new)
         elif one.form is Form.FRAMES:
-            found = _in_frames(spot, old, new)
+            found = _in_frames(place, old, new)
         else:
             old, new = jsonio.map_strings([old, new], lambda text, _: digests.reveal(text, passages))
             is_log = one.form is Form.EVENTS
-            found = _in_records(spot, old, new, diff.event_kind) if is_log else _in_value(spot, old, new)
-        yield from list(found) or [(replace(spot, where=lead.where), lead.expected, lead.actual)]
+            found = _in_records(place, old, new, diff.event_kind) if is_log else _in_value(place, old, new)
+        yield from list(found) or [(replace(place, where=lead.where), lead.expected, lead.actual)]
 
 
 def opening(actual: Actual) -> Actual | None:
@@ -78,24 +78,26 @@ def opening(actual: Actual) -> Actual | None:
 
 def _in_workspace(
     file: Variation, first: list[WorkspaceEntry], second: list[WorkspaceEntry]
-) -> Iterator[Sighting]:
+) -> Iterator[ValuePair]:
     old, new = ({entry.path: str(entry) for entry in entries} for entries in (first, second))
     for path in file_changes.differences(first, second):
-        spot = replace(file, where=Where(path), nature="value" if path in old and path in new else "presence")
-        yield spot, old.get(path, ABSENT), new.get(path, ABSENT)
+        place = replace(
+            file, where=Where(path), nature="value" if path in old and path in new else "presence"
+        )
+        yield place, old.get(path, ABSENT), new.get(path, ABSENT)
 
 
-def _in_frames(file: Variation, old: list[Json], new: list[Json]) -> Iterator[Sighting]:
+def _in_frames(file: Variation, old: list[Json], new: list[Json]) -> Iterator[ValuePair]:
     joiner = normalise.Normaliser([], Places.of_cwd(None), Rules(join_chunks=True))
     joined = frames.transcript(old, joiner), frames.transcript(new, joiner)
     if file.file == names.STDOUT and _cuts(old) != _cuts(new) and _cuts(joined[0]) == _cuts(joined[1]):
         yield replace(file, where=Where("text chunks"), nature="chunking"), _cuts(old), _cuts(new)
         old, new = joined
-    for spot, *values in _in_records(file, old, new, diff.frame_kind):
-        if spot.steps or not (omitting := _to_omit(old, new)):
-            yield spot, values[0], values[1]
+    for place, *values in _in_records(file, old, new, diff.frame_kind):
+        if place.steps or not (omitting := _to_omit(old, new)):
+            yield place, values[0], values[1]
             continue
-        yield replace(spot, omitting=omitting), values[0], values[1]
+        yield replace(place, omitting=omitting), values[0], values[1]
         rest = ([f for f in side if frames.update_kind(f) not in omitting] for side in (old, new))
         yield from _in_frames(file, *rest)
 
@@ -128,7 +130,7 @@ def _disorder(
 
 def _in_records(
     file: Variation, old: list[Json], new: list[Json], kind: Callable[[Json], str]
-) -> Iterator[Sighting]:
+) -> Iterator[ValuePair]:
     labels = [diff.ordinals([kind(record) for record in side]) for side in (old, new)]
     nature = _disorder(old, new, kind)
     if nature == "presence":
@@ -147,39 +149,39 @@ def _in_records(
             yield from _in_value(replace(file, where=label), before, after)
 
 
-def _in_value(spot: Variation, old: Json, new: Json) -> Iterator[Sighting]:
+def _in_value(place: Variation, old: Json, new: Json) -> Iterator[ValuePair]:
     def inside(step: str | int, spelled: str) -> Variation:
-        where = Where(spot.where.path + spelled, spot.where.record, spot.where.ordinal)
-        return replace(spot, where=where, steps=(*spot.steps, step))
+        where = Where(place.where.path + spelled, place.where.record, place.where.ordinal)
+        return replace(place, where=where, steps=(*place.steps, step))
 
     if old is ABSENT or new is ABSENT:
-        yield replace(spot, nature="presence"), old, new
+        yield replace(place, nature="presence"), old, new
     elif jsonio.same(old, new):
         return
     elif isinstance(old, dict) and isinstance(new, dict):
         for key in {**old, **new}:
-            joint = "." if spot.where.path else ""
+            joint = "." if place.where.path else ""
             yield from _in_value(inside(key, joint + key), old.get(key, ABSENT), new.get(key, ABSENT))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         if sorted(map(jsonio.canonical, old)) == sorted(map(jsonio.canonical, new)):
             listed = [[diff.name(member) or member for member in side] for side in (old, new)]
-            yield replace(spot, nature="order"), listed[0], listed[1]
+            yield replace(place, nature="order"), listed[0], listed[1]
             return
         for index, pair in enumerate(zip(old, new, strict=True)):
             yield from _in_value(inside(index, f"[{diff.name(pair[0]) or index}]"), *pair)
     elif isinstance(old, str) and isinstance(new, str):
-        yield from _in_text(spot, old, new)
+        yield from _in_text(place, old, new)
     else:
-        yield spot, old, new
+        yield place, old, new
 
 
-def _in_text(spot: Variation, old: str, new: str) -> Iterator[Sighting]:
+def _in_text(place: Variation, old: str, new: str) -> Iterator[ValuePair]:
     left, right = old.split("\n"), new.split("\n")
     if len(left) != len(right) or len(left) == 1:
-        yield spot, old, new
+        yield place, old, new
     elif sorted(left) == sorted(right):
-        yield replace(spot, nature="order"), old, new
+        yield replace(place, nature="order"), old, new
     else:
         for number, (a, b) in enumerate(zip(left, right, strict=True), 1):
             if a != b:
-                yield replace(spot, line=number), a, b
+                yield replace(place, line=number), a, b

@@ -21,9 +21,8 @@ from snapshot.base.secrets import SECRET_NAME
 from snapshot.base.text import clip
 from snapshot.formats import responses
 from snapshot.formats.chunks import Chunk
-from snapshot.model import live
 from snapshot.model.calls import ModelCall, ParsedCall
-from snapshot.model.live import AGAIN, LiveReply
+from snapshot.model.live_reply import AGAIN, LiveReply, failed_midway, finish_of_refusal
 from snapshot.suite.composition import Upstream
 
 # Takes a reply, and why it is a refusal.
@@ -118,17 +117,17 @@ class Forwarder:
             return
         exchange.start(response.status_code, self._headers(response))
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(None) as patience:
+            async with asyncio.timeout(None) as deadline:
                 async for data in response.aiter_bytes():
                     had_ended = reply.ended
                     reply.feed(data)
                     if reply.ended and not had_ended:
                         on_end(reply.chunks(), None)
-                        patience.reschedule(asyncio.get_running_loop().time() + _AFTER_LAST_SECONDS)
+                        deadline.reschedule(asyncio.get_running_loop().time() + _AFTER_LAST_SECONDS)
                     await exchange.send(data)
         if not reply.ended:
             on_end(stream := reply.chunks(), None)
-            await exchange.send(b"" if live.failed_midway(stream) else reply.closing())
+            await exchange.send(b"" if failed_midway(stream) else reply.closing())
 
     def _headers(self, response: httpx.Response) -> dict[str, str]:
         return {
@@ -141,7 +140,7 @@ class Forwarder:
 
     async def _refused(self, response: httpx.Response, call: ParsedCall, on_end: _OnEnd) -> None:
         status, text = response.status_code, self._redacted(responses.as_text(response.content))
-        finish = live.refusal(status, responses.as_bytes(text))
+        finish = finish_of_refusal(status, responses.as_bytes(text))
         refusal = RecordError(
             f"the upstream refused {call.exchange.method} {response.url.path} with status {status}: "
             + clip(finish["reason"]["failure"]["message"], 500),

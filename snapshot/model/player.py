@@ -14,7 +14,7 @@ from snapshot.cases.trace import ServedReply
 from snapshot.formats.chunks import Block
 from snapshot.formats.log import Log
 from snapshot.formats.responses import Purpose, Response
-from snapshot.formats.script import Milestone, Script, ScriptEntry, reached
+from snapshot.formats.script import Script, ScriptEntry, reached
 from snapshot.formats.values import Values
 from snapshot.model import delivery
 from snapshot.model.binding import Binding, LogView
@@ -55,8 +55,7 @@ class Player:
         self._cwd = cwd
         self._binding = Binding(script, logs, values)
         self.repeater = Repeater(script, composition, self._binding, question)
-        self._served = [0] * len(script.roles)
-        self._sent = [0] * len(script.roles)  # a reply that is held counts as served, but not as sent
+        self._taken = [0] * len(script.roles)  # a reply that is held is taken, but not yet served
         self._titles = 0
         self._last_calls: dict[int, list[Block]] = {}
         self._answered = 0  # how many prompts there were at the parent's last call
@@ -65,8 +64,7 @@ class Player:
         self.served: list[ServedReply] = []
         self._seen: list[ModelCall] = []
         self._hang_coming = False
-        self._hang_written = False
-        self._hung: Exchange | None = None  # the parent's latest
+        self._hung: Exchange | None = None  # the parent's latest hang, until the client cancels
         self._cancelled: list[Exchange] = []
         self.cut: set[str] = set()  # the texts that were written in one piece, and sent in two
 
@@ -88,13 +86,13 @@ class Player:
     async def answer(self, call: ModelCall, on_reply: OnReply) -> None:
         self._seen = [*self._seen[:20], call]
         role = await self._binding.role(call.session)
-        entries, index = self._script.roles[role].entries, self._served[role]
+        entries, index = self._script.roles[role].entries, self._taken[role]
         if index == len(entries):
             raise self._exhausted(len(entries), self._why_one_more(role))
         if not role:
             self._require_its_prompt(entries[index])
             self._answered = len(self.prompts)
-        self._served[role] += 1
+        self._taken[role] += 1
         entry = entries[index]
         child = f" to child {role}" * bool(role)
         place = f"{self._script.file}:{entry.line}" if entry.line else f"reply #{index + 1}{child}"
@@ -110,9 +108,11 @@ class Player:
         if purpose is Purpose.TITLE:
             left = self._script.titles[self._titles :]
         else:
-            role = await self._binding.role(call.session)
-            left = self._script.roles[role].entries[self._served[role] :]
+            left = self._left(await self._binding.role(call.session))
         return next((one.response for one in left[:1] if one.response and fits(one.response, call)), None)
+
+    def _left(self, role: int) -> list[ScriptEntry]:
+        return self._script.roles[role].entries[self._taken[role] :]
 
     def _why_one_more(self, role: int) -> str:
         typed = [text for texts in self.prompts for text in texts]
@@ -167,7 +167,6 @@ class Player:
         if place:
             self.served.append(ServedReply(place, role, call.request, filled))
             self._last_calls[role] = filled.calls or self._last_calls.get(role, [])
-            self._sent[role] += 1
         if filled.response:
             on_reply(filled.chunks)
             await delivery.repeat(filled.response, call.exchange, self._composition.pace_ms)
@@ -184,21 +183,18 @@ class Player:
             await waiting.until(call.exchange.was_read)
             self._create(entry.ready_file)
             if role == 0:
-                self._hang_coming, self._hang_written, self._hung = False, True, call.exchange
+                self._hang_coming, self._hung = False, call.exchange
             if entry.cancels:
                 self.hanging = Hang(role, filled)
             await call.exchange.gone.wait()
 
     def _is_due(self, entry: ScriptEntry) -> bool:
-        return all(self._sent[role] >= count for role, count in entry.follows) and self._has_reached(
-            entry.after
-        )
-
-    def _has_reached(self, wanted: Milestone) -> bool:
-        if not any(wanted):
+        if any(sum(one.role == role for one in self.served) < count for role, count in entry.follows):
+            return False
+        if not any(entry.after):
             return True
         logs = self._logs()
-        return bool(logs) and reached(logs[0].events, [log.id for log in logs[1:]]).covers(wanted)
+        return bool(logs) and reached(logs[0].events, [log.id for log in logs[1:]]).covers(entry.after)
 
     def _create(self, ready_file: str) -> None:
         if not ready_file:
@@ -213,14 +209,13 @@ class Player:
         """If a hang is next, wait until it is on the wire: a cancel that beat it would log another turn."""
 
         def ready() -> bool:
-            upcoming = self._script.roles[0].entries[self._served[0] :][:1]
-            coming = self._hang_coming or any(map(_hangs, upcoming))
-            return self._hang_written or not coming
+            coming = self._hang_coming or any(map(_hangs, self._left(0)[:1]))
+            return bool(self._hung) or not coming
 
         await waiting.until(ready)
-        stuck, self._hang_written = self._hang_written, False
-        self._cancelled += [self._hung] if stuck and self._hung else []
-        return stuck
+        hung, self._hung = self._hung, None
+        self._cancelled += [hung] if hung else []
+        return bool(hung)
 
     async def is_left_open(self) -> bool:
         """Whether the agent still listens to a reply of a cancelled turn, which a provider would bill."""
@@ -230,26 +225,21 @@ class Player:
 
     async def finish(self) -> None:
         """Raises ScriptError if any reply was left over."""
-        counts = [(n, len(role.entries)) for n, role in zip(self._served, self._script.roles, strict=True)]
+        recorded = [len(role.entries) for role in self._script.roles]
         sessions = {role: session for session, role in self._binding.roles.items()}
-        unbound = sum(1 for role, (_, recorded) in enumerate(counts) if recorded and role not in sessions)
+        unbound = sum(1 for role, count in enumerate(recorded) if count and role not in sessions)
         problems = [f"{unbound} recorded script(s) never bound to a live session"] if unbound else []
         for role, session in sorted(sessions.items()):
-            served, recorded = counts[role]
-            if served < recorded:
+            if self._left(role):
                 who = f"session {{{{session:{role + 1}}}}}" if session else "the anonymous session"
-                problems.append(f"{who} consumed {served}/{recorded} recorded call(s)")
+                problems.append(f"{who} consumed {self._taken[role]}/{recorded[role]} recorded call(s)")
         # An agent that is not set up to ask for titles has no use for those of an older fixture.
         asks_titles = any(rule.replay for rule in self._composition.side_calls)
         if (asks_titles or self._script.file) and self._titles < len(self._script.titles):
             problems.append(f"{len(self._script.titles) - self._titles} recorded title(s) never asked for")
         if problems:
-            left = [
-                e.line
-                for n, role in zip(self._served, self._script.roles, strict=True)
-                for e in role.entries[n:]
-            ]
-            line = min(left + [entry.line for entry in self._script.titles[self._titles :]])
+            left = [entry for role in range(len(recorded)) for entry in self._left(role)]
+            line = min(entry.line for entry in [*left, *self._script.titles[self._titles :]])
             remedy = (
                 f"{self._script.file}:{line} is the first unused reply. Remove it"
                 if line

@@ -10,10 +10,10 @@ from snapshot.formats import dialogue
 from snapshot.formats.chunks import Chunk
 from snapshot.formats.dialogue import ToolCall
 from snapshot.formats.log import Log
-from snapshot.model import live
 from snapshot.model.binding import LogView
 from snapshot.model.calls import ModelCall, OtherCall, ParsedCall
 from snapshot.model.forwarder import Forwarder
+from snapshot.model.live_reply import failed_midway
 from snapshot.model.router import OnReply
 from snapshot.model.wires.replies import Usage, WireReply
 from snapshot.suite.composition import Upstream
@@ -91,7 +91,7 @@ class Proxy:
             has_ended, self.unanswered = True, self.unanswered - 1
             usage = WireReply(stream, "").usage or Usage()
             self._spent += Spent(input_tokens=usage.prompt, output_tokens=usage.output)
-            if session is not None and (refusal := refusal or live.failed_midway(stream)):
+            if session is not None and (refusal := refusal or failed_midway(stream)):
                 self.refusals[session] = self._last_refusal = refusal
             elif session is not None:
                 self.refusals.pop(session, None)

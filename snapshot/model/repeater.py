@@ -10,9 +10,10 @@ from snapshot.formats import names, response_tokens
 from snapshot.formats.responses import BodyForm, Purpose, Response
 from snapshot.formats.script import Script, ScriptEntry
 from snapshot.formats.tokens import NUMBERED, TOKEN
-from snapshot.model import calls, live
+from snapshot.model import calls
 from snapshot.model.binding import Binding
 from snapshot.model.calls import ModelCall, OtherCall, ParsedCall
+from snapshot.model.live_reply import read_reply
 from snapshot.suite import side_calls
 from snapshot.suite.composition import Composition
 
@@ -54,7 +55,7 @@ class Repeater:
             )
             return await self._binding.filled(replace(stored, response=None), role, call)
         try:
-            return replace(stored, chunks=live.reply(call, response.status, response.body), response=response)
+            return replace(stored, chunks=read_reply(call, response.status, response.body), response=response)
         except (ValueError, FormatError) as error:
             message = f"a response in {names.RESPONSES} is not a {call.wire.name} reply: {error}"
             raise ScriptError(message, "Restore the file, or record the scenario again.") from None

@@ -13,7 +13,7 @@ from snapshot.model.calls import ModelCall
 
 class SentMessages:
     def __init__(self) -> None:
-        self._sessions: dict[str, _Session] = defaultdict(_Session)
+        self._sessions: dict[str, _SessionRecords] = defaultdict(_SessionRecords)
 
     def add(self, call: ModelCall) -> None:
         self._sessions[call.session].add(call)
@@ -23,7 +23,7 @@ class SentMessages:
         return {caller: session.records for caller, session in self._sessions.items()}
 
 
-class _Session:
+class _SessionRecords:
     def __init__(self) -> None:
         self.records: list[JsonObject] = []
         self._header: JsonObject = {}

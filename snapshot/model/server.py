@@ -172,7 +172,7 @@ class _Connection(asyncio.Protocol):
             self._admitted = self._server.admits(self._exchange)
             if self._http.they_are_waiting_for_100_continue:
                 self.send(h11.InformationalResponse(status_code=100, headers=[]))
-        elif isinstance(event, h11.Data) and self._admitted:  # a stranger's body is not worth its memory
+        elif isinstance(event, h11.Data) and self._admitted:  # a keyless call's body is not worth its memory
             self._exchange.oversized |= len(self._exchange.body) + len(event.data) > limits.FRAME_BYTES
             if not self._exchange.oversized:
                 self._exchange.body += event.data

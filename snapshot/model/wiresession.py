@@ -20,7 +20,6 @@ from snapshot.formats.log import Log
 from snapshot.formats.rewrite import StringRewrite
 
 _EVENTS = {"system-prompt": "system/message", "tool": "tool/result", "model": "assistant/message"}
-DROPPED = "dropped"
 
 
 def stamped(message: JsonObject, kind: str) -> JsonObject:
@@ -29,9 +28,7 @@ def stamped(message: JsonObject, kind: str) -> JsonObject:
 
 
 @dataclass
-class _Shown:
-    """A message of the surface."""
-
+class _SurfaceMessage:
     seq: int
     message: JsonObject
     normalise: StringRewrite
@@ -51,7 +48,7 @@ class WireSession:
         self._prompted = False  # whether a driver began the turn, and so will end it
         self._in_step = False
         self._answered = False
-        self._surface: list[_Shown] = []
+        self._surface: list[_SurfaceMessage] = []
         self._header: JsonObject = {}
         self._calls: dict[str, int] = {}  # tool call id -> seq
         self._unlogged: list[JsonObject] = []  # the last reply's tool calls
@@ -123,7 +120,7 @@ class WireSession:
         surface, wanted = self._surface, history[index : index + 2]
         if len(wanted) < 2 or len(surface) < index + 3:
             return 0
-        first, second = (_Shown(0, message, self._normalise).normalised for message in wanted)
+        first, second = (_SurfaceMessage(0, message, self._normalise).normalised for message in wanted)
         for later in range(index + 1, len(surface) - 1):
             if surface[later].normalised == first and surface[later + 1].normalised == second:
                 return later - index
@@ -143,12 +140,12 @@ class WireSession:
         if cited:
             envelope = {"surfaceOp": {"op": "replace", "startSeq": cited[0], "endSeq": cited[-1]}}
         if dropped:
-            envelope[DROPPED] = dropped
+            envelope["dropped"] = dropped
         if kind == "tool" and message.get("toolCallId") in self._calls:
             cited = [self._calls[message["toolCallId"]], *cited]
         sources = {"sourceEventSeqs": cited} if cited else {}
         seq = self._message(stamped(message, kind), {**sources, **envelope})
-        self._surface[index : index + len(hidden)] = [_Shown(seq, message, self._normalise)]
+        self._surface[index : index + len(hidden)] = [_SurfaceMessage(seq, message, self._normalise)]
 
     def _message(self, message: JsonObject, envelope: JsonObject) -> int:
         kind = message["source"]["kind"]
@@ -174,7 +171,7 @@ class WireSession:
         message = {"role": "assistant", "content": blocks}
         event.update(type="assistant/message", surfaceOp="append")
         event["data"].update(message=stamped(message, "model"), **({} if finish else {"interrupted": True}))
-        self._surface.append(_Shown(seq, echo or message, self._normalise))
+        self._surface.append(_SurfaceMessage(seq, echo or message, self._normalise))
         self._answered = True
         if finish:
             self._unlogged = [block for block in blocks if block["type"] == "tool-call"]

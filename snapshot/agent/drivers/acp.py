@@ -18,7 +18,7 @@ from snapshot.base.text import clip
 from snapshot.formats import chunks, messages
 from snapshot.formats.acp import Sender, SentFrame
 from snapshot.formats.frames import said
-from snapshot.suite.steps import Op, Step
+from snapshot.suite.steps import InputScript, Op, Step
 
 _CLOSED = "ACP test agent update stream closed before a matching session update arrived"
 
@@ -116,10 +116,6 @@ async def cancel(client: Client, step: Step) -> None:
     client.cancel(sender)
 
 
-async def wait(client: Client, step: Step) -> None:
-    await waits.wait(client.context, step)
-
-
 STEPS: dict[Op, Callable[[Client, Step], Awaitable[None]]] = {
     Op.INITIALIZE: sessions.initialize,
     Op.AUTHENTICATE: sessions.authenticate,
@@ -139,17 +135,18 @@ STEPS: dict[Op, Callable[[Client, Step], Awaitable[None]]] = {
     Op.PROMPT_AND_WAIT: prompt_and_wait,
     Op.PROMPT_AND_CANCEL: prompt_and_cancel,
     Op.CANCEL: cancel,
-    **dict.fromkeys(waits.OPS, wait),
+    **dict.fromkeys(waits.OPS, lambda client, step: waits.wait(client.context, step)),
 }
 
 
 async def drive(context: DriverContext, process: AgentProcess) -> None:
-    assert context.case.steps is not None
-    client = Client(context, process, context.case.steps)
+    script = context.case.steps
+    assert script is not None
+    client = Client(context, process, script)
     async with client.peer.reading():
         try:
-            for number, step in enumerate(context.case.steps.steps, 1):
-                place = f"{context.case.steps.file}:{step.line}" if step.line else f"step {number}"
+            for number, step in enumerate(script.steps, 1):
+                place = f"{script.file}:{step.line}" if step.line else f"step {number}"
                 context.doing = f"{place} ({step.op})"
                 if_closed = "" if step.wait_for_text is None else _CLOSED
                 await client.peer.watch(STEPS[step.op](client, step), context.doing, if_closed)
@@ -157,7 +154,7 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
                     raise client.problem
             context.open_after_cancel = bool(context.player and await context.player.is_left_open())
             await client.close()  # or its terminals would count as processes that the agent left
-            await _end(client)
+            await _end(client, script)
         finally:
             await client.close()
     if client.problem:
@@ -168,10 +165,9 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
     client.questions.finish()
 
 
-def _repeat_greeting(context: DriverContext) -> None:
+def _repeat_greeting(context: DriverContext, script: InputScript) -> None:
     """What a process says of itself before its first session, it says once, but to every scenario."""
-    assert context.case.steps is not None
-    if [step.op for step in context.case.steps.steps[:2]] != [Op.INITIALIZE, Op.NEW_SESSION]:
+    if [step.op for step in script.steps[:2]] != [Op.INITIALIZE, Op.NEW_SESSION]:
         return
     first, second = [at for at, frame in enumerate(context.frames) if frame.get("method") is None][:2]
     between, past = context.frames[first + 1 : second], context.sharing.past
@@ -183,7 +179,7 @@ def _repeat_greeting(context: DriverContext) -> None:
         context.traffic += [SentFrame(Sender.AGENT, frame) for frame in past.greeting]
 
 
-async def _end(client: Client) -> None:
+async def _end(client: Client, script: InputScript) -> None:
     context, peer = client.context, client.peer
     keep = context.sharing.keep
     closing = context.sessions if keep and client.offers(*sessions.CLOSE) else []
@@ -192,7 +188,7 @@ async def _end(client: Client) -> None:
         reply = await peer.watch(peer.close(session, last=session == closing[-1]), context.doing)
         keep &= "result" in reply
     if context.sharing.keep:
-        _repeat_greeting(context)
+        _repeat_greeting(context, script)
     if keep:
         return
     await context.end_agent()

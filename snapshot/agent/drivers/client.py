@@ -106,11 +106,11 @@ class Client:
         if self.context.is_for_earlier(frame):
             self.peer.traffic.pop()
             return
-        heard, player = self.context.frames, self.context.player
-        if player and player.cut and heard:  # the cut is the suite's own, so it is no evidence
-            heard[-1:] = frames.rejoined(heard[-1], frame, player.cut)
+        received, player = self.context.frames, self.context.player
+        if player and player.cut and received:  # the cut is the suite's own, so it is no evidence
+            received[-1:] = frames.rejoined(received[-1], frame, player.cut)
         else:
-            heard.append(frame)
+            received.append(frame)
         if method == "session/update":
             self.context.events.update(dig(params, "update"))
         elif method == "session/request_permission" and "id" in frame:

@@ -1,10 +1,9 @@
 """The headless profile: one task as an argument, one answer on stdout."""
 
-import asyncio
-
 from snapshot.agent.drivers import turns
 from snapshot.agent.drivers.context import DriverContext, Phase
 from snapshot.agent.process import AgentProcess
+from snapshot.base import waiting
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import dig
 from snapshot.formats import messages
@@ -18,9 +17,7 @@ def task(context: DriverContext) -> str:
         texts = messages.texts(message.get("content"))
         if len(texts) == 1 == len(message["content"]):
             return str(turns.filled(context, texts[0], []))
-    if context.scenario.manifest.task is None:
-        raise turns.no_input(context)
-    return str(turns.filled(context, context.scenario.manifest.task, []))
+    return str(turns.filled(context, turns.manifest_task(context), []))
 
 
 def begin(context: DriverContext) -> str:
@@ -41,17 +38,10 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
         while (line := await process.read_line()) is not None:
             printed.append(line)
 
-    reader, exited = asyncio.create_task(read()), asyncio.create_task(process.exited.wait())
-    try:
-        await asyncio.wait([reader, exited], return_when=asyncio.FIRST_COMPLETED)
-        if reader.done():
-            reader.result()
-        await exited
-        await context.end_agent(any_status=True)
-        await reader
-    finally:
-        reader.cancel()
-        exited.cancel()
+    await waiting.first_of(read(), process.exited.wait())
+    await process.exited.wait()
+    await context.end_agent(any_status=True)
+    await read()  # to its end, now that no child holds stdout open
     stdout = b"".join(printed).decode(errors="backslashreplace")
     context.result = {"stdout": stdout, "exitStatus": process.status}
     if context.wire:

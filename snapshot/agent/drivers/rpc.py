@@ -1,6 +1,6 @@
 """JSON-RPC over an agent's stdin and stdout, with every frame seen exactly as it was sent.
 
-A step fails as soon as the agent dies or prints what is no frame, but only once its last words are read.
+A step fails as soon as the agent dies or prints what is no frame, but only once all that it wrote is read.
 """
 
 import asyncio
@@ -23,8 +23,8 @@ START_HINT = (
     "The command must speak the profile's protocol on stdio. Many agents need an argument for that:\n"
     "  args: {acp: [--acp]}"
 )
-_LAST_WORDS_SECONDS = 2.0  # spent in full only if the agent closes stdout and lives on, or a child holds it
-_SETTLE_SECONDS = 0.1  # for a step that polls to see the last frame
+_LAST_OUTPUT_SECONDS = 2.0  # spent in full only if the agent closes stdout and lives on, or a child holds it
+_POLL_SECONDS = 0.1  # for a step that polls to see the last frame
 
 
 class Peer:
@@ -71,12 +71,12 @@ class Peer:
                 continue
             frame = _parse(line)
             self.traffic.append(SentFrame(Sender.AGENT, frame))
-            number = frame.get("id") if "method" not in frame and type(frame.get("id")) is int else 0
+            number = frame["id"] if "method" not in frame and type(frame.get("id")) is int else 0
             if number not in self._unseen:
                 self._receive(frame)
-            if (waiting := self._pending.pop(number or 0, None)) and not waiting.done():
+            if (waiting := self._pending.pop(number, None)) and not waiting.done():
                 waiting.set_result(frame)
-            if self._unseen.pop(number or 0, False):
+            if self._unseen.pop(number, False):
                 return
 
     @asynccontextmanager
@@ -96,7 +96,7 @@ class Peer:
         try:
             await asyncio.wait([task, self._reader, self._exit], return_when=asyncio.FIRST_COMPLETED)
             if not task.done() and not (self._reader.done() and self._reader.exception()):
-                await self._last_words(task)
+                await self._last_output(task)
             if self._reader.done():
                 self._reader.result()
             if task.done():
@@ -106,14 +106,14 @@ class Peer:
         finally:
             task.cancel()
 
-    async def _last_words(self, step: asyncio.Future[Any]) -> None:
+    async def _last_output(self, step: asyncio.Future[Any]) -> None:
         """An agent's exit and the end of its stdout come in either order, and its answer may be between."""
         ended: asyncio.Future[Any] = asyncio.ensure_future(asyncio.wait([self._reader, self._exit]))
         try:
             await asyncio.wait(
-                [step, ended], timeout=_LAST_WORDS_SECONDS, return_when=asyncio.FIRST_COMPLETED
+                [step, ended], timeout=_LAST_OUTPUT_SECONDS, return_when=asyncio.FIRST_COMPLETED
             )
-            await asyncio.wait([step], timeout=_SETTLE_SECONDS)
+            await asyncio.wait([step], timeout=_POLL_SECONDS)
         finally:
             ended.cancel()
 

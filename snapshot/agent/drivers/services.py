@@ -72,9 +72,8 @@ class _Terminal(asyncio.SubprocessProtocol):
             if os.name == "nt":  # elsewhere this could reap the process, and asyncio would lose its status
                 with contextlib.suppress(ProcessLookupError):
                     self.transport.kill()
-            process_tree.kill(
-                children
-            )  # last, or a shell could see them die and exit with a status of its own
+            # Last, or a shell could see them die and exit with a status of its own.
+            process_tree.kill(children)
         await self.status()
 
 
@@ -83,15 +82,14 @@ class Services:
         self, capabilities: JsonObject, launcher: Launcher, reach: Callable[[Path], Path] = Path
     ) -> None:
         """`reach` gives the suite's own way to a path of the run."""
-        self._cwd, self._reach = launcher.cwd, reach
+        self._launcher, self._cwd, self._reach = launcher, launcher.cwd, reach
         self.folders = [launcher.cwd]  # and the sessions' additional ones
-        self._launcher = launcher
         self._terminals: dict[str, _Terminal] = {}
         self._created = 0
-        self._offers = {m: dig(capabilities, *at) for m in REQUESTS if (at := capability(m))}
+        self._capabilities = capabilities
 
     async def serve(self, method: str, params: Json) -> Json:
-        if not self._offers.get(method):
+        if not (method in REQUESTS and (at := capability(method)) and dig(self._capabilities, *at)):
             raise Refusal(METHOD_NOT_FOUND, "Method not found")
         try:
             if method == "fs/read_text_file":
@@ -115,12 +113,10 @@ class Services:
         path = self._reach(self._path(dig(params, "path")))
         if not path.exists():
             raise Refusal(_NOT_FOUND, "Resource not found")
-        data = files.read_bytes(path, str(self._cwd / params["path"]), limit=limits.FRAME_BYTES).splitlines(
-            keepends=True
-        )
+        data = files.read_bytes(path, str(self._cwd / params["path"]), limit=limits.FRAME_BYTES)
         first = params["line"] - 1 if is_count(params.get("line"), 1) else 0
         last = first + params["limit"] if is_count(params.get("limit")) else None
-        return {"content": b"".join(data[first:last]).decode(errors="replace")}
+        return {"content": b"".join(data.splitlines(keepends=True)[first:last]).decode(errors="replace")}
 
     def _write(self, params: Json) -> JsonObject:
         path = self._reach(self._path(dig(params, "path")))

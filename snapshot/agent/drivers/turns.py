@@ -23,11 +23,13 @@ class Turn:
     replies: int = 0  # from `script.yml`: how many the parent is to have had before the next prompt
 
 
-def no_input(context: DriverContext) -> FormatError:
-    return FormatError(
-        f"{context.scenario.name}: no accepted or exceptional task input",
-        "Give the task as `input.task` in snapshot.yml.",
-    )
+def manifest_task(context: DriverContext) -> str:
+    if context.scenario.manifest.task is None:
+        raise FormatError(
+            f"{context.scenario.name}: no accepted or exceptional task input",
+            "Give the task as `input.task` in snapshot.yml.",
+        )
+    return context.scenario.manifest.task
 
 
 def _of_story(context: DriverContext, story: Story) -> Iterator[Turn]:
@@ -51,9 +53,7 @@ def turns(context: DriverContext) -> Iterable[Turn]:
             content = None
     if any(turn.content for turn in found):
         return found
-    if context.scenario.manifest.task is None:
-        raise no_input(context)
-    return [Turn(1, [{"type": "text", "text": context.scenario.manifest.task}])]
+    return [Turn(1, [{"type": "text", "text": manifest_task(context)}])]
 
 
 def filled(context: DriverContext, value: Json, sessions: list[str]) -> Json:

@@ -1,4 +1,1 @@
-"""All that is particular to DeepSeek Harness (dsh), apart from its presets.
-
-`dialect` lies below the session package, which consults it. The other modules lie above the drivers.
-"""
+"""The profiles, logs and plugins of DeepSeek Harness (dsh). `formats.dsh` has what its files say."""

@@ -1,18 +1,14 @@
 """The sdk profile: dsh's own JSON-RPC interface, which mirrors every log event as a notification."""
 
-from typing import TYPE_CHECKING
-
 from snapshot.agent.drivers import turns
 from snapshot.agent.drivers.context import DriverContext, Phase
 from snapshot.agent.drivers.rpc import Peer
+from snapshot.agent.instance import AgentInstance
 from snapshot.agent.process import AgentProcess, Exit
 from snapshot.base import jsonio, waiting
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import JsonObject, dig
 from snapshot.formats import messages, model_request, sidecars
-
-if TYPE_CHECKING:
-    from snapshot.agent.instance import AgentInstance
 
 ROOT = "fixture-root-session"
 _SHUTDOWN = "the-last-request"
@@ -41,7 +37,7 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
         raise AgentError("the agent ran a child without sending both subagent.started and subagent.finished")
 
 
-async def end_kept(agent: "AgentInstance") -> Exit | None:
+async def end_kept(agent: AgentInstance) -> Exit | None:
     """Stdout is left unread, but for the reply."""
     process = agent.process
     assert process is not None

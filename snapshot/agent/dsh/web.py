@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from snapshot.agent.drivers import turns, waits
 from snapshot.agent.drivers.context import DriverContext
 from snapshot.agent.drivers.rpc import START_SECONDS
+from snapshot.agent.instance import AgentInstance
 from snapshot.agent.process import AgentProcess, Exit, how_it_ended
-from snapshot.base import jsonio
+from snapshot.base import jsonio, waiting
 from snapshot.base.errors import AgentError
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps
 from snapshot.base.text import clip
@@ -19,24 +20,14 @@ from snapshot.formats import messages
 if TYPE_CHECKING:
     import httpx
 
-    from snapshot.agent.instance import AgentInstance
-
 # Only loopback: the suite never follows an address that leads off this machine.
 _ADDRESS = re.compile(r"(http://(?:127\.0\.0\.1|localhost):(\d+))/\S*", re.ASCII)
 
 
 async def drive(context: DriverContext, process: AgentProcess) -> None:
-    script = turns.turns(context)
-    asking = asyncio.create_task(_ask(context, process, script))
-    exited = asyncio.create_task(process.exited.wait())
-    try:
-        await asyncio.wait([asking, exited], return_when=asyncio.FIRST_COMPLETED)
-        if not asking.done():
-            raise AgentError(f"the agent {how_it_ended(process.status)} during {context.doing}")
-        prompts = asking.result()
-    finally:
-        asking.cancel()
-        exited.cancel()
+    prompts: list[str] = []
+    if await waiting.first_of(_ask(context, process, turns.turns(context), prompts), process.exited.wait()):
+        raise AgentError(f"the agent {how_it_ended(process.status)} during {context.doing}")
     if not context.sharing.keep:
         await context.end_agent(terminate=True)
     roots = [log for log in context.logs() if not log.is_child]
@@ -47,7 +38,7 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
         )
 
 
-async def end_kept(agent: "AgentInstance") -> Exit | None:
+async def end_kept(agent: AgentInstance) -> Exit | None:
     return await agent.stop(agent.grace, terminate=True)
 
 
@@ -70,8 +61,11 @@ async def _address(process: AgentProcess) -> str:
     )
 
 
-async def _ask(context: DriverContext, process: AgentProcess, script: Iterable[turns.Turn]) -> list[str]:
-    import httpx  # slow to import, and every command loads this module
+async def _ask(
+    context: DriverContext, process: AgentProcess, script: Iterable[turns.Turn], prompts: list[str]
+) -> None:
+    """Each text that is sent is added to `prompts`."""
+    import httpx  # slow to import, and every worker loads this module
 
     def events() -> list[JsonObject]:
         log = waits.session_log(context)
@@ -83,14 +77,13 @@ async def _ask(context: DriverContext, process: AgentProcess, script: Iterable[t
     address = _ADDRESS.match(past.address)
     assert address is not None
     context.literals["{{webUrl}}"] = address[1]
-    prompts: list[str] = []
     try:
         # Plain HTTP, so loading certificates would only cost time.
         async with (
-            context.agent.network.door(int(address[2])) as door,
+            context.agent.network.door(int(address[2])) as unix_socket,
             httpx.AsyncClient(
                 base_url=address[1],
-                transport=httpx.AsyncHTTPTransport(verify=False, uds=door),
+                transport=httpx.AsyncHTTPTransport(verify=False, uds=unix_socket),
                 trust_env=False,
                 timeout=None,
             ) as client,
@@ -101,20 +94,13 @@ async def _ask(context: DriverContext, process: AgentProcess, script: Iterable[t
             for turn in script:
                 if text := turns.filled(context, _joined(turn.content), [log.id for log in context.logs()]):
                     prompts.append(text)
-                    context.prompting([{"type": "text", "text": text}])
-                    request = {
-                        "requestId": str(uuid.uuid4()),
-                        "sessionId": context.sessions[0],
-                        "mode": "queue",
-                    }
-                    await _call(
-                        client, "session/prompt", {**request, "content": [{"type": "text", "text": text}]}
-                    )
+                    context.prompting(content := [{"type": "text", "text": text}])
+                    ids = {"requestId": str(uuid.uuid4()), "sessionId": context.sessions[0]}
+                    await _call(client, "session/prompt", {**ids, "mode": "queue", "content": content})
                 await turns.await_turn(context, turn, events)
     except httpx.HTTPError as error:
         raise AgentError(f"the agent's web server failed: {error or type(error).__name__}") from None
     await turns.await_trailing(context, events)
-    return prompts
 
 
 async def _call(client: "httpx.AsyncClient", method: str, request: JsonObject) -> Json:

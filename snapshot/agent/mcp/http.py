@@ -12,7 +12,6 @@ from snapshot.agent.mcp.journal import Link
 from snapshot.agent.mcp.server import START_SECONDS, Server, ServerProcess
 from snapshot.base import limits, waiting
 from snapshot.base.errors import RecordError, ServerError
-from snapshot.base.jsonio import JsonObject
 from snapshot.base.network import Network
 from snapshot.model.forwarder import NOT_FORWARDED, client_for
 from snapshot.model.server import Exchange
@@ -38,27 +37,23 @@ async def start(server: Server, launcher: Launcher, network: Network) -> ServerP
             hint = "Pass it {{port}} in `command` or `env`."
             raise ServerError(f"was not listening at its `url` after {START_SECONDS} s", hint)
         await process.wait(0.02)
-    raise ServerError(f"{await process.how_it_went()} before it listened")
+    raise ServerError(f"{await process.ending()} before it listened")
 
 
 async def watch(server: Server, process: ServerProcess) -> None:
     await process.exited.wait()
-    server.report(server.failure(ServerError(f"{await process.how_it_went()}{server.doing}")))
+    server.report(server.failure(ServerError(f"{await process.ending()}{server.doing}")))
 
 
 class HttpTap:
-    def __init__(self, server: Server, door: str | None = None) -> None:
-        """With a `door`, every call goes through it, wherever the server redirects."""
-        self._server, self._door = server, door
+    def __init__(self, server: Server, unix_socket: str | None) -> None:
+        """With a `unix_socket`, every call goes through it, wherever the server redirects."""
+        self._server, self._unix_socket = server, unix_socket
         self._links: dict[str, Link] = {}  # by session, within which ids are unique
 
     async def handle(self, exchange: Exchange) -> None:
         link = self._links.setdefault(exchange.headers.get("mcp-session-id", ""), Link(self._server.journal))
-        sent: list[JsonObject] = []
-        with contextlib.suppress(ValueError):  # it is for the server to refuse
-            sent = journal.messages(bytes(exchange.body))
-        for message in sent:
-            link.from_agent(message)
+        sent = link.from_agent(bytes(exchange.body))
         methods = [one["method"] for one in sent if one.get("method") in _NEEDED]
         try:
             if await waiting.first_of(self._forward(exchange, link, methods), exchange.gone.wait()) == 0:
@@ -76,7 +71,7 @@ class HttpTap:
             {k: v for k, v in exchange.headers.items() if k not in NOT_FORWARDED}, "latin-1"
         )
         try:
-            async with client_for(url, self._door) as client:
+            async with client_for(url, self._unix_socket) as client:
                 request = client.build_request(
                     exchange.method, url, headers=headers, content=bytes(exchange.body)
                 )

@@ -7,7 +7,7 @@ import json
 import secrets
 import shutil
 import sys
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ import msgspec
 from snapshot.agent.instance import AgentInstance
 from snapshot.agent.mcp import relay
 from snapshot.agent.mcp.server import Server
-from snapshot.agent.mcp.stdio import Connection
+from snapshot.agent.mcp.stdio import StdioTap
 from snapshot.agent.mcp.stub import Stub
 from snapshot.base import jsonio, limits
 from snapshot.base.errors import ServerError
@@ -47,7 +47,7 @@ class Hub:
         self,
         agent: AgentInstance,
         composition: Composition,
-        returns: Iterable[tuple[McpTool, Json]],
+        returns: Sequence[tuple[McpTool, Json]],
         fail: Callable[[Exception], None],
     ) -> None:
         self._agent, self._fail, self._conventions = agent, fail, composition.mcp
@@ -58,10 +58,10 @@ class Hub:
         self.entries: dict[str, JsonObject] = {}  # as in the usual `mcpServers` file
         self.literals: dict[str, str] = {}  # tokens for this run's ports
         self.servers = {
-            name: self._server(name, one, list(returns)) for name, one in composition.mcp_servers.items()
+            name: self._server(name, one, returns) for name, one in composition.mcp_servers.items()
         }
 
-    def _server(self, name: str, config: McpServer, returns: list[tuple[McpTool, Json]]) -> Server:
+    def _server(self, name: str, config: McpServer, returns: Sequence[tuple[McpTool, Json]]) -> Server:
         written = json.loads(msgspec.json.encode(config))
         for tool in written["tools"] or ():
             tool["answers"] += [answer for meant, answer in returns if meant == (name, tool["name"])]
@@ -108,7 +108,7 @@ class Hub:
     async def _over_http(self, server: Server) -> JsonObject:
         from snapshot.agent.mcp import http  # httpx is slow to import
 
-        network, door = self._agent.network, None
+        network, unix_socket = self._agent.network, None
         if server.config.command:
             self._closing.push_async_callback(_end, server)
             launcher = self._agent.launcher
@@ -116,10 +116,10 @@ class Hub:
                 process = await http.start(
                     server, replace(launcher, env={**launcher.env, **server.config.env}), network
                 )
-            door = await self._closing.enter_async_context(network.door(http.port_of(server)))
+            unix_socket = await self._closing.enter_async_context(network.door(http.port_of(server)))
             self._spawn(http.watch(server, process))
         front = ModelServer(network)
-        front.handler = http.HttpTap(server, door).handle
+        front.handler = http.HttpTap(server, unix_socket).handle
         await front.start()
         self._closing.push_async_callback(front.close)
         url = f"{front.url}/mcp?key={front.key}"
@@ -137,7 +137,7 @@ class Hub:
             if is_ours and opening.server in self.servers and not self._is_closed:
                 own = self._agent.launcher
                 launcher = replace(own, cwd=Path(opening.cwd), env={"PATH": own.env["PATH"], **opening.env})
-                await Connection(self.servers[opening.server], reader, writer).serve(launcher)
+                await StdioTap(self.servers[opening.server], reader, writer).serve(launcher)
 
     def for_acp(self) -> list[JsonObject]:
         """For a request that opens a session."""
@@ -159,7 +159,9 @@ class Hub:
         """Raises ServerError for a server or an answer that the scenario did not use."""
         for server in self.servers.values():
             if was_prompted and not server.journal.listings:
-                raise server.setback or server.failure(ServerError("was never asked for its tools", _HANDED))
+                raise server.early_exit or server.failure(
+                    ServerError("was never asked for its tools", _HANDED)
+                )
             with server.blamed():
                 if server.stub:
                     server.stub.finish()

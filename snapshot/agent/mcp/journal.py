@@ -18,7 +18,7 @@ _ENVELOPE = ("ttlMs", "cacheScope", "requestState")
 _RESERVED = "io.modelcontextprotocol/"
 
 
-def messages(data: bytes | str) -> list[JsonObject]:
+def messages(data: bytes) -> list[JsonObject]:
     """One message, or a batch. Raises ValueError for anything else."""
     found = jsonio.as_list(jsonio.loads(data))
     if not found or not all(dig(one, "jsonrpc") == "2.0" for one in found):
@@ -51,7 +51,17 @@ class Link:
         self._pages: list[JsonObject] = []
         self.methods: set[str] = set()  # that the agent has used
 
-    def from_agent(self, message: JsonObject) -> None:
+    def from_agent(self, data: bytes) -> list[JsonObject]:
+        """The messages in it. Anything else is for the server to refuse."""
+        try:
+            sent = messages(data)
+        except ValueError:
+            return []
+        for message in sent:
+            self._note(message)
+        return sent
+
+    def _note(self, message: JsonObject) -> None:
         method, params, call = message.get("method"), message.get("params"), None
         self._journal.is_contacted = True
         self.methods.add(str(method))

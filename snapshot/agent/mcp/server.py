@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import psutil
 
 from snapshot.agent import process_tree
-from snapshot.agent.launcher import Launcher, resolve
+from snapshot.agent.launcher import Launcher
 from snapshot.agent.mcp.journal import Journal
 from snapshot.agent.mcp.stub import Stub
 from snapshot.agent.process import AgentProcess, how_it_ended
@@ -33,7 +33,7 @@ class ServerProcess(AgentProcess):
         self._others()  # its exit will hide its children
         await self.stop(EXIT_SECONDS, terminate=terminate)
 
-    async def how_it_went(self) -> str:
+    async def ending(self) -> str:
         """For one that has exited or closed its stdout. Afterwards all of its stderr has been read."""
         await self.wait(EXIT_SECONDS)
         status = self.status
@@ -49,7 +49,7 @@ class Server:
     report: Callable[[ServerError], None]
     journal: Journal = field(default_factory=Journal)
     process: ServerProcess | None = None  # the latest
-    setback: ServerError | None = None  # a failure only if the agent does not get over it
+    early_exit: ServerError | None = None  # a failure only if the agent does not get over it
 
     async def start(self, launcher: Launcher) -> ServerProcess:
         process, command = ServerProcess(launcher), self.config.command
@@ -57,7 +57,7 @@ class Server:
             f"Correct mcpServers.{self.name}.command in suite.yml. Begin a relative path with {{{{suite}}}}/."
         )
         try:
-            await launcher.start(process, resolve(command, launcher.env))
+            await launcher.start(process, command)
         except AgentError:
             raise ServerError(f"will not start: {command[0]} is not an executable file", hint) from None
         except (OSError, ValueError) as error:
@@ -105,4 +105,4 @@ class Server:
                 "End each message with a line feed." if unended else "It must answer, and flush its output."
             )
             silence = ServerError(f"had not listed its tools after {START_SECONDS} s", hint)
-            self.report(self.setback or self.failure(silence))
+            self.report(self.early_exit or self.failure(silence))

@@ -1,8 +1,6 @@
 """The suite's end of a relay. Each time that the agent starts a server, a real one is started for it."""
 
 import asyncio
-import contextlib
-from dataclasses import dataclass
 
 from snapshot.agent.launcher import Launcher
 from snapshot.agent.mcp import journal
@@ -12,33 +10,29 @@ from snapshot.agent.mcp.stub import Stub
 from snapshot.base import jsonio, limits, waiting
 from snapshot.base.errors import OutputError, ServerError
 
-_LAST_WORDS_SECONDS = 0.2
+_LAST_OUTPUT_SECONDS = 0.2
 
 
-@dataclass
-class Connection:
-    server: Server
-    reader: asyncio.StreamReader
-    writer: asyncio.StreamWriter
-
-    def __post_init__(self) -> None:
-        self._link = Link(self.server.journal)
+class StdioTap:
+    def __init__(self, server: Server, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._server, self._reader, self._writer = server, reader, writer
+        self._link = Link(server.journal)
         self._agent_has_left = False
 
     async def serve(self, launcher: Launcher) -> None:
         """`launcher` has the folder and the environment that the agent gave to the relay."""
         process = None
         try:
-            if self.server.stub:
-                await self._answer(self.server.stub)
+            if self._server.stub:
+                await self._answer(self._server.stub)
             else:
-                process = await self.server.start(launcher)
+                process = await self._server.start(launcher)
                 await waiting.first_of(self._to_server(process), self._to_agent(process), _exit(process))
                 await self._judge_end(process)
         except ServerError as error:
             if process:
-                await process.wait(_LAST_WORDS_SECONDS)  # its stderr may be about to say why
-            self.server.report(self.server.failure(error, process))
+                await process.wait(_LAST_OUTPUT_SECONDS)  # its stderr may be about to say why
+            self._server.report(self._server.failure(error, process))
             await asyncio.Event().wait()  # or the agent's own complaint would race with this one
         finally:
             if process:
@@ -47,7 +41,7 @@ class Connection:
     async def _next_line(self) -> bytes:
         """Empty once the agent has closed the connection."""
         try:
-            line = await self.reader.readline()
+            line = await self._reader.readline()
         except ConnectionError:
             line = b""
         except ValueError:
@@ -57,22 +51,15 @@ class Connection:
         self._agent_has_left = not line
         return line
 
-    def _noted(self, line: bytes) -> list[jsonio.JsonObject]:
-        with contextlib.suppress(ValueError):  # it is for the server to refuse
-            for message in (sent := journal.messages(line)):
-                self._link.from_agent(message)
-            return sent
-        return []
-
     async def _answer(self, stub: Stub) -> None:
         while line := await self._next_line():
-            for response in filter(None, map(stub.respond, self._noted(line))):
+            for response in filter(None, map(stub.respond, self._link.from_agent(line))):
                 self._link.from_server(response)
-                self.writer.write(jsonio.encode(response) + b"\n")
+                self._writer.write(jsonio.encode(response) + b"\n")
 
     async def _to_server(self, process: ServerProcess) -> None:
         while line := await self._next_line():
-            self._noted(line)
+            self._link.from_agent(line)
             process.write(line)
         process.close_stdin()
         await asyncio.sleep(EXIT_SECONDS)  # it may still answer
@@ -82,8 +69,8 @@ class Connection:
             while (line := await process.read_line()) is not None:
                 for message in journal.messages(line) if line.strip() else ():
                     self._link.from_server(message)
-                if not self.writer.is_closing():
-                    self.writer.write(line)
+                if not self._writer.is_closing():
+                    self._writer.write(line)
         except OutputError as error:
             raise ServerError(f"printed too much: {error.message}") from None
         except ValueError:
@@ -95,15 +82,15 @@ class Connection:
     async def _judge_end(self, process: ServerProcess) -> None:
         if self._agent_has_left:
             return
-        ending = await process.how_it_went()
-        error = ServerError(f"{ending}{self.server.doing}", "A server must run until its input ends.")
+        ending = await process.ending()
+        error = ServerError(f"{ending}{self._server.doing}", "A server must run until its input ends.")
         if self._link.methods != {journal.DISCOVER}:
             raise error
         # Some older servers exit when asked for a later revision, and the agent then starts another.
-        self.server.setback = self.server.failure(error, process)
+        self._server.early_exit = self._server.failure(error, process)
 
 
 async def _exit(process: ServerProcess) -> None:
     """A child may hold the stdout of a server that has died."""
     await process.exited.wait()
-    await asyncio.sleep(_LAST_WORDS_SECONDS)
+    await asyncio.sleep(_LAST_OUTPUT_SECONDS)

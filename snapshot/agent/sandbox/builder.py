@@ -1,6 +1,6 @@
 """A program: it makes a sandbox's namespaces and mounts, and starts `sandbox_init.py` in it.
 
-Every confined run waits for it, so it imports little. Its order comes on stdin, from `sandbox.py`. It stays
+Every confined run waits for it, so it imports little. Its layers come on stdin, from `sandbox.py`. It stays
 outside the sandbox's processes, and exits once the last of them is gone.
 """
 
@@ -24,8 +24,8 @@ TEXT = 7  # a file
 Layer = tuple[int, str, str]  # its kind, its path, and a draft's source, a link's target or a file's text
 
 # Who root's processes are on the host. Systems keep this id unused, so it owns nothing.
-_STRANGER = 0x7FFFFFF0
-_ROOTS_OWN = ("/boot", "/etc", "/sys", "/usr", "/var")  # where a stranger stays one
+_UNUSED_ID = 0x7FFFFFF0
+_ROOTS_OWN = ("/boot", "/etc", "/sys", "/usr", "/var")  # where root's files stay root's
 _NEW_USER = 0x10000000
 _NEW_ALL = _NEW_USER | 0x20000 | 0x4000000 | 0x8000000 | 0x20000000 | 0x40000000  # mount, UTS, IPC, PID, net
 _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442  # the same on every processor
@@ -96,7 +96,7 @@ def _map(process: int | str, users: str, groups: str) -> None:
 
 
 def _owners() -> int:
-    """A user namespace in which the stranger is root."""
+    """A user namespace in which the unused id is root."""
     (made, done), (held, release) = os.pipe(), os.pipe()
     if not (child := os.fork()):
         _libc.unshare(_NEW_USER)
@@ -106,20 +106,20 @@ def _owners() -> int:
     try:
         os.close(done)
         os.read(made, 1)
-        _map(child, f"0 {_STRANGER} 1", f"0 {_STRANGER} 1")
+        _map(child, f"0 {_UNUSED_ID} 1", f"0 {_UNUSED_ID} 1")
         return os.open(f"/proc/{child}/ns/user", os.O_RDONLY)
     finally:
         os.close(release)
         os.waitpid(child, 0)
 
 
-def _enter_as_stranger() -> None:
+def _enter_with_unused_id() -> None:
     """Only a process that stays outside may map more ids than its own."""
     entered, tell = os.pipe()
     if not (child := os.fork()):
         os.close(tell)
         if os.read(entered, 1):
-            _map(os.getppid(), *[f"0 0 1\n{ID} {_STRANGER} 1"] * 2)
+            _map(os.getppid(), *[f"0 0 1\n{ID} {_UNUSED_ID} 1"] * 2)
         os._exit(0)
     _call("making namespaces", "unshare", _NEW_ALL)
     os.write(tell, b".")
@@ -129,8 +129,8 @@ def _enter_as_stranger() -> None:
 def _enter(layers: list[Layer], folder: str) -> tuple[dict[Layer, int], int]:
     """Gives the mounts of the layers, and one of the run's folder that follows no link.
 
-    Even with no capabilities, root may change the kernel's settings. So its processes become a stranger's,
-    for whom the mounts show root's files as their own. Not every file system can do that.
+    Even with no capabilities, root may change the kernel's settings. So its processes take the unused id,
+    for which the mounts show root's files as their own. Not every file system can do that.
     """
     user, group, trees = os.geteuid(), os.getegid(), {}
     if user == 0:
@@ -139,7 +139,7 @@ def _enter(layers: list[Layer], folder: str) -> tuple[dict[Layer, int], int]:
         except OSError:
             pass
         else:
-            _enter_as_stranger()
+            _enter_with_unused_id()
             os.setgroups([])
             return trees, guarded
     _call("making namespaces", "unshare", _NEW_ALL)
@@ -200,7 +200,7 @@ def _finish(hostname: str, first_id: int) -> None:
     # Process ids must vary as they do outside, or one could get into the evidence unnoticed.
     if os.access(last := "/proc/sys/kernel/ns_last_pid", os.W_OK):
         _write(last, str(first_id))
-    if os.stat("/proc/sys").st_uid == ID:  # root could not become a stranger
+    if os.stat("/proc/sys").st_uid == ID:  # root could not take the unused id
         for entry in os.scandir("/proc"):
             if not (entry.name.isdigit() or entry.is_symlink()):
                 _attach(_clone(entry.path, _READ_ONLY), entry.path)

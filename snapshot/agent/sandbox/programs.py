@@ -100,12 +100,12 @@ def _needed_by(folder: str, is_hidden: bool, suite: Path | None) -> Iterator[Pat
         for entry in entries:
             target = os.readlink(entry) if entry.is_symlink() else ""
             is_elsewhere = is_hidden or ("/" in target and not target.startswith(_SYSTEM_LINKS))
-            if (is_elsewhere or is_mixed) and _is_program(entry.path):
+            if (is_elsewhere or is_mixed) and is_program(entry.path):
                 yield from [Path(entry)] if is_elsewhere else ()
                 yield from _interpreters(entry.path, suite)
 
 
-def _is_program(path: str) -> bool:
+def is_program(path: str) -> bool:
     return os.path.isfile(path) and os.access(path, os.X_OK)
 
 
@@ -118,7 +118,7 @@ def _interpreters(program: str, suite: Path | None, depth: int = 3) -> Iterator[
         return
     text = os.fsdecode(head if len(head) <= _LAUNCHER_BYTES else b"\n".join(head.split(b"\n")[:3]))
     for path in dict.fromkeys(_PATH_IN_A_SCRIPT.findall(text)):
-        is_wanted = "\0" not in path and not path.startswith(_SYSTEM_FOLDERS) and _is_program(path)
+        is_wanted = "\0" not in path and not path.startswith(_SYSTEM_FOLDERS) and is_program(path)
         if is_wanted and not (suite and os.path.realpath(program).startswith(f"{suite}/")):
             yield Path(path)
             yield from _interpreters(path, suite, depth - 1)

@@ -24,7 +24,7 @@ from snapshot.base.errors import AgentError, os_problem
 
 # Not ordinary words, so that the evidence has a token wherever an agent tells the model of them.
 HOSTNAME, USER = "snapshot-host", "snapshot-user"
-_PATIENCE = 30  # seconds
+_TIMEOUT = 30  # seconds
 
 
 class SandboxError(AgentError):
@@ -34,11 +34,11 @@ class SandboxError(AgentError):
 def _pair() -> tuple[socket.socket, socket.socket]:
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-    ours.settimeout(_PATIENCE)
+    ours.settimeout(_TIMEOUT)
     return ours, theirs
 
 
-def _hear(channel: socket.socket) -> tuple[int, int]:
+def _receive(channel: socket.socket) -> tuple[int, int]:
     """The sender's id on the host, and any descriptor that it sent. Raises the error that it reports."""
     try:
         said, extras, _, _ = channel.recvmsg(16, 256, socket.MSG_CMSG_CLOEXEC)
@@ -63,11 +63,7 @@ class Sandbox:
         user: str = USER,
         first_cache: Path | None = None,  # in place of the shared one
     ) -> None:
-        order = (
-            view.layers(read, write, folder, hostname, user, first_cache or cache.shared()),
-            str(folder),
-            hostname,
-        )
+        layers = view.layers(read, write, folder, hostname, user, first_cache or cache.shared())
         self._control, theirs = _pair()
         self._init: psutil.Process | None = None
         with theirs:
@@ -84,25 +80,25 @@ class Sandbox:
             )
         assert self._builder.stdin
         assert self._builder.stdout
-        with self._builder.stdout as complaints:
+        with self._builder.stdout as output:
             try:
                 with contextlib.suppress(BrokenPipeError), self._builder.stdin as pipe:
-                    pipe.write(marshal.dumps(order))
-                first, self._guarded = _hear(self._control)
+                    pipe.write(marshal.dumps((layers, str(folder), hostname)))
+                first, self._guarded = _receive(self._control)
                 self._init = psutil.Process(first)
             except SandboxError:
                 self.close()
-                os.set_blocking(complaints.fileno(), False)
-                why = (complaints.read() or b"no answer").decode(errors="replace").strip()
+                os.set_blocking(output.fileno(), False)
+                why = (output.read() or b"no answer").decode(errors="replace").strip()
                 raise SandboxError(why.rpartition("\n")[2], "Check `allow` in suite.yml.") from None
         self.network = Loopback(self._socket, Path(f"/proc/{self._builder.pid}/net/tcp"))
         # The run's folder, by a way on which the kernel follows no link.
         self.guarded = Path(f"/proc/self/fd/{self._guarded}")
-        self.staff = {self._builder.pid, first}  # its processes that are not the run's
+        self.own_pids = {self._builder.pid, first}  # its processes that are not the run's
 
     def _socket(self, family: int) -> socket.socket:
         self._control.send(sandbox_init.IPV4 if family == socket.AF_INET else sandbox_init.IPV6)
-        return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, _hear(self._control)[1])
+        return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, _receive(self._control)[1])
 
     def spawn(
         self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, pipes: Sequence[int]
@@ -113,13 +109,13 @@ class Sandbox:
         words, table = list(map(os.fsencode, argv)), {os.fsencode(k): os.fsencode(v) for k, v in env.items()}
         ours, theirs = _pair()
         try:
-            with theirs, open(os.memfd_create("order"), "wb", buffering=0) as order:
-                order.write(marshal.dumps((words, table, bytes(cwd), umask)))
+            with theirs, open(os.memfd_create("command"), "wb", buffering=0) as command:
+                command.write(marshal.dumps((words, table, bytes(cwd), umask)))
                 socket.send_fds(
-                    self._control, [sandbox_init.START], [theirs.fileno(), order.fileno(), *pipes]
+                    self._control, [sandbox_init.START], [theirs.fileno(), command.fileno(), *pipes]
                 )
-            confined = SandboxProcess(_hear(ours)[0], ours)
-            _hear(ours)
+            confined = SandboxProcess(_receive(ours)[0], ours)
+            _receive(ours)
         except BaseException:
             ours.close()
             raise
@@ -158,7 +154,7 @@ class Sandbox:
             with contextlib.suppress(psutil.Error):  # a process inside may have stopped it
                 self._init.kill()
         with contextlib.suppress(OSError), open(os.pidfd_open(self._builder.pid), "rb") as ended:
-            select.select([ended], [], [], _PATIENCE)
+            select.select([ended], [], [], _TIMEOUT)
         self._builder.kill()
         self._builder.wait()
 

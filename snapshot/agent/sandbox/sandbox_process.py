@@ -55,7 +55,7 @@ class SandboxTransport(asyncio.SubprocessTransport):
                 ours, theirs = {}, []
                 for number in (0, 1) if stderr == subprocess.STDOUT else (0, 1, 2):
                     read, write = os.pipe()
-                    os.fchmod(read, 0o666)  # so that /dev/stderr opens for a stranger too
+                    os.fchmod(read, 0o666)  # so that /dev/stderr opens under another user id too
                     kept, given = (read, write) if number else (write, read)
                     ours[number] = unless_open.enter_context(open(kept, "rb" if number else "wb", 0))
                     handed_over.callback(os.close, given)

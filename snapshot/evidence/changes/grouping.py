@@ -10,7 +10,7 @@ from snapshot.base.failure import Change, Differences, Failure, Mark, Nature, To
 from snapshot.base.text import clip, counted
 from snapshot.evidence.changes import edits
 from snapshot.evidence.changes.calls import Calls
-from snapshot.evidence.changes.edits import Edit
+from snapshot.evidence.changes.edits import ValueEdit
 from snapshot.evidence.changes.meaning import APART, Meaning
 from snapshot.evidence.diff import ABSENT, Mismatch
 
@@ -39,7 +39,7 @@ class FileMismatch(NamedTuple):
 class _Member:
     finding: int
     seen: ExplainedMismatch
-    edits: tuple[Edit, ...]
+    edits: tuple[ValueEdit, ...]
     topic: Topic
     subject: str
     group: Hashable
@@ -130,7 +130,7 @@ def _bounded(members: list[_Member]) -> list[_Member]:
     return members
 
 
-def _title(lead: _Member, made: list[Edit]) -> str:
+def _title(lead: _Member, made: list[ValueEdit]) -> str:
     place = lead.seen.place
     if lead.topic.is_prose:
         return f"{lead.subject}: {edits.size(made)}"

@@ -13,6 +13,7 @@ from snapshot.formats.responses import StoredResponse
 from snapshot.suite import expectations, fixtures, story
 from snapshot.suite.expectations import Expectation
 from snapshot.suite.fixtures import Tree
+from snapshot.suite.manifest import MANIFEST_FILE
 from snapshot.suite.scenario import Mode, Scenario, Suite
 from snapshot.suite.shapes import faults_of
 from snapshot.suite.steps import INPUT_FILE, InputScript, read_input
@@ -55,7 +56,7 @@ class Folder:
         return f"{self.key}/{name}"
 
     def report(self, message: str, hint: str, file: str = "", line: int = 0) -> None:
-        self.faults.append(Fault(message, hint, self.key, file or self.path("snapshot.yml"), line))
+        self.faults.append(Fault(message, hint, self.key, file or self.path(MANIFEST_FILE), line))
 
     def attempt(self, file: str, read: Callable[[], T], prefix: str = "") -> T | None:
         """What `read` returns, or None with its faults reported against `file`."""

@@ -143,37 +143,6 @@ def older_generations(folder: Folder) -> None:
             folder.attempt(path, partial(parse, "\n" * (number - 1) + header, path, name))
 
 
-def _mac_cwd(log: Log) -> Callable[[JsonObject], bool]:
-    return lambda record: b"/private{{cwd}}" in jsonio.encode(record)
-
-
-def _prompt_text(log: Log) -> Callable[[JsonObject], bool]:
-    return lambda record: sidecars.hide_prompt(record, log.version) != record
-
-
-def _tool_schemas(log: Log) -> Callable[[JsonObject], bool]:
-    keep_names = sidecars.keeps_tool_names(log)
-    return lambda record: sidecars.hide_tools(record, keep_names) != record
-
-
-def _early_header(log: Log) -> Callable[[JsonObject], bool]:
-    in_order = sidecars.prompt_comes_first(log)
-    return lambda record: not in_order and record["type"] == "request/header"
-
-
-# Makes the test of one log's records; what a record that meets it means; the fix by hand.
-_RULES = (
-    (_mac_cwd, "carries a non-canonical macOS cwd token", "remove `/private` before {{cwd}}."),
-    (
-        _prompt_text,
-        "carries an unscrubbed system prompt",
-        f"replace the prompt with {sidecars.SYSTEM}.",
-    ),
-    (_tool_schemas, "carries unscrubbed tool schemas", f'replace the tools with "{sidecars.TOOLS}".'),
-    (_early_header, "has a request/header with no preceding system/message", "restore that message."),
-)
-
-
 def stored_form(folder: Folder) -> None:
     if folder.scenario.borrows:  # its owner answers for the files
         return
@@ -199,10 +168,32 @@ def _refused_results(folder: Folder, path: str, log: Log) -> None:
 
 
 def _records(folder: Folder, path: str, log: Log) -> None:
-    for make_test, finding, fix in _RULES:
-        test = make_test(log)
+    def refuse(finding: str, fix: str, test: Callable[[JsonObject], bool]) -> None:
         if line := next((number for number, record in _numbered(log) if test(record)), 0):
             folder.report(f"{path} {finding}", f"See line {line}. {_REWRITE} {fix}", path, line)
+
+    keep_names = sidecars.keeps_tool_names(log)
+    refuse(
+        "carries a non-canonical macOS cwd token",
+        "remove `/private` before {{cwd}}.",
+        lambda record: b"/private{{cwd}}" in jsonio.encode(record),
+    )
+    refuse(
+        "carries an unscrubbed system prompt",
+        f"replace the prompt with {sidecars.SYSTEM}.",
+        lambda record: sidecars.hide_prompt(record, log.version) != record,
+    )
+    refuse(
+        "carries unscrubbed tool schemas",
+        f'replace the tools with "{sidecars.TOOLS}".',
+        lambda record: sidecars.hide_tools(record, keep_names) != record,
+    )
+    if not sidecars.prompt_comes_first(log):
+        refuse(
+            "has a request/header with no preceding system/message",
+            "restore that message.",
+            lambda record: record["type"] == "request/header",
+        )
 
 
 def _numbered_identities(folder: Folder, paths: list[str], logs: list[Log]) -> None:

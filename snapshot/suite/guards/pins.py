@@ -92,7 +92,7 @@ def class_sidecars(folder: Folder) -> None:
 
 def _class_prompts(folder: Folder) -> None:
     pin, (_, log) = folder.scenario.pin, _pinning_log(folder)
-    path = f"{pin.prompt_owner}/{names.prompt_sidecar()}"
+    path = f"{pin.prompt_owner}/{_PROMPT}"
     text = _sidecar(folder, path)
     if text is None:
         return
@@ -112,7 +112,7 @@ def _class_prompts(folder: Folder) -> None:
 
 def _class_schemas(folder: Folder) -> None:
     pin = folder.scenario.pin
-    path = f"{pin.schemas_owner}/{names.schemas_sidecar()}"
+    path = f"{pin.schemas_owner}/{_SCHEMAS}"
     sets = _schema_sets(folder, path, owned=pin.schemas_owner == pin.key)
     if sets and len(sets) != 1 + pin.changes:
         message = f"tool-schema sequence must match {folder.scenario.name}'s header sequence"
@@ -158,7 +158,7 @@ def _child_prompt(folder: Folder, role: int) -> None:
     text = folder.text(path)
     if text is None:
         return
-    pinned = _sidecar(folder, f"{folder.scenario.pin.prompt_owner}/{names.prompt_sidecar()}")
+    pinned = _sidecar(folder, f"{folder.scenario.pin.prompt_owner}/{_PROMPT}")
     if not text.strip():
         folder.report(f"{path} must pin a non-empty prompt", _undeclare(role, "childSystemPrompts"), path)
     elif not text.endswith("\n"):

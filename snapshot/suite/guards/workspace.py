@@ -6,18 +6,15 @@ from pathlib import Path, PurePath, PureWindowsPath
 
 from snapshot.base import files, limits
 from snapshot.base.errors import FormatError
-from snapshot.formats import names
 from snapshot.suite.guards.folder import Folder
+from snapshot.suite.workspace import EXPECTED, MARKER, SEED
 
-_SEED, _EXPECTED = names.WORKSPACES
-_MARKER = ".empty"
 _LINK_HOPS = 64  # past what any system follows (Linux 40, Windows 63), a chain leads nowhere
 
 
 def _is_real_folder(folder: Folder, name: str) -> bool:
     path = folder.tree.root / folder.path(name)
-    # Comparing real paths catches Windows junctions as well as symlinks.
-    return os.path.isdir(path) and Path(os.path.realpath(path)) == Path(os.path.realpath(path.parent), name)
+    return os.path.isdir(path) and not files.is_link(path)
 
 
 def _require_real_folder(folder: Folder, name: str) -> bool:
@@ -29,9 +26,9 @@ def _require_real_folder(folder: Folder, name: str) -> bool:
 
 
 def seed(folder: Folder) -> None:
-    if _SEED not in folder.names or not _require_real_folder(folder, _SEED):
+    if SEED not in folder.names or not _require_real_folder(folder, SEED):
         return
-    label = folder.path(_SEED)
+    label = folder.path(SEED)
     root = folder.tree.root / label
     for link in folder.attempt(label, lambda: sorted(_links(root, label))) or ():
         if _leaves(root, link):
@@ -80,28 +77,28 @@ def _leaves(root: Path, link: PurePath) -> bool:
 
 def _staged_entries(folder: Folder) -> list[str]:
     """The top-level names of a staged `workspace.expected/`, which replaces the one on disk."""
-    prefix = folder.path(_EXPECTED) + "/"
+    prefix = folder.path(EXPECTED) + "/"
     return [path.removeprefix(prefix).split("/")[0] for path in folder.tree.staged if path.startswith(prefix)]
 
 
 def expected_is_declared(folder: Folder) -> None:
     staged = _staged_entries(folder)
-    if (staged or _EXPECTED in folder.names) and not folder.manifest.workspace_final:
-        hint = f"Add `workspace: {{final: true}}` to snapshot.yml, or delete {_EXPECTED}/."
+    if (staged or EXPECTED in folder.names) and not folder.manifest.workspace_final:
+        hint = f"Add `workspace: {{final: true}}` to snapshot.yml, or delete {EXPECTED}/."
         folder.report(f"{folder.key}: final workspace presence", hint)
-    elif _EXPECTED in folder.names and not staged:
-        _require_real_folder(folder, _EXPECTED)
+    elif EXPECTED in folder.names and not staged:
+        _require_real_folder(folder, EXPECTED)
 
 
 def expected_state(folder: Folder) -> None:
     if not folder.manifest.workspace_final:
         return
-    path, staged = folder.path(_EXPECTED), _staged_entries(folder)
-    if not staged and _EXPECTED not in folder.names:
-        hint = f"Run `snapshot refresh` to create {_EXPECTED}/, or remove `workspace.final`."
+    path, staged = folder.path(EXPECTED), _staged_entries(folder)
+    if not staged and EXPECTED not in folder.names:
+        hint = f"Run `snapshot refresh` to create {EXPECTED}/, or remove `workspace.final`."
         folder.report(f"{folder.key}: final workspace presence", hint)
-    elif staged or _is_real_folder(folder, _EXPECTED):
+    elif staged or _is_real_folder(folder, EXPECTED):
         entries = set(staged or folder.tree.names(path))
-        if (_MARKER in entries) == bool(entries - {_MARKER}):
-            hint = f"{_EXPECTED}/{_MARKER} must exist exactly when the folder holds nothing else."
-            folder.report(f"{folder.key}: empty workspace marker", hint, f"{path}/{_MARKER}")
+        if (MARKER in entries) == bool(entries - {MARKER}):
+            hint = f"{EXPECTED}/{MARKER} must exist exactly when the folder holds nothing else."
+            folder.report(f"{folder.key}: empty workspace marker", hint, f"{path}/{MARKER}")

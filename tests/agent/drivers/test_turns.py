@@ -1,10 +1,10 @@
 """How headless, sdk and web take their input from a fixture, and what headless must print."""
 
 import pytest
+from snapshot.agent.dsh.headless import expected_output
 
 from snapshot.agent.drivers import headless, turns
 from snapshot.agent.dsh import sdk
-from snapshot.agent.dsh.headless import expected_output
 from snapshot.base.errors import SnapshotError
 from snapshot.formats import chunks
 from snapshot.suite.manifest import Attachment

@@ -61,7 +61,7 @@ class LiveReply:
         if self._call is None:
             return []
         try:
-            stream = reply(self._call, 200, bytes(self._received))
+            stream = read_reply(self._call, 200, bytes(self._received))
         except (ValueError, FormatError) as error:
             hint = "Nothing was stored. Check that the upstream serves this API at the agent's path."
             raise RecordError(
@@ -72,10 +72,10 @@ class LiveReply:
         return stream
 
 
-def reply(call: ModelCall, status: int, body: bytes) -> list[Chunk]:
+def read_reply(call: ModelCall, status: int, body: bytes) -> list[Chunk]:
     """The chunks of a response. A gateway may not answer in the form that it was asked for."""
     if status >= 400:
-        return [refusal(status, body)]
+        return [finish_of_refusal(status, body)]
     stream = call.wire.read_body(jsonio.loads(body)) if _IS_JSON.match(body) else call.wire.read_stream(body)
 
     if _OVERFLOWS.search(jsonio.dumps(dig(stream, -1, "reason", "failure"))):
@@ -88,7 +88,7 @@ def reply(call: ModelCall, status: int, body: bytes) -> list[Chunk]:
     return list(map_strings(stream, apart)) if call.wire.name == gemini.NAME else stream
 
 
-def refusal(status: int, body: bytes) -> Chunk:
+def finish_of_refusal(status: int, body: bytes) -> Chunk:
     """The finish that stands for an HTTP error. In an array, Gemini's is the only member."""
     text = body.decode(errors="replace")
     message = str(dig(replies.parse_object(text.strip().strip("[]")), "error", "message") or text)
