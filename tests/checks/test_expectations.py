@@ -1,27 +1,29 @@
-"""Each kind of expectation holds when it is true, and fails with what was found when it is not."""
+"""Each kind of expectation holds when it is true, and fails with what was found when it is not.
+
+Those that look into the run's folder are in tests/run/test_probes.py.
+"""
 
 import pytest
 
-from tests.support.project import Project, call, say
+from tests.support.project import call, say
 from tests.support.recording import upstream as live
+from tests.support.traces import case_of, judged, play, side_call
 
 SCRIPT = """
     - prompt: Write it.
     - {tool: write, arguments: {path: a.sh, content: "echo PASS\\n"}, answer: allow_once}
-    - {tool: shell, arguments: {command: 'sh a.sh; pwd; echo tabs > ~/.rc'}}
+    - {tool: shell, arguments: {command: 'sh a.sh; pwd'}}
     - Fixed.
     - prompt: Count.
     - {text: One, hang: true}
 """
-SIDE_CALL = """def turn(session, text):
-    print("starting a turn", file=sys.stderr)
-    post({"model": "small", "messages": [{"role": "user", "content": "Name this"}]}).read()
-"""
+AGENT = {
+    "results": {"shell": "PASS\n{{cwd}}\n"},
+    "side_calls": [side_call("Be brief.", "Name this")],
+    "stderr": "starting a turn\n",
+}
+RULES = {name: {"when": {"model": m}, "reply": "T"} for name, m in (("title", "small"), ("summary", "big"))}
 TRUE = [
-    "file: a.sh",
-    "file: {path: '{{cwd}}/a.sh', matches: PASS, never: FAIL, executable: false}",
-    "file: {path: '{{home}}/.rc', matches: tabs}",
-    "file: {path: b.sh, absent: true}",
     "result: {tool: shell, matches: '^PASS\\n{{cwd}}\\n$', isError: false, times: 1}",
     "result: {times: 2}",
     "result: {tool: link, times: 0}",
@@ -37,14 +39,8 @@ TRUE = [
     "stderr: {matches: starting, never: Traceback}",
     "sideCall: {name: title, times: 2}",
     "sideCall: {name: summary, times: 0}",
-    "run: [sh, -c, 'rm a.sh']",
 ]
 FALSE = {
-    "file: b.sh": "no such file; {{cwd}} holds a.sh",
-    "file: {path: a.sh, matches: FAIL}": 'it holds "echo PASS\\n"',
-    "file: {path: a.sh, never: PASS}": 'it holds "echo PASS\\n"',
-    "file: {path: a.sh, executable: true}": "its mode is 644",
-    "file: {path: '{{home}}/.rc', absent: true}": "it exists",
     "result: {tool: write, matches: PASS}": '0 such results\n  write gave "written"',
     "result: {tool: shell, isError: true}": "0 such results",
     "result: {times: 1}": "2 such results",
@@ -60,8 +56,6 @@ FALSE = {
     "stderr: {never: starting}": 'stderr holds "starting a turn',
     "sideCall: {name: title, times: 1}": "2 such calls",
     "sideCall: summary": "0 such calls",
-    "run: [sh, -c, 'echo broken; exit 3']": 'after "broken"',
-    "run: [no-such-program]": "no-such-program is not a program that can be started",
 }
 
 
@@ -69,54 +63,60 @@ def listed(lines):
     return "".join(f"- {line}\n" for line in lines)
 
 
-@pytest.fixture(scope="module")
-def suite(tmp_path_factory):
-    rules = {
-        name: {"when": {"model": m}, "reply": "T"} for name, m in (("title", "small"), ("summary", "big"))
-    }
-    project = Project(tmp_path_factory.mktemp("expecting"), sideCalls=rules)
-    project.mutate("def turn(session, text):\n", SIDE_CALL)
-    project.tell("true", SCRIPT, listed(TRUE), workspace={"final": True})
-    project.run("refresh", "--strict").passed()
-    return project
+def attempt(lines):
+    case = case_of(SCRIPT, listed(lines), composition={"sideCalls": RULES}, workspace={"final": True})
+    return judged(case, play(case, **AGENT))
 
 
 @pytest.fixture(scope="module")
-def failures(suite):
-    suite.tell("false", SCRIPT, listed(FALSE), workspace={"final": True})
-    return suite.run("refresh", "--only", "false").scenario("false")["failures"]
+def failures():
+    return attempt(FALSE).failures
 
 
-def test_what_is_true_passes_and_a_command_changes_no_evidence(suite):
-    suite.run("replay", "--strict", "--only", "true").passed()
+def test_what_is_true_passes():
+    made = attempt(TRUE)
 
-    assert (suite.suite / "acp/true/workspace.expected/a.sh").is_file()
+    assert (made.failures, made.warnings) == ([], [])
 
 
 @pytest.mark.parametrize(("line", "written"), list(enumerate(FALSE, 1)))
 def test_what_is_false_names_its_line_and_what_was_found(failures, line, written):
-    [failure] = [one for one in failures if one["line"] == line]
+    [failure] = [one for one in failures if one.line == line]
 
-    assert failure["kind"] == "expectation"
-    assert failure["message"].startswith(
-        f"acp/false/expect.yml:{line}: expected {written.partition(':')[0]}:"
-    )
-    assert FALSE[written] in failure["message"].partition("\nfound: ")[2]
+    assert failure.kind == "expectation"
+    assert failure.message.startswith(f"acp/one/expect.yml:{line}: expected {written.partition(':')[0]}:")
+    assert FALSE[written] in failure.message.partition("\nfound: ")[2]
 
 
-def test_no_command_stores_a_run_that_breaks_an_expectation(project):
+def test_no_command_stores_a_run_that_breaks_an_expectation(played):
     replies = [call("shell", command="echo PASS"), say("Done")]
-    project.add("old-form", replies, files={"expect.yml": "- result: {matches: PASS}\n"})
-    project.run("refresh").passed()
-    project.mutate(").stdout", ").stderr")
-    before = project.files()
+    played.add("old-form", replies, files={"expect.yml": "- result: {matches: PASS}\n"})
+    played.change(results={"shell": "PASS\n"})
+    played.run("refresh").passed()
+    played.change(results={"shell": ""})
+    before = played.files()
 
     for mode in ("replay", "refresh"):
-        ran = project.run(mode)
+        ran = played.run(mode)
         assert ran.failure("old-form")["kind"] == "expectation"
         assert "snapshot accept" not in ran.output
-        assert "does not meet its expect.yml" in project.run("accept").output
-    assert project.files() == before
+        assert "does not meet its expect.yml" in played.run("accept").output
+    assert played.files() == before
+
+
+def test_a_refresh_that_turns_a_failing_call_into_a_passing_one(played):
+    played.change(results={"shell": "allowed: no\n"})
+    script = "- prompt: Go\n- {tool: shell, arguments: {command: ./may-i}}\n- Done.\n"
+    folder = played.tell("denied", script, "- result: {matches: 'allowed: no'}\n")
+    played.run("refresh").passed()
+    played.change(results={"shell": "allowed: yes\n"})
+
+    assert 'shell gave "allowed: yes\\n"' in played.run("refresh").failure("denied")["message"]
+
+    # With no expectation it is stored, and the reviewer's file shows it.
+    (folder / "expect.yml").unlink()
+    played.run("refresh").passed()
+    assert "  | allowed: yes\n" in (folder / "conversation.expected.txt").read_text()
 
 
 def test_a_recording_that_breaks_an_expectation_is_not_stored(project, upstream):
@@ -130,27 +130,27 @@ def test_a_recording_that_breaks_an_expectation_is_not_stored(project, upstream)
     project.run("record", env={"LIVE_KEY": "sk-0123456789"}).passed()
 
 
-def test_a_tool_that_the_agent_lacks_is_refused_with_and_without_a_run(project):
-    folder = project.tell("hi", "- prompt: Hi\n- Hello\n")
-    project.run("refresh").passed()
+def test_a_tool_that_the_agent_lacks_is_refused_with_and_without_a_run(played):
+    folder = played.tell("hi", "- prompt: Hi\n- Hello\n")
+    played.run("refresh").passed()
     (folder / "expect.yml").write_text("- result: {tool: shel, times: 0}\n")
 
     for mode in ("check", "replay", "refresh"):
-        ran = project.run(mode)
+        ran = played.run(mode)
         assert (ran.status, "expect.yml:1: the agent has no tool shel" in ran.output) == (1, True)
         assert "Did you mean `shell`?" in ran.output
 
 
-def test_an_edited_expectation_is_a_change(project):
-    project.configure(watch=["agent.py"])
-    folder = project.tell("hi", "- prompt: Hi\n- Hello\n", "- said: Hello\n")
-    project.run("refresh").passed()
-    project.run("replay").passed()
-    assert project.run("replay", "--changed").scenario("hi")["status"] == "cached"
+def test_an_edited_expectation_is_a_change(played):
+    played.configure(watch=["agent.py"])
+    folder = played.tell("hi", "- prompt: Hi\n- Hello\n", "- said: Hello\n")
+    played.run("refresh").passed()
+    played.run("replay").passed()
+    assert played.run("replay", "--changed").scenario("hi")["status"] == "cached"
 
     (folder / "expect.yml").write_text("- said: Goodbye\n")
 
-    assert project.run("replay", "--changed").status == 1
+    assert played.run("replay", "--changed").status == 1
 
 
 def test_a_kept_agent_gives_each_scenario_only_its_own_requests(project):
@@ -166,12 +166,12 @@ def test_a_kept_agent_gives_each_scenario_only_its_own_requests(project):
     assert project.run("replay", "--jobs", 1).failure("second")["kind"] == "expectation"
 
 
-def test_an_accent_is_found_in_either_spelling(project):
-    project.tell("accent", "- prompt: Hi\n- caf\u00e9\n", "- said: cafe\u0301\n")
-    project.run("refresh").passed()
+def test_an_accent_is_found_in_either_spelling(played):
+    played.tell("accent", "- prompt: Hi\n- caf\u00e9\n", "- said: cafe\u0301\n")
+    played.run("refresh").passed()
 
-    project.mutate("caf\u00e9", "cafe\u0301", "acp/accent/script.yml")
-    assert "The texts look alike" in project.run("replay").failure("accent")["hint"]
+    played.mutate("caf\u00e9", "cafe\u0301", "acp/accent/script.yml")
+    assert "The texts look alike" in played.run("replay").failure("accent")["hint"]
 
-    project.mutate("said: cafe\u0301", "said: {never: caf\u00e9}", "acp/accent/expect.yml")
-    assert project.run("refresh").failure("accent")["kind"] == "expectation"
+    played.mutate("said: cafe\u0301", "said: {never: caf\u00e9}", "acp/accent/expect.yml")
+    assert played.run("refresh").failure("accent")["kind"] == "expectation"

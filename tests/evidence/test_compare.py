@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from snapshot.base.errors import FormatError
 from snapshot.formats.digests import Digester
@@ -211,8 +212,7 @@ def test_under_digest_the_diff_gives_the_place_and_the_new_text(project):
     def digested(prompt, tools):
         digester = Digester()
         actual = run(prompts=(digester.prose(prompt),), tools=(digester.schemas(tools),))
-        actual.passages = digester.passages
-        return actual
+        return replace(actual, passages=digester.passages)
 
     project.configure(sidecars="digest")
     project.add("pin")

@@ -7,7 +7,8 @@ from snapshot.evidence.changes import rewording
 from snapshot.formats.digests import Digester
 from tests.evidence.test_changes import changes  # noqa: F401
 from tests.support.project import say
-from tests.support.seeded import make_fuller
+from tests.support.seeded import SIDE_CALLS
+from tests.support.traces import SYSTEM, side_call
 
 PROMPT = """You are a careful agent, release 1.2.3. Never delete files.
 
@@ -99,32 +100,30 @@ def test_it_holds_for_each_kind_of_prose(changes, fields, title):  # noqa: F811
     assert changes(**fields) == {("behaviour", title)}
 
 
-def test_with_digests_a_member_of_a_class_is_judged_by_its_pins_outlines(project):
-    project.configure(sidecars="digest")
+def test_with_digests_a_member_of_a_class_is_judged_by_its_pins_outlines(played):
+    played.configure(sidecars="digest")
     for name in ("pin", "other"):
-        project.add(name, [say("Hi")])
-    project.run("refresh").passed()
+        played.add(name, [say("Hi")])
+    played.run("refresh").passed()
 
     def natures():
-        return {(one["nature"], len(one["scenarios"])) for one in project.run("replay").report["causes"]}
+        return {(one["nature"], len(one["scenarios"])) for one in played.run("replay").report["causes"]}
 
-    project.mutate("a careful", "a bold")
+    played.change(system=SYSTEM.replace("careful", "bold"))
     assert natures() == {("wording", 2)}
-    project.run("accept", "--wording").passed()
-    project.mutate("a bold", "a calm")
+    played.run("accept", "--wording").passed()
+    played.change(system=SYSTEM.replace("careful", "calm"))
     assert natures() == {("wording", 2)}
-    project.mutate("cwd=os.getcwd()", 'cwd=""')
+    played.change(system=SYSTEM.replace("careful", "calm").replace("{{cwd}}", ""))
     assert ("behaviour", 2) in natures()
 
 
-def test_a_side_call_that_no_longer_quotes_the_user_is_behaviour(project):
-    make_fuller(project)
-    project.add("pin", [say("Hi")])
-    project.run("refresh").passed()
+def test_a_side_call_that_no_longer_quotes_the_user_is_behaviour(played):
+    played.configure(sideCalls=SIDE_CALLS)
+    played.change(side_calls=[side_call(user="{{prompt}}")])
+    played.add("pin", [say("Hi")])
+    played.run("refresh").passed()
 
-    project.mutate(
-        '{"role": "user", "content": text}]\n    post',
-        '{"role": "user", "content": "Other words"}]\n    post',
-    )
+    played.change(side_calls=[side_call(user="Other words")])
 
-    assert "behaviour" in {cause["nature"] for cause in project.run("replay").report["causes"]}
+    assert "behaviour" in {cause["nature"] for cause in played.run("replay").report["causes"]}

@@ -1,33 +1,36 @@
 """Evidence that is missing, or that no longer fits what people wrote, fails with a run and without one."""
 
 import shutil
+import uuid
 
 import pytest
 
 from snapshot import api
 from snapshot.base import limits
-from tests.support.project import Project, call, say
+from tests.support.project import call, say
+from tests.support.traces import Played
 
 SCRIPT = "- prompt: Go\n- {tool: shell, arguments: {command: cat a}}\n- Done\n"
 
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("whole"))
-    project.tell("told", SCRIPT, files={"workspace/a": "A"}, workspace={"final": True})
-    project.add("steps", [say("Hi")], override={"patches": []})
-    project.run("refresh", "--strict").passed()
-    return project
+    played = Played(tmp_path_factory.mktemp("whole"))
+    played.tell("told", SCRIPT, files={"workspace/a": "A"}, workspace={"final": True})
+    played.add("steps", [say("Hi")], override={"patches": []})
+    played.run("refresh", "--strict").passed()
+    return played
 
 
 @pytest.fixture
-def copy(original, project):
-    shutil.copytree(original.suite, project.suite, dirs_exist_ok=True)
-    return project
+def copy(original, played):
+    shutil.copytree(original.suite, played.suite, dirs_exist_ok=True)
+    with played.playing():
+        yield played
 
 
-def faults(project, command=api.check):
-    report = command(suite=project.suite, out=project.out)
+def faults(played, command=api.check):
+    report = command(suite=played.suite, out=played.out)
     return [failure.message for verdict in report.scenarios for failure in verdict.failures]
 
 
@@ -98,17 +101,27 @@ def test_an_input_past_the_limit_fails_before_a_run(copy, command, place):
     assert verdict.process == ""
 
 
-@pytest.mark.parametrize("command", ["mktemp -u", "mkdir $(mktemp -u XXXXXXXX)"])
-def test_refresh_does_not_store_what_its_second_run_would_fail(project, command):
-    project.add("one", [call("shell", command=command), say("Done")], workspace={"final": True})
-    before = project.files()
+def print_a_name(_):
+    return f"tmp.{uuid.uuid4().hex[:10]}"
 
-    failure = project.run("refresh").failure("one")
 
-    assert (failure["kind"], project.files()) == ("unstable", before)
+def make_a_folder(cwd):
+    (cwd / print_a_name(cwd)).mkdir()
+    return ""
+
+
+@pytest.mark.parametrize("shell", [print_a_name, make_a_folder])
+def test_refresh_does_not_store_what_its_second_run_would_fail(played, shell):
+    played.change(results={"shell": shell})
+    played.add("one", [call("shell", command="mktemp"), say("Done")], workspace={"final": True})
+    before = played.files()
+
+    failure = played.run("refresh").failure("one")
+
+    assert (failure["kind"], played.files()) == ("unstable", before)
     assert "is not the same in a second run" in failure["message"]
-    assert project.run("accept").status == 1
-    assert project.files() == before
+    assert played.run("accept").status == 1
+    assert played.files() == before
 
 
 def test_evidence_that_stays_as_it_is_takes_one_run(copy):

@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from snapshot.evidence import remedies, variation
 from snapshot.formats.digests import Digester
@@ -19,14 +20,11 @@ def logging(*events):
 def digested(prompt):
     digester = Digester()
     actual = run(prompts=(digester.prose(prompt),))
-    actual.passages = digester.passages
-    return actual
+    return replace(actual, passages=digester.passages)
 
 
 def giving(name, value):
-    actual = run()
-    actual.outputs = {name: value}
-    return actual
+    return replace(run(), outputs={name: value})
 
 
 def notified(took):

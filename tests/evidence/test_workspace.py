@@ -40,7 +40,7 @@ def test_every_kind_survives_capture_seeding_and_storing(made):
     source, cwd = made(*reversed(EVERY_KIND)), made(name="cwd")
     assert workspace.capture(source) == EVERY_KIND
 
-    workspace.seed(source, cwd)
+    workspace.Seed.read(source).write(cwd)
     assert workspace.capture(cwd) == EVERY_KIND
 
     stored = made(*workspace.as_stored(EVERY_KIND), name="stored")
@@ -57,7 +57,7 @@ def test_a_seed_keeps_the_execute_bit_and_no_other(made):
     (source / "data").chmod(0o400)
     (source / "run").chmod(0o700)
 
-    workspace.seed(source, cwd)
+    workspace.Seed.read(source).write(cwd)
 
     assert [(cwd / name).stat().st_mode & 0o777 for name in ("data", "run")] == [0o644, 0o755]
 
@@ -65,7 +65,7 @@ def test_a_seed_keeps_the_execute_bit_and_no_other(made):
 def test_litter_is_neither_seeded_nor_expected_but_an_agents_own_shows(made):
     source = made(text("a"), text("a~"), text("left/.DS_Store"), text("old~/file"))
     cwd = made(name="cwd")
-    workspace.seed(source, cwd)
+    workspace.Seed.read(source).write(cwd)
     assert workspace.capture(cwd) == workspace.read_expected(source, []) == [text("a")]
 
     actual = [text("a"), text("b~")]
@@ -86,7 +86,7 @@ def test_a_pipe_is_captured_unopened_and_never_seeded(made):
 
     assert workspace.capture(source) == [WorkspaceEntry("pipe", "special")]
     with pytest.raises(FormatError, match="workspace/pipe is a pipe"):
-        workspace.seed(source, made(name="cwd"))
+        workspace.Seed.read(source).write(made(name="cwd"))
 
 
 def test_ignored_paths_leave_no_trace(made):
@@ -154,4 +154,4 @@ def test_a_huge_file_is_refused_unread(made):
     os.truncate(root / "huge", 2**36)
 
     with pytest.raises(FormatError, match="huge takes the workspace past its size limit of 256 MiB"):
-        workspace.seed(root, made(name="cwd"))
+        workspace.Seed.read(root).write(made(name="cwd"))

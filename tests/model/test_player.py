@@ -289,7 +289,7 @@ def test_a_spill_locator_and_a_scrubbed_value_are_found_in_the_request():
         ([r"<{{fromRequest:job-(\d)}}>"], "<4>"),
         ([r"{{fromRequest:(?<n>\d+) and}}"], "123"),
         ([r"{{fromRequest:job-\d{3}}}!"], "job-456!"),
-        (["a {{from", "ModelRequest:job-1", r"\d+}", "} b"], "a job-123 b"),
+        (["a {{from", "Request:job-1", r"\d+}", "} b"], "a job-123 b"),
         ([r"{{fromRequest:and\n(\w+)}}"], "user"),
         (["{{fromRequest:{{session:1}} has (.)}}"], "j"),
     ],

@@ -65,16 +65,3 @@ def test_a_kept_agent_is_judged_by_where_its_key_is_once_it_has_exited(project):
     project.mutate(tidy, "")
 
     assert "key shows in {{home}}/.agent" in project.run("replay", "--jobs", "1").failure("two")["message"]
-
-
-def test_a_permission_request_that_the_script_does_not_answer_fails(project):
-    script = "- prompt: Go\n- {tool: write, arguments: {path: a, content: b}}\n- Done\n"
-    project.tell("one", script)
-
-    failure = project.run("refresh").failure("one")
-
-    assert (
-        failure["message"] == "acp/one/script.yml:2: write asked for permission, and the script has no answer"
-    )
-    project.mutate("b}}", "b}, answer: cancelled}", "acp/one/script.yml")
-    project.run("refresh", "--strict").passed()

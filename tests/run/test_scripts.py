@@ -1,10 +1,9 @@
-"""A scenario told in script.yml, from its first refresh to its edits."""
+"""What script.yml tells reaches a real process, and comes back as evidence."""
 
 import json
 
-import pytest
-
 from tests.support.project import TEST_AGENT
+from tests.support.shell import output_of
 
 WRITE = """
     - prompt: Note it.
@@ -15,7 +14,6 @@ WRITE = """
     - Noted.
 """
 FINAL = {"final": True}
-ASKS = "if session and not is_allowed(session, call):"
 
 
 def told(folder):
@@ -42,95 +40,6 @@ def test_a_manifest_and_a_script_are_a_whole_scenario(project):
         "user\n  Count.\n\nassistant\n  One,\n\nmodel hangs\n\nturn end: aborted\n\n"
         "files\n  added todo.txt\n"
     )
-
-
-def test_an_edited_word_fails_until_refresh_and_then_all_the_evidence_follows(project):
-    project.tell("note", WRITE, workspace=FINAL)
-    project.run("refresh").passed()
-
-    project.mutate("milk", "bread", "acp/note/script.yml")
-
-    assert project.run("replay").status == 1
-    project.run("refresh", "--strict").passed()
-    project.run("replay", "--strict").passed()
-    assert [path for path, data in project.files().items() if b"milk" in data] == []
-    assert project.files()["acp/note/workspace.expected/todo.txt"] == b"bread"
-
-
-def test_refresh_still_holds_the_agent_to_its_files_when_only_words_were_edited(project):
-    project.tell("note", WRITE, workspace=FINAL)
-    project.run("refresh").passed()
-    project.mutate("Noted.", "Done.", "acp/note/script.yml")
-    project.mutate('arguments["content"].encode()', 'b"corrupt"')
-
-    assert project.run("refresh").failure("note")["kind"] == "workspace"
-    assert project.files()["acp/note/workspace.expected/todo.txt"] == b"milk"
-
-
-def test_the_fixture_is_only_evidence(project):
-    folder = project.tell("note", WRITE, workspace=FINAL)
-    project.run("refresh").passed()
-    before = project.files()
-    (folder / "session.v4.jsonl").write_text("<<<<<<< ours\n")
-
-    assert project.run("replay").status == 1
-    project.run("refresh").passed()
-    assert project.files() == before
-
-
-@pytest.mark.parametrize("mode", ["replay", "refresh"])
-def test_a_permission_that_is_no_longer_asked_fails_and_cannot_be_stored(project, mode):
-    project.tell("note", WRITE, workspace=FINAL)
-    project.run("refresh").passed()
-    project.mutate(ASKS, "if False:")
-    before = project.files()
-
-    assert (
-        "script.yml:2: write has the answer allow_once, but the agent did not ask" in project.run(mode).output
-    )
-    assert project.run("accept").status == 1
-    assert project.files() == before
-
-
-def test_an_answer_goes_to_its_own_call(project):
-    folder = project.tell(
-        "two",
-        """
-        - prompt: Write both.
-        - calls:
-            - {tool: write, arguments: {path: a, content: A}}
-            - {tool: write, arguments: {path: b, content: B}, answer: allow_once}
-        - Done.
-        """,
-        workspace=FINAL,
-    )
-
-    assert "script.yml:3: write asked for permission" in project.run("refresh", "--strict").output
-    project.mutate("content: A}", "content: A}, answer: cancelled", "acp/two/script.yml")
-    project.run("refresh", "--strict").passed()
-    assert [path.name for path in (folder / "workspace.expected").iterdir()] == ["b"]
-
-
-def test_a_reply_may_not_slip_to_the_next_prompt(project):
-    project.tell(
-        "slip", "- prompt: A\n- One\n- Two\n- prompt: B\n- {tool: shell, arguments: {command: ':'}}\n"
-    )
-
-    ran = project.run("refresh")
-
-    assert ran.status == 1
-    assert "script.yml:3" in ran.failure("slip")["message"]
-
-
-def test_a_missing_reply_names_the_script_and_offers_no_rule_for_the_users_own_call(project):
-    project.tell("short", "- prompt: A\n- {tool: shell, arguments: {command: ':'}}\n")
-
-    ran = project.run("refresh")
-
-    assert "acp/short/script.yml" in ran.failure("short")["message"]
-    assert "needs a reply after that tool call" in ran.output
-    assert [word for word in ("re-record", "sideCalls") if word in ran.output] == []
-    assert "passed acp/short" not in " ".join(ran.output.split())
 
 
 def test_an_error_has_its_own_status_headers_and_body(project):
@@ -213,3 +122,20 @@ def test_a_child_gets_its_own_replies(project):
     project.run("replay", "--strict").passed()
     assert "  | Four.\n" in told(folder)
     assert "== child 1\n\nuser\n  What is 2 + 2\n\nassistant\n  Four.\n" in told(folder)
+
+
+def test_a_workspace_that_is_a_repository(project):
+    seed = project.folder / "seed"
+    seed.mkdir()
+    (seed / "a.txt").write_text("A")
+    output_of("git", "init", seed)
+    script = project.folder / "status.yml"
+    script.write_text(
+        "- prompt: Go\n- {tool: shell, arguments: {command: git log --format=%s 2>&1}}\n- Done.\n"
+    )
+
+    made = project.run("new", "status", "--script", script, "--workspace", seed).passed()
+
+    assert "is a git repository" in made.output
+    project.run("refresh", "--strict").passed()
+    assert b"  | Initial commit\n" in project.files()["acp/status/conversation.expected.txt"]

@@ -1,0 +1,1 @@
+from tests.support.traces import played  # noqa: F401
