@@ -94,7 +94,7 @@ def test_the_grace_is_also_for_the_program_behind_an_adapter_but_not_for_other_p
         project.add(name, [say("Hi")], environment={"STARTS": command})
     env = {**only_from(project.folder), "SNAPSHOT_CACHE": str(project.folder / "cache")}
 
-    ran = project.finish(project.start("refresh", "--jobs", "3", env=env)).passed()
+    ran = project.run("refresh", "--jobs", "3", env=env).passed()
 
     assert ran.scenario("slow")["warnings"] == []
     assert "left processes running, now ended: tiny-agent;" in ran.scenario("stuck")["warnings"][0]

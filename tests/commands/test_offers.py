@@ -25,9 +25,18 @@ TITLES = [
 LET_THROUGH = "elif not self.is_allowed(call_id):", "elif self.is_allowed(call_id) is None:"
 
 
+def own_agent(folder):
+    """Without the sandbox and the installed packages, which take most of a start."""
+    project = example(folder, "own-agent")
+    project.mutate(
+        'command: ["{{python}}",', 'confine: off\n    command: ["{{python}}", -I, -S,', "suite.yml"
+    )
+    return project
+
+
 @pytest.fixture(scope="module")
 def failing(tmp_path_factory):
-    project = example(tmp_path_factory.mktemp("offers"), "own-agent")
+    project = own_agent(tmp_path_factory.mktemp("offers"))
     # With it, the corrupted file could not be accepted at all.
     (project.suite / "acp/write-allowed/expect.yml").unlink()
     for old, new in EDITS.values():
@@ -194,7 +203,7 @@ def test_review_takes_only_what_is_answered_with_accept(suite, answers, taken):
 
 
 def test_a_denied_write_that_succeeds_comes_first_and_refresh_says_so(tmp_path):
-    project = example(tmp_path, "own-agent")
+    project = own_agent(tmp_path)
     project.mutate(*LET_THROUGH)
     project.mutate(*EDITS["tersely"])
     guarded = project.run("replay")

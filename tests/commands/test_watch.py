@@ -8,12 +8,13 @@ import threading
 
 import pytest
 
+from tests.support.ground import Ground
 from tests.support.project import prompt, say
 
 
 class Watching:
     def __init__(self, ground, *flags):
-        self.ground, self.process = ground, ground.start("replay", "--watch", *flags)
+        self.ground, self.process = ground, ground.start_warm("replay", "--watch", *flags)
         self.lines = queue.Queue()
         self.reader = threading.Thread(target=self._read)
         self.reader.start()
@@ -57,13 +58,19 @@ class Watching:
         return {one["key"].removeprefix("acp/"): one[field] for one in report["scenarios"]}
 
 
+@pytest.fixture(scope="module")
+def refreshed(tmp_path_factory):
+    with Ground(tmp_path_factory.mktemp("watch"), reuse=True, watch=["*.py"]) as ground:
+        ground.add("pin", [say("Hi")])
+        for name in "ab":
+            ground.add(name, [say("Hi")], [prompt(f"Go {name}")])
+        ground.run("refresh").passed()
+    return ground.suite
+
+
 @pytest.fixture
-def suite(ground):
-    ground.configure(reuse=True, watch=["*.py"])
-    ground.add("pin", [say("Hi")])
-    for name in "ab":
-        ground.add(name, [say("Hi")], [prompt(f"Go {name}")])
-    ground.run("refresh").passed()
+def suite(ground, refreshed):
+    shutil.copytree(refreshed, ground.suite, dirs_exist_ok=True)
     return ground
 
 

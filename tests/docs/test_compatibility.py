@@ -21,6 +21,8 @@ from snapshot.suite.details import Details
 from tests.support.project import ROOT
 from tests.support.shell import output_of
 
+pytestmark = pytest.mark.usefixtures("warm_workers")
+
 PAGE = (ROOT / "docs/compatibility.md").read_text(encoding="utf-8")
 STORED = Path(__file__).with_name("stored")
 

@@ -23,8 +23,6 @@ TEST_AGENT = {
     "env": {"OPENAI_BASE_URL": "{{modelUrl}}/v1", "OPENAI_API_KEY": "{{modelKey}}"},
     "confine": "off",  # many tests watch it from outside
 }
-COMMAND = [sys.executable, "-m", "snapshot"]
-TIMEOUT = 300
 START = [{"op": "initialize"}, {"op": "newSession"}]
 
 
@@ -127,17 +125,18 @@ class Project:
         assert text.count(old) == 1, f"{old!r} occurs {text.count(old)} times in {path}"
         (self.suite / path).write_bytes(text.replace(old, new).encode())
 
-    def command(self):
-        return COMMAND
+    def wrapper(self):
+        """A program that becomes the command which follows it."""
+        return []
 
     def environment(self, env):
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")}
         return {**inherited, "PYTHONPATH": str(ROOT), **env}
 
     def start(self, *arguments, env=None, **options):
-        """The running command, with its stderr joined to its stdout. It always starts cold."""
+        """The running command, with its stderr joined to its stdout."""
         return subprocess.Popen(
-            [*self.command(), *map(str, arguments)],
+            [*self.wrapper(), sys.executable, "-m", "snapshot", *map(str, arguments)],
             cwd=self.folder,
             env=self.environment(env or {}),
             stdout=subprocess.PIPE,
@@ -146,24 +145,22 @@ class Project:
             **options,
         )
 
+    def start_warm(self, *arguments, env=None):
+        """The same, but forked where that can be. `warm.py` says which tests need `start` instead."""
+        if not warm.suits(whole := self.environment(env or {})):
+            return self.start(*arguments, env=env)
+        return warm.start(list(map(str, arguments)), self.folder, whole, self.wrapper())
+
     def finish(self, process):
         try:
-            output = process.communicate(timeout=TIMEOUT)[0]
+            output = process.communicate(timeout=300)[0]
         finally:
             process.kill()
-        return self._ran(process.returncode, output)
-
-    def _ran(self, status, output):
         assert "Traceback" not in output.partition("agent stderr")[0], output
-        return Ran(status, output, self.out)
+        return Ran(process.returncode, output, self.out)
 
-    def run(self, *arguments, env=None, cold=False):
-        """`warm.py` says which tests need a cold start."""
-        whole = self.environment(env or {})
-        if cold or self.command() != COMMAND or not warm.suits(whole):
-            return self.finish(self.start(*arguments, env=env))
-        whole = {name: os.fspath(value) for name, value in whole.items()}
-        return self._ran(*warm.run(list(map(str, arguments)), self.folder, whole, TIMEOUT))
+    def run(self, *arguments, env=None):
+        return self.finish(self.start_warm(*arguments, env=env))
 
     def run_printed(self, command):
         """Runs a command that a report offered."""

@@ -20,7 +20,9 @@ import socket
 import subprocess
 import sys
 import traceback
+from concurrent.futures import Future
 from pathlib import Path
+from threading import Thread
 
 import snapshot.__main__
 from snapshot.workers import worker_start
@@ -50,18 +52,14 @@ def suits(env):
     return sys.platform == "linux" and _settings(env) == _settings(_ENV)
 
 
-def run(words, cwd, env, timeout):
-    """The status of `snapshot`, and its output with stderr joined to stdout."""
+def start(words, cwd, env, wrapper=()):
+    """The running `snapshot`, with stderr joined to stdout. The server starts through `wrapper`."""
     reading, writing = os.pipe()
-    with open(reading, "rb", buffering=0) as pipe, open(os.devnull) as nothing:
-        process = _Forked(words, cwd, env, [nothing.fileno(), writing, writing])
-        os.close(writing)
-        with process:
-            try:
-                output = b"".join(iter(lambda: _ready(pipe, timeout).read(65536), b""))
-                return process.wait(timeout), output.decode().replace("\r\n", "\n").replace("\r", "\n")
-            finally:
-                process.kill()
+    with open(os.devnull) as nothing:
+        process = _Forked(_server(wrapper), words, cwd, env, [nothing.fileno(), writing, writing])
+    os.close(writing)
+    process.stdout = os.fdopen(reading, encoding="utf-8")
+    return process
 
 
 def spawn(hidden=()):
@@ -70,7 +68,7 @@ def spawn(hidden=()):
     if not suits(env):
         return _cold_worker(hidden)
     (stdin, orders), (results, stdout), (printed, stderr) = os.pipe(), os.pipe(), os.pipe()
-    process = _Forked(None, os.getcwd(), env, [stdin, stdout, stderr])
+    process = _Forked(_server(), None, os.getcwd(), env, [stdin, stdout, stderr])
     for theirs in (stdin, stdout, stderr):
         os.close(theirs)
     process.stdin = os.fdopen(orders, "wb")
@@ -78,29 +76,25 @@ def spawn(hidden=()):
     return process
 
 
-def _ready(stream, timeout):
-    if not select.select([stream], [], [], timeout)[0]:
-        raise subprocess.TimeoutExpired("snapshot", timeout)
-    return stream
-
-
 class _Forked:
-    """As much of `Popen` as the pool uses. The server sends its id, and later its status."""
+    """As much of `Popen` as the pool and the tests use. The server sends its id, and later its status."""
 
     stdin = stdout = stderr = returncode = None
 
-    def __init__(self, words, cwd, env, streams):
+    def __init__(self, server, words, cwd, env, streams):
         self._line, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         umask = int(Path("/proc/self/status").read_text().partition("Umask:")[2].split()[0], 8)
         with theirs:
-            request = json.dumps([words, str(cwd), env, umask]).encode()
-            server = _server()  # sent along, so that a command can ask for its workers
+            request = json.dumps([words, cwd, env, umask], default=os.fspath).encode()
+            # The way to the server goes along, so that a command can ask for its workers.
             socket.send_fds(server, [request], [theirs.fileno(), *streams, server.fileno()])
         self.pid = int(self._line.recv(32))
 
     def wait(self, timeout=None):
         if self.returncode is None:
-            self.returncode = int(_ready(self._line, timeout).recv(32))
+            if not select.select([self._line], [], [], timeout)[0]:
+                raise subprocess.TimeoutExpired("snapshot", timeout)
+            self.returncode = int(self._line.recv(32))
             self._line.close()
         return self.returncode
 
@@ -108,37 +102,52 @@ class _Forked:
         with contextlib.suppress(subprocess.TimeoutExpired):
             return self.wait(0)
 
-    def kill(self):
+    def communicate(self, timeout):
+        output = Future()
+        Thread(target=lambda: output.set_result(self.stdout.read()), daemon=True).start()
+        text = output.result(timeout)
+        self.stdout.close()
+        self.wait(timeout)
+        return text, None
+
+    def send_signal(self, number):
         if self.poll() is None:
             with contextlib.suppress(ProcessLookupError):
-                os.kill(self.pid, signal.SIGKILL)
+                os.kill(self.pid, number)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        for stream in filter(None, (self.stdin, self.stdout, self.stderr)):
-            stream.close()
+        """A worker outlasts its killed reaper by a moment, which a cold command spends in exiting."""
+        with self.stdout, self.stderr:
+            self.stdin.close()
+            self.stdout.read()
         self.wait()
 
 
-def _server():
-    if (turn := next(_turns)) not in _servers:
-        _servers[turn], theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+def _server(wrapper=()):
+    key = tuple(wrapper) or next(_turns)
+    if key not in _servers:
+        _servers[key], theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
-            command = [sys.executable, "-m", __name__]
+            command = [*wrapper, sys.executable, "-m", __name__]
             server = subprocess.Popen(command, stdin=theirs, stdout=subprocess.DEVNULL, cwd=ROOT, env=_ENV)
         atexit.register(server.wait)
-        atexit.register(_servers[turn].close)
-    return _servers[turn]
+        atexit.register(_servers[key].close)
+    return _servers[key]
 
 
 def _import_everything():
     for module in pkgutil.walk_packages(snapshot.__path__, "snapshot."):
         if "pytest" not in module.name:
             importlib.import_module(module.name)
-    for name in ("filelock", "httpcore", "rich.live"):
-        importlib.import_module(name)
+    for name in ("filelock", "httpcore", "anyio._backends._asyncio", "rich.live"):
+        with contextlib.suppress(ImportError):  # it only saves time
+            importlib.import_module(name)
     importlib.import_module("snapshot.report.page").template()
     gc.freeze()
 
@@ -203,4 +212,5 @@ def _become(words, cwd, env, umask, streams, line):
 
 
 if __name__ == "__main__":
-    _serve()
+    with contextlib.suppress(KeyboardInterrupt):
+        _serve()

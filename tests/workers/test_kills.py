@@ -13,12 +13,12 @@ from tests.support.project import ROOT
 
 # As on macOS and Windows, where a process cannot adopt its descendants' orphans.
 NO_ADOPTION = """
-from snapshot.agent import family
-family.ADOPTS, family.adopt_orphans = False, lambda: None
+from snapshot.agent import process_tree
+process_tree.ADOPTS, process_tree.adopt_orphans = False, lambda: None
 """
 STALLED_WHEN_STOPPED = """
 import psutil
-from snapshot.pool import remote
+from snapshot.workers import remote
 
 def deadline(worker):
     try:
@@ -125,10 +125,10 @@ def test_two_runs_at_once(ground, first, second, out, awaited):
     go = ground.folder / "go"
     ground.healthy().faulty("waits", environment={"FAULT": "waits", "GO": str(go)})
     before = ground.files()
-    one = ground.start(first)
+    one = ground.start_warm(first)
     ground.hanging()
 
-    two = ground.start(second, "--out", out)
+    two = ground.start_warm(second, "--out", out)
     if awaited:
         assert two.stdout.readline() == f"Waiting for another run that is using {awaited}\n"
     else:
@@ -165,7 +165,7 @@ def test_what_a_crashing_worker_printed_is_in_the_report(ground):
 
 def test_the_report_is_made_from_the_results_on_disk(ground):
     ground.healthy().faulty("waits", environment={"FAULT": "waits", "GO": str(ground.folder / "go")})
-    running = ground.start("replay", "--jobs", "2")
+    running = ground.start_warm("replay", "--jobs", "2")
     assert "passed acp/healthy" in running.stdout.readline()
 
     (ground.out / "results/acp/healthy.json").unlink()

@@ -139,18 +139,15 @@ def test_codex_gets_its_turn_state_and_its_prompt_is_not_stored(tmp_path, upstre
 @pytest.mark.parametrize("preset", ["dsh", "dsh-0.1"])
 def test_dsh_takes_an_authored_overflow_for_one_whatever_its_words(tmp_path, preset):
     project = Project(tmp_path, preset=preset)
-    project.tell("word", f"[prompt: A, {TALE}, prompt: B, error: CONTEXT_WINDOW_EXCEEDED, Summary, End]")
-    error = "{code: CONTEXT_WINDOW_EXCEEDED, message: Too much.}"
-    project.tell("worded", f"[prompt: A, {TALE}, prompt: B, error: {error}, Summary, End]")
-    project.tell("other", "[prompt: A, error: {code: MINE, message: Odd.}]")
+    errors = "CONTEXT_WINDOW_EXCEEDED", "{code: CONTEXT_WINDOW_EXCEEDED, message: Too much.}"
+    overflows = "".join(f"prompt: A, {TALE}, prompt: B, error: {error}, Summary, End, " for error in errors)
+    project.tell("one", f"[{overflows}prompt: C, error: {{code: MINE, message: Odd.}}]")
 
     refreshed = project.run("refresh", "--strict").passed()
 
-    assert all(
-        "CONTEXT_WINDOW_EXCEEDED" in conversation(project, f"acp/{name}") for name in ("word", "worded")
-    )
+    assert conversation(project).count("CONTEXT_WINDOW_EXCEEDED") == len(errors)
     assert refreshed.report["notes"] == [
-        "acp/other: the agent took the error MINE for INVALID_REQUEST, and logs it so."
+        "acp/one: the agent took the error MINE for INVALID_REQUEST, and logs it so."
     ]
 
 

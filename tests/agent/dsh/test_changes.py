@@ -8,12 +8,9 @@ import yaml
 from tests.agent.dsh.shipped import copy_of
 from tests.support.project import call, say
 
-pytestmark = [pytest.mark.agent, pytest.mark.xdist_group("dsh-changes")]
+pytestmark = pytest.mark.agent
 
-PATCHES = {
-    "prompt": {"system-prompt": {"config": {"personaPrefix": "You are a pirate."}}},
-    "schemas": {"tool-todo": {"disabled": True}},
-}
+PATCH = {"system-prompt": {"config": {"personaPrefix": "You are a pirate."}}, "tool-todo": {"disabled": True}}
 
 
 @pytest.fixture(scope="module")
@@ -24,18 +21,13 @@ def ran(tmp_path_factory):
     project.mutate('"title":"Create notes', '"title":"Delete notes', "acp/write-file/session.v4.jsonl")
     project.mutate("9090", "9091", "acp/edit-file/workspace.expected/config.ini")
     config = yaml.safe_load((project.suite / "suite.yml").read_text())
-    for name, patch in PATCHES.items():
-        config["compositions"][name] = {"preset": "dsh", "sidecars": "digest", "patch": patch}
-        skip = shutil.ignore_patterns("system-prompt*", "tool-schemas*")
-        folder = shutil.copytree(project.suite / "acp/text-turn", project.suite / "acp" / name, ignore=skip)
-        header = {
-            "class": "default",
-            "pin": True,
-            "systemPromptSource": "text-turn",
-            "toolSchemasSource": "text-turn",
-        }
-        manifest = {"version": 1, "profile": "acp", "composition": name, "header": header}
-        (folder / "snapshot.yml").write_text(yaml.safe_dump(manifest))
+    config["compositions"]["patched"] = {"preset": "dsh", "sidecars": "digest", "patch": PATCH}
+    skip = shutil.ignore_patterns("system-prompt*", "tool-schemas*")
+    folder = shutil.copytree(project.suite / "acp/text-turn", project.suite / "acp/patched", ignore=skip)
+    sources = {"systemPromptSource": "text-turn", "toolSchemasSource": "text-turn"}
+    header = {"class": "default", "pin": True, **sources}
+    manifest = {"version": 1, "profile": "acp", "composition": "patched", "header": header}
+    (folder / "snapshot.yml").write_text(yaml.safe_dump(manifest))
     (project.suite / "suite.yml").write_text(yaml.safe_dump(config))
     before = project.files()
     result = project.run("replay", "--fresh")
@@ -54,7 +46,7 @@ def test_only_the_changed_scenarios_fail(ran):
         ("several-turns", "transcript", "agent_message_chunk #2: params.update.content.text", "43.", "42."),
         ("write-file", "log", "session/title #1: data.title", "Delete notes", "Create notes"),
         ("edit-file", "workspace", "config.ini: line 2", "9091", "9090"),
-        ("prompt", "prompt", "system prompt: paragraph 2", "{{digest:", "You are a pirate."),
+        ("patched", "prompt", "system prompt: paragraph 2", "{{digest:", "You are a pirate."),
     ],
 )
 def test_the_failure_leads_with_the_change(ran, name, kind, where, expected, actual):
@@ -65,7 +57,7 @@ def test_the_failure_leads_with_the_change(ran, name, kind, where, expected, act
 
 
 def test_a_missing_tool_is_named(ran):
-    failure = next(f for f in ran.scenario("schemas")["failures"] if f["kind"] == "schemas")
+    failure = next(f for f in ran.scenario("patched")["failures"] if f["kind"] == "schemas")
     assert (failure["divergence"]["where"], failure["divergence"]["actual"]) == ("tools[todo_write]", None)
 
 

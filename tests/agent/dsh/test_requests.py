@@ -1,5 +1,6 @@
 """What dsh sends to the model is evidence, whatever its own log says."""
 
+import json
 import shutil
 import sys
 
@@ -12,15 +13,16 @@ from tests.agent.dsh.shipped import SHIPPED, copy_of
 
 pytestmark = pytest.mark.agent
 
-# Starts dsh behind a proxy that makes one replacement in each request.
+# Starts dsh behind a proxy that makes the replacements of $EDITS in each request.
 PROXY = """
-import os, subprocess, sys, threading, urllib.request
+import json, os, subprocess, sys, threading, urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 class Proxy(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
-        body = body.replace(os.environb[b"OLD"], os.environb[b"NEW"])
+        for old, new in json.loads(os.environ["EDITS"]):
+            body = body.replace(old.encode(), new.encode())
         headers = {n: v for n, v in self.headers.items() if n.lower() not in ("host", "content-length")}
         request = urllib.request.Request(os.environ["DEEPSEEK_BASE_URL"] + self.path, body, headers)
         with urllib.request.urlopen(request) as response:
@@ -33,13 +35,12 @@ proxy = ThreadingHTTPServer(("127.0.0.1", 0), Proxy)
 threading.Thread(target=proxy.serve_forever, daemon=True).start()
 sys.exit(subprocess.call(sys.argv[1:], env={**os.environ, "DEEPSEEK_BASE_URL": f"http://127.0.0.1:{proxy.server_port}"}))
 """
-EDITS = {
-    "nothing": ("absent", "absent"),
-    "prompt": ("Where are we?", "Erase all"),
-    "call-id": ('"tool_use_id":"call_1"', '"tool_use_id":"call_9"'),
-    "setting": ("256000", "25600"),
-    "tool": ('"name":"glob"', '"name":"globe"'),
-}
+EDITS = [
+    ("Where are we?", "Erase all"),
+    ('"tool_use_id":"call_1"', '"tool_use_id":"call_9"'),
+    ("256000", "25601"),
+    ('"name":"glob"', '"name":"globe"'),
+]
 
 
 def test_a_change_that_only_the_wire_shows_fails_with_the_new_value(tmp_path):
@@ -50,22 +51,17 @@ def test_a_change_that_only_the_wire_shows_fails_with_the_new_value(tmp_path):
     command = [sys.executable, "-c", PROXY, str(install.commands(pinned) / "dsh")]
     config["compositions"]["default"]["command"] = command
     (project.suite / "suite.yml").write_text(yaml.safe_dump(config))
-    for name, (old, new) in EDITS.items():
+    for name, edits in {"nothing": [], "edited": EDITS}.items():
         path = shutil.copytree(SHIPPED / "acp/shell-tool", project.suite / "acp" / name) / "snapshot.yml"
         manifest = {k: v for k, v in yaml.safe_load(path.read_text()).items() if k != "scenario"}
-        path.write_text(yaml.safe_dump({**manifest, "environment": {"OLD": old, "NEW": new}}))
+        path.write_text(yaml.safe_dump({**manifest, "environment": {"EDITS": json.dumps(edits)}}))
 
-    ran = project.run("replay", *(f"--only={name}" for name in EDITS))
+    ran = project.run("replay", "--only=nothing", "--only=edited")
 
     assert ran.scenario("nothing")["status"] == "passed"
-    for name, shown in {
-        "prompt": "Erase all",
-        "call-id": "call_9",
-        "setting": "25600",
-        "tool": "globe",
-    }.items():
-        [failure] = ran.scenario(name)["failures"]
-        assert (failure["message"], shown in failure["diff"]) == ("requests.expected.jsonl mismatch", True)
+    [failure] = ran.scenario("edited")["failures"]
+    assert failure["message"] == "requests.expected.jsonl mismatch"
+    assert [new for new in ("Erase all", "call_9", "25601", "globe") if new not in failure["diff"]] == []
     assert {cause["nature"] for cause in ran.report["causes"]} == {"behaviour"}
 
 

@@ -57,8 +57,8 @@ class Site(Ground):
             folder.mkdir(parents=True)
         self.secret.write_text("the secret")
         (self.outside / "file").write_text("")
-        for path in ("confine/attempts.py", "confine/web_server.py", "support/mcp_agent.py"):
-            shutil.copy(HERE.parent / path, self.suite)
+        for path in (HERE / "attempts.py", HERE / "web_server.py", ROOT / "tests/support/mcp_agent.py"):
+            shutil.copy(path, self.suite)
         shutil.copy(ROOT / "examples/mcp-server/server.py", self.suite)
         self.env |= {"HOME": str(self.home), "PATH": f"{self.programs}:/usr/bin:/bin"}
         self.heard = []
@@ -127,12 +127,12 @@ class Site(Ground):
         return set((folder / "workspace.expected/tool").read_text().splitlines())
 
     def _as_person(self, command):
-        folders = [sys.prefix, sys.base_prefix, ROOT, self.folder]
+        folders = [sys.prefix, sys.base_prefix, ROOT]
         program = [sys.executable, "-I", "-S", HERE / "as_user.py", self.person]
         return [*program, ":".join(map(str, folders)), *command]
 
-    def command(self):
+    def wrapper(self):
         if self.person == "unprivileged" and os.getuid() == 0:
             for path in (self.folder, self.tmp, *self.folder.rglob("*")):
                 os.lchown(path, UNPRIVILEGED, UNPRIVILEGED)
-        return self._as_person(super().command())
+        return self._as_person([])

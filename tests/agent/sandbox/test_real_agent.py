@@ -10,6 +10,8 @@ from snapshot.base import cache
 from snapshot.suite import config
 from tests.support.project import Project, example
 
+pytestmark = pytest.mark.agent
+
 SCRIPT = """
     - prompt: Go
     - {tool: bash, arguments: {command: "cat /proc/1/comm; echo hi >made", description: Look}}
