@@ -8,6 +8,7 @@ from tests.support.ground import Ground  # noqa: E402
 from tests.support.project import Project  # noqa: E402
 from tests.support.recording.upstream import Upstream  # noqa: E402
 from tests.support.shell import Cli  # noqa: E402
+from tests.support.traces import played  # noqa: E402, F401
 
 SLOW_FOLDERS = {"agent", "commands", "docs", "pytest_plugin", "run", "workers"}
 

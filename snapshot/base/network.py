@@ -29,7 +29,7 @@ class Network:
         return await asyncio.open_connection(host, port)
 
     @contextlib.asynccontextmanager
-    async def door(self, port: int) -> AsyncIterator[str | None]:
+    async def unix_socket_to(self, port: int) -> AsyncIterator[str | None]:
         """A Unix socket that leads to a server of the run, or None if its own address will do."""
         yield None
 

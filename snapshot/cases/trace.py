@@ -157,9 +157,6 @@ class Trace:
     stderr: str = ""
     exit_status: int | None = None
     events: bytes = b""  # the conversation, as `events.jsonl`
-    sent: Mapping[str, list[JsonObject]] = field(
-        default_factory=dict
-    )  # by session, if the agent keeps the log
     key_shown_in: Sequence[str] = ()
     open_after_cancel: bool = False
     keyless_calls: int = 0

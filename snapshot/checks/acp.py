@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath, PureWindowsPath
 
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps, objects
+from snapshot.base.shapes import Shape
 from snapshot.base.text import clip
 from snapshot.checks import acp_messages
 from snapshot.formats.acp import VERSION, Sender, SentFrame, Violation, capability
 from snapshot.formats.frames import update_kind
-from snapshot.suite.shapes import Shape
 
 _TOOL_UPDATES = ("tool_call", "tool_call_update")
 _OF_A_TURN = ("agent_message_chunk", "agent_thought_chunk", "plan", *_TOOL_UPDATES)

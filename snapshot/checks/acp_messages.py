@@ -6,9 +6,9 @@ Objects are open: a field that is not listed here is no fault, since later revis
 from collections.abc import Iterator, Mapping
 
 from snapshot.base.jsonio import Json, JsonObject, dumps
+from snapshot.base.shapes import BOOLEAN, TEXT, Problem, Shape, leaf, listing, one_of, table
 from snapshot.base.text import clip
 from snapshot.base.yamlio import KeyPath
-from snapshot.suite.shapes import BOOLEAN, TEXT, Problem, Shape, leaf, listing, one_of, table
 
 _ANY_OBJECT = leaf(lambda v: isinstance(v, dict), "must be an object")
 

@@ -4,10 +4,9 @@ from snapshot.base.failure import Failure, FailureKind
 from snapshot.base.jsonio import JsonObject, dig
 from snapshot.cases.case import Case
 from snapshot.cases.trace import Trace
-from snapshot.evidence import diff, excerpt
-from snapshot.formats import chunks
+from snapshot.formats import chunks, diff, excerpt
 from snapshot.formats.log import REPLIES, Log
-from snapshot.formats.model_request import last_reply
+from snapshot.formats.messages import last_reply
 
 _HINT = "dsh must print the last reply on stdout and its reasoning on stderr, and exit 0 only on success."
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig
+from snapshot.base.shapes import suggestion
 from snapshot.base.text import clip
 from snapshot.cases.case import Case
 from snapshot.cases.trace import ServedReply, Trace
 from snapshot.formats.chunks import OVERFLOW, Block
 from snapshot.formats.model_request import ModelRequest
 from snapshot.suite import side_calls
-from snapshot.suite.shapes import suggestion
 
 _DEFAULT_NAMESPACE = "functions"  # Responses takes a call with none to be in this one
 _LISTED = 12

@@ -93,7 +93,7 @@ class Run:
         self.plan, self.jobs, self._skipped = plan_run(suite, options, run_id)
         self.output, self.tree = Output(Path(options.out).absolute()), Tree(suite.root)
         self.last = changes.read_history(self.output.root, suite.root)
-        self.proven: dict[str, changes.Proof] = {}
+        self.proven: dict[str, changes.PassedWith] = {}
         self.statuses: dict[str, Status] = {}  # of the keys that have a result
         self.unstored: dict[str, list[Failure]] = {}  # the faults of scenarios that stress runs all the same
         self.standby: Standby | None = None
@@ -117,7 +117,7 @@ class Run:
         publish.write_files(report, Path(self.options.out))
 
     def _guarded_jobs(self, keys: list[str]) -> list[Job]:
-        """Settle the scenarios that are skipped or fail a guard, and install agents for the rest."""
+        """Decide the scenarios that are skipped or fail a guard, and install agents for the rest."""
         outdated = [Failure.of_fault(guards.OUTDATED)]
         for key in keys:
             failures = self._guard(key)
@@ -126,11 +126,11 @@ class Run:
                 self.jobs[key] = dataclasses.replace(self.jobs[key], has_evidence=False)
             elif failures == outdated:
                 self.plan.faults = [guards.OUTDATED]
-                self.settle(key, Status.SKIPPED, skip_reason=guards.AWAITS_REFRESH)
+                self.decide(key, Status.SKIPPED, skip_reason=guards.AWAITS_REFRESH)
             elif failures:
-                self.settle(key, Status.FAILED, failures=failures)
+                self.decide(key, Status.FAILED, failures=failures)
             elif key in self._skipped:
-                self.settle(key, Status.SKIPPED, skip_reason=self._skipped[key])
+                self.decide(key, Status.SKIPPED, skip_reason=self._skipped[key])
         jobs = [self.jobs[key] for key in keys if key not in self.statuses]
         for pinned in filter(None, dict.fromkeys(job.scenario.composition.install for job in jobs)):
             install.ensure(pinned, self.observer.note, not self.options.confine)
@@ -157,7 +157,7 @@ class Run:
             return False
         return not guards.check_inputs(self.suite, self.suite.scenarios[key], self.tree, Mode.REFRESH)
 
-    def settle(self, key: str, status: Status, **fields: Any) -> None:
+    def decide(self, key: str, status: Status, **fields: Any) -> None:
         """Give a verdict that needs no worker."""
         self.save(replace(Result.of(self.suite.scenarios[key], self.plan.run_id, [], status), **fields))
 
@@ -193,7 +193,7 @@ class Run:
             self.pool([Work(job, max(costs.get(job.scenario.key, 0), _USUAL_MS)) for job in jobs], self)
         for job in jobs if self.options.fail_fast else ():
             if job.scenario.key not in self.statuses:
-                self.settle(job.scenario.key, Status.SKIPPED, skip_reason="not run, after --fail-fast")
+                self.decide(job.scenario.key, Status.SKIPPED, skip_reason="not run, after --fail-fast")
 
     def spawn(self) -> WorkerProcess:
         """One that has no live key in its environment."""

@@ -7,7 +7,7 @@ from snapshot.base.failure import Failure
 from snapshot.commands import paid_calls, storage
 from snapshot.commands.execution import Run
 from snapshot.evidence import clone_check, guards
-from snapshot.planning.changes import Fingerprints, Proof
+from snapshot.planning.changes import Fingerprints, PassedWith
 from snapshot.results.result import Process, Status
 from snapshot.suite.scenario import Mode
 from snapshot.workers import reuse_policy
@@ -17,18 +17,21 @@ from snapshot.workers.job import Job
 def replay(run: Run, jobs: list[Job]) -> None:
     prints, needed, before = Fingerprints(run.suite.root), [], {}
     for job in jobs:
-        key, keep = job.scenario.key, not run.options.fresh and reuse_policy.may_share(job.scenario, run.tree)
+        key, reuses = (
+            job.scenario.key,
+            not run.options.fresh and reuse_policy.may_share(job.scenario, run.tree),
+        )
         before[key] = prints.of(job.scenario, job.terms)
-        if run.options.changed and key in run.last and run.last[key].vouches_for(before[key], keep):
-            run.settle(key, Status.CACHED)
+        if run.options.changed and key in run.last and run.last[key].has_passed_with(before[key], reuses):
+            run.decide(key, Status.CACHED)
         else:
-            needed.append(replace(job, keep=keep))
+            needed.append(replace(job, reuses=reuses))
     run.fan_out(needed)
     # Not before now: a kept agent has its last check when it ends, and a file may be edited during a run.
     prints = Fingerprints(run.suite.root)
     for job in needed:
         if (after := prints.of(job.scenario, job.terms)) == before[job.scenario.key]:
-            run.proven[job.scenario.key] = Proof(after, job.keep)
+            run.proven[job.scenario.key] = PassedWith(after, job.reuses)
 
 
 def rewrite(run: Run, jobs: list[Job]) -> None:
@@ -57,7 +60,7 @@ def rewrite(run: Run, jobs: list[Job]) -> None:
         if faults == [guards.OUTDATED]:
             run.plan.notes.append(f"{key} was skipped, so its evidence is still in the older form.")
         elif faults:
-            run.settle(key, Status.FAILED, failures=list(map(Failure.of_fault, faults)))
+            run.decide(key, Status.FAILED, failures=list(map(Failure.of_fault, faults)))
 
 
 def _worth_recording(run: Run, jobs: list[Job]) -> list[Job]:
@@ -65,20 +68,20 @@ def _worth_recording(run: Run, jobs: list[Job]) -> list[Job]:
     paid_calls.require_room(run.suite, jobs)
     for job in jobs:
         if failures := paid_calls.objections(job):
-            run.settle(job.scenario.key, Status.FAILED, failures=failures)
+            run.decide(job.scenario.key, Status.FAILED, failures=failures)
     for unit in storage.units(run.suite, run.jobs):
         keys = [scenario.key for scenario in unit]
         failed = next((key for key in keys if key in run.statuses), None)
         for key in (key for key in keys if failed and key not in run.statuses):
             reason = f"not recorded: {failed} failed, and a header class is stored whole"
-            run.settle(key, Status.SKIPPED, skip_reason=reason)
+            run.decide(key, Status.SKIPPED, skip_reason=reason)
     return [job for job in jobs if job.scenario.key not in run.statuses]
 
 
 def _run_to_store(run: Run, jobs: list[Job]) -> None:
     """A kept process may only confirm the stored evidence. Whatever is written comes from a new one."""
     shared = _may_confirm(run, jobs)
-    run.fan_out([replace(job, keep=job.scenario.key in shared) for job in jobs])
+    run.fan_out([replace(job, reuses=job.scenario.key in shared) for job in jobs])
     while shared:
         results = {key: run.output.result_in(run.plan, key) for key in run.jobs}
         shared = {key: job for key, job in shared.items() if results[key].process is not Process.RERUN}

@@ -104,7 +104,7 @@ class _Collector:
             if key in self.tallies and (result := self.tallies[key].result()).failures:
                 self._run.save(result)
             else:
-                self._run.settle(key, Status.SKIPPED, skip_reason="the run was interrupted")
+                self._run.decide(key, Status.SKIPPED, skip_reason="the run was interrupted")
 
 
 def _advice(run: Run, tallies: list[tally.Tally]) -> list[str]:

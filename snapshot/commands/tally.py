@@ -11,10 +11,11 @@ from snapshot.base import jsonio
 from snapshot.base.failure import Difference, Differences, Failure, FailureKind, Row, Sign
 from snapshot.base.jsonio import Json
 from snapshot.base.text import clip, counted
-from snapshot.evidence import diff, remedies, variation
+from snapshot.evidence import remedies, variation
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.kinds.kind import Form
 from snapshot.evidence.variation import Variation
+from snapshot.formats import diff
 from snapshot.results.result import Result, Status
 from snapshot.suite.scenario import Scenario
 

@@ -178,7 +178,7 @@ class _WarmAgents:
         for group in jobs:
             self.standby.add(group, run.spawn())
         with tempfile.TemporaryDirectory() as aside:
-            work = [Work(dataclasses.replace(job, out=Path(aside), keep=True), 0) for job in jobs.values()]
+            work = [Work(dataclasses.replace(job, out=Path(aside), reuses=True), 0) for job in jobs.values()]
             run.pool(work, _SilentListener())
         self._not_kept |= jobs.keys() - self.standby.workers.keys()
 

@@ -45,7 +45,7 @@ class Actual(Struct, frozen=True, rename="camel"):
     def with_details(self, **fields: object) -> "Actual":
         return replace(self, details=replace(self.details, **fields))
 
-    def unvouched(self) -> "Actual":
+    def for_fresh_runs(self) -> "Actual":
         """Such that `reuse: auto` runs it on a new process, since a kept one might not give its warnings."""
         return self.with_details(inputs={k: v for k, v in self.details.inputs.items() if k != AGENT})
 

@@ -11,16 +11,16 @@ from msgspec.structs import replace
 
 from snapshot.base.errors import FormatError
 from snapshot.base.failure import Failure, FailureKind, Nature
-from snapshot.evidence import excerpt, leaks
+from snapshot.evidence import leaks
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning, rewording
 from snapshot.evidence.changes.calls import Calls
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch, with_changes
-from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.kinds import DETAILS, FRAMES, KINDS, LOGS
 from snapshot.evidence.kinds.kind import IF_ALONE, LAST_RESORT, Document, Form, Kind, Writing
-from snapshot.formats import names, normalise
+from snapshot.formats import excerpt, names, normalise
 from snapshot.formats.dialogue import Dialogue
+from snapshot.formats.diff import Mismatch
 from snapshot.formats.rules import Rules
 from snapshot.suite import workspace
 from snapshot.suite.details import Details

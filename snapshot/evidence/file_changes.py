@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from snapshot.base.failure import Differences, Where
 from snapshot.cases.trace import FileChange, RunFiles
-from snapshot.evidence import diff, excerpt
-from snapshot.evidence.diff import ABSENT, Mismatch
+from snapshot.formats import diff, excerpt
+from snapshot.formats.diff import ABSENT, Mismatch
 from snapshot.suite.workspace import WorkspaceEntry
 
 LISTED = 200  # of the files that a run has changed

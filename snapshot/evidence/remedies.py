@@ -10,11 +10,10 @@ import yaml
 
 from snapshot.base import patterns
 from snapshot.base.jsonio import Json, JsonObject
-from snapshot.evidence import diff
-from snapshot.evidence.diff import ABSENT
 from snapshot.evidence.kinds.kind import Form
 from snapshot.evidence.variation import Steps, Variation
-from snapshot.formats import names
+from snapshot.formats import diff, names
+from snapshot.formats.diff import ABSENT
 from snapshot.formats.tokens import TOKEN
 from snapshot.suite.composition import Composition
 

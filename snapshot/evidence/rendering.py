@@ -69,8 +69,7 @@ def _prepared(case: Case, trace: Trace, guessing: bool) -> Rendering:
         logs = [host_facts.in_log(log, lambda text, _: facts(places.tokenise(text))) for log in trace.logs]
         trace = replace(trace, logs=logs)
     if host.is_shifted:
-        logs = [map_log(log, host.as_utc) for log in trace.logs]
-        trace = replace(trace, logs=logs, sent=map_strings(trace.sent, host.as_utc))
+        trace = replace(trace, logs=[map_log(log, host.as_utc) for log in trace.logs])
     normaliser = Normaliser(trace.logs, places, composition.rules, trace.sessions)
     normaliser.announced = {*relations.announced(trace.frames), *(one.session for one in trace.calls)}
     return Rendering(case, trace, normaliser, facts)

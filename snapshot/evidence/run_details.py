@@ -6,14 +6,15 @@ from itertools import islice
 from msgspec.structs import replace
 
 from snapshot.base import jsonio
-from snapshot.base.jsonio import map_strings
+from snapshot.base.jsonio import JsonObject, dig, map_strings
+from snapshot.base.text import repeated
 from snapshot.checks import acp
-from snapshot.evidence import diff, file_changes, usage
+from snapshot.evidence import file_changes
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.kinds.kind import Rendering
 from snapshot.evidence.requests import Logged, Requests
-from snapshot.formats import context, dialogue, names, relations, sidecars
-from snapshot.formats.log import REPLIES
+from snapshot.formats import context, dialogue, diff, frames, names, relations, script, sidecars
+from snapshot.formats.log import REPLIES, Log
 from snapshot.formats.normalise import Normaliser
 from snapshot.suite import details
 from snapshot.suite.details import Details
@@ -34,7 +35,7 @@ def render(run: Rendering, actual: Actual) -> Details:
     return Details(
         details.VERSION,
         ids=_ids(run, actual),
-        used_tokens=usage.reported(trace.frames, actual.logs),
+        used_tokens=_used_tokens(trace.frames, actual.logs),
         requests=requests.of_conversation(trace.calls),
         side_calls=requests.side_calls(trace.calls),
         modes={} if windows else dict(trace.files.modes),
@@ -111,3 +112,27 @@ def _backslashes(actual: Actual, normaliser: Normaliser) -> list[str]:
         if event["type"] not in (*REPLIES, "assistant/chunk") and b"\\\\" in jsonio.encode(event):
             map_strings(event, normaliser.fold)
     return sorted(normaliser.backslashes)
+
+
+def _used_tokens(heard: list[JsonObject], logs: list[Log]) -> str:
+    """Such as `1200, more x2`. A count of the agent's own making is told only by how it moves."""
+    updates = (frame for frame in heard if frames.update_kind(frame) == "usage_update")
+    counts = [used for one in updates if type(used := dig(one, "params", "update", "used")) in (int, float)]
+    exact = _of_provider(logs) if counts else set()
+    words = [
+        str(used) if used in exact else "more" if used > before else "same" if used == before else "less"
+        for before, used in zip([0, *counts], counts, strict=False)
+    ]
+    return repeated(words)
+
+
+def _of_provider(logs: list[Log]) -> set[int]:
+    """The totals that agents take from a reply's usage."""
+    totals = {0}
+    for chunk in (chunk for log in logs for _, stream in script.replies(log) for chunk in stream):
+        if chunk["type"] == "usage":
+            usage = chunk["usage"]
+            read, written = usage["inputTokens"], usage["outputTokens"]
+            cached = usage.get("cacheReadTokens", 0) + usage.get("cacheWriteTokens", 0)
+            totals |= {read, read + written, read + cached, read + cached + written}
+    return totals

@@ -13,11 +13,11 @@ from typing import Literal
 from snapshot.base import jsonio
 from snapshot.base.failure import Where
 from snapshot.base.jsonio import Json
-from snapshot.evidence import comparison, diff, file_changes
+from snapshot.evidence import comparison, file_changes
 from snapshot.evidence.actual import Actual, RoleEvidence
-from snapshot.evidence.diff import ABSENT
 from snapshot.evidence.kinds.kind import Form
-from snapshot.formats import digests, frames, names, normalise
+from snapshot.formats import diff, digests, frames, names, normalise
+from snapshot.formats.diff import ABSENT
 from snapshot.formats.log import Log
 from snapshot.formats.places import Places
 from snapshot.formats.rules import Rules

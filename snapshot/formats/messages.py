@@ -75,3 +75,8 @@ def error_code(result: Json) -> Json:
         if code := next((code for code, words in dsh.UNCODED.items() if words.match(said)), None):
             return code
     return dig(result, "error", "code")
+
+
+def last_reply(events: list[JsonObject]) -> str:
+    replies = [event for event in events if event["type"] == "assistant/message"]
+    return "".join(texts(dig(replies, -1, "data", "message", "content")))

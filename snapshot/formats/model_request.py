@@ -24,6 +24,11 @@ class ModelRequest:
         return "\n".join(messages.texts(dig(self.messages, -1, "content")))
 
     @property
+    def asked(self) -> JsonObject:
+        said = {"system": self.system, "messages": self.messages, "tools": self.tools}
+        return {"model": self.model, "settings": {**self.config, "stream": self.stream}, **said}
+
+    @property
     def offered(self) -> dict[str, JsonObject]:
         return offered(self.tools)
 
@@ -31,8 +36,3 @@ class ModelRequest:
 def offered(tools: list[JsonObject]) -> dict[str, JsonObject]:
     """The tools that can be called, by name."""
     return {tool["name"]: tool for tool in tools if dig(tool, "extra", "type") != "namespace"}
-
-
-def last_reply(events: list[JsonObject]) -> str:
-    replies = [event for event in events if event["type"] == "assistant/message"]
-    return "".join(messages.texts(dig(replies, -1, "data", "message", "content")))

@@ -8,12 +8,13 @@ from typing import TypeAlias
 from snapshot.base import compression, jsonio, limits, patterns
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import Json, JsonObject, replace_at, strings
+from snapshot.formats.model_request import ModelRequest
 from snapshot.formats.responses import BodyForm
 from snapshot.formats.tokens import MASKED
 from snapshot.model.server import Exchange
 from snapshot.model.wires import gemini, wire_for
 from snapshot.model.wires.history import History
-from snapshot.model.wires.wire import ModelRequest, Wire
+from snapshot.model.wires.wire import Wire
 from snapshot.suite.composition import Composition, SideCall
 
 # These switch on model features, so they are settings like any in the body.
@@ -42,9 +43,7 @@ class ModelCall:
 
     @property
     def asked(self) -> JsonObject:
-        request = self.request
-        said = {"system": request.system, "messages": request.messages, "tools": request.tools}
-        return {"model": request.model, "settings": {**request.config, "stream": request.stream}, **said}
+        return self.request.asked
 
     @property
     def text(self) -> str:

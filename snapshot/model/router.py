@@ -14,7 +14,6 @@ from snapshot.formats.responses import Purpose
 from snapshot.model import calls, delivery
 from snapshot.model.calls import ModelCall, OtherCall, ParsedCall
 from snapshot.model.response_recorder import ResponseRecorder
-from snapshot.model.sent import SentMessages
 from snapshot.model.server import Exchange
 from snapshot.model.wirelog import WireLog
 from snapshot.model.wires.history import History
@@ -58,7 +57,6 @@ class Router:
         self._composition = composition
         self.source = source
         self.log = log
-        self.sent = None if log else SentMessages()
         self._seed = seed
         self._history = History()
 
@@ -103,8 +101,6 @@ class Router:
             await self.source.answer_title(call)
         else:
             on_reply = self.log.request(call) if self.log else lambda _: None
-            if self.sent:
-                self.sent.add(call)
             self._note(exchange, call, "", Purpose.REPLY)
             if self.before_first:
                 self.before_first()

@@ -196,7 +196,7 @@ def _files_in(word: str) -> Iterator[Path]:
         yield from filter(os.path.isfile, _beginnings("", word[start.start() :]))
 
 
-class Proof(NamedTuple):
+class PassedWith(NamedTuple):
     fingerprint: str  # of the inputs that a replay ran with
     shared: bool  # whether it may have run on a kept process, which cannot show all that a fresh one does
 
@@ -215,7 +215,7 @@ class Last(Struct, rename="camel"):
             self.process, 0
         )
 
-    def vouches_for(self, fingerprint: str, may_share: bool) -> bool:
+    def has_passed_with(self, fingerprint: str, may_share: bool) -> bool:
         return bool(fingerprint) and fingerprint == self.fingerprint and (may_share or not self.shared)
 
 
@@ -234,7 +234,7 @@ def read_history(out: Path, suite: Path) -> dict[str, Last]:
 
 
 def write_history(
-    out: Path, suite: Path, before: dict[str, Last], results: Iterable[Result], proven: dict[str, Proof]
+    out: Path, suite: Path, before: dict[str, Last], results: Iterable[Result], proven: dict[str, PassedWith]
 ) -> None:
     known = dict(before)
     for result in results:

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from snapshot.base.errors import UsageError
-from snapshot.suite.shapes import Shape, choice
+from snapshot.base.shapes import Shape, choice
 
 T = TypeVar("T")
 Folder: TypeAlias = str | os.PathLike[str]

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from snapshot.agent import launcher
 from snapshot.base.errors import FormatError, UsageError
+from snapshot.base.shapes import suggestion
 from snapshot.planning import changes
 from snapshot.planning.options import Options
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Scenario, Suite
-from snapshot.suite.shapes import suggestion
 
 _START_COST = 100  # starting an agent, measured in log lines
 

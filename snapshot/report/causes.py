@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from snapshot.base.failure import Change, Failure, FailureKind, Row, Sign
 from snapshot.base.text import clip
-from snapshot.evidence import diff
 from snapshot.evidence.changes import edits
+from snapshot.formats import diff
 from snapshot.report.model import Cause, Verdict
 
 _WORD = re.compile(r"\w+|\W")

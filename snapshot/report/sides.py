@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from snapshot.base.failure import Differences, Divergence, Failure, Sign
 from snapshot.base.text import clip, counted, printable
-from snapshot.evidence.diff import shared
+from snapshot.formats.diff import shared
 
 Marked: TypeAlias = list[tuple[str, bool]]  # pieces of one side, and whether each changed
 

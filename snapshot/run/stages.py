@@ -56,7 +56,7 @@ async def run(
     with surroundings.umask(surroundings.UMASK):
         try:
             with timings.of("seed"):
-                seeded = await seed(case, conditions, agent, sharing.keep, deadline)
+                seeded = await seed(case, conditions, agent, sharing.reuses, deadline)
             with timings.of("agent"), serve(case, conditions, agent, sharing) as served:
                 if before_first_call:
                     served.context.router.before_first = lambda: before_first_call(
@@ -165,12 +165,14 @@ def serve(case: Case, conditions: Conditions, agent: AgentInstance, sharing: Sha
     stored = Player(script, composition, logs, values, own.cwd, digests, cuts_text) if script else None
     player = stored if case.script else None
     if player is None:
-        from snapshot.model.continuation import Continuing  # httpx is slow to import
-        from snapshot.model.proxy import Proxy
+        from snapshot.model.proxy import (
+            ContinuingProxy,  # httpx is slow to import
+            Proxy,
+        )
 
         assert conditions.upstream is not None
         reach = conditions.upstream, conditions.live_key, agent.server.key, logs
-        live = Continuing(*reach, stored, digests) if stored else Proxy(*reach)
+        live = ContinuingProxy(*reach, stored, digests) if stored else Proxy(*reach)
     router = Router(composition, player or live, wire, conditions.seed)
     router.recorder = ResponseRecorder(values, digests) if conditions.is_recording else None
     own.events.unlink(missing_ok=True)
@@ -225,7 +227,7 @@ async def drive(
     try:
         async with asyncio.timeout_at(deadline):
             reached_end = await _converse(context, process)
-            if reached_end and context.sharing.keep and agent.exit is None:
+            if reached_end and context.sharing.reuses and agent.exit is None:
                 await _await_side_calls(context)
                 await agent.come_to_rest()
             await context.source.finish()
@@ -306,7 +308,6 @@ def _so_far(context: DriverContext, seeded: Seeded) -> Trace:
         permissions=context.permissions,
         mcp=context.servers.traffic,
         files=RunFiles(seeded.workspace, copied=seeded.copied),
-        sent=router.sent.records if router.sent else {},
         open_after_cancel=context.open_after_cancel,
         keyless_calls=agent.server.refused,
         served=player.served if player else (),

@@ -88,9 +88,6 @@ def composition_shape() -> Shape:
     return record(origins | fields_of(Composition, Rules), _known_placeholders, _keeps_the_run_sealed)
 
 
-FIELDS = composition_shape().schema["properties"]
-
-
 def preset_installs() -> dict[str, Install]:
     pinned = ((name, _install(preset(name))) for name in preset_names())
     return {name: install for name, install in pinned if install}

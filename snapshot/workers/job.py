@@ -18,7 +18,7 @@ class Job(Conditions):
     out: Path
     run_id: str
     strict: bool = False
-    keep: bool = False  # whether it may run on, and leave behind, a running agent
+    reuses: bool = False  # whether it may run on, and leave behind, a running agent
     suspicion: str | None = None  # on a rerun: what went wrong on the kept agent, or nothing certain ("")
     repeat: int = 1  # which of its runs this is, under stress
     has_evidence: bool = True  # under stress, a scenario that could not be stored yet is run all the same

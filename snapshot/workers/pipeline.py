@@ -41,7 +41,7 @@ def judge(job: Job, case: Case, trace: Trace) -> Attempt:
     with timings.of("normalise"):
         broken, unmet, warnings, notes = check(case, trace, job.mode.stores)
         actual = render(case, trace, guessing=not job.compares)
-        actual = actual.unvouched() if warnings else actual
+        actual = actual.for_fresh_runs() if warnings else actual
     made = Attempt(broken, warnings, [], timings, trace, actual, file_changes.changes(trace.files))
     if job.compares:
         with timings.of("compare"):

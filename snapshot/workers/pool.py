@@ -36,7 +36,7 @@ class Schedule:
     def __init__(self, work: Iterable[Work]) -> None:
         self._groups: dict[Hashable, list[Work]] = {}
         for number, item in enumerate(sorted(work, key=lambda item: -item.cost_ms)):
-            key = reuse_policy.process_key(item.job.scenario) if item.job.keep else number
+            key = reuse_policy.process_key(item.job.scenario) if item.job.reuses else number
             self._groups.setdefault(key, []).insert(0, item)
         self._left = {key: sum(item.cost_ms for item in group) for key, group in self._groups.items()}
 
@@ -57,7 +57,7 @@ class Schedule:
         if not group:
             del self._groups[key]
         # With nothing left to share it with, a new agent may as well end in the ordinary way.
-        return key, item.job if group or key == own else replace(item.job, keep=False)
+        return key, item.job if group or key == own else replace(item.job, reuses=False)
 
     def _worth_starting(self, others: list[Hashable]) -> Hashable:
         """The longest group that nobody serves; failing that, one that will outlast another agent's start."""
@@ -173,7 +173,7 @@ class Pool:
         self._workers.remove(worker)
         # With no job in hand, it died while ending a kept agent, or while rerunning what that had served.
         last = worker.running
-        provisional = last if status and last and (last.keep or last.suspicion is not None) else None
+        provisional = last if status and last and (last.reuses or last.suspicion is not None) else None
         if job := worker.job or provisional:
             how = "stopped responding" if worker.stalled else how_it_ended(status)
             self._lose(job, f"the worker that ran this scenario {how}", f"Run it again.\n{printed}".strip())

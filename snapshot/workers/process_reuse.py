@@ -68,7 +68,7 @@ class AgentManager:
         changes: list[str] = []
         kind = job.run_id, reuse_policy.process_key(job.scenario)
         is_worth_it = self._failing != job.run_id and self._in_vain[kind] < _TRIES_IN_VAIN
-        if job.keep and is_worth_it:
+        if job.reuses and is_worth_it:
             kept = self._kept = self._kept or _Kept(await self._open(job), job.scenario)
             before, came_later = kept.jobs[-1:], bool(kept.past.scenarios)
             attempt = await pipeline.attempt(job, case, kept.agent, Sharing(True, kept.past))
@@ -88,7 +88,7 @@ class AgentManager:
             restart()
         attempt = await self.fresh(job, case)
         self._failing = job.run_id if attempt.failures else None
-        if job.suspicion is not None and job.keep and not attempt.failures:
+        if job.suspicion is not None and job.reuses and not attempt.failures:
             self._in_vain[kind] += 1
         if job.suspicion and not attempt.failures:
             text = f"passed on a new agent process, but failed on a kept one: {job.suspicion}"
@@ -115,7 +115,7 @@ class AgentManager:
     async def make_way(self, job: Job | None) -> None:
         """Unless `job` can run on the kept agent, end that as a fresh one is ended, and see how it goes."""
         kept = self._kept
-        if kept is None or (job and job.keep and _can_take(kept, job.scenario)):
+        if kept is None or (job and job.reuses and _can_take(kept, job.scenario)):
             return
         if kept.agent.exit is None:
             trouble = _trouble(kept, await _end(kept))
@@ -144,7 +144,7 @@ class AgentManager:
     def _rerun(self, jobs: Iterable[Job], suspicion: str) -> None:
         for job in jobs:
             if all((job.scenario, job.out) != (one.scenario, one.out) for one in self.reruns):
-                self.reruns.append(replace(job, keep=False, suspicion=suspicion))
+                self.reruns.append(replace(job, reuses=False, suspicion=suspicion))
 
 
 def _make_ready(kept: _Kept, job: Job, attempt: Attempt) -> bool:

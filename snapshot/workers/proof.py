@@ -11,11 +11,10 @@ from msgspec.structs import replace
 
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
 from snapshot.cases.trace import UNRULED, Trace
-from snapshot.evidence import diff
 from snapshot.evidence.actual import Actual
-from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.kinds.kind import Document, Form
-from snapshot.formats import frames, names, responses
+from snapshot.formats import diff, frames, names, responses
+from snapshot.formats.diff import Mismatch
 from snapshot.formats.normalise import Normaliser
 from snapshot.formats.responses import Purpose, Response
 from snapshot.formats.tokens import NUMBERED

@@ -16,9 +16,9 @@ from snapshot.base.failure import Failure, FailureKind
 from snapshot.cases import compiler
 from snapshot.cases.case import Case
 from snapshot.cases.trace import Spent, Trace
-from snapshot.evidence import comparison, excerpt
+from snapshot.evidence import comparison
 from snapshot.evidence.actual import Actual
-from snapshot.formats import names, script, served_responses
+from snapshot.formats import excerpt, names, script, served_responses
 from snapshot.formats.script import Script
 from snapshot.results import fingerprints, recordings
 from snapshot.results.recordings import Recording

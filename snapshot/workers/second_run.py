@@ -10,9 +10,9 @@ from snapshot.base.errors import FormatError
 from snapshot.base.failure import Failure, FailureKind
 from snapshot.cases import compiler
 from snapshot.cases.case import Case
-from snapshot.evidence import comparison, excerpt
+from snapshot.evidence import comparison
 from snapshot.evidence.actual import Actual
-from snapshot.formats import names, served_responses
+from snapshot.formats import excerpt, names, served_responses
 from snapshot.suite import details, fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
@@ -42,7 +42,7 @@ async def confirmed(
             structs.replace(f, kind=FailureKind.UNSTABLE) if f.kind.is_difference else f for f in again
         ]
         return replace(second, failures=failures)
-    actual, other = _with_either_fault(actual.unvouched() if second.warnings else actual, second.actual)
+    actual, other = _with_either_fault(actual.for_fresh_runs() if second.warnings else actual, second.actual)
     warnings = list(dict.fromkeys(first.warnings + second.warnings))
     return replace(first, actual=actual, failures=_differences(scenario, actual, other), warnings=warnings)
 

@@ -100,7 +100,7 @@ class Worker:
                 restart = partial(self._tell, Began(job))
                 attempt, process = await self._agents.run(job, case, restart)
                 # What a kept agent gives is never stored.
-                if job.mode is Mode.REFRESH and (not job.keep or process is Process.RERUN):
+                if job.mode is Mode.REFRESH and (not job.reuses or process is Process.RERUN):
                     attempt = await second_run.confirmed(job, case, attempt, self._agents, restart)
             attempt = redaction.cleared(job, attempt)
             Output(job.out).write_actual(job.scenario.key, actual_files(job, attempt))

@@ -62,7 +62,7 @@ def test_exit_statuses():
         ("Package", dir(snapshot)),
         ("Python API", api.__all__),
         ("Transcript package", dir(transcript)),
-        ("suite.yml", config.FIELDS),
+        ("suite.yml", config.composition_shape().schema["properties"]),
         ("suite.yml, top level", config.suite_shape().schema["properties"]),
         ("details.expected.json", Details.__struct_encode_fields__),
         ("responses.jsonl", [*Response.__struct_encode_fields__, "body"]),

@@ -2,8 +2,8 @@
 
 import pytest
 
-from snapshot.evidence import diff
 from snapshot.evidence.changes import rewording
+from snapshot.formats import diff
 from snapshot.formats.digests import Digester
 from tests.evidence.test_changes import changes  # noqa: F401
 from tests.support.project import say

@@ -8,19 +8,20 @@ from hypothesis import strategies as st
 
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError, ScriptError
-from snapshot.evidence import excerpt
 from snapshot.evidence.kinds import logs as log_kind
 from snapshot.formats import (
     chunks,
     dialogue,
     digests,
     event_records,
+    excerpt,
     identities,
     log,
     normalise,
     placeholders,
     script,
 )
+from snapshot.formats.model_request import ModelRequest
 from snapshot.formats.override import Override
 from snapshot.formats.rewrite import recut
 from snapshot.formats.rules import Rules
@@ -29,7 +30,6 @@ from snapshot.formats.tokens import Literals
 from snapshot.formats.values import Values
 from snapshot.model import delivery
 from snapshot.model.wires import WIRES
-from snapshot.model.wires.wire import ModelRequest
 from snapshot.report import items
 from tests.formats.samples import (
     NO_RULES,

@@ -9,12 +9,12 @@ import pytest
 from snapshot.base import waiting
 from snapshot.base.errors import ScriptError
 from snapshot.formats import chunks, script
+from snapshot.formats.model_request import ModelRequest
 from snapshot.formats.rules import Rules
 from snapshot.formats.values import Values
 from snapshot.model import delivery
 from snapshot.model.calls import ModelCall
 from snapshot.model.player import Player
-from snapshot.model.wires.wire import ModelRequest
 from snapshot.suite.composition import Composition, SideCall
 from tests.formats.samples import (
     NO_RULES,

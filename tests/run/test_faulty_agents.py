@@ -8,8 +8,6 @@ from snapshot.base import limits
 from tests.support.ground import DEADLINES_ON_REQUEST, Ground
 from tests.support.project import say
 
-# The scenario's own time limit is given as a moment, and must pass on request too.
-DEADLINES = DEADLINES_ON_REQUEST + "asyncio.timeout_at = lambda _: asyncio.timeout(120)"
 STDERR = "\nagent stderr:\nlast words"
 PROMPT = "during step 3 (prompt)"
 NOT_JSON = "the agent printed a line that is not JSON: "
@@ -57,7 +55,7 @@ def replay(tmp_path_factory):
         ground.healthy()
         for name in (*FAILURES, *OTHER_FAILURES, *PASSES):
             ground.faulty(name)
-        ground.inject(DEADLINES, "from snapshot.base import limits; limits.FRAMES = 2000")
+        ground.inject(DEADLINES_ON_REQUEST, "from snapshot.base import limits; limits.FRAMES = 2000")
         before = ground.files()
         ran = ground.run("replay", "--jobs", "1")
         ran.leftovers, ran.changed = ground.leftovers(), ground.files() != before
@@ -115,7 +113,7 @@ def test_an_agent_that_will_not_start(ground, content, mode, message, hint):
 def test_a_headless_agent_that_hangs_floods_or_leaves_processes(ground):
     for fault in ("hangs", "floods-blank-lines", "leaves-brood"):
         ground.add(fault, [say("Hi")], profile="headless", input={"task": "Go"}, environment={"FAULT": fault})
-    ground.inject(DEADLINES)
+    ground.inject(DEADLINES_ON_REQUEST)
     before = ground.files()
 
     ran = ground.run("refresh", "--jobs", "1", "--strict")

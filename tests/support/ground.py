@@ -36,6 +36,7 @@ def timeout(seconds):
     return timer
 
 asyncio.timeout = timeout
+asyncio.timeout_at = lambda _: timeout(120)  # the scenario's own limit
 """
 
 

@@ -202,7 +202,7 @@ def played(tmp_path):
 
 
 def _pool(_, work, listener):
-    for job in (replace(one.job, keep=False) for one in work):
+    for job in (replace(one.job, reuses=False) for one in work):
         listener.started(job)
         inbox = asyncio.Queue()
         for order in (job, NoMoreJobs()):

@@ -147,10 +147,10 @@ def test_a_process_is_replaced_once_it_has_served_its_share(tmp_path):
     assert processes == ["fresh", *["kept"] * (SESSIONS_A_PROCESS - 1), "fresh", "kept"]
 
 
-def started(armed, costs, workers=4, keep=True):
+def started(armed, costs, workers=4, reuses=True):
     """How many agents are started at once for scenarios that cost this much."""
     scenario = discover.load_suite(armed.suite).scenarios["acp/a"]
-    job = Job(scenario, "replay", armed.out, "", timeout=1, keep=keep)
+    job = Job(scenario, "replay", armed.out, "", timeout=1, reuses=reuses)
     schedule, groups = Schedule(Work(replace(job, run_id=str(cost)), cost) for cost in costs), []
     while len(groups) < workers and (taken := schedule.take("", [group for group, _ in groups])):
         groups.append(taken)
@@ -161,7 +161,7 @@ def test_an_agent_is_started_only_if_the_work_repays_it_and_the_longest_goes_fir
     assert started(armed, [100, 300, 200]) == [300]
     assert len(started(armed, [START_MS // 10] * 15)) == 2
     assert len(started(armed, [START_MS // 10] * 150)) == 4
-    assert started(armed, [100, 300, 200], keep=False) == [300, 200, 100]
+    assert started(armed, [100, 300, 200], reuses=False) == [300, 200, 100]
 
 
 @pytest.fixture

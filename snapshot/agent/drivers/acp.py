@@ -181,13 +181,13 @@ def _repeat_greeting(context: DriverContext, script: InputScript) -> None:
 
 async def _end(client: Client, script: InputScript) -> None:
     context, peer = client.context, client.peer
-    keep = context.sharing.keep
+    keep = context.sharing.reuses
     closing = context.sessions if keep and client.offers(*sessions.CLOSE) else []
     for session in closing:
         context.doing = "session/close"
         reply = await peer.watch(peer.close(session, last=session == closing[-1]), context.doing)
         keep &= "result" in reply
-    if context.sharing.keep:
+    if context.sharing.reuses:
         _repeat_greeting(context, script)
     if keep:
         return

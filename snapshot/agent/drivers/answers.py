@@ -13,10 +13,10 @@ from snapshot.agent.drivers.services import INVALID_PARAMS, METHOD_NOT_FOUND, Re
 from snapshot.base.errors import AgentError
 from snapshot.base.failure import Failure, FailureKind
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps, strings
+from snapshot.base.shapes import suggestion
 from snapshot.base.text import clip
 from snapshot.formats.dialogue import is_about
 from snapshot.suite.script_file import NO_ANSWER
-from snapshot.suite.shapes import suggestion
 from snapshot.suite.steps import InputScript
 
 

@@ -51,7 +51,7 @@ class Past:
 class Sharing:
     """The terms on which a scenario uses its agent process. `workers.process_reuse` sets them."""
 
-    keep: bool = False  # close its sessions, and leave the process running
+    reuses: bool = False  # close its sessions, and leave the process running
     past: Past = field(default_factory=Past)
 
 
@@ -105,7 +105,7 @@ class DriverContext:
     def has_started(self) -> None:
         """Called once the agent answers. What it consists of by then is not of this scenario's making."""
         self.phase = Phase.READY
-        if self.sharing.keep and not self.agent.own_processes:
+        if self.sharing.reuses and not self.agent.own_processes:
             self.agent.own_processes = process_tree.descendants()
 
     def is_for_earlier(self, frame: JsonObject) -> bool:

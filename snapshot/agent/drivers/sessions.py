@@ -7,9 +7,9 @@ from snapshot.agent.drivers.client import Client
 from snapshot.agent.drivers.context import Phase
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import JsonObject, dig, dumps
+from snapshot.base.shapes import suggestion
 from snapshot.base.text import counted
 from snapshot.formats.acp import VERSION
-from snapshot.suite.shapes import suggestion
 from snapshot.suite.steps import Step
 
 CLOSE = "sessionCapabilities", "close"

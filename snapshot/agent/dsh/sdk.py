@@ -8,7 +8,7 @@ from snapshot.agent.process import AgentProcess, Exit
 from snapshot.base import jsonio, waiting
 from snapshot.base.errors import AgentError, FormatError
 from snapshot.base.jsonio import JsonObject, dig
-from snapshot.formats import messages, model_request, sidecars
+from snapshot.formats import messages, sidecars
 
 ROOT = "fixture-root-session"
 _SHUTDOWN = "the-last-request"
@@ -27,7 +27,7 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
         for turn in script:
             await peer.watch(_turn(context, peer, turn), f"turn {turn.number}")
         await peer.watch(_await_rest(context), "the wait after the last turn")
-        if not context.sharing.keep:
+        if not context.sharing.reuses:
             context.doing = "shutdown"
             await peer.watch(peer.call("shutdown", {}), context.doing)
             await context.end_agent()
@@ -104,7 +104,7 @@ async def _turn(context: DriverContext, peer: Peer, turn: turns.Turn) -> None:
         # Later turns, which the agent starts itself, may have begun by now; they are not this prompt's.
         events = _events(context, since)
         ends = [place for place, event in enumerate(events) if event["type"] == "turn/end"]
-        context.result = model_request.last_reply(events[: ends[0]] if ends else events)
+        context.result = messages.last_reply(events[: ends[0]] if ends else events)
 
 
 async def _await_rest(context: DriverContext) -> None:

@@ -28,7 +28,7 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
     prompts: list[str] = []
     if await waiting.first_of(_ask(context, process, turns.turns(context), prompts), process.exited.wait()):
         raise AgentError(f"the agent {how_it_ended(process.status)} during {context.doing}")
-    if not context.sharing.keep:
+    if not context.sharing.reuses:
         await context.end_agent(terminate=True)
     roots = [log for log in context.logs() if not log.is_child]
     asked = [[t for m in messages.typed(log.events) if (t := _joined(m.get("content")))] for log in roots]
@@ -80,7 +80,7 @@ async def _ask(
     try:
         # Plain HTTP, so loading certificates would only cost time.
         async with (
-            context.agent.network.door(int(address[2])) as unix_socket,
+            context.agent.network.unix_socket_to(int(address[2])) as unix_socket,
             httpx.AsyncClient(
                 base_url=address[1],
                 transport=httpx.AsyncHTTPTransport(verify=False, uds=unix_socket),

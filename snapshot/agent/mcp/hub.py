@@ -116,7 +116,9 @@ class Hub:
                 process = await http.start(
                     server, replace(launcher, env={**launcher.env, **server.config.env}), network
                 )
-            unix_socket = await self._closing.enter_async_context(network.door(http.port_of(server)))
+            unix_socket = await self._closing.enter_async_context(
+                network.unix_socket_to(http.port_of(server))
+            )
             self._spawn(http.watch(server, process))
         front = ModelServer(network)
         front.handler = http.HttpTap(server, unix_socket).handle

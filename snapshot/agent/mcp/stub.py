@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from snapshot.base import jsonio
 from snapshot.base.errors import ServerError
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps
+from snapshot.base.shapes import suggestion
 from snapshot.base.text import clip, counted
 from snapshot.suite.servers import StubTool
-from snapshot.suite.shapes import suggestion
 
 _REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 _WHERE = "`returns` beside the call in script.yml, or `answers` in suite.yml"

@@ -41,7 +41,7 @@ class Loopback(Network):
         raise ConnectionRefusedError(f"nothing listens on port {port} in the confined run")
 
     @contextlib.asynccontextmanager
-    async def door(self, port: int) -> AsyncIterator[str | None]:
+    async def unix_socket_to(self, port: int) -> AsyncIterator[str | None]:
         name = f"\0snapshot-{secrets.token_hex(16)}"
         listener = await asyncio.start_unix_server(partial(self._pass, partial(self.connect, "", port)), name)
         with contextlib.closing(listener):

@@ -14,6 +14,7 @@ import msgspec
 from snapshot.base import jsonio, yamledit, yamlio
 from snapshot.base.errors import FormatError, UsageError
 from snapshot.base.jsonio import Json, JsonObject, as_list, dig, map_strings, objects
+from snapshot.base.shapes import listed
 from snapshot.commands.scaffold import new_files, spelling
 from snapshot.commands.scaffold.suite import command, schema_comment
 from snapshot.evidence import guards, leaks, store
@@ -28,7 +29,6 @@ from snapshot.suite.details import Details
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.manifest import MANIFEST_FILE
 from snapshot.suite.scenario import Mode, Scenario, Suite
-from snapshot.suite.shapes import listed
 from snapshot.suite.steps import Op
 from snapshot.suite.story import Story
 from snapshot.suite.workspace import SEED

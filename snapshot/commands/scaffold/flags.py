@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from snapshot.base.errors import UsageError
+from snapshot.base.shapes import NAME, filled, suggestion
 from snapshot.planning.flags import fitting, flag
 from snapshot.suite import layers, profiles
 from snapshot.suite.composition import PERMISSIONS
 from snapshot.suite.manifest import PLATFORMS
 from snapshot.suite.scenario import Mode
-from snapshot.suite.shapes import NAME, filled, suggestion
 
 
 def the_presets() -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from snapshot.base import files, jsonio, limits, yamlio
 from snapshot.base.errors import UsageError
+from snapshot.base.shapes import choice, listed
 from snapshot.commands.scaffold import new_files, seed_files
 from snapshot.commands.scaffold.flags import NewFlags
 from snapshot.commands.scaffold.suite import command, schema_comment, schema_path
@@ -20,7 +21,6 @@ from snapshot.suite.composition import Composition
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.manifest import MANIFEST_FILE
 from snapshot.suite.scenario import GIT, Scenario, Suite
-from snapshot.suite.shapes import choice, listed
 
 
 def new(request: NewFlags) -> list[str]:

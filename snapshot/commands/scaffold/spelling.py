@@ -8,10 +8,10 @@ from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.formats import chunks
 from snapshot.formats.chunks import Block, Chunk
+from snapshot.formats.model_request import ModelRequest
 from snapshot.formats.script import ScriptEntry
 from snapshot.model import delivery
 from snapshot.model.wires import WIRES
-from snapshot.model.wires.wire import ModelRequest
 from snapshot.suite import script_file
 
 _REQUEST = ModelRequest("model", True, None, [], [], {"stream_options": {"include_usage": True}})

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json
 from snapshot.base.text import counted, lines_of
-from snapshot.evidence.diff import ABSENT, Mismatch, align, shape, shared
+from snapshot.formats.diff import ABSENT, Mismatch, align, shape, shared
 from snapshot.formats.digests import DIGEST
 
 _PIECE = re.compile(r"\{\{[^{}]*\}\}|\w+(?:[.']\w+)*|\s+|.", re.S)

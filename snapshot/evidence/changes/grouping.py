@@ -12,7 +12,7 @@ from snapshot.evidence.changes import edits
 from snapshot.evidence.changes.calls import Calls
 from snapshot.evidence.changes.edits import ValueEdit
 from snapshot.evidence.changes.meaning import APART, Meaning
-from snapshot.evidence.diff import ABSENT, Mismatch
+from snapshot.formats.diff import ABSENT, Mismatch
 
 _TITLE_WIDTH = 160
 

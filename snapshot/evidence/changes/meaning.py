@@ -8,8 +8,8 @@ from snapshot.base.failure import Topic
 from snapshot.base.jsonio import Json, dig, objects, strings
 from snapshot.evidence.changes import calls
 from snapshot.evidence.changes.rewording import RELEASE
-from snapshot.evidence.diff import ABSENT, Key, Mismatch
 from snapshot.formats import dialogue, messages
+from snapshot.formats.diff import ABSENT, Key, Mismatch
 from snapshot.formats.digests import CONTEXT
 from snapshot.formats.log import REPLIES, Log
 

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from snapshot.base.failure import Topic
 from snapshot.base.jsonio import JsonObject
-from snapshot.evidence import diff
 from snapshot.evidence.changes.meaning import CONTEXT_TEXT, STOP_REASON, Meaning
-from snapshot.evidence.diff import Mismatch
-from snapshot.formats import context, dialogue
+from snapshot.formats import context, dialogue, diff
 from snapshot.formats.dialogue import Breakdown, End, Prompt, ToolCall
+from snapshot.formats.diff import Mismatch
 from snapshot.formats.log import Log
 
 

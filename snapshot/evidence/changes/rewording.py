@@ -12,8 +12,8 @@ from typing import NamedTuple
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json
 from snapshot.base.text import clip, lines_of
-from snapshot.evidence.diff import Mismatch, align
 from snapshot.formats.dates import DAYS, MONTHS
+from snapshot.formats.diff import Mismatch, align
 from snapshot.formats.digests import DIGEST
 
 RELEASE = re.compile(r"(?<![\d.])\d+\.\d+\.\d+(?:-?(?:a|b|rc|alpha|beta|dev)\.?\d*)?(?!\d|\.\d)")

@@ -13,13 +13,12 @@ from snapshot.base import jsonio
 from snapshot.base.failure import FailureKind, Topic
 from snapshot.base.jsonio import Json
 from snapshot.base.text import counted, printable
-from snapshot.evidence import diff
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
 from snapshot.evidence.changes.grouping import FileMismatch
 from snapshot.evidence.kinds.kind import LAST_RESORT, Check, Files, Kind, Part, Writing
 from snapshot.evidence.kinds.logs import Logs
-from snapshot.formats import dialogue, names
+from snapshot.formats import dialogue, diff, names
 from snapshot.formats.dialogue import Breakdown, Dialogue, Prompt, ToolCall, Words
 from snapshot.formats.log import Log
 from snapshot.formats.values import forward_slashes
@@ -151,7 +150,7 @@ def retold(scenario: Scenario, actual: Actual, tree: Tree, part: Part) -> dict[s
     path, known = f"{scenario.key}/{names.CONVERSATION}", details.read(tree, scenario.key)
     if known is None or not tree.exists(path) or path in part.kept:
         return {}
-    if part.is_settled:
+    if part.is_complete:
         return {path: render(actual.logs, known).encode()}
     logs = Logs().read(scenario, actual, tree)
     return {path: render(list(logs.values()), known).encode()} if logs else {}

@@ -10,13 +10,12 @@ from msgspec.structs import replace
 from snapshot.base import jsonio
 from snapshot.base.failure import Failure, FailureKind, Topic, Where
 from snapshot.base.jsonio import Json, JsonObject, dig
-from snapshot.evidence import diff, excerpt
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning, rewording
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
-from snapshot.evidence.diff import ABSENT, Mismatch
 from snapshot.evidence.kinds.kind import FIRST, IF_ALONE, Check, Files, Kind, Part, Writing
-from snapshot.formats import names
+from snapshot.formats import diff, excerpt, names
+from snapshot.formats.diff import ABSENT, Mismatch
 from snapshot.formats.digests import DIGEST
 from snapshot.suite import details, inputs
 from snapshot.suite.details import Details
@@ -123,7 +122,7 @@ class RunDetails(Kind[Details]):
         if old is None:
             return {}
         base = _with_unseen(scenario, old, actual.details) if path in part.files else old
-        source = actual.details if part.is_settled else old
+        source = actual.details if part.is_complete else old
         new = replace(base, **{name: getattr(source, name) for name in _FOLLOWING})
         return {} if new == old else {path: new.encode()}
 

@@ -10,7 +10,7 @@ from snapshot.base.errors import FormatError
 from snapshot.base.failure import FailureKind
 from snapshot.base.jsonio import Json
 from snapshot.cases.trace import Trace
-from snapshot.evidence import excerpt, file_changes
+from snapshot.evidence import file_changes
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
@@ -26,6 +26,7 @@ from snapshot.evidence.kinds.kind import (
     Writing,
     in_frames,
 )
+from snapshot.formats import excerpt
 from snapshot.formats.normalise import Normaliser
 from snapshot.suite import copies, details, fixtures, workspace
 from snapshot.suite.config import SUITE_FILE

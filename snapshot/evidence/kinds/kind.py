@@ -14,12 +14,12 @@ from snapshot.base.failure import FailureKind, Where
 from snapshot.base.jsonio import Json, dig
 from snapshot.cases.case import Case
 from snapshot.cases.trace import Trace
-from snapshot.evidence import diff, excerpt, file_changes
+from snapshot.evidence import file_changes
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.changes.meaning import Meaning
-from snapshot.evidence.diff import Mismatch
-from snapshot.formats import frames
+from snapshot.formats import diff, excerpt, frames
+from snapshot.formats.diff import Mismatch
 from snapshot.formats.host_facts import HostFacts
 from snapshot.formats.log import Log
 from snapshot.formats.normalise import Normaliser
@@ -106,7 +106,7 @@ class Part(NamedTuple):
 
     files: Collection[str]  # every difference in these is accepted
     kept: Collection[str] = ()  # these have one that is not
-    is_settled: bool = False  # whether no change of behaviour is left, once `files` are stored
+    is_complete: bool = False  # whether no change of behaviour is left, once `files` are stored
 
 
 class Kind(ABC, Generic[Expected]):

@@ -8,14 +8,13 @@ from snapshot.base.errors import FormatError
 from snapshot.base.failure import Failure, FailureKind, Topic, Where
 from snapshot.base.jsonio import Json
 from snapshot.base.text import counted
-from snapshot.evidence import diff, excerpt
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning, outline
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
-from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.kinds import kind
 from snapshot.evidence.kinds.kind import Check, Document, Files, Form, Kind, Part, Writing
-from snapshot.formats import context, log, names, normalise
+from snapshot.formats import context, diff, excerpt, log, names, normalise
+from snapshot.formats.diff import Mismatch
 from snapshot.formats.log import Log
 from snapshot.formats.names import FixtureName
 from snapshot.formats.rules import Rules

@@ -8,14 +8,13 @@ from snapshot.base import jsonio
 from snapshot.base.failure import FailureKind, Topic
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
 from snapshot.cases.trace import McpCall, McpTraffic
-from snapshot.evidence import diff
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
 from snapshot.evidence.changes.grouping import FileMismatch
 from snapshot.evidence.changes.meaning import Meaning
-from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.kinds.kind import BEFORE_ANY_TURN, END, Check, Files, Kind, Rendering, Writing
-from snapshot.formats import names
+from snapshot.formats import diff, names
+from snapshot.formats.diff import Mismatch
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import Family, Folder

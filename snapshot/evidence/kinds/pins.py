@@ -13,20 +13,19 @@ from typing import NamedTuple
 from snapshot.base.errors import FormatError
 from snapshot.base.failure import FailureKind, Topic, Where
 from snapshot.base.jsonio import Json, JsonObject, map_strings
-from snapshot.evidence import diff, excerpt
+from snapshot.base.shapes import spelled
 from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.changes import edits, meaning
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
-from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.kinds.kind import Files, Kind, Writing, in_log
-from snapshot.formats import dsh, names, sidecars
+from snapshot.formats import diff, dsh, excerpt, names, sidecars
+from snapshot.formats.diff import Mismatch
 from snapshot.formats.tokens import NUMBERED
 from snapshot.formats.values import forward_slashes
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards import pins
 from snapshot.suite.scenario import Mode, Scenario
-from snapshot.suite.shapes import spelled
 
 _PROMPT, _HEADER, _SCHEMAS = FailureKind.PROMPT, FailureKind.HEADER, FailureKind.SCHEMAS
 _COUNTED = {"promptChanges": "The number of system prompts", "changes": "The number of header changes"}

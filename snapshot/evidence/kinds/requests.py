@@ -14,13 +14,13 @@ from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
 from snapshot.base.failure import FailureKind
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings, objects
-from snapshot.evidence import diff, excerpt
+from snapshot.evidence import sent_messages
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
 from snapshot.evidence.changes.grouping import FileMismatch
-from snapshot.evidence.diff import Mismatch
 from snapshot.evidence.kinds.kind import END, IF_ALONE, Check, Files, Kind, Part, Rendering, Writing
-from snapshot.formats import names, sidecars
+from snapshot.formats import diff, excerpt, names, sidecars
+from snapshot.formats.diff import Mismatch
 from snapshot.formats.digests import LONG_PASSAGE
 from snapshot.formats.log import Log
 from snapshot.formats.tokens import escape, unescape
@@ -79,13 +79,15 @@ class SentRequests(Kind[_Stored]):
     def outputs(self, run: Rendering) -> dict[str, Json]:
         if not run.scenario.composition.keeps_own_log:
             return {}
-        logs, records = run.trace.logs, []
+        logs, host, records = run.trace.logs, run.trace.host, []
+        sent = sent_messages.by_session(run.trace.calls)
+        sent = map_strings(sent, host.as_utc) if host and host.is_shifted else sent
         roles = {log.id: role for role, log in enumerate(logs)}
-        for caller in sorted(run.trace.sent, key=lambda caller: roles.get(caller, 0)):
+        for caller in sorted(sent, key=lambda caller: roles.get(caller, 0)):
             role = roles.get(caller, 0)
             cite = _Citing(run, logs[role] if logs else Log({"version": 0}, []))
             records += [{"type": "child", "role": role}] * bool(role)
-            records += map(cite, run.trace.sent[caller])
+            records += map(cite, sent[caller])
         return {names.REQUESTS: records}
 
     def read(self, scenario: Scenario, actual: Actual, tree: Tree) -> _Stored | None:
@@ -109,7 +111,7 @@ class SentRequests(Kind[_Stored]):
     def store_part(self, scenario: Scenario, actual: Actual, writing: Writing, part: Part) -> Files:
         """What only follows from the log is stored with the last change of behaviour."""
         path = f"{scenario.key}/{names.REQUESTS}"
-        is_due = path in part.files or (part.is_settled and writing.tree.exists(path))
+        is_due = path in part.files or (part.is_complete and writing.tree.exists(path))
         return self.store(scenario, actual, writing) if is_due else {}
 
 

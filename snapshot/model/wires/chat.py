@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.formats import chunks as neutral
 from snapshot.formats.chunks import Block, Chunk
+from snapshot.formats.model_request import ModelRequest
 from snapshot.model.wires import replies, requests, sse
 from snapshot.model.wires.fields import Fields, filled, integer_at, malformed, object_at, present, text_at
 from snapshot.model.wires.replies import Usage, WireReply, opaque, openai_error
-from snapshot.model.wires.wire import ModelRequest
 
 _REASONS = {"stop": "stop", "tool-calls": "tool_calls", "max-tokens": "length"}
 _KINDS = {reason: kind for kind, reason in _REASONS.items()}

@@ -12,6 +12,7 @@ from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, objects
 from snapshot.formats import joined_strings
 from snapshot.formats.chunks import UNNAMED, Block, Chunk
+from snapshot.formats.model_request import ModelRequest
 from snapshot.formats.responses import as_text
 from snapshot.model.wires import replies, requests, sse
 from snapshot.model.wires.fields import (
@@ -26,7 +27,6 @@ from snapshot.model.wires.fields import (
 )
 from snapshot.model.wires.gemini_arguments import StreamedCall, is_partial
 from snapshot.model.wires.replies import Piece, Usage, WireReply, opaque
-from snapshot.model.wires.wire import ModelRequest
 
 _STATUSES = {
     401: "UNAUTHENTICATED",

@@ -8,6 +8,7 @@ from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig, objects
 from snapshot.formats import chunks as neutral
 from snapshot.formats.chunks import Block, Chunk
+from snapshot.formats.model_request import ModelRequest
 from snapshot.model.wires import replies, requests, sse
 from snapshot.model.wires.fields import (
     ABSENT,
@@ -20,7 +21,6 @@ from snapshot.model.wires.fields import (
     text_at,
 )
 from snapshot.model.wires.replies import Piece, Usage, WireReply, opaque
-from snapshot.model.wires.wire import ModelRequest
 
 _REASONS = {"stop": "end_turn", "tool-calls": "tool_use", "max-tokens": "max_tokens"}
 _KINDS = {reason: kind for kind, reason in _REASONS.items()} | {"model_context_window_exceeded": "max-tokens"}

@@ -13,9 +13,9 @@ from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.base.text import clip, printable
 from snapshot.formats import chunks as neutral
 from snapshot.formats.chunks import Block, Chunk
+from snapshot.formats.model_request import ModelRequest
 from snapshot.model.wires import sse
 from snapshot.model.wires.fields import integer_at, malformed, object_at, present, text_at
-from snapshot.model.wires.wire import ModelRequest
 
 STREAMED = ("text", "reasoning", "tool-call")
 DONE = "[DONE]"

@@ -15,8 +15,8 @@ from urllib.parse import unquote
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.formats.chunks import Block
+from snapshot.formats.model_request import ModelRequest
 from snapshot.model.wires.fields import ABSENT, Fields, malformed, object_at
-from snapshot.model.wires.wire import ModelRequest
 
 PROMPT_ROLES = ("system", "developer")
 

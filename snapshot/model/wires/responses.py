@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.formats.chunks import Block, Chunk
+from snapshot.formats.model_request import ModelRequest
 from snapshot.model.wires import replies, requests, responses_items, sse
 from snapshot.model.wires.fields import Fields, filled, integer_at, malformed, object_at, text_at
 from snapshot.model.wires.replies import Piece, Usage, WireReply, opaque, openai_error
 from snapshot.model.wires.responses_items import CALL_KEYS, NAME, PARTS, item_type, part_type, read_item
-from snapshot.model.wires.wire import ModelRequest
 
 _ROLES = ("system", "developer", "user", "assistant")
 # The type of a part or a call -> what the names of its delta and done events start with.

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from snapshot.base.jsonio import Json
 from snapshot.formats.chunks import Chunk
-from snapshot.formats.model_request import ModelRequest as ModelRequest
+from snapshot.formats.model_request import ModelRequest
 
 
 class Wire(Protocol):

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import TypeVar
 
 from snapshot.base.errors import Fault, FormatError
+from snapshot.base.shapes import faults_of
 from snapshot.formats import log, names
 from snapshot.formats.log import Log
 from snapshot.formats.names import FixtureName
@@ -15,7 +16,6 @@ from snapshot.suite.expectations import Expectation
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.manifest import MANIFEST_FILE
 from snapshot.suite.scenario import Mode, Scenario, Suite
-from snapshot.suite.shapes import faults_of
 from snapshot.suite.steps import INPUT_FILE, InputScript, read_input
 from snapshot.suite.story import Story
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 from snapshot.base.errors import Fault, FormatError
 from snapshot.base.patterns import is_among
+from snapshot.base.shapes import KEBAB, spelled, suggestion
 from snapshot.formats import names, sidecars
 from snapshot.suite.discover import is_expected_file, is_scenario_file
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import REFRESH, Folder
 from snapshot.suite.manifest import MANIFEST_FILE
 from snapshot.suite.scenario import Suite
-from snapshot.suite.shapes import KEBAB, spelled, suggestion
 from snapshot.suite.steps import INPUT_FILE
 
 _SIDECAR = re.compile(r"system-prompt(\.[0-9]+)?\.expected\.md|tool-schemas(\.[0-9]+)?\.expected\.json")

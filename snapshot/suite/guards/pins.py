@@ -4,11 +4,11 @@ import re
 from functools import partial
 
 from snapshot.base.jsonio import Json
+from snapshot.base.shapes import spelled
 from snapshot.formats import names, sidecars
 from snapshot.formats.log import Log
 from snapshot.suite import fixtures
 from snapshot.suite.guards.folder import REFRESH, Family, Folder
-from snapshot.suite.shapes import spelled
 
 _NEWLINE = "Add the final newline that an editor removed."
 _OWNED = "{key}/{file} presence must match snapshot-source ownership"

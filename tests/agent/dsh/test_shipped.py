@@ -53,7 +53,7 @@ def test_a_kept_process_gives_the_evidence_that_fresh_ones_wrote_in_any_order(tm
         started=lambda job: None, finished=lambda job, result, written: results.append(result)
     )
 
-    Pool(1, spawn, listener, Schedule(Work(replace(job, keep=True), 200) for job in jobs)).run()
+    Pool(1, spawn, listener, Schedule(Work(replace(job, reuses=True), 200) for job in jobs)).run()
 
     assert [(r.key, r.failures) for r in results if r.status != "passed" or r.process == "rerun"] == []
     assert {r.key for r in results if r.process == "kept"} == {scenario.key for scenario in reusable}

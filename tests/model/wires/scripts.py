@@ -3,8 +3,8 @@
 import json
 
 from snapshot.formats import chunks as neutral
+from snapshot.formats.model_request import ModelRequest
 from snapshot.model.wires import WIRES
-from snapshot.model.wires.wire import ModelRequest
 
 BY_NAME = {wire.name: wire for wire in WIRES}
 CHAT, MESSAGES, RESPONSES, GEMINI = (BY_NAME[name] for name in ("chat", "messages", "responses", "gemini"))

@@ -4,23 +4,21 @@ Every request repeats the conversation, so a message is listed once and requests
 """
 
 from collections import defaultdict, deque
+from collections.abc import Iterable
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
 from snapshot.base.text import ranges
-from snapshot.model.calls import ModelCall
+from snapshot.cases.trace import HttpCall
+from snapshot.formats.model_request import ModelRequest
 
 
-class SentMessages:
-    def __init__(self) -> None:
-        self._sessions: dict[str, _SessionRecords] = defaultdict(_SessionRecords)
-
-    def add(self, call: ModelCall) -> None:
-        self._sessions[call.session].add(call)
-
-    @property
-    def records(self) -> dict[str, list[JsonObject]]:
-        return {caller: session.records for caller, session in self._sessions.items()}
+def by_session(calls: Iterable[HttpCall]) -> dict[str, list[JsonObject]]:
+    sessions: dict[str, _SessionRecords] = defaultdict(_SessionRecords)
+    for call in calls:
+        if call.request and not call.side_call:
+            sessions[call.session].add(call.request)
+    return {caller: session.records for caller, session in sessions.items()}
 
 
 class _SessionRecords:
@@ -30,8 +28,8 @@ class _SessionRecords:
         self._last: list[tuple[JsonObject, int]] = []  # the messages of the last request, with their numbers
         self._count = 0
 
-    def add(self, call: ModelCall) -> None:
-        header = call.asked
+    def add(self, request: ModelRequest) -> None:
+        header = request.asked
         messages = header.pop("messages")
         changed = {k: v for k, v in header.items() if not jsonio.same(v, self._header.get(k))}
         self._header, record = header, {"type": "request", **changed}

@@ -7,7 +7,7 @@ from unicodedata import normalize
 from snapshot.base import jsonio
 from snapshot.base.failure import Difference, Differences, Failure, FailureKind, Row, Sign
 from snapshot.base.text import clip
-from snapshot.evidence.diff import ABSENT, Mismatch, align, shared
+from snapshot.formats.diff import ABSENT, Mismatch, align, shared
 from snapshot.formats.digests import reveal
 
 HINT = (

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from snapshot.base import jsonio
 from snapshot.base.failure import FailureKind
-from snapshot.evidence import diff, excerpt
+from snapshot.formats import diff, excerpt
 
 SEEDED = settings(
     derandomize=True,

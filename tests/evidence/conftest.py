@@ -1,1 +1,0 @@
-from tests.support.traces import played  # noqa: F401
