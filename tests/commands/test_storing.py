@@ -1,4 +1,5 @@
 import pytest
+from msgspec import structs
 
 from snapshot.suite.workspace import WorkspaceEntry
 from tests.support.made import (
@@ -175,9 +176,8 @@ def test_a_retained_fixture_stays_and_its_writer_file_is_compared(suite):
 
 def test_a_borrowed_fixture_is_written_only_by_its_owner(suite):
     def borrowed(**fields):
-        actual = run(**fields)
-        actual.outputs = {"output.expected.json": {"stdout": "", "exitStatus": 0}}
-        return actual
+        outputs = {"output.expected.json": {"stdout": "", "exitStatus": 0}}
+        return structs.replace(run(**fields), outputs=outputs)
 
     suite.add("page", profile="headless", session={"source": "../../acp/a/session.v4.jsonl"})
     written = stored(suite, page=borrowed())["page"].written

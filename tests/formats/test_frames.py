@@ -2,10 +2,10 @@ import os
 from dataclasses import replace
 from types import SimpleNamespace
 
+from snapshot.cases.case import Case, Hints
 from snapshot.cases.trace import Trace
-from snapshot.evidence.actual import Actual
 from snapshot.evidence.kinds import KINDS
-from snapshot.evidence.kinds.kind import Capture
+from snapshot.evidence.kinds.kind import Rendering
 from snapshot.formats import frames, names
 from snapshot.formats.normalise import Normaliser
 from snapshot.formats.places import Places
@@ -105,12 +105,9 @@ def test_the_native_transcript_keeps_backslashes_and_is_made_only_on_windows_whe
     assert native_only.on_this_host == (os.name == "nt")
 
     def outputs(windows):
-        actual, present = Actual([]), os.listdir(tmp_path)
-        for kind in (everywhere, replace(native_only, on_this_host=windows)):
-            kind.capture(
-                Capture(scenario, present, Trace(frames=sent), normaliser(r"C:\run\cwd"), None), actual
-            )
-        return actual.outputs
+        case = Case(scenario, None, hints=Hints(files=os.listdir(tmp_path)))
+        run = Rendering(case, Trace(frames=sent), normaliser(r"C:\run\cwd"), None)
+        return everywhere.outputs(run) | replace(native_only, on_this_host=windows).outputs(run)
 
     portable = {names.STDOUT: [chunk(r"Wrote {{cwd}}/src/a.txt and a\nb")]}
     assert outputs(windows=True) == portable

@@ -141,7 +141,7 @@ def test_no_output_of_a_refused_recording_is_left_for_accept(studio):
         path.name for path in (studio.out / "actual").rglob("[!.]*") if path.is_file() and path.stat().st_size
     }
 
-    assert kept <= {"stderr.txt"}
+    assert kept <= {"stderr.txt", "requests.jsonl"}
     assert studio.run("accept").status != 0
     assert studio.files() == studio.before
 

@@ -1,11 +1,11 @@
 """How headless, sdk and web take their input from a fixture, and what headless must print."""
 
 import pytest
-from snapshot.agent.dsh.headless import expected_output
 
 from snapshot.agent.drivers import headless, turns
 from snapshot.agent.dsh import sdk
 from snapshot.base.errors import SnapshotError
+from snapshot.checks.dsh_output import expected_output
 from snapshot.formats import chunks
 from snapshot.suite.manifest import Attachment
 from tests.agent.drivers.conversations import event, log, run_of, typed

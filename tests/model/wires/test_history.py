@@ -32,8 +32,13 @@ def test_odd_json_is_parsed_as_anywhere_else(sent):
     assert jsonio.encode(History().parse(sent)) == jsonio.encode(jsonio.loads(sent))
 
 
-def test_only_a_message_that_is_sent_again_byte_for_byte_is_no_news():
+def test_only_a_message_that_is_sent_again_byte_for_byte_is_the_same_object():
     history = History()
-    history.news(history.parse(b'{"messages": [{"a": 1}, {"b": 2}]}'))
-    again = history.parse(b'{"model": "m", "messages": [{"a": 1}, {"b": 3}]}')
-    assert history.news(again) == {"model": "m", "messages": [{"b": 3}]}
+    first = history.parse(b'{"tools": [{}], "messages": [{"a": 1}, {"b": 2}]}')
+    again = history.parse(b'{"tools": [{}], "messages": [{"a": 1}, {"b": 3}]}')
+    assert again == {"tools": [{}], "messages": [{"a": 1}, {"b": 3}]}
+    assert [old is new for old, new in zip(first["messages"], again["messages"], strict=True)] == [
+        True,
+        False,
+    ]
+    assert again["tools"] is first["tools"]
