@@ -56,6 +56,8 @@ def of(case: Case, trace: Trace) -> ScriptWarnings:
 def _misrouted(served: Iterable[ServedReply]) -> Iterator[tuple[ServedReply, ServedReply]]:
     """Each with the conversation's own reply. A child has tools, and a summary is sent the history."""
     for firsts in _firsts(served):
+        if len(firsts) < 2:
+            continue
         main = max(firsts, key=lambda one: (len(one.request.offered), len(one.request.system or "")))
         tools = main.request.offered.keys()
         for one in (one for one in firsts if one is not main and tools.isdisjoint(one.request.offered)):

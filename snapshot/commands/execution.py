@@ -37,6 +37,7 @@ from snapshot.workers.worker_start import Spawner, WorkerProcess
 
 Perform: TypeAlias = Callable[["Run", list[Job]], None]
 
+_JOBS_A_WORKER = 10  # with this many each, workers are sure to be needed, so they start during the guards
 _USUAL_MS = 200  # a scenario on a running agent
 
 
@@ -76,6 +77,8 @@ def carry_out(
 ) -> "Run":
     """Leaves a plan and its results in the output folder."""
     run = Run(suite, options, observer, spawner)
+    if not options.changed:  # which may need none
+        spawner.prepare(min(options.workers, len(run.jobs) // _JOBS_A_WORKER), run.live_keys)
     observer.planned(len(run.plan.keys))
     run.output.begin(replace(run.plan, running=True))
     run.complete(perform, run.plan.keys)
@@ -195,11 +198,13 @@ class Run:
             if job.scenario.key not in self.statuses:
                 self.decide(job.scenario.key, Status.SKIPPED, skip_reason="not run, after --fail-fast")
 
+    @property
+    def live_keys(self) -> set[str]:
+        """The variables that no worker may have in its environment."""
+        return {one.upstream.key_env for one in self.suite.compositions.values() if one.upstream}
+
     def spawn(self) -> WorkerProcess:
-        """One that has no live key in its environment."""
-        return self._spawner.take(
-            {c.upstream.key_env for c in self.suite.compositions.values() if c.upstream}
-        )
+        return self._spawner.take(self.live_keys)
 
     def pool(self, work: list[Work], listener: Listener) -> None:
         self._schedule = Schedule(work)

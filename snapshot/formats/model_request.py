@@ -1,6 +1,7 @@
 """A request to the model, in a form that belongs to no provider."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from snapshot.base.jsonio import JsonObject, dig
 from snapshot.formats import messages
@@ -28,7 +29,7 @@ class ModelRequest:
         said = {"system": self.system, "messages": self.messages, "tools": self.tools}
         return {"model": self.model, "settings": {**self.config, "stream": self.stream}, **said}
 
-    @property
+    @cached_property
     def offered(self) -> dict[str, JsonObject]:
         return offered(self.tools)
 

@@ -7,6 +7,7 @@ reply until the parent is there again.
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from snapshot.base.errors import FormatError
@@ -73,7 +74,7 @@ class ScriptEntry:
     follows: tuple[tuple[int, int], ...] = ()  # each other role, and how many of its replies come first
     cancels: bool = False  # a hang at which the client cancels
 
-    @property
+    @cached_property
     def calls(self) -> list[Block]:
         return [block for block in chunks.blocks(self.chunks).values() if block["type"] == "tool-call"]
 

@@ -9,6 +9,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping
+from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
@@ -56,7 +57,7 @@ class Output:
         folder = self.actual(key)
         self._write(folder / _WRITTEN, jsonio.encode(list(contents)))
         for name, data in contents.items():
-            self._write(folder / name, data)
+            (self._write if "/" in name else files.write_whole)(folder / name, data)  # `folder` is no link
 
     def _write(self, path: Path, data: bytes) -> None:
         self._refuse_links(path.parent)
@@ -77,16 +78,21 @@ class Output:
             listed = [*jsonio.loads((folder / _WRITTEN).read_bytes()), _WRITTEN]
         except (OSError, ValueError, TypeError):
             return
-        for name in listed:
-            if files.is_plain_relative(str(name)):
-                self._remove(folder / str(name))
+        self._remove(*(folder / str(name) for name in listed if files.is_plain_relative(str(name))))
 
-    def _remove(self, path: Path) -> None:
-        with contextlib.suppress(OSError):  # it is gone already, or its folder is not empty
-            self._refuse_links(path.parent)
-            path.unlink()
-            for parent in path.relative_to(self.root).parents[:-1]:
-                (self.root / parent).rmdir()
+    def _remove(self, *paths: Path) -> None:
+        """And each folder that this leaves empty. The deepest go first."""
+        for folder, held in groupby(
+            sorted(paths, key=lambda path: -len(path.parts)), lambda path: path.parent
+        ):
+            with contextlib.suppress(OSError):  # it is a link, or is not empty
+                self._refuse_links(folder)
+                for path in held:
+                    with contextlib.suppress(OSError):
+                        path.unlink()
+                inner = folder.relative_to(self.root)
+                for part in (inner, *inner.parents)[:-1]:
+                    (self.root / part).rmdir()
 
     def create(self) -> None:
         """A folder that this tool made keeps itself out of version control."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from enum import StrEnum, auto
+from functools import cached_property
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -215,7 +216,7 @@ _ROUTE = {
 }
 
 
-class Composition(Struct, frozen=True, rename="camel"):
+class Composition(Struct, frozen=True, rename="camel", dict=True):
     name: str
     command: tuple[str, ...] = key(
         NO_DEFAULT, "The program and its arguments; a `preset` supplies one.", shapes.COMMAND
@@ -317,7 +318,7 @@ class Composition(Struct, frozen=True, rename="camel"):
         lists = self.command, *self.args.values(), *self.setups.values(), *self.mcp.args.values(), *servers
         return [word for one in lists for word in one]
 
-    @property
+    @cached_property
     def filled_texts(self) -> list[str]:
         """Every text in which placeholders are filled."""
         servers = [[dict(one.env), to_builtins(one.tools)] for one in self.mcp_servers.values()]

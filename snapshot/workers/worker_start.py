@@ -38,21 +38,24 @@ class Spawner:
     """Starts one worker at once, so that its imports overlap with the command's own imports and checks."""
 
     def __init__(self) -> None:
-        self._spare: WorkerProcess | None = spawn()
+        self._spares = [spawn()]
+        self._hidden: set[str] = set()  # the variables that they have not inherited
+
+    def prepare(self, count: int, hidden: Collection[str]) -> None:
+        """Have this many waiting, none of which has inherited the `hidden` environment variables."""
+        if any(name in os.environ and name not in self._hidden for name in hidden):
+            self.close()
+        self._hidden = set(hidden) & self._hidden if self._spares else set(hidden)
+        self._spares += [spawn(hidden) for _ in range(count - len(self._spares))]
 
     def take(self, hidden: Collection[str]) -> WorkerProcess:
-        """A worker that has not inherited the `hidden` environment variables."""
-        if self._spare and not any(name in os.environ for name in hidden):
-            spare, self._spare = self._spare, None
-            return spare
-        self.close()
-        return spawn(hidden)
+        self.prepare(1, hidden)
+        return self._spares.pop(0)
 
     def close(self) -> None:
-        if self._spare:
-            with self._spare as unused:
+        while self._spares:
+            with self._spares.pop() as unused:
                 unused.kill()
-            self._spare = None
 
 
 @contextmanager

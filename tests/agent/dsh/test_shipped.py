@@ -1,3 +1,4 @@
+import os
 import random
 from dataclasses import replace
 from types import SimpleNamespace
@@ -37,6 +38,9 @@ def test_dsh_prompts_are_stored_only_as_digests():
 
 
 @pytest.mark.agent
+@pytest.mark.skipif(
+    not os.environ.get("SNAPSHOT_SHUFFLE"), reason="replays all of scenarios/; .ci/run runs it"
+)
 def test_a_kept_process_gives_the_evidence_that_fresh_ones_wrote_in_any_order(tmp_path):
     reusable = [
         scenario
