@@ -188,7 +188,7 @@ class Played(Project):
 
         with (
             mock.patch.multiple(stages, open_agent=open_agent, run=run),
-            mock.patch.object(worker_start, "spawn", return_value=None),
+            mock.patch.object(worker_start, "spawn"),
             mock.patch.object(execution.Run, "pool", _pool),
             mock.patch.object(clone_check, "faults", return_value=[]),  # it asks git
         ):
