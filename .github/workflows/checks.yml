@@ -42,6 +42,8 @@ jobs:
           python: ${{ matrix.python }}
           agents: tests
       - run: nox -s tests
+        env:
+          SNAPSHOT_SHUFFLE: "1"
 
   examples:
     runs-on: ubuntu-latest

@@ -33,6 +33,9 @@ _ANY_SHAPE = re.compile(
     f"{_START}(?:{'|'.join(f'({pattern})' for pattern in _SHAPES.values())})|({_PRIVATE_KEY})", re.ASCII
 )
 
+# Several times faster to search for, and most texts have none.
+_ANYWHERE = re.compile("|".join([*_SHAPES.values(), _PRIVATE_KEY]), re.ASCII)
+
 # A shorter key, such as the `x` that a local server takes, would be found in any text.
 _SHORTEST_KEY = 8
 # Tools cut long output, so part of the key counts too. This is longer than a provider's fixed prefix.
@@ -107,7 +110,7 @@ def find(
     for place, value in places:
         texts = _joined(value)
         found = (name for name, parts in sought.items() if any(p in text for text in texts for p in parts))
-        matches = (match for text in texts for match in _ANY_SHAPE.finditer(text))
+        matches = (match for text in filter(_ANYWHERE.search, texts) for match in _ANY_SHAPE.finditer(text))
         shaped = (_NAMES[(match.lastindex or 1) - 1] for match in matches if not is_known(match[0]))
         if name := next(chain(found, shaped), ""):
             return f"{name}, in {redact(place, key, passed)}"

@@ -53,6 +53,8 @@ def rewrite(run: Run, jobs: list[Job]) -> None:
         raise
     finally:
         for result in results.values():
+            if result.status is not Status.FAILED and not run.options.keep:
+                run.output.remove_requests(result.key)
             run.save(result)
     run.plan.faults += clone_check.faults(run.suite, run.plan.keys)
     for key in (key for key in run.plan.keys if key not in run.jobs):

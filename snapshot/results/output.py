@@ -80,6 +80,9 @@ class Output:
             return
         self._remove(*(folder / str(name) for name in listed if files.is_plain_relative(str(name))))
 
+    def remove_requests(self, key: str) -> None:
+        self._remove(self.actual(key) / REQUESTS)
+
     def _remove(self, *paths: Path) -> None:
         """And each folder that this leaves empty. The deepest go first."""
         for folder, held in groupby(

@@ -34,7 +34,8 @@ def actual_files(job: Job, attempt: Attempt) -> dict[str, bytes]:
     found = {"events.jsonl": trace.events, "stderr.txt": trace.stderr.encode()}
     if attempt.actual:
         found |= {output.ACTUAL: output.encode(attempt.actual), **_readable(attempt.actual)}
-    if trace.calls and (attempt.failures or job.keeps_folder or (job.strict and attempt.warnings)):
+    may_fail = attempt.failures or (job.strict and attempt.warnings) or job.mode.stores  # as it is stored
+    if trace.calls and (may_fail or job.keeps_folder):
         found[output.REQUESTS] = _requests(job, trace)
     if attempt.actual and any(failure.kind is FailureKind.WORKSPACE for failure in attempt.failures):
         kept = (entry for entry in attempt.actual.workspace if entry.kind in ("text", "binary"))

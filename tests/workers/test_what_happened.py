@@ -69,6 +69,16 @@ def test_a_failure_points_to_its_requests_even_one_that_cannot_be_read(stored):
     assert "--keep" in ran.output
 
 
+def test_a_refresh_leaves_the_requests_only_of_a_run_that_it_refuses_to_store(stored):
+    assert list(stored.out.rglob("requests.jsonl")) == []
+    stored.mutate("You are a careful", "You are a bold")
+
+    ran = stored.run("refresh", "--only", "two")
+
+    assert ran.failure("two")["kind"] == "prompt"
+    assert "You are a bold" in requests(ran, "acp/two")[0]["body"]["messages"][0]["content"]
+
+
 def written(project, calls, **job):
     project.tell("one", SCRIPT)
     job = Job(discover.load_suite(project.suite).scenarios["acp/one"], Mode.REPLAY, project.out, "", **job)

@@ -1,5 +1,6 @@
 """A stand-in for the model server behind an SDK's own HTTP client. No socket or proxy is involved."""
 
+import importlib
 import json
 
 from snapshot.model.wires import wire_for
@@ -23,3 +24,15 @@ class Served:
             return self._http.Response(200, json=wire.write_body(self._chunks, request))
         data = b"".join(wire.write_stream(self._chunks, request))
         return self._http.Response(200, content=data, headers={"content-type": "text/event-stream"})
+
+
+class Sdk:
+    """A module that is imported on first use. Each takes a second, which every xdist worker would pay."""
+
+    def __init__(self, name):
+        self._name = name
+
+    def __getattr__(self, name):
+        if name.startswith(("_", "pytest")):  # pytest looks at every global as it collects
+            raise AttributeError(name)
+        return getattr(importlib.import_module(self._name), name)

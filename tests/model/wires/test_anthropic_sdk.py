@@ -1,11 +1,12 @@
-import anthropic
 import httpx2
 import pytest
 
 from snapshot.formats import chunks as neutral
 from tests.model.wires.providers import MESSAGES_STREAM
 from tests.model.wires.scripts import MESSAGES, blocks, events, interleaved, text
-from tests.model.wires.sdk_server import Served
+from tests.model.wires.sdk_server import Sdk, Served
+
+anthropic = Sdk("anthropic")
 
 HELLO = [{"role": "user", "content": "Hi"}]
 pytestmark = pytest.mark.parametrize("streamed", [True, False], ids=["streamed", "whole"])
@@ -55,13 +56,13 @@ def test_echo_reads_as_the_blocks_that_were_served(streamed):
 @pytest.mark.parametrize(
     ("status", "error", "kind"),
     [
-        (400, anthropic.BadRequestError, "invalid_request_error"),
-        (401, anthropic.AuthenticationError, "authentication_error"),
-        (429, anthropic.RateLimitError, "rate_limit_error"),
-        (500, anthropic.InternalServerError, "api_error"),
+        (400, "BadRequestError", "invalid_request_error"),
+        (401, "AuthenticationError", "authentication_error"),
+        (429, "RateLimitError", "rate_limit_error"),
+        (500, "InternalServerError", "api_error"),
     ],
 )
 def test_errors(status, error, kind, streamed):
-    with pytest.raises(error) as raised:
+    with pytest.raises(getattr(anthropic, error)) as raised:
         ask(Served(httpx2, status=status), streamed)
     assert raised.value.body["error"] == {"type": kind, "message": "Scripted failure"}

@@ -1,12 +1,12 @@
 import httpx
 import pytest
-from google import genai
-from google.genai import errors, types
 
 from snapshot.formats import chunks as neutral
 from tests.model.wires.providers import GEMINI_STREAM
 from tests.model.wires.scripts import GEMINI, blocks, events, interleaved, text
-from tests.model.wires.sdk_server import Served
+from tests.model.wires.sdk_server import Sdk, Served
+
+genai, errors, types = map(Sdk, ("google.genai", "google.genai.errors", "google.genai.types"))
 
 both_modes = pytest.mark.parametrize("streamed", [True, False], ids=["streamed", "whole"])
 

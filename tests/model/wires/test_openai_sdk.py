@@ -1,11 +1,12 @@
 import httpx2
-import openai
 import pytest
 
 from snapshot.formats import chunks as neutral
 from tests.model.wires.providers import CHAT_STREAM, RESPONSES_STREAM
 from tests.model.wires.scripts import CHAT, RESPONSES, blocks, call, events, interleaved, reasoning, text
-from tests.model.wires.sdk_server import Served
+from tests.model.wires.sdk_server import Sdk, Served
+
+openai = Sdk("openai")
 
 HELLO = [{"role": "user", "content": "Hi"}]
 both_modes = pytest.mark.parametrize("streamed", [True, False], ids=["streamed", "whole"])
@@ -113,13 +114,13 @@ def test_responses_echo_reads_as_the_blocks_that_were_served():
 @pytest.mark.parametrize(
     ("status", "error"),
     [
-        (400, openai.BadRequestError),
-        (401, openai.AuthenticationError),
-        (429, openai.RateLimitError),
-        (500, openai.InternalServerError),
+        (400, "BadRequestError"),
+        (401, "AuthenticationError"),
+        (429, "RateLimitError"),
+        (500, "InternalServerError"),
     ],
 )
 def test_errors(status, error, ask, streamed):
-    with pytest.raises(error) as raised:
+    with pytest.raises(getattr(openai, error)) as raised:
         ask(connect(status=status)[0], streamed)
     assert raised.value.body["message"] == "Scripted failure"
