@@ -38,7 +38,7 @@ class Ran(NamedTuple):
 
 
 class AgentInstance:
-    """`scenario` says how it is launched. Any other with the same `reuse.process_key` can run here."""
+    """`scenario` says how it is launched. Any other with the same `process_key` can run here."""
 
     def __init__(
         self,

@@ -47,8 +47,8 @@ def cleanup(error: OSError, run_failed: bool) -> Failure:
     )
 
 
-def of_run(case: Case, trace: Trace, doubts: list[str]) -> list[Failure]:
-    """What stopped the run, or shows that it was broken. The first of `doubts` may be the cause."""
+def of_run(case: Case, trace: Trace, causes: list[str]) -> list[Failure]:
+    """What stopped the run, or shows that it was broken. `causes` are the script's warnings."""
     found = list(_refused_codes(case, trace))
     error = trace.error or _nothing_recorded(case, trace)
     # An answer that the script lacks is the likely cause of whatever stopped the run afterwards.
@@ -57,9 +57,9 @@ def of_run(case: Case, trace: Trace, doubts: list[str]) -> list[Failure]:
         stopped = failure(error, trace.stderr)
         if _may_have_missed_the_model(error, case, trace):
             stopped = replace(stopped, hint=f"{_never_called(case, trace)}\n{stopped.hint}".strip())
-        elif doubts and isinstance(error, AgentError):
+        elif causes and isinstance(error, AgentError):
             # The error's own hint would have the scenario expect less, until it passes and tests nothing.
-            stopped = replace(stopped, hint=f"Mend this first, since it may be the cause: {doubts[0]}")
+            stopped = replace(stopped, hint=f"Mend this first, since it may be the cause: {causes[0]}")
         found.append(stopped)
     return [_or_upstream(one, trace.upstream) for one in found[:1]] + found[1:]
 

@@ -28,7 +28,7 @@ class ScriptWarnings(NamedTuple):
 
 
 def of(case: Case, trace: Trace) -> ScriptWarnings:
-    """Without those that the scenario says it means. A reply that went astray explains its own calls."""
+    """Without those that the scenario says it means. A misrouted reply explains its own calls."""
     scenario, manifest = case.scenario, case.scenario.manifest
     file = f"{scenario.key}/snapshot.yml"
     misrouted = [] if manifest.allow_side_calls else list(_misrouted(trace.served))

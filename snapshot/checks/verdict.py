@@ -19,12 +19,12 @@ class Checked(NamedTuple):
 def check(case: Case, trace: Trace, is_to_be_stored: bool = False) -> Checked:
     """What may make a scenario test nothing is said once, when its run is stored."""
     scenario, (misrouted, wrong_calls) = case.scenario, script_warnings.of(case, trace)
-    broken = diagnosis.of_run(case, trace, doubts := misrouted + wrong_calls)
+    broken = diagnosis.of_run(case, trace, causes := misrouted + wrong_calls)
     warnings, notes = list(trace.warnings), list(trace.notes)
     if trace.files.changed and not scenario.manifest.workspace_final:
         warnings.insert(0, f"{scenario.name}: a changed workspace requires workspace.final")
     if is_to_be_stored:
-        warnings += doubts[1:] if isinstance(trace.error, AgentError) else doubts  # the first is its hint
+        warnings += causes[1:] if isinstance(trace.error, AgentError) else causes  # the first is its hint
         notes += diagnosis.codes_lost(case, trace)
     if trace.error:
         return Checked(broken, [], warnings, notes)

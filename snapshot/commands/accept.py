@@ -194,7 +194,7 @@ class _Accepting:
 
 def _add_script_warnings(result: Result, output: Output, strict: bool) -> None:
     with suppress(FormatError):  # storing says that it cannot be read
-        result.warnings = output.read_actual(result.key).doubts
+        result.warnings = output.read_actual(result.key).script_warnings
     if strict and result.warnings:
         result.status, result.failures = Status.FAILED, list(map(Failure.of_warning, result.warnings))
 

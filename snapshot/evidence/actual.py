@@ -39,7 +39,7 @@ class Actual(Struct, frozen=True, rename="camel"):
     responses: list[Response] = field(default_factory=list)  # in the stored form
 
     @property
-    def doubts(self) -> list[str]:
+    def script_warnings(self) -> list[str]:
         return self.misrouted + self.wrong_calls
 
     def with_details(self, **fields: object) -> "Actual":

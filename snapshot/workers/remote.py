@@ -96,7 +96,7 @@ def stop(workers: Collection[Remote]) -> None:
 
 
 class Standby:
-    """The workers that keep an agent running from one pool to the next, by `reuse.process_key`."""
+    """The workers that keep an agent running from one pool to the next, by `process_key`."""
 
     def __init__(self) -> None:
         self.inbox: Inbox = queue.Queue()
