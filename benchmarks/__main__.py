@@ -12,11 +12,14 @@ MEASURES = (
     *("mixed", "shipped", "opencode", "reuse", "kept", "single", "confine", "changed", "watch", "details"),
     *("sliding", "long", "classes", "scale", "memory"),
 )
+ON_REQUEST = ("tests", "ci")  # these measure the project, and not the product
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="nox -s bench --", description=__doc__)
-    parser.add_argument("--only", action="append", choices=MEASURES, help="take only this measure; repeats")
+    parser.add_argument(
+        "--only", action="append", choices=MEASURES + ON_REQUEST, help="take only this measure; repeats"
+    )
     parser.add_argument("--scenarios", type=int, default=150, help="the size of the generated dsh suites")
     arguments = parser.parse_args()
     print(f"{usable_cores()} cores, Python {sys.version.split()[0]}, {sys.platform}", flush=True)

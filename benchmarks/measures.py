@@ -260,3 +260,17 @@ class Bench:
         yield Figure(
             "Its growth", late / early, "x", 1.05, f"last 100: {late:.1f} MB; second 100: {early:.1f} MB"
         )
+
+    def tests(self) -> Iterator[Figure]:
+        yield self._in_a_clone("The README's test command", ["nox", "-s", "tests"], 6)
+
+    def ci(self) -> Iterator[Figure]:
+        yield self._in_a_clone(".ci/run", [".ci/run"], 14)
+
+    def _in_a_clone(self, name: str, command: list[str], minutes: float) -> Figure:
+        """The last commit, with its own set-up. Agents and tools come from the user's cache."""
+        clone = self._root / f"clone-{len(list(self._root.glob('clone-*')))}"
+        _timed(["git", "clone", "--quiet", str(suites.ROOT), str(clone)])
+        with contextlib.chdir(clone):
+            seconds = _timed(command)
+        return Figure(name, seconds / 60, " min", minutes, f"{seconds:.0f} s in a fresh clone")

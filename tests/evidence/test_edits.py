@@ -4,16 +4,8 @@ import json
 
 import pytest
 
-from tests.support.project import call, say
+from tests.support.project import WRITE, call, say
 
-WRITE = """
-    - prompt: Note it.
-    - text: I will.
-      tool: write
-      arguments: {path: "{{cwd}}/todo.txt", content: milk}
-      answer: allow_once
-    - Noted.
-"""
 FINAL = {"final": True}
 
 

@@ -2,17 +2,9 @@
 
 import json
 
-from tests.support.project import TEST_AGENT
+from tests.support.project import TEST_AGENT, WRITE
 from tests.support.shell import output_of
 
-WRITE = """
-    - prompt: Note it.
-    - text: I will.
-      tool: write
-      arguments: {path: "{{cwd}}/todo.txt", content: milk}
-      answer: allow_once
-    - Noted.
-"""
 FINAL = {"final": True}
 
 

@@ -24,6 +24,14 @@ TEST_AGENT = {
     "confine": "off",  # many tests watch it from outside
 }
 START = [{"op": "initialize"}, {"op": "newSession"}]
+WRITE = """
+    - prompt: Note it.
+    - text: I will.
+      tool: write
+      arguments: {path: "{{cwd}}/todo.txt", content: milk}
+      answer: allow_once
+    - Noted.
+"""
 
 
 def say(text):

@@ -2,16 +2,9 @@
 
 import pytest
 
+from tests.support.project import WRITE
 from tests.support.traces import Played
 
-WRITE = """
-    - prompt: Note it.
-    - text: I will.
-      tool: write
-      arguments: {path: "{{cwd}}/todo.txt", content: milk}
-      answer: allow_once
-    - Noted.
-"""
 FINAL = {"final": True}
 
 
