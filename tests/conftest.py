@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
@@ -17,6 +19,10 @@ SLOW_FOLDERS = {"agent", "commands", "docs", "pytest_plugin", "run", "workers"}
 def pytest_xdist_auto_num_workers():
     """Tests of time limits mostly wait, so one worker for each core would leave cores idle."""
     return (yield) + 1
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk every test module again
 
 
 def pytest_collection_modifyitems(items):

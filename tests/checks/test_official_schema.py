@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema_rs import Draft202012Validator  # `jsonschema` takes ten seconds over these values
 
 from snapshot.agent import install
 from snapshot.checks import acp_messages
@@ -16,15 +16,6 @@ SDK = Install("npm", "@agentclientprotocol/sdk@2.12.1")
 OURS = {**acp_messages.REQUESTS, **acp_messages.NOTIFICATIONS, **acp_messages.RESULTS}
 JUNK = [None, -1, 1.5, "junk", [], {}]
 PLAIN = {"string": "text", "integer": 1, "number": 0.5, "boolean": True, "null": None}
-
-
-def one_of(validator, branches, value, schema):
-    """The library's own lists every fault under every branch, which takes ten times as long."""
-    if sum(validator.evolve(schema=branch).is_valid(value) for branch in branches) != 1:
-        yield ValidationError("not exactly one")
-
-
-Validator = validators.extend(Draft202012Validator, {"oneOf": one_of})
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +83,7 @@ def test_we_know_the_same_methods(definitions):
 @pytest.mark.parametrize("method", OURS)
 def test_a_shape_agrees_with_the_schema(definitions, method):
     schema = {"$ref": f"#/$defs/{sent_by_agents(definitions)[method]}"}
-    official = Validator({**schema, "$defs": definitions})
+    official = Draft202012Validator({**schema, "$defs": definitions})
     tried = {json.dumps(one, sort_keys=True): one for one in values(schema, definitions) + JUNK}
     theirs = {text: official.is_valid(one) for text, one in tried.items()}
     ours = {text: not list(OURS[method].check(one, ())) for text, one in tried.items()}

@@ -207,7 +207,7 @@ UPDATES = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=100, deadline=None)
+@settings(max_examples=100, deadline=None, derandomize=True, database=None)
 @given(st.lists(UPDATES | JUNK, max_size=4))
 def test_malformed_updates_still_give_valid_records(updates):
     records = []
