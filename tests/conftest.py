@@ -18,7 +18,7 @@ SLOW_FOLDERS = {"agent", "commands", "docs", "pytest_plugin", "run", "workers"}
 @pytest.hookimpl(wrapper=True)
 def pytest_xdist_auto_num_workers():
     """Tests of time limits mostly wait, so one worker for each core would leave cores idle."""
-    return (yield) + 1
+    return (yield) + 2
 
 
 def pytest_collection_finish():
