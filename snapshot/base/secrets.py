@@ -39,7 +39,7 @@ _ANYWHERE = re.compile("|".join([*_SHAPES.values(), _PRIVATE_KEY]), re.ASCII)
 # A shorter key, such as the `x` that a local server takes, would be found in any text.
 _SHORTEST_KEY = 8
 # Tools cut long output, so part of the key counts too. This is longer than a provider's fixed prefix.
-_TELLING_PART = 16
+TELLING_PART = 16
 _SECRET_NAME = re.compile(
     r"(?i).*(?:key|token|secret|password|passwd|credentials?|cookie|(?:^|_)(?:pass|pin|pat))"
 )
@@ -83,7 +83,7 @@ class Watch:
     """Sees the key in text that arrives in parts, each field's parts joined."""
 
     def __init__(self, key: str) -> None:
-        self._parts = _parts(key, _TELLING_PART)
+        self._parts = _parts(key, TELLING_PART)
         self._tails: dict[str, str] = {}
 
     def sees(self, value: Json) -> bool:
@@ -91,7 +91,7 @@ class Watch:
             joined = self._tails.get(field, "") + text
             if any(part in joined for part in self._parts):
                 return True
-            self._tails[field] = joined[-_TELLING_PART:]
+            self._tails[field] = joined[-TELLING_PART:]
         return False
 
 
@@ -105,8 +105,8 @@ def find(
 
     `passed` are private variables. `is_known` is asked about whatever only looks like a secret.
     """
-    sought = {f"the value of {n}": _telling_parts(n, value, _TELLING_PART) for n, value in passed.items()}
-    sought["the live key"] = _parts(key, _TELLING_PART)
+    sought = {f"the value of {n}": _telling_parts(n, value, TELLING_PART) for n, value in passed.items()}
+    sought["the live key"] = _parts(key, TELLING_PART)
     for place, value in places:
         texts = _joined(value)
         found = (name for name, parts in sought.items() if any(p in text for text in texts for p in parts))
@@ -124,7 +124,7 @@ def passed_by(names: Iterable[str]) -> dict[str, str]:
 
 def places_of(key: str, texts: Mapping[str, str]) -> list[str]:
     """The names of the texts that show the key, or enough of it."""
-    parts = _parts(key, _TELLING_PART)
+    parts = _parts(key, TELLING_PART)
     return [name for name, text in texts.items() if any(part in text for part in parts)]
 
 

@@ -51,7 +51,9 @@ def _of_fixtures(scenario: Scenario, tree: Tree, with_replies: bool) -> Case:
 
 def _hints(scenario: Scenario, tree: Tree, fixture: Log | None) -> Hints:
     # A new scenario has no details of its own, but shares its pin's prompt.
-    known = {key: details.usable(tree, key) for key in (scenario.key, scenario.pin.prompt_owner)}
+    known = {
+        key: details.usable(tree, key) for key in dict.fromkeys((scenario.key, scenario.pin.prompt_owner))
+    }
     names_after: dict[str, list[str]] = {}
     for token, leads in (pair for one in known.values() for pair in one.names_after.items()):
         names_after.setdefault(token, []).extend(leads)

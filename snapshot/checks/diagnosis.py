@@ -11,7 +11,7 @@ from snapshot.base.errors import AgentError, OutOfTimeError, OutputError, Snapsh
 from snapshot.base.failure import Failure, FailureKind
 from snapshot.cases.case import Case
 from snapshot.cases.trace import Trace, UpstreamUse
-from snapshot.formats import messages, script
+from snapshot.formats import dialogue, messages, script
 from snapshot.formats.responses import Purpose
 
 _KINDS = {
@@ -67,9 +67,8 @@ def of_run(case: Case, trace: Trace, causes: list[str]) -> list[Failure]:
 def _refused_codes(case: Case, trace: Trace) -> Iterator[Failure]:
     for (role, log), (code, hint) in product(enumerate(trace.logs), case.scenario.refused_codes.items()):
         if ids := messages.failed_calls(log, code):
-            tools = dict.fromkeys(c.name for c in trace.dialogue.calls if c.role == role and c.id in ids)
             message = f"session {{{{session:{role + 1}}}}}: snapshot scenarios must not accept {code}"
-            message += f" ({', '.join(ids)})" + f", for the tool {', '.join(tools)}" * bool(tools)
+            message += f" ({', '.join(ids)})" + dialogue.tools_of(log, ids)
             yield Failure(FailureKind.AGENT, message, hint)
 
 

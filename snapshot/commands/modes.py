@@ -17,10 +17,8 @@ from snapshot.workers.job import Job
 def replay(run: Run, jobs: list[Job]) -> None:
     prints, needed, before = Fingerprints(run.suite.root), [], {}
     for job in jobs:
-        key, reuses = (
-            job.scenario.key,
-            not run.options.fresh and reuse_policy.may_share(job.scenario, run.tree),
-        )
+        key = job.scenario.key
+        reuses = not run.options.fresh and reuse_policy.may_share(job.scenario, run.tree)
         before[key] = prints.of(job.scenario, job.terms)
         if run.options.changed and key in run.last and run.last[key].has_passed_with(before[key], reuses):
             run.decide(key, Status.CACHED)

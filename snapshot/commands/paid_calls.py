@@ -42,11 +42,11 @@ def objections(job: Job) -> list[Failure]:
             )
             return [Failure(FailureKind.GUARD, error.message, hint)]
     try:
-        seed = scenario.folder / workspace.SEED
+        seed = scenario.seed
         is_kept = scenario.manifest.workspace_final and seed.is_dir()
         kept = workspace.read_seed(seed, scenario.composition.ignore_paths) if is_kept else []
         told = (
-            fixtures.read_json(tree, f"{scenario.key}/{steps.INPUT_FILE}")
+            fixtures.read_json(tree, f"{scenario.source}/{steps.INPUT_FILE}")
             if scenario.profile.has_steps
             else None
         )

@@ -81,11 +81,11 @@ def _converted(suite: Suite, rows: list[str]) -> Iterator[tuple[str, str, str]]:
 
 
 def _empty_folder(scenario: Scenario) -> Fault | None:
-    seed = scenario.folder / workspace.SEED
+    seed = scenario.seed
     with suppress(FormatError):  # a guard reports it
         for inside, entry in workspace.listing(seed) if seed.is_dir() else ():
             if entry.is_dir(follow_symlinks=False):
-                path = f"{scenario.key}/{workspace.SEED}/{inside}"
+                path = f"{scenario.source}/{workspace.SEED}/{inside}"
                 hint = "Put a file in it, or make it in a `workspace.setup` routine."
                 return Fault(f"{path} is an empty folder, so a clone would lack it", hint, scenario.key, path)
     return None

@@ -9,7 +9,7 @@ from snapshot.base import files
 from snapshot.base.errors import UsageError
 from snapshot.base.failure import Failure, FailureKind
 from snapshot.base.jsonio import Json
-from snapshot.base.secrets import _TELLING_PART, IF_MADE_UP, find, passed_by
+from snapshot.base.secrets import IF_MADE_UP, TELLING_PART, find, passed_by
 from snapshot.evidence.actual import Actual
 from snapshot.formats import joined_strings, responses
 from snapshot.formats.responses import Response
@@ -46,7 +46,7 @@ def in_evidence(scenario: Scenario, actual: Actual) -> str:
         return "\n".join(one.read_text("latin-1") for one in inner if one.is_file())
 
     def is_known(secret: str) -> bool:
-        return max(re.findall(r"\w+", secret), key=len)[:_TELLING_PART] in stored()
+        return max(re.findall(r"\w+", secret), key=len)[:TELLING_PART] in stored()
 
     key, passed = _of_host(scenario.composition)
     return find(in_actual(actual), key, passed, is_known)

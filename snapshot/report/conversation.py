@@ -28,9 +28,8 @@ def show(path: Path) -> None:
     if not path.is_dir():
         shown = {"": _read(path)}
     elif (path / run_sections.EVENTS).is_file():
-        _read(
-            path / run_sections.EVENTS
-        )  # a report bears with a damaged file, but here the user must be told
+        # A report bears with a damaged file, but here the user must be told.
+        _read(path / run_sections.EVENTS)
         shown = {section.title: section.items for section in run_sections.read(path)}
     else:
         shown = {name: list(of_parts(parts)) for name, parts in _scenario(path).items()}

@@ -165,10 +165,7 @@ def serve(case: Case, conditions: Conditions, agent: AgentInstance, sharing: Sha
     stored = Player(script, composition, logs, values, own.cwd, digests, cuts_text) if script else None
     player = stored if case.script else None
     if player is None:
-        from snapshot.model.proxy import (
-            ContinuingProxy,  # httpx is slow to import
-            Proxy,
-        )
+        from snapshot.model.proxy import ContinuingProxy, Proxy  # httpx is slow to import
 
         assert conditions.upstream is not None
         reach = conditions.upstream, conditions.live_key, agent.server.key, logs

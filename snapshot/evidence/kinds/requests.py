@@ -151,9 +151,9 @@ class _Citing:
         tools = [dig(request, "header", "tools") for request in sidecars.requests(log)]
         for token, value in _citations(log, sidecars.prompts(log), tools).items():
             spelled = jsonio.canonical(value)
-            self._tokens[
-                jsonio.canonical(map_strings(value, unescape)) if b"{{" in spelled else spelled
-            ].append(token)
+            if b"{{" in spelled:
+                spelled = jsonio.canonical(map_strings(value, unescape))
+            self._tokens[spelled].append(token)
 
     def __call__(self, record: JsonObject) -> JsonObject:
         if record["type"] != "request":
