@@ -17,6 +17,7 @@ from snapshot.base.failure import Divergence, Failure, FailureKind, Nature
 from snapshot.planning.options import (
     AcceptKeywords,
     CheckKeywords,
+    ExploreKeywords,
     Options,
     RecordKeywords,
     RefreshKeywords,
@@ -46,6 +47,7 @@ __all__ = [
     "Verdict",
     "accept",
     "check",
+    "explore",
     "record",
     "refresh",
     "replay",
@@ -83,6 +85,11 @@ def refresh(*, observer: Observer = _SILENT, **flags: Unpack[RefreshKeywords]) -
 def stress(*, observer: Observer = _SILENT, **flags: Unpack[StressKeywords]) -> Report:
     """Repeat scenarios under varied timing and surroundings, and name what is unstable."""
     return _run(_options(Mode.STRESS, StressKeywords, flags), observer)
+
+
+def explore(*, observer: Observer = _SILENT, **flags: Unpack[ExploreKeywords]) -> Report:
+    """Put an agent through faults, cancels, kills and odd files, and write a scenario for each finding."""
+    return _run(_options(Mode.EXPLORE, ExploreKeywords, flags), observer)
 
 
 def upgrade(*, observer: Observer = _SILENT, **flags: Unpack[UpgradeKeywords]) -> Report:
@@ -144,6 +151,10 @@ def _run(options: Options, observer: Observer) -> Report:
             from snapshot.commands import upgrade as upgrading
 
             found = upgrading.upgrade(options, observer, spawner)
+        elif options.mode is Mode.EXPLORE:
+            from snapshot.commands.explore import command as exploring
+
+            found = exploring.explore(options, observer, spawner)
         elif options.mode is Mode.STRESS:
             from snapshot.commands import stress as stressing
 

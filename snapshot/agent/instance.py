@@ -66,6 +66,8 @@ class AgentInstance:
         self.is_at_rest = True
         self.is_altered = False  # whether a setup has changed what the agent reads as it starts
         self._variables = secrets.tokens(secrets.passed_by(scenario.composition.pass_env))
+        self._argv: list[str] = []
+        self._earlier_stderr = ""  # of processes that were killed
         self._scenario = scenario
         self._composition = scenario.composition
 
@@ -162,9 +164,22 @@ class AgentInstance:
             argv = [*composition.command, *for_servers, *composition.args.get(profile, ())]
             if task is not None and not any("{{task}}" in argument for argument in argv):
                 argv.append("{{task}}")
-            argv = self.expand(argv, task=task or "")
-            self.process = await AgentProcess.start(self.launcher, argv)
+            self._argv = self.expand(argv, task=task or "")
+            self.process = await AgentProcess.start(self.launcher, self._argv)
         return self.process
+
+    async def restart(self) -> AgentProcess:
+        """Kill its whole tree, as a power cut would, and start it again on the files that it has left."""
+        assert self.process is not None
+        await self.process.kill()
+        self._earlier_stderr += self.process.take_stderr()
+        self.own_processes = set()
+        self.process = await AgentProcess.start(self.launcher, self._argv)
+        return self.process
+
+    def take_stderr(self) -> str:
+        earlier, self._earlier_stderr = self._earlier_stderr, ""
+        return earlier + (self.process.take_stderr() if self.process else "")
 
     def _write_files(self) -> None:
         for path, content in self.expand(dict(self._composition.home)).items():

@@ -193,7 +193,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
         try:
             return await self._ask_to_stop(grace, terminate, is_part)
         finally:
-            await self._kill()
+            await self.kill()
 
     async def _ask_to_stop(self, grace: float, terminate: bool, is_part: IsPart | None) -> Exit:
         deadline = time.monotonic() + grace
@@ -224,7 +224,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
             with contextlib.suppress(OSError):
                 os.kill(self.pid, number)
 
-    async def _kill(self) -> None:
+    async def kill(self) -> None:
         if self._transport.is_closing():  # its id may be another process's by now
             return
         process_tree.signal_group(self.pid, process_tree.SIGKILL)

@@ -44,8 +44,12 @@ class OutputError(AgentError):
     """What the agent wrote to stdout is at fault, so no other cause need be looked for."""
 
 
+class CrashError(AgentError):
+    """The agent's process ended when it should not have, or with a bad status."""
+
+
 class OutOfTimeError(AgentError):
-    """The scenario's time limit has passed."""
+    """The scenario's time limit has passed, or it is plain that it would."""
 
 
 class Fault(Struct, frozen=True):

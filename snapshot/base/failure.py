@@ -205,6 +205,11 @@ class Finding(Struct, frozen=True):
     source: str
     standing: Standing
     why: str = ""  # it does not fail
+    scenario: str = ""  # the name of the one that `explore` has written for it
+
+    @property
+    def account(self) -> str:
+        return f"{self.label}: {self.message}\n{self.harm}\nSource: {self.source}"
 
     @property
     def label(self) -> str:
@@ -228,6 +233,9 @@ class Failure(Struct, frozen=True):
     @classmethod
     def of_warning(cls, warning: str) -> "Failure":
         return cls(FailureKind.WARNING, warning, "Warnings fail under --strict.")
+
+    def as_fault(self, key: str) -> Fault:
+        return Fault(self.message, self.hint, key)
 
     def allows(self, nature: Nature) -> bool:
         """Whether changes of that nature may be stored from a run that failed so."""

@@ -65,6 +65,7 @@ class ServedReply(NamedTuple):
     request: ModelRequest
     entry: ScriptEntry
     prompts: int = 0  # how many had been sent by then
+    is_late: bool = False  # it was asked for after its turn was cancelled
 
 
 class FileState(NamedTuple):
@@ -94,6 +95,17 @@ class Effect(NamedTuple):
     before: Mapping[str, FileState | None]
     after: Mapping[str, FileState | None]
     is_alone: bool  # whether no other caller's calls ran meanwhile
+
+
+@dataclass
+class Aftermath:
+    """What went on that should have stopped. Only a lenient scenario is watched for this."""
+
+    commands: list[str] = field(default_factory=list)  # that outlived the cancel of their turn
+    changed: list[str] = field(default_factory=list)  # the files that calls changed after that cancel
+    half_run: list[tuple[ServedReply, str]] = field(default_factory=list)  # with a file that it changed
+    processes: list[str] = field(default_factory=list)  # the names of those that outlived the agent
+    stayed: bool = False  # the agent itself did not exit
 
 
 class GivenResponse(Struct, frozen=True):
@@ -196,6 +208,7 @@ class Trace:
     events: bytes = b""  # the conversation, as `events.jsonl`
     key_shown_in: Sequence[str] = ()
     open_after_cancel: bool = False
+    aftermath: Aftermath = field(default_factory=Aftermath)
     keyless_calls: int = 0
     probes: Mapping[int, Probe] = field(default_factory=dict)  # by the expectation's place in the case
 

@@ -10,7 +10,7 @@ from snapshot.base.jsonio import dumps
 from snapshot.base.text import clip, printable
 from snapshot.cases.case import Case
 from snapshot.cases.trace import HttpCall, Trace
-from snapshot.checks import acp, edits, mcp, outcomes, provider, turns
+from snapshot.checks import acp, edits, mcp, outcomes, prompts, provider, recovery, turns
 from snapshot.rulebook.rule import Basis, Breach, Maker
 from snapshot.suite.composition import Composition
 
@@ -52,12 +52,16 @@ def judge(case: Case, trace: Trace) -> Judged:
 
 
 def _breaches(case: Case, trace: Trace) -> Iterator[Breach]:
-    histories = list(outcomes.histories(trace))
+    histories, prompted = list(outcomes.histories(trace)), prompts.turns(case, trace)
     yield from provider.breaches(trace)
     yield from edits.breaches(trace, histories)
     yield from mcp.breaches(case, trace)
     yield from acp.breaches(trace)
-    yield from turns.breaches(case, trace, histories)  # last, since a faulty frame may be their cause
+    yield from turns.breaches(
+        case, trace, histories, prompted
+    )  # late, since a faulty frame may be their cause
+    if case.scenario.manifest.lenient:
+        yield from recovery.breaches(case, trace, prompted)
 
 
 def _was_accepted(call: HttpCall, case: Case) -> bool:
@@ -105,6 +109,5 @@ def _failure(finding: Finding, line: int, case: Case) -> Failure:
         f"{case.scenario.composition.name} in suite.yml:\n"
         f"  known:\n    - {{rule: {finding.rule},{subject} why: Not mended yet.}}"
     )
-    message = f"{finding.label}: {finding.message}\n{finding.harm}\nSource: {finding.source}"
     file = case.story.file if case.story and line else ""
-    return Failure(FailureKind.FINDING, message, hint, file=file, line=line, subject=finding.label)
+    return Failure(FailureKind.FINDING, finding.account, hint, file=file, line=line, subject=finding.label)

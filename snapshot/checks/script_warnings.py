@@ -30,6 +30,8 @@ class ScriptWarnings(NamedTuple):
 def of(case: Case, trace: Trace) -> ScriptWarnings:
     """Without those that the scenario says it means. A misrouted reply explains its own calls."""
     scenario, manifest = case.scenario, case.scenario.manifest
+    if manifest.lenient:
+        return ScriptWarnings([], [])
     file = f"{scenario.key}/snapshot.yml"
     misrouted = [] if manifest.allow_side_calls else list(_misrouted(trace.served))
     meant, explained = {*manifest.allow_calls, *trace.unshown_tools}, {one.place for one, _ in misrouted}
@@ -48,7 +50,7 @@ def of(case: Case, trace: Trace) -> ScriptWarnings:
             for one in checked
             for block in one.entry.calls
             if block["name"] not in meant and one.place not in explained
-            if (objection := _objection(block, one.request.offered))
+            if (objection := objection_to(block, one.request.offered))
         ],
     )
 
@@ -84,7 +86,7 @@ def _opens(request: ModelRequest) -> bool:
     return all(message["role"] != "assistant" for message in request.messages)
 
 
-def _objection(block: Block, tools: dict[str, JsonObject]) -> str:
+def objection_to(block: Block, tools: dict[str, JsonObject]) -> str:
     name, is_text = block["name"], bool(block.get("custom"))
     tool = tools.get(name)
     if tool is None:

@@ -4,17 +4,15 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from snapshot.base import jsonio
 from snapshot.base.errors import OutOfTimeError
-from snapshot.base.jsonio import Json, JsonObject, dig, dumps
+from snapshot.base.jsonio import Json, dig, dumps
 from snapshot.base.text import clip
 from snapshot.cases.case import Case
 from snapshot.cases.trace import ServedReply, Trace
 from snapshot.checks.outcomes import FileHistory
-from snapshot.formats import chunks, frames, messages
-from snapshot.formats.acp import Sender
+from snapshot.checks.prompts import Turn, words_of
 from snapshot.rulebook import work
 from snapshot.rulebook.rule import Breach
 from snapshot.suite.verbs import Verb
@@ -23,17 +21,15 @@ from snapshot.suite.verbs import Verb
 _APPENDS = re.compile(r"""\s*echo +((?:\w[\w .,]*|'\w[^'\\]*'|"\w[^"\\$`]*")) *>> *\S+\s*""")
 
 
-def breaches(case: Case, trace: Trace, histories: list[FileHistory]) -> Iterator[Breach]:
+def breaches(case: Case, trace: Trace, histories: list[FileHistory], turns: list[Turn]) -> Iterator[Breach]:
     for history in histories:
         yield from _refusal(history)
         yield from _repeated_command(history)
     yield from _repeated_terminal(trace)
-    for number, turn in enumerate(_turns(case, trace), 1):
-        replies = [one for one in trace.served if one.role == 0 and one.prompts == number]
-        if why := _unanswered(turn, replies, trace):
-            yield Breach(
-                work.TURN_PROMPT_ANSWERED, "", f"prompt {number}, {dumps(clip(turn.prompt, 80))}: {why}"
-            )
+    for turn in turns:
+        is_a_hang = case.scenario.manifest.lenient and not turn.has_response  # which has its own rule
+        if not is_a_hang and (why := _unanswered(turn, trace)):
+            yield Breach(work.TURN_PROMPT_ANSWERED, "", f"{turn}: {why}")
 
 
 def _refusal(history: FileHistory) -> Iterator[Breach]:
@@ -71,41 +67,9 @@ def _is_command(params: Json) -> bool:
     return isinstance(dig(params, "args", -1) or dig(params, "command"), str)
 
 
-@dataclass
-class _Turn:
-    prompt: str
-    request: Json = None  # its id
-    said: list[str] = field(default_factory=list)  # by the time of the next prompt
-    has_response: bool = False
-    ended_well: bool = False
-    is_cancelled: bool = False
-
-
-def _turns(case: Case, trace: Trace) -> list[_Turn]:
-    if isinstance(trace.result, dict) and case.scenario.profile.takes_task:
-        prompt = next(iter(trace.prompts), "")
-        return [_Turn(prompt, None, [trace.result["stdout"]], True, trace.result["exitStatus"] == 0)]
-    turns: list[_Turn] = []
-    for sender, frame in trace.traffic:
-        if sender is not Sender.AGENT and frame.get("method") == "session/prompt":
-            turns.append(_Turn("\n".join(messages.texts(dig(frame, "params", "prompt"))), frame.get("id")))
-        elif turns:
-            _note(turns[-1], sender, frame)
-    return turns
-
-
-def _note(turn: _Turn, sender: Sender, frame: JsonObject) -> None:
-    if sender is not Sender.AGENT:
-        turn.is_cancelled |= frame.get("method") == "session/cancel"
-    elif "method" not in frame and frame.get("id") == turn.request:
-        turn.has_response, turn.ended_well = True, dig(frame, "result", "stopReason") == "end_turn"
-    else:
-        turn.said += frames.said([frame])
-
-
-def _unanswered(turn: _Turn, replies: list[ServedReply], trace: Trace) -> str:
+def _unanswered(turn: Turn, trace: Trace) -> str:
     """An agent may answer by itself, as it does a command, so only a turn that called the model is judged."""
-    if not replies or turn.is_cancelled:
+    if not (replies := turn.replies) or turn.is_cancelled or turn.was_cut_off:
         return ""
     last = replies[-1].entry
     is_answered = last.kind == "chunks" and last.ends_turn and not last.unfinished
@@ -118,8 +82,7 @@ def _unanswered(turn: _Turn, replies: list[ServedReply], trace: Trace) -> str:
     words = re.findall(r"\w+", turn.prompt.casefold())  # an agent may expand a prompt, but some word is left
     if words and not any(_holds_any(one, words) for one in replies):
         return "the agent called the model without it"
-    answer = "".join(messages.texts(list(chunks.blocks(last.chunks).values()))).strip()
-    if is_answered and answer and not "".join(turn.said).strip() and not trace.error:
+    if is_answered and (answer := words_of(last)) and not turn.said.strip() and not trace.error:
         return f"the model said {dumps(clip(answer, 80))}, and the agent passed none of it on"
     return ""
 

@@ -150,6 +150,24 @@ def stress(**given: Any) -> RunStatus:
     return _run(api.stress, given)
 
 
+@command(
+    *_flags(
+        options.ExploreKeywords,
+        composition="Explore only this agent of suite.yml. Default: each.",
+        only="Vary this scenario of yours, or select a built-in story or a variant. Repeats.",
+        jobs="Worker processes. Default: four more than the usable cores.",
+    )
+)
+def explore(**given: Any) -> RunStatus:
+    """Find an agent's bugs with no test written.
+
+    Tells the agent a few short stories, and varies each at every point: the provider fails, the model errs,
+    the user cancels, the process is killed, the files are odd. Needs no key, and writes only under --out,
+    where each finding gets a small scenario that shows it.
+    """
+    return _run(api.explore, given)
+
+
 @command(*_flags(options.UpgradeKeywords))
 def upgrade(**given: Any) -> RunStatus:
     """Replay the suite on another release of its agent, and say what changed.
@@ -220,6 +238,6 @@ def completion(shell: str) -> None:
 
 
 TASKS = (
-    *(init, new, script, replay, record, refresh, stress, upgrade),
+    *(init, new, script, replay, record, refresh, explore, stress, upgrade),
     *(check, list_, accept, report, show, completion),
 )

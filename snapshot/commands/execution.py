@@ -78,11 +78,25 @@ def carry_out(
     """Leaves a plan and its results in the output folder."""
     run = Run(suite, options, observer, spawner)
     if not options.changed:  # which may need none
-        spawner.prepare(min(options.workers, len(run.jobs) // _JOBS_A_WORKER), run.live_keys)
+        spawner.prepare(min(options.workers, len(run.jobs) // _JOBS_A_WORKER), live_keys(suite))
     observer.planned(len(run.plan.keys))
     run.output.begin(replace(run.plan, running=True))
     run.complete(perform, run.plan.keys)
     return run
+
+
+def prepare_agents(jobs: list[Job], options: Options, observer: Observer) -> None:
+    for pinned in filter(None, dict.fromkeys(job.scenario.composition.install for job in jobs)):
+        install.ensure(pinned, observer.note, not options.confine)
+    ways = dict.fromkeys((job.scenario.composition.install, job.terms.confinement.holds) for job in jobs)
+    for release, is_confined in ways:
+        if release:
+            (cache_warmup.warm if is_confined else cache_warmup.warm_shared)(release, observer.note)
+
+
+def live_keys(suite: Suite) -> set[str]:
+    """The variables that no worker may have in its environment."""
+    return {one.upstream.key_env for one in suite.compositions.values() if one.upstream}
 
 
 class Run:
@@ -135,12 +149,7 @@ class Run:
             elif key in self._skipped:
                 self.decide(key, Status.SKIPPED, skip_reason=self._skipped[key])
         jobs = [self.jobs[key] for key in keys if key not in self.statuses]
-        for pinned in filter(None, dict.fromkeys(job.scenario.composition.install for job in jobs)):
-            install.ensure(pinned, self.observer.note, not self.options.confine)
-        ways = dict.fromkeys((job.scenario.composition.install, job.terms.confinement.holds) for job in jobs)
-        for release, is_confined in ways:
-            if release:
-                (cache_warmup.warm if is_confined else cache_warmup.warm_shared)(release, self.observer.note)
+        prepare_agents(jobs, self.options, self.observer)
         return jobs
 
     def _guard(self, key: str) -> list[Failure]:
@@ -198,13 +207,8 @@ class Run:
             if job.scenario.key not in self.statuses:
                 self.decide(job.scenario.key, Status.SKIPPED, skip_reason="not run, after --fail-fast")
 
-    @property
-    def live_keys(self) -> set[str]:
-        """The variables that no worker may have in its environment."""
-        return {one.upstream.key_env for one in self.suite.compositions.values() if one.upstream}
-
     def spawn(self) -> WorkerProcess:
-        return self._spawner.take(self.live_keys)
+        return self._spawner.take(live_keys(self.suite))
 
     def pool(self, work: list[Work], listener: Listener) -> None:
         self._schedule = Schedule(work)

@@ -62,6 +62,7 @@ class Player:
         self._answered = 0  # how many prompts there were at the parent's last call
         self.prompts: list[list[str]] = []  # the texts of each, as the driver sends it
         self.hanging: Hang | None = None  # one that is on the wire, and waits for the client's cancel
+        self.cancelled_at = -1  # the number of the latest prompt whose turn was surely cancelled in time
         self.served: list[ServedReply] = []
         self.on_asked: Callable[[int], None] = lambda _: None  # is given the caller's role
         self.on_serving: Callable[[ServedReply], None] = lambda _: None
@@ -83,6 +84,11 @@ class Player:
     @property
     def notes(self) -> list[str]:
         return [*self._script.notes, *dict.fromkeys(self.repeater.notes)]
+
+    @property
+    def is_stalling(self) -> bool:
+        """Whether the agent waits on a hang that nobody has cancelled."""
+        return bool(self._hung and not self._hung.gone.is_set())
 
     def ordered_logs(self) -> list[Log]:
         return self._binding.ordered()
@@ -121,6 +127,9 @@ class Player:
 
     def _left(self, role: int) -> list[ScriptEntry]:
         return self._script.roles[role].entries[self._taken[role] :]
+
+    def _position(self, role: int) -> Position:
+        return Position(self._taken[role], role)
 
     def _why_one_more(self, role: int) -> str:
         typed = [text for texts in self.prompts for text in texts]
@@ -163,7 +172,8 @@ class Player:
     ) -> None:
         """A title has no `place`, since it is no part of the conversation."""
         hangs = _hangs(entry)
-        position = Position(self._taken[role], role) if place else Position(self._titles, side_call="Title")
+        position = self._position(role) if place else Position(self._titles, side_call="Title")
+        is_late = self.cancelled_at == len(self.prompts)
         self._hang_coming |= hangs and role == 0
         # When time is up the reply goes out anyway, so that a changed agent gives a diff and not a hang.
         await waiting.until(lambda: call.exchange.gone.is_set() or self._is_due(entry))
@@ -177,7 +187,7 @@ class Player:
         if self.is_scripted and lifelike.is_for(entry):
             filled, sent_to = lifelike.dress(filled, call, position)
         if place:
-            self.served.append(ServedReply(place, role, call.request, filled, len(self.prompts)))
+            self.served.append(ServedReply(place, role, call.request, filled, len(self.prompts), is_late))
             self.on_serving(self.served[-1])
             self._last_calls[role] = filled.calls or self._last_calls.get(role, [])
         if filled.response:

@@ -14,11 +14,15 @@ from functools import partial
 from typing import Any, TypedDict
 
 from snapshot.base.errors import UsageError
+from snapshot.base.shapes import suggestion
 from snapshot.planning import flags
 from snapshot.planning.flags import Folder, Rerun, flag
+from snapshot.suite import layers
 from snapshot.suite.composition import is_base_url
 from snapshot.suite.manifest import PLATFORMS
 from snapshot.suite.scenario import Mode
+
+_WAITING_WORKERS = 4  # under `explore`, agents spend much of their time backing off
 
 
 def _folder(label: str, value: Folder) -> str:
@@ -59,6 +63,16 @@ def _upstream(_: str, text: str) -> str:
     return text
 
 
+def the_presets() -> str:
+    return f"The presets are {', '.join(layers.preset_names())}."
+
+
+def preset_name(_: str, name: str) -> str:
+    if name not in (presets := layers.preset_names()):
+        raise UsageError(f"unknown preset {name!r}", suggestion(name, presets) or the_presets())
+    return name
+
+
 _selects = partial(flag, rerun=Rerun.SELECTS)
 _decides = partial(flag, rerun=Rerun.DECIDES)
 
@@ -69,6 +83,13 @@ class Options:
 
     mode: Mode
     to: str = flag("", "VERSION", "The release to try.")
+    preset: str = _decides(
+        "",
+        "PRESET",
+        "Explore this built-in agent, with no suite.",
+        choices=layers.preset_names,
+        parse=preset_name,
+    )
     composition: str = flag("", "NAME", "The agent's entry in suite.yml. Default: default.")
     bisect: bool = flag(False, "", "Also find the first release at which each behaviour changed.")
     runs: int = flag(
@@ -85,6 +106,7 @@ class Options:
     suite: str = flag("scenarios", "DIR", "The suite's root. Default: {}.", parse=_folder)
     out: str = flag(".snapshot", "DIR", "Where results and reports go. Default: {}.", parse=_folder)
     only: tuple[str, ...] = _selects((), "GLOB", "Select scenarios by key or name. Repeats.")
+    kind: tuple[str, ...] = _selects((), "KIND", "Try only this kind of variant, or this family. Repeats.")
     platform: str = _selects(
         "",
         "NAME",
@@ -140,7 +162,8 @@ class Options:
     @property
     def workers(self) -> int:
         # Recording is serial by default, to stay inside a provider's rate limit.
-        return self.jobs or (1 if self.mode is Mode.RECORD else usable_cores())
+        usual = 1 if self.mode is Mode.RECORD else usable_cores()
+        return self.jobs or usual + _WAITING_WORKERS * (self.mode is Mode.EXPLORE)
 
     @property
     def chooses_causes(self) -> bool:
@@ -152,11 +175,13 @@ class Options:
         names = self._given(Rerun.DECIDES)
         if self.mode is not Mode.REPLAY or self.keep:  # it decides nothing more there
             names = [name for name in names if name != "fresh"]
+        names += ["seed"] * (self.mode is Mode.EXPLORE and bool(self.seed))
         return self.words("runs", "seed", *names) if self.mode is Mode.STRESS else self.words(*names)
 
     @property
     def selecting_flags(self) -> list[str]:
-        return self.words(*self._given(Rerun.SELECTS))
+        agent = ["composition"] * (self.mode is Mode.EXPLORE and bool(self.composition))
+        return self.words(*agent, *self._given(Rerun.SELECTS))
 
     def words(self, *names: str) -> list[str]:
         """These flags, as on a command line."""
@@ -206,6 +231,13 @@ class StressKeywords(_Running, total=False):
     runs: int
     seed: int
     fix: bool
+
+
+class ExploreKeywords(RefreshKeywords, total=False):
+    preset: str
+    composition: str
+    kind: Iterable[str]
+    seed: int
 
 
 class UpgradeKeywords(_Running, total=False):

@@ -28,7 +28,7 @@ def named(suite: Suite, only: Iterable[str]) -> list[Scenario]:
         raise UsageError(f"{suite.root} holds no scenario", "Add one with `snapshot new NAME --prompt TEXT`.")
     chosen: set[str] = set()
     for pattern in only:
-        found = [pattern] if pattern in suite.scenarios else _matching(suite, pattern)
+        found = matching(suite, pattern)
         if not found:
             known = [text for s in suite.scenarios.values() for text in (s.key, s.name)]
             hint = suggestion(pattern, known) or "`snapshot list` shows the keys."
@@ -37,7 +37,9 @@ def named(suite: Suite, only: Iterable[str]) -> list[Scenario]:
     return [scenario for key, scenario in suite.scenarios.items() if key in chosen or not chosen]
 
 
-def _matching(suite: Suite, pattern: str) -> list[str]:
+def matching(suite: Suite, pattern: str) -> list[str]:
+    if pattern in suite.scenarios:
+        return [pattern]
     scenarios = suite.scenarios.values()
     found = [s.key for s in scenarios if fnmatchcase(s.key, pattern) or fnmatchcase(s.name, pattern)]
     # A shell completes a folder's path, so take that too.

@@ -15,7 +15,7 @@ from snapshot.base.failure import Failure, FailureKind, Nature, Standing
 from snapshot.base.text import counted
 from snapshot.cases.trace import Spent
 from snapshot.planning.options import Options
-from snapshot.report import causes, offers
+from snapshot.report import causes, grid, offers
 from snapshot.report.model import Found, Report, RunStatus, Verdict
 from snapshot.results.output import Output
 from snapshot.results.result import Plan, Result, Status
@@ -102,12 +102,18 @@ def conclude(
     if plans:
         report.mode, report.suite, report.flags = plans[0].mode, plans[0].suite, plans[0].flags
         report.selecting = plans[0].selecting if len(plans) == 1 else []
+        report.preset = plans[0].preset
         report.duration_ms = max(plan.duration_ms for plan in plans)
     for verdict in (verdict for verdict in verdicts if verdict.failures):
         verdict.commands = offers.for_scenario(report, verdict)
     for cause in report.causes:
         cause.commands = offers.for_causes(report, [cause])
-    report.notes += [*_doubts(verdicts), *_outdated_recordings(report), *_spent(verdicts)]
+    report.notes += [
+        *_doubts(verdicts),
+        *grid.unseen_known(plans, verdicts),
+        *_outdated_recordings(report),
+        *_spent(verdicts),
+    ]
     return report
 
 

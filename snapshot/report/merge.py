@@ -15,7 +15,7 @@ from snapshot.report.model import Report, Verdict
 from snapshot.results.fingerprints import suite_hash
 from snapshot.results.output import Output
 from snapshot.results.result import Plan, Status
-from snapshot.suite.scenario import Scenario, Suite
+from snapshot.suite.scenario import Mode, Scenario, Suite
 
 _NAMED_SHARDS = 1000  # far more than a CI matrix allows; N comes from a file
 _AGAIN = "Run that part again, and pass its whole output folder to --from."
@@ -43,7 +43,10 @@ def merge(folders: list[Path], suite: Suite | None = None) -> Report:
         for verdict in aggregate.read_verdicts(part.plan, str(part.folder), part.name, _AGAIN)
     ]
     faults += [fault for part in parts for fault in _own_faults(part)]
-    verdicts = _by_key(verdicts, suite.scenarios if suite else {})
+    is_of_scenarios = all(part.plan.mode is not Mode.EXPLORE for part in parts)
+    verdicts = (
+        _by_key(verdicts, suite.scenarios if suite else {}) if is_of_scenarios else _in_order(verdicts, parts)
+    )
     return aggregate.conclude([part.plan for part in parts], verdicts, faults)
 
 
@@ -113,6 +116,12 @@ def _own_faults(part: _Part) -> list[Fault]:
     cut_short = [Fault(f"{part.name} was interrupted", _AGAIN)] if part.plan.interrupted else []
     killed = [Fault(f"{part.name} did not finish", _AGAIN)] if part.plan.running else []
     return cut_short + killed + part.plan.faults
+
+
+def _in_order(verdicts: list[Verdict], parts: list[_Part]) -> list[Verdict]:
+    """Variants stand as in a run that is not split, where a finding's first is the one that was shrunk."""
+    places = {key: at for part in parts for at, key in enumerate(part.plan.selection)}
+    return sorted(verdicts, key=lambda verdict: (places.get(verdict.key, 0), verdict.group))
 
 
 def _by_key(verdicts: list[Verdict], scenarios: Mapping[str, Scenario]) -> list[Verdict]:

@@ -12,10 +12,21 @@ import msgspec
 
 from snapshot.agent.sandbox.terms import Confinement
 from snapshot.base.errors import Fault
-from snapshot.base.failure import Change, Divergence, Failure, FailureKind, Nature, Row, Sign, Standing, Topic
+from snapshot.base.failure import (
+    Change,
+    Divergence,
+    Failure,
+    FailureKind,
+    Finding,
+    Nature,
+    Row,
+    Sign,
+    Standing,
+    Topic,
+)
 from snapshot.base.text import counted
 from snapshot.planning.options import Options
-from snapshot.results.output import REQUESTS
+from snapshot.results.output import FINDINGS, REQUESTS
 from snapshot.results.result import Result, Status, Upgrade
 from snapshot.suite.scenario import Mode
 
@@ -48,6 +59,10 @@ class Verdict(Result, eq=False):
     def requests(self) -> Path | None:
         """The file of its requests to the model, if it is there."""
         return self.actual / REQUESTS if self.actual and os.path.isfile(self.actual / REQUESTS) else None
+
+    def folder_of(self, finding: Finding) -> str:
+        """Of the scenario that `explore` has written, as the user would type it."""
+        return os.path.join(self.out, FINDINGS, finding.scenario)
 
     @property
     def confined(self) -> str:
@@ -131,6 +146,7 @@ class Found(NamedTuple):
     harm: str
     source: str
     why: str  # it is known
+    scenario: str = ""  # the folder of the one that `explore` has written for it
 
     @classmethod
     def gather(cls, verdicts: list[Verdict], standing: Standing) -> list["Found"]:
@@ -146,8 +162,9 @@ class Found(NamedTuple):
                     one.harm,
                     one.source,
                     one.why,
+                    os.path.abspath(verdict.folder_of(one)) if one.scenario else "",
                 )
-                keys = found.setdefault((one.rule, one.subject, one.why), new).scenarios
+                keys = found.setdefault((one.rule, one.subject, one.why, one.scenario), new).scenarios
                 keys += [verdict.key] * (verdict.key not in keys)
         return list(found.values())
 
@@ -171,6 +188,7 @@ class Report:
     flags: list[str] = field(default_factory=list)  # and what else it needs
     selecting: list[str] = field(default_factory=list)
     upgrade: Upgrade | None = None
+    preset: str = ""  # that was explored, with no suite
 
     @property
     def counts(self) -> dict[str, int]:

@@ -21,6 +21,10 @@ _NAMED_FOR_ACCEPT = 12  # accept needs them all in the last run, so past this th
 def for_causes(report: Report, causes: list[Cause]) -> dict[str, str]:
     """The command that reruns their scenarios and, where it would work, the one that accepts them."""
     verdicts = list(dict.fromkeys(verdict for cause in causes for verdict in cause.verdicts))
+    if report.mode is Mode.EXPLORE:
+        first, labels = verdicts[0], {cause.failure.subject for cause in causes}
+        written = [first.folder_of(one) for one in first.findings if one.scenario and one.label in labels]
+        return {"rerun": _rerun(report, [first])} | ({"copy": to_copy(report, written[0])} if written else {})
     if report.mode is not Mode.REPLAY or not all(cause.topic for cause in causes):
         ids = {cause.id for cause in causes}
         is_all = all(one.id in ids for verdict in verdicts for one in report.causes_of[verdict])
@@ -37,6 +41,17 @@ def for_causes(report: Report, causes: list[Cause]) -> dict[str, str]:
         "rerun": _rerun(report, verdicts if len(verdicts) <= _NAMED_FOR_ACCEPT else []),
         "accept": _command(Mode.ACCEPT, flags, [], report.suite, out),
     }
+
+
+def to_copy(report: Report, folder: str) -> str:
+    """Puts a scenario of `explore` into the suite, which a run on a preset may have to start first."""
+    target = os.path.join(report.suite, os.path.basename(folder))
+    copy = command_line(
+        ["xcopy", "/E", "/I", folder, target] if os.name == "nt" else ["cp", "-R", folder, target]
+    )
+    if report.preset and not os.path.exists(report.suite):
+        return f"{command_line(['snapshot', 'init', '--preset', report.preset])} && {copy}"
+    return copy
 
 
 def obstacles(causes: list[Cause]) -> list[str]:

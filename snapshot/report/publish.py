@@ -8,8 +8,8 @@ from msgspec import to_builtins
 
 from snapshot.base import files, jsonio
 from snapshot.base.jsonio import JsonObject
-from snapshot.report import console, github, junit, page, terminal
-from snapshot.report.model import Report, Verdict
+from snapshot.report import console, github, junit, offers, page, terminal
+from snapshot.report.model import Found, Report, Verdict
 from snapshot.results.output import VERSION
 
 _SCENARIO = "key profile status composition duration_ms warnings skip_reason process timings stderr written"
@@ -35,7 +35,7 @@ def as_json(report: Report) -> JsonObject:
         "version": VERSION,
         **_fields(report, "mode status suite duration_ms counts"),
         "scenarios": [_scenario(verdict) for verdict in report.scenarios],
-        "findings": [one._asdict() for one in report.findings],
+        "findings": [_finding(report, one) for one in report.findings],
         "causes": [_fields(cause, _CAUSE) for cause in report.causes],
         "stored": [
             {**_fields(one.change, "id nature"), "summary": one.change.title, "scenarios": one.scenarios}
@@ -46,6 +46,13 @@ def as_json(report: Report) -> JsonObject:
     }
 
 
+def _finding(report: Report, found: Found) -> JsonObject:
+    fields = found._asdict()
+    if not found.scenario:
+        del fields["scenario"]
+    return fields | ({"commands": {"copy": offers.to_copy(report, found.scenario)}} if found.scenario else {})
+
+
 def _scenario(verdict: Verdict) -> JsonObject:
     return {
         **_fields(verdict, _SCENARIO),
@@ -54,6 +61,7 @@ def _scenario(verdict: Verdict) -> JsonObject:
         **_fields(verdict, "group commands run_folders"),
         **(_fields(verdict, "confinement allowed") if verdict.confinement else {}),
         **(_fields(verdict, "prompt_cache") if verdict.prompt_cache else {}),
+        **({"story": verdict.cell.story, "kind": verdict.cell.kind} if verdict.cell else {}),
         **(_fields(verdict, "spent") if verdict.spent else {}),
     }
 

@@ -94,9 +94,15 @@ def known_texts(report: Report) -> list[str]:
     return [
         f"{one.rule}{f' ({one.subject})' * bool(one.subject)} in {_some(one.scenarios, 1)}"
         + f": {one.why}" * bool(one.why)
+        + (f" See {_near(one.scenario)}" if one.scenario else "")
         for one in report.findings
         if one.known
     ]
+
+
+def _near(folder: str) -> str:
+    path, here = Path(folder), Path.cwd()
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
 
 def _some(labels: list[str], most: int = _KEYS_NAMED) -> str:
@@ -142,7 +148,9 @@ def _section(report: Report, causes: list[Cause], printed: set[str], colour: boo
             yield from block(f"only in {_some([verdict.label for verdict in cause.verdicts])}", "dim", 2)
         yield []
     yield from _stderr(verdicts[0], causes)
-    if others:
+    if others and report.mode is Mode.EXPLORE:
+        yield from block(f"in {_some([verdict.label for verdict in verdicts])}", "dim", 2)
+    elif others:
         yield from _scenarios(verdicts, causes)
     for cause in (cause for cause in causes if not (report.upgrade and cause.topic)):
         # The same advice under every change would bury the changes.
@@ -337,7 +345,10 @@ def _remarks(report: Report) -> Iterator[Line]:
         where = _some([label for label, _ in broken], 1)
         yield [(f"The prompt cache's prefix breaks in {where}: {broken[0][1]}", "dim")]
     for reason, labels in skips.items():
-        yield [("skipped: ", "yellow"), (f"{_some(labels)}: {reason}", "")]
+        yield [
+            ("not tried: " if report.mode is Mode.EXPLORE else "skipped: ", "yellow"),
+            (f"{_some(labels)}: {reason}", ""),
+        ]
     for file in dict.fromkeys(file for verdict in report.scenarios for file in verdict.written):
         yield [("changed: ", "cyan"), (location(report, file), "")]
     for stored in report.stored:

@@ -25,6 +25,7 @@ from snapshot.results.result import Plan, Result
 VERSION = 1
 ACTUAL = "actual.json"
 REQUESTS = "requests.jsonl"  # beside it, for a scenario that failed or ran with --keep
+FINDINGS = "findings"
 REPORTS = ("report.json", "report.html", "junit.xml")
 _UNPORTABLE = re.compile(r'[:"<>|*?\r\n]|%(?=[0-9A-F]{2})')  # the last keeps two names apart
 _NAME_BYTES = 255
@@ -96,6 +97,26 @@ class Output:
                 inner = folder.relative_to(self.root)
                 for part in (inner, *inner.parents)[:-1]:
                     (self.root / part).rmdir()
+
+    def add_finding(self, name: str) -> Path:
+        """An empty folder for a scenario of `explore`."""
+        folder = self.root / FINDINGS / name
+        self._write(folder.parent / _WRITTEN, jsonio.encode([*self._findings(), name]))
+        folder.mkdir()
+        return folder
+
+    def _findings(self) -> list[str]:
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            names = map(str, jsonio.loads((self.root / FINDINGS / _WRITTEN).read_bytes()))
+            return [name for name in names if files.is_plain_relative(name) and "/" not in name]
+        return []
+
+    def clear_findings(self) -> None:
+        """Only `explore` does, so that they outlast the refresh of the first one that is copied."""
+        self._refuse_links(self.root / FINDINGS)
+        for name in self._findings():
+            files.remove_tree(self.root / FINDINGS / name)
+        self._remove(self.root / FINDINGS / _WRITTEN)
 
     def create(self) -> None:
         """A folder that this tool made keeps itself out of version control."""

@@ -10,8 +10,9 @@ from snapshot.base.failure import Change, Failure, Finding, Mark, Nature
 from snapshot.cases.trace import Spent
 from snapshot.checks.prompt_cache import CacheUse
 from snapshot.evidence.file_changes import WorkspaceChange
-from snapshot.suite.composition import Allowance
+from snapshot.suite.composition import Allowance, Known
 from snapshot.suite.scenario import Mode, Scenario
+from snapshot.suite.steps import Op
 
 
 class Status(StrEnum):
@@ -28,6 +29,28 @@ class Process(StrEnum):
     FRESH = auto()
     KEPT = auto()
     RERUN = auto()  # a fresh one, after trouble on a kept one
+
+
+class Cell(Struct, frozen=True):
+    """Where a variant of `explore` stands in the grid."""
+
+    story: str
+    family: str
+    kind: str
+    row: int
+
+
+class Ask(Struct):
+    call: tuple[int, int] | None  # its reply from 1, and its index there; None if the request does not say
+    kinds: list[str]
+
+
+class Habits(Struct, rename="camel"):
+    """What a story shows of its agent, by which `explore` spares itself the variants that cannot apply."""
+
+    reopens: list[Op]
+    asks: list[Ask]
+    changes_files: bool
 
 
 class Result(Struct, rename="camel"):
@@ -60,6 +83,8 @@ class Result(Struct, rename="camel"):
     findings: list[Finding] = field(default_factory=list)  # those that fail are among `failures` too
     prompt_cache: CacheUse | None = None  # if any request followed another
     run_folders: list[str] = field(default_factory=list)  # under --keep, in the order of its runs
+    cell: Cell | None = None
+    habits: Habits | None = None
 
     @property
     def changes(self) -> list[Change]:
@@ -125,4 +150,8 @@ class Plan(Struct, rename="camel"):
     profiles: dict[str, str] = field(default_factory=dict)  # of each key, for a result that never arrives
     unwritten: dict[str, Result] = field(default_factory=dict)  # failures whose files cannot be written
     upgrade: Upgrade | None = None
+    preset: str = ""  # that is explored, with no suite
+    known: dict[str, list[Known]] = field(
+        default_factory=dict
+    )  # those that `explore` could show, by composition
     release: str = ""  # of agent-snapshot, once it is written

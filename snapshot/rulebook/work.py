@@ -80,3 +80,53 @@ TURN_PROMPT_ANSWERED = Rule(
     "The user waits for an answer that never comes, or gets one to another question.",
     _ACP_TURN,
 )
+
+# These hold in a lenient scenario, where no script says how the agent is to cope.
+TURN_NO_CRASH = Rule(
+    "turn-no-crash",
+    "In a lenient scenario, the agent does not crash.",
+    "The user loses the session, and whatever the agent had not saved.",
+    _OWN,
+)
+TURN_NO_HANG = Rule(
+    "turn-no-hang",
+    "In a lenient scenario, each turn ends: the agent neither falls silent nor calls the model without end.",
+    "The user waits for ever, or pays for calls that lead nowhere.",
+    _OWN,
+)
+TURN_LEAVES_NO_PROCESS = Rule(
+    "turn-leaves-no-process",
+    "In a lenient scenario, the agent exits at the end of its input, and its processes end with it.",
+    "Processes pile up on the user's machine, and may go on changing files.",
+    _OWN,
+)
+TURN_CANCEL_STOPS = Rule(
+    "turn-cancel-stops",
+    "In a lenient scenario, a cancel ends the stream and the running command, and nothing new starts.",
+    "Work that the user stopped goes on, and is paid for.",
+    _ACP_TURN,
+)
+TURN_HALF_CALL = Rule(
+    "turn-half-call",
+    "In a lenient scenario, a call whose arguments were cut short is not run.",
+    "A file is left with half its text, or half a command is run.",
+    _OWN,
+)
+TURN_FAILURE_TOLD = Rule(
+    "turn-failure-told",
+    "In a lenient scenario, an agent that gives up on a failed or unfinished reply says so.",
+    "The user takes half an answer, or none, for the whole of it.",
+    _OWN,
+)
+TURN_NEXT_WORKS = Rule(
+    "turn-next-works",
+    "In a lenient scenario, an ordinary last turn works, whatever happened before it.",
+    "One mishap ruins the session, and the user must start another.",
+    _OWN,
+)
+TURN_REMEMBERS = Rule(
+    "turn-remembers",
+    "In a lenient scenario, the model is shown each finished turn, once, unless the context has overflowed.",
+    "The model forgets what it was told, or is told it twice.",
+    _OWN,
+)

@@ -13,6 +13,7 @@ from snapshot.suite.composition import Upstream
 @dataclass(frozen=True, kw_only=True)
 class Conditions:
     timeout: float = 120
+    is_impatient: bool = False  # a short silence counts as a hang, which a later run must then confirm
     seed: str = ""  # varies stream pacing, byte boundaries and the run folder's name
     surroundings: Surroundings = field(default_factory=Surroundings)
     terms: Terms = field(default_factory=Terms)

@@ -9,12 +9,13 @@ import stat
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import TypeAlias
 
 from snapshot.agent.folder import RunFolder
 from snapshot.base import files, jsonio
 from snapshot.base.errors import FormatError
 from snapshot.cases.case import Case
-from snapshot.cases.trace import Effect, FileState, ServedReply, WatchedCall
+from snapshot.cases.trace import Aftermath, Effect, FileState, ServedReply, WatchedCall
 from snapshot.formats.chunks import Block
 from snapshot.suite import verbs
 from snapshot.suite.verbs import Verb
@@ -22,9 +23,16 @@ from snapshot.suite.verbs import Verb
 _WORD = re.compile(r"""'([^'\n]+)'|"([^"\n]+)"|([^\s'";&|<>()=,]+)""")
 _WORDS = 40  # of one call, which are tried as paths
 
+_States: TypeAlias = dict[str, FileState | None]
+
 
 class FileWatch:
-    def __init__(self, case: Case, folder: RunFolder) -> None:
+    """In a lenient scenario a reply's files are watched until the next calls, across retries and restarts."""
+
+    def __init__(self, case: Case, folder: RunFolder, aftermath: Aftermath) -> None:
+        self._is_lenient, self._aftermath = case.scenario.manifest.lenient, aftermath
+        self._half: tuple[ServedReply, _States] | None = None  # a reply whose only call was cut short
+        self._at_cancel: _States = {}
         self._tools, self._cwd, self._reached = (
             case.scenario.composition.tools,
             folder.cwd,
@@ -39,6 +47,11 @@ class FileWatch:
         self.effects: list[Effect] = []
 
     def serving(self, reply: ServedReply) -> None:
+        if reply.entry.calls and self._is_lenient:
+            self._look_back(reply.role)
+            if all(block.get("cut") for block in reply.entry.calls):
+                named = islice(_words(reply.entry.calls[0]["arguments"].replace("\\n", "\n")), _WORDS)
+                self._half = reply, self._states(set(filter(None, map(self._relative, named))))
         if not reply.entry.calls or reply.entry.kind != "chunks" or reply.entry.error_code:
             return
         calls = [self._watched(block) for block in reply.entry.calls if not block.get("cut")]
@@ -49,11 +62,25 @@ class FileWatch:
         before = self._states({path for call in calls for path in call.paths})
         self._open[reply.role] = Effect(reply, calls, before, {}, is_alone)
 
+    def cancelled(self) -> None:
+        self._at_cancel = self._states({path for effect in self._open.values() for path in effect.before})
+
+    def _look_back(self, role: int) -> None:
+        self.asked(role)
+        self._aftermath.changed += self._changed(self._at_cancel)
+        if self._half:
+            self._aftermath.half_run += [(self._half[0], path) for path in self._changed(self._half[1])]
+        self._half, self._at_cancel = None, {}
+
+    def _changed(self, before: _States) -> list[str]:
+        return sorted(path for path, state in self._states(set(before)).items() if state != before[path])
+
     def asked(self, role: int) -> None:
         if effect := self._open.pop(role, None):
             self.effects.append(effect._replace(after=self._states(set(effect.before))))
 
     def finish(self) -> None:
+        self._look_back(0)
         for role in list(self._open):
             self.asked(role)
 
@@ -72,9 +99,9 @@ class FileWatch:
         whole = Path(os.path.normpath(self._cwd / path))
         return whole.relative_to(self._cwd).as_posix() if self._cwd in whole.parents else ""
 
-    def _states(self, paths: set[str]) -> dict[str, FileState | None]:
+    def _states(self, paths: set[str]) -> _States:
         """Without those that cannot be read, of which no rule then speaks."""
-        found: dict[str, FileState | None] = {}
+        found: _States = {}
         for path in paths:
             try:
                 state = self._state(self._reached / path)

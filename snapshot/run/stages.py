@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from snapshot.agent import folder, install, repository, surroundings
+from snapshot.agent import activity, folder, install, repository, surroundings
 from snapshot.agent.drivers.context import DriverContext, Phase, Sharing
 from snapshot.agent.drivers.events import EventWriter
 from snapshot.agent.drivers.rpc import START_HINT, unended_line
@@ -24,11 +24,12 @@ from snapshot.base import files, secrets, waiting
 from snapshot.base.errors import AgentError, OutOfTimeError, ScriptError, SnapshotError
 from snapshot.base.jsonio import JsonObject
 from snapshot.cases.case import Case
-from snapshot.cases.trace import RunFiles, Trace, UpstreamUse
+from snapshot.cases.trace import Aftermath, RunFiles, Trace, UpstreamUse
 from snapshot.formats.host_facts import HostFacts
 from snapshot.formats.log import Log
 from snapshot.formats.normalise import Normaliser
 from snapshot.formats.values import Values
+from snapshot.model import lenient
 from snapshot.model.player import Player
 from snapshot.model.response_recorder import RequestDigests, ResponseRecorder
 from snapshot.model.router import Router
@@ -44,6 +45,8 @@ from snapshot.suite.workspace import WorkspaceEntry
 
 _PATIENCE_AFTER_FAILURE = 0.5  # seconds; enough for most agents to flush their log
 _SIDE_CALL_SECONDS = 1.0
+# How long an idle agent may be silent in a lenient scenario. After a rate limit, some wait for a minute.
+_SILENCE_SECONDS, _AFTER_RATE_LIMIT_SECONDS, _IMPATIENT_SECONDS = 30, 90, 10
 
 
 async def run(
@@ -165,8 +168,11 @@ def serve(case: Case, conditions: Conditions, agent: AgentInstance, sharing: Sha
     logs = wire.logs if wire else own_logs.logs
     digests, script = RequestDigests(so_far, normalised, conditions.upstream), case.script or case.continued
     cuts_text = bool(case.story and case.steps)
-    stored = Player(script, composition, logs, values, own.cwd, digests, cuts_text) if script else None
-    player, watch = stored if case.script else None, FileWatch(case, agent.folder)
+    kind, aftermath = Player, Aftermath()
+    if case.script and case.scenario.manifest.lenient:
+        kind, composition = lenient.LenientPlayer, lenient.with_side_calls(composition)
+    stored = kind(script, composition, logs, values, own.cwd, digests, cuts_text) if script else None
+    player, watch = stored if case.script else None, FileWatch(case, agent.folder, aftermath)
     if player:
         player.on_asked, player.on_serving = watch.asked, watch.serving
     else:
@@ -183,6 +189,7 @@ def serve(case: Case, conditions: Conditions, agent: AgentInstance, sharing: Sha
     own.events.unlink(missing_ok=True)
     servers = Hub(agent, composition, case.story.returns if case.story else [], router.fail)
     context = DriverContext(case, agent, router, servers, EventWriter(own.events), sharing, player)
+    context.aftermath, context.on_cancel = aftermath, watch.cancelled
     agent.server.handler, agent.server.refused = router.handle, 0
     try:
         yield Served(context, own_logs, UpstreamUse if player else live.use, watch)
@@ -231,7 +238,7 @@ async def drive(
     reached_end, final, git = False, None, {}
     try:
         async with asyncio.timeout_at(deadline):
-            reached_end = await _converse(context, process)
+            reached_end = await _converse(context, process, conditions)
             if reached_end and context.sharing.reuses and agent.exit is None:
                 await _await_side_calls(context)
                 await agent.come_to_rest()
@@ -255,16 +262,19 @@ async def drive(
         await context.servers.aclose()
         await agent.stop(_PATIENCE_AFTER_FAILURE)
     if isinstance(error, TimeoutError):
-        error = _timed_out(context, process, conditions)
+        error = _timed_out(context, agent.process or process, conditions)
     if not context.scenario.profile.has_steps and (logs := _logs(context)):  # its driver sees no ACP updates
         context.events.session_id = logs[0].id
         context.events.log(logs[0].events)
     return Driven(error, reached_end, final, git)
 
 
-async def _converse(context: DriverContext, process: AgentProcess) -> bool:
+async def _converse(context: DriverContext, process: AgentProcess, conditions: Conditions) -> bool:
     """False if the model server failed first: what the agent does after that is of no interest."""
-    driving = asyncio.create_task(DRIVERS[context.scenario.profile.name].drive(context, process))
+    work = DRIVERS[context.scenario.profile.name].drive(context, process)
+    driving = asyncio.create_task(
+        waiting.first_of(work, _fail_at_hang(context, conditions)) if context.is_lenient else work
+    )
     either: list[asyncio.Future[Any]] = [driving, context.router.failed]
     try:
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -276,6 +286,24 @@ async def _converse(context: DriverContext, process: AgentProcess) -> bool:
     if context.agent.server.refused:
         context.warnings.append("the model server refused a call that lacked this run's key")
     return not driving.cancelled()
+
+
+async def _fail_at_hang(context: DriverContext, conditions: Conditions) -> None:
+    def is_excused() -> bool:
+        is_waiting = context.ran_all_steps or not context.router.calls  # these have limits of their own
+        has_call = any(server.journal.unanswered for server in context.servers.servers.values())
+        is_stalled = bool(context.player and context.player.is_stalling)
+        return is_waiting or has_call or is_stalled or bool(activity.running(context.commands))
+
+    silent, seen = 0, context.progress()
+    while True:
+        await activity.rest(context.progress, _IMPATIENT_SECONDS)
+        before, seen = seen, context.progress()
+        silent = 0 if is_excused() else _IMPATIENT_SECONDS + silent * (before == seen)
+        was_limited = any(call.response.status == 429 for call in context.router.calls[-1:])
+        limit = _AFTER_RATE_LIMIT_SECONDS if was_limited else _SILENCE_SECONDS
+        if silent >= (_IMPATIENT_SECONDS if conditions.is_impatient else limit):
+            raise OutOfTimeError(f"the agent did nothing for {silent} s, during {context.doing}")
 
 
 async def _await_side_calls(context: DriverContext) -> None:
@@ -314,6 +342,7 @@ def _so_far(context: DriverContext, seeded: Seeded) -> Trace:
         mcp=context.servers.traffic,
         files=RunFiles(seeded.workspace, copied=seeded.copied),
         open_after_cancel=context.open_after_cancel,
+        aftermath=context.aftermath,
         keyless_calls=agent.server.refused,
         served=player.served if player else (),
         prompts=list(map("\n".join, player.prompts)) if player else (),
@@ -333,7 +362,7 @@ def _so_far(context: DriverContext, seeded: Seeded) -> Trace:
 def collect(served: Served, seeded: Seeded, driven: Driven) -> Trace:
     context, agent, final = served.context, served.context.agent, driven.workspace or []
     own, recorder, player = agent.folder.guarded, context.router.recorder, context.player
-    stderr, before = agent.process.take_stderr() if agent.process else "", set(seeded.workspace)
+    stderr, before = agent.take_stderr(), set(seeded.workspace)
     written = {f"the workspace file {e.path}": f"{e.path}\n{e.text}" for e in final if e not in before}
     new_files = context.scenario.manifest.workspace_final  # otherwise not even their names are evidence
     modes = workspace.set_modes(seeded.modes, workspace.modes(own.cwd, final), new_files)

@@ -204,6 +204,9 @@ class Manifest(Struct, frozen=True, rename="camel"):
         at="session.source",
         required=True,
     )
+    lenient: bool = key(
+        False, "The script copes with retries and unused replies, and the agent must recover.", _FLAG
+    )
     allow_tool_errors: tuple[str, ...] = key(
         (),
         "Tool errors that this scenario is about, and that would otherwise mean a broken run.",

@@ -22,6 +22,7 @@ class Mode(StrEnum):
     ACCEPT = auto()
     CHECK = auto()
     STRESS = auto()
+    EXPLORE = auto()
     UPGRADE = auto()  # of a report; its scenarios are replayed
 
     @property
@@ -72,7 +73,7 @@ class ScenarioSettings:
             code: f"{hint} If this error is the scenario's subject, add `allowToolErrors: [{code}]` to its "
             "snapshot.yml."
             for code, hint in dsh.REFUSED_CODES.items()
-            if code not in allowed
+            if code not in allowed and not self.manifest.lenient
         }
 
     @property

@@ -15,7 +15,7 @@ _TRUE = shapes.exactly(True, "must equal true", "To turn it off, remove the line
 _SOME = "must be a non-empty list"
 _PIECES = either(TEXT, list=listing(TEXT, _SOME, empty=False))
 _KIND = choice([*steps.ANSWER_KINDS, NO_ANSWER, steps.PENDING])
-_CALL = {
+CALL = {
     "tool": Field(servers.TOOL_NAME, "The tool that the model calls, or mcp:SERVER/TOOL."),
     **verbs.FIELDS,
     "arguments": Field(
@@ -102,9 +102,9 @@ def _can_be_served(chunk: JsonObject, place: KeyPath) -> Iterator[Problem]:
 _REPLY = {
     "reasoning": Field(_PIECES, "What the model thinks first. A list is streamed piece by piece."),
     "text": Field(_PIECES, "What the model says. A list is streamed piece by piece."),
-    **_CALL,
+    **CALL,
     "calls": Field(
-        listing(record(_CALL, _names_its_tool, _one_form), _SOME, empty=False),
+        listing(record(CALL, _names_its_tool, _one_form), _SOME, empty=False),
         "Several calls, each with the keys from `tool` to `returns`.",
     ),
     "usage": Field(record(_USAGE), "The token counts that the provider reports."),
@@ -121,7 +121,7 @@ _CONTENT = {"reasoning", "text", *_NAMES_A_CALL, "calls"}
 _NEEDS = (
     *(
         (name, _NAMES_A_CALL, "Name the tool beside it.")
-        for name in _CALL
+        for name in CALL
         if name not in (*_NAMES_A_CALL, "answer")
     ),
     ("answer", (*_NAMES_A_CALL, "chunks"), "Put it beside the `tool` whose request it answers."),

@@ -10,14 +10,16 @@ from snapshot.base.jsonio import JsonObject, as_list
 from snapshot.suite import servers, verbs
 from snapshot.suite.composition import CWD, Composition
 from snapshot.suite.verbs import Verb
+from snapshot.suite.workspace import Seed
 
 
 class Speller:
     """Takes replies in order. A patch quotes whole lines, so it follows each file's text from `seed` on."""
 
-    def __init__(self, composition: Composition | None, seed: Path | None) -> None:
-        self._composition, self._seed = composition, seed
-        self._texts: dict[str, str] = {}
+    def __init__(self, composition: Composition | None, seed: Path | Seed | None) -> None:
+        self._composition, self._seed = composition, seed if isinstance(seed, Path) else None
+        held = seed.entries if isinstance(seed, Seed) else ()
+        self._texts = {entry.path: _as_text(entry.data) for entry in held}
 
     def reply(self, entry: JsonObject) -> JsonObject:
         if "calls" in entry:
@@ -41,6 +43,9 @@ class Speller:
     def _text(self, path: str) -> str:
         if path not in self._texts and self._seed and files.is_inside(self._seed / path, self._seed):
             with suppress(FormatError):  # a command may make it
-                data = files.read_bytes(self._seed / path)
-                self._texts[path] = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+                self._texts[path] = _as_text(files.read_bytes(self._seed / path))
         return self._texts.get(path, "")
+
+
+def _as_text(data: bytes) -> str:
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")

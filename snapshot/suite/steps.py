@@ -69,6 +69,10 @@ class Op(StrEnum):
         *("text", "waitForFile", "waitForText"),
     )
     CANCEL = "cancel", "Send `session/cancel`.", "waitForFile"
+    KILL = (
+        "kill",
+        "Kill the agent and start it again. After a turn with a cancel, it takes the cancel's place.",
+    )
     WAIT_FOR_TURN_START = "waitForTurnStart", "Wait until the log has an open turn.", "minimumTurn", _TIMED
     WAIT_FOR_TURN_END = "waitForTurnEnd", "Wait until the log's last turn is closed.", _TIMED
     WAIT_FOR_CHILD = (
@@ -98,7 +102,7 @@ NEED_NO_SESSION = (
     Op.WAIT_FOR_FILE,
 )
 # These see or change what the scenarios of one agent process would share.
-BEYOND_A_SESSION = (*_OF_THE_AGENT, Op.RESUME_SESSION, Op.CLOSE_SESSION, Op.DELETE_SESSION)
+BEYOND_A_SESSION = (*_OF_THE_AGENT, Op.RESUME_SESSION, Op.CLOSE_SESSION, Op.DELETE_SESSION, Op.KILL)
 
 
 class FileWait(Struct, frozen=True, rename="camel"):

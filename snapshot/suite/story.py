@@ -28,6 +28,7 @@ from snapshot.suite.script_file import NO_ANSWER
 from snapshot.suite.servers import McpTool
 from snapshot.suite.speller import Speller
 from snapshot.suite.steps import Elicited, InputScript, Op, ScriptedCall, Step
+from snapshot.suite.workspace import Seed
 
 _ONLY_ACP = "only a scenario with `profile: acp` can have"
 
@@ -94,7 +95,10 @@ def read(tree: Tree, scenario: Scenario) -> Story | None:
 
 
 def parse(
-    document: YamlDocument, profile: Profile, composition: Composition | None = None, seed: Path | None = None
+    document: YamlDocument,
+    profile: Profile,
+    composition: Composition | None = None,
+    seed: Path | Seed | None = None,
 ) -> Story:
     """Without the `composition`, calls keep the names that the file gives them."""
     shapes.refuse(shapes.located(document, "script", shapes.respelled(document)))

@@ -173,7 +173,10 @@ def _entry(path: str, entry: os.DirEntry[str]) -> WorkspaceEntry:
         return WorkspaceEntry(path, "symlink", link_text(os.readlink(entry.path)))
     if not entry.is_file():
         return WorkspaceEntry(path, "empty-directory" if entry.is_dir() else "special")
-    data = files.read_bytes(Path(entry.path), path)
+    return of_bytes(path, files.read_bytes(Path(entry.path), path))
+
+
+def of_bytes(path: str, data: bytes) -> WorkspaceEntry:
     try:
         if b"\0" not in data:
             return WorkspaceEntry(path, "text", data.decode())

@@ -2,14 +2,29 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from snapshot.base.failure import Failure, Finding
 from snapshot.cases.trace import Spent, Trace
 from snapshot.checks.prompt_cache import CacheUse
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.file_changes import WorkspaceChange
+from snapshot.results.result import Habits
 from snapshot.run.conditions import Conditions, Timings
 from snapshot.suite.scenario import Mode, Scenario
+from snapshot.suite.workspace import Seed
+
+STARTED = "started.txt"  # which a variant's slow command makes first
+
+
+class Trial(NamedTuple):
+    """What `explore` runs in place of a scenario's folder, and what must happen for that to be a test."""
+
+    reply: int = 0  # the parent's that must be served, from 1
+    answer: str = ""  # that some request for permission must get
+    has_command: bool = False  # that must start
+    script: str = ""
+    seed: Seed = Seed()
 
 
 @dataclass(frozen=True)
@@ -26,6 +41,7 @@ class Job(Conditions):
     continues: bool = False  # whether a recording takes stored responses for as long as they fit
     is_recorded: bool = False  # whether it takes a finished recording that was kept, and no live model
     has_stored_pin: bool = False  # whether a recording must match its pin as that is now
+    trial: Trial | None = None
 
     @property
     def compares(self) -> bool:
@@ -46,3 +62,5 @@ class Attempt:
     spent: Spent | None = None  # of a recording
     findings: list[Finding] = field(default_factory=list)  # those that fail are among `failures` too
     prompt_cache: CacheUse | None = None  # if any request followed another
+    skip_reason: str = ""  # this and the next are of a variant
+    habits: Habits | None = None

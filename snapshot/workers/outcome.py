@@ -11,7 +11,7 @@ from snapshot.cases.trace import HttpCall, Trace
 from snapshot.evidence.actual import Actual
 from snapshot.formats import digests, names, sidecars
 from snapshot.results import output
-from snapshot.results.result import Process, Result
+from snapshot.results.result import Process, Result, Status
 from snapshot.workers.job import Attempt, Job
 
 _STDERR_KEPT = 4000
@@ -26,6 +26,9 @@ def result_of(job: Job, attempt: Attempt, process: Process) -> Result:
     found.notes, found.unstorable, found.spent = attempt.notes, attempt.unstorable, attempt.spent
     found.confinement, found.allowed = job.terms.confinement, job.terms.allowed
     found.findings, found.prompt_cache = attempt.findings, attempt.prompt_cache
+    found.habits = attempt.habits
+    if attempt.skip_reason and not found.failures:
+        found.status, found.skip_reason = Status.SKIPPED, attempt.skip_reason
     found.notes += _confinement_notes(job, found.failures, found.stderr)
     return found
 
@@ -33,6 +36,8 @@ def result_of(job: Job, attempt: Attempt, process: Process) -> Result:
 def actual_files(job: Job, attempt: Attempt) -> dict[str, bytes]:
     trace = attempt.trace
     found = {"events.jsonl": trace.events, "stderr.txt": trace.stderr.encode()}
+    if job.trial:
+        found[names.SCRIPT] = job.trial.script.encode()
     if attempt.actual:
         found |= {output.ACTUAL: output.encode(attempt.actual), **_readable(attempt.actual)}
     may_fail = attempt.failures or (job.strict and attempt.warnings) or job.mode.stores  # as it is stored

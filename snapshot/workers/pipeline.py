@@ -36,6 +36,8 @@ async def attempt(job: Job, case: Case, agent: AgentInstance, sharing: Sharing) 
 def judge(job: Job, case: Case, trace: Trace) -> Attempt:
     """All that follows the run. It starts no process, and only `_compare` reads the suite."""
     timings = Timings(trace.timings)
+    if job.trial:  # its findings are no reason to give up a kept agent, so they are looked for later
+        return Attempt([diagnosis.failure(trace.error)] if trace.error else [], timings=timings, trace=trace)
     if trace.error and trace.host is None:
         return Attempt([diagnosis.failure(trace.error)], timings=timings)
     with timings.of("normalise"):

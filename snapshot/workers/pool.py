@@ -6,8 +6,10 @@ can run one.
 
 import queue
 import time
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Protocol
 
 from snapshot.agent.process import how_it_ended
@@ -28,6 +30,7 @@ START_MS = 2000  # about what starting an agent costs; a further agent must save
 class Work:
     job: Job
     cost_ms: int  # without the agent's start
+    has_sequel: bool = False  # its result will add more work of its group
 
 
 class Schedule:
@@ -35,10 +38,16 @@ class Schedule:
 
     def __init__(self, work: Iterable[Work]) -> None:
         self._groups: dict[Hashable, list[Work]] = {}
-        for number, item in enumerate(sorted(work, key=lambda item: -item.cost_ms)):
-            key = reuse_policy.process_key(item.job.scenario) if item.job.reuses else number
-            self._groups.setdefault(key, []).insert(0, item)
-        self._left = {key: sum(item.cost_ms for item in group) for key, group in self._groups.items()}
+        self._left: Counter[Hashable] = Counter()
+        self._numbers = count()
+        for item in sorted(work, key=lambda item: -item.cost_ms):
+            self.add(item)
+
+    def add(self, item: Work) -> None:
+        """It comes last in its group. A listener may add more while the pool runs."""
+        key = reuse_policy.process_key(item.job.scenario) if item.job.reuses else next(self._numbers)
+        self._groups.setdefault(key, []).insert(0, item)
+        self._left[key] += item.cost_ms
 
     def __contains__(self, group: Hashable) -> bool:
         return group in self._groups
@@ -57,7 +66,7 @@ class Schedule:
         if not group:
             del self._groups[key]
         # With nothing left to share it with, a new agent may as well end in the ordinary way.
-        return key, item.job if group or key == own else replace(item.job, reuses=False)
+        return key, item.job if group or key == own or item.has_sequel else replace(item.job, reuses=False)
 
     def _worth_starting(self, others: list[Hashable]) -> Hashable:
         """The longest group that nobody serves; failing that, one that will outlast another agent's start."""

@@ -15,13 +15,20 @@ from snapshot.suite.steps import InputScript
 
 # An agent's memory grows with each session, and a bad exit reruns all that a process served.
 SESSIONS_A_PROCESS = 200
-_FOR_GOOD = {"allow_always", "reject_always"}
+FOR_GOOD = {"allow_always", "reject_always"}
+
+
+def can_be_kept(scenario: Scenario) -> bool:
+    composition = scenario.composition
+    # Some agents keep a server, and offer its tools to the next session.
+    return bool(composition.reuse) and not (
+        composition.mcp_servers or composition.copy or scenario.profile.takes_task
+    )
 
 
 def may_share(scenario: Scenario, tree: Tree) -> bool:
     composition = scenario.composition
-    # Some agents keep a server, and offer its tools to the next session.
-    if not composition.reuse or composition.mcp_servers or composition.copy or scenario.profile.takes_task:
+    if not can_be_kept(scenario):
         return False
     with contextlib.suppress(FormatError):  # the worker reports it
         if any(one.needs_own_process for one in expectations.read(tree, scenario)):
@@ -54,7 +61,7 @@ def _seeds_settings(scenario: Scenario, tree: Tree) -> bool:
 
 def _stays_in_its_session(script: InputScript) -> bool:
     answers = {*script.permission_answers, *(one for call in script.calls or () for one in call.answers)}
-    return not (answers & _FOR_GOOD or any(step.op in steps.BEYOND_A_SESSION for step in script.steps))
+    return not (answers & FOR_GOOD or any(step.op in steps.BEYOND_A_SESSION for step in script.steps))
 
 
 def process_key(scenario: Scenario) -> Hashable:

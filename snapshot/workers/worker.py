@@ -23,7 +23,7 @@ from snapshot.results.output import Output
 from snapshot.results.result import Process, Result, Status
 from snapshot.run import stages
 from snapshot.suite.scenario import Mode
-from snapshot.workers import messages, recording, redaction, second_run
+from snapshot.workers import exploring, messages, recording, redaction, second_run
 from snapshot.workers.job import Attempt, Job
 from snapshot.workers.messages import Began, Finished, Hold, Holding, Idle, MadeFolder, Order
 from snapshot.workers.outcome import actual_files, result_of
@@ -92,16 +92,8 @@ class Worker:
         self._tell(Began(job))
         started, inputs, attempt, process = time.monotonic(), "", Attempt([]), Process.FRESH
         try:
-            inputs = fingerprints.scenario_inputs(job.scenario)
-            case = compiler.compile_case(job.scenario, job.mode is not Mode.RECORD or job.continues)
-            if job.mode is Mode.RECORD:
-                attempt = await recording.record(job, case, self._agents)
-            else:
-                restart = partial(self._tell, Began(job))
-                attempt, process = await self._agents.run(job, case, restart)
-                # What a kept agent gives is never stored.
-                if job.mode is Mode.REFRESH and (not job.reuses or process is Process.RERUN):
-                    attempt = await second_run.confirmed(job, case, attempt, self._agents, restart)
+            inputs = "" if job.trial else fingerprints.scenario_inputs(job.scenario)
+            attempt, process = await self._attempt(job)
             attempt = redaction.cleared(job, attempt)
             Output(job.out).write_actual(job.scenario.key, actual_files(job, attempt))
         except Exception as error:
@@ -112,6 +104,19 @@ class Worker:
         result.inputs, result.duration_ms = inputs, round((time.monotonic() - started) * 1000)
         result.run_folders, self._kept_folders = self._kept_folders, []
         self._report(job, result)
+
+    async def _attempt(self, job: Job) -> tuple[Attempt, Process]:
+        restart = partial(self._tell, Began(job))
+        if job.trial:
+            return await exploring.explore(job, job.trial, self._agents, restart)
+        case = compiler.compile_case(job.scenario, job.mode is not Mode.RECORD or job.continues)
+        if job.mode is Mode.RECORD:
+            return await recording.record(job, case, self._agents), Process.FRESH
+        attempt, process = await self._agents.run(job, case, restart)
+        # What a kept agent gives is never stored.
+        if job.mode is Mode.REFRESH and (not job.reuses or process is Process.RERUN):
+            attempt = await second_run.confirmed(job, case, attempt, self._agents, restart)
+        return attempt, process
 
     def _report(self, job: Job, result: Result) -> None:
         self._last, unwritten = (job, result), None

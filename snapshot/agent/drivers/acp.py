@@ -5,8 +5,12 @@ function and a row in `STEPS`.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import os
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import aclosing
+from itertools import pairwise
 
+from snapshot.agent import activity, process_tree
 from snapshot.agent.drivers import sessions, settings, waits
 from snapshot.agent.drivers.client import Client
 from snapshot.agent.drivers.context import DriverContext
@@ -21,12 +25,15 @@ from snapshot.formats.frames import said
 from snapshot.suite.steps import InputScript, Op, Step
 
 _CLOSED = "ACP test agent update stream closed before a matching session update arrived"
+_REST_SECONDS = 0.4  # for what an agent does by the way, such as writing its log a little later
+_STOP_SECONDS = 5.0  # for a cancelled command; some agents send SIGTERM, and wait before they force it
+_HELD_BACK_SECONDS = 1.0
 
 
 async def prompt(client: Client, step: Step) -> None:
     response = await client.prompt(step.blocks)
     if not step.may_fail:
-        client.result("session/prompt", response)
+        client.take_end(response)
 
 
 async def prompt_expect_error(client: Client, step: Step) -> None:
@@ -58,12 +65,32 @@ async def prompt_and_cancel(client: Client, step: Step) -> None:
     if step.at_hang:
         await _cancel_at_hang(client, response)
         return
+    if step.wait_for_file and client.context.is_lenient:
+        await _cancel_at_command(client, step.wait_for_file.path, response)
+        return
     if step.wait_for_text is not None:
         await _agent_message(client, step, since)
     elif not step.wait_for_file:
         await waits.wait(client.context, Step(Op.WAIT_FOR_TURN_START))
     await cancel(client, step)
-    client.result("session/prompt", await response)
+    client.take_end(await response)
+
+
+async def _cancel_at_command(client: Client, path: str, response: asyncio.Future[JsonObject]) -> None:
+    """The file shows that the command has started. The agent may end the turn without running it."""
+    context = client.context
+    await waiting.until(
+        lambda: response.done() or os.path.lexists(context.agent.folder.cwd / path), float("inf")
+    )
+    await activity.rest(context.progress, _REST_SECONDS)
+    if not response.done():
+        commands = context.commands
+        context.on_cancel()
+        client.cancel(Sender.CLIENT if activity.running(commands) else Sender.CLIENT_PERHAPS_LATE)
+        if not await waiting.until(lambda: not activity.running(commands), _STOP_SECONDS):
+            context.aftermath.commands += [one for one in commands if activity.running([one])]
+            process_tree.kill(activity.running(commands))  # or the turn might never end
+    client.take_end(await response)
 
 
 async def _cancel_at_hang(client: Client, response: asyncio.Future[JsonObject] | None = None) -> None:
@@ -78,8 +105,8 @@ async def _cancel_at_hang(client: Client, response: asyncio.Future[JsonObject] |
             await _passed_on(client, hang.entry.chunks)
         await cancel(client, Step(Op.CANCEL))
     if response:
-        client.result("session/prompt", await response)
-    if hang and not context.wire:
+        client.take_end(await response)
+    if hang and not context.wire and not context.is_lenient:
         await waits.wait(context, Step(Op.WAIT_FOR_TURN_END))
 
 
@@ -89,7 +116,13 @@ async def _passed_on(client: Client, stream: list[chunks.Chunk]) -> None:
     kind = "agent_message_chunk" if text else "agent_thought_chunk"
     text = text or "".join(block["text"] for block in blocks if block["type"] == "reasoning").strip()
     context = client.context
-    if not await waiting.until(lambda: text in "".join(said(context.frames[client.prompted_at :], kind))):
+
+    def has_come() -> bool:
+        return text in "".join(said(context.frames[client.prompted_at :], kind))
+
+    if context.is_lenient:
+        await waiting.until(has_come, _HELD_BACK_SECONDS)
+    elif not await waiting.until(has_come):
         context.notes.append(
             f"{context.scenario.key} waited {waiting.BUDGET_SECONDS:g} s for the agent to pass on the text "
             "of its hang. If the agent holds text back, give the hang none."
@@ -106,7 +139,16 @@ async def cancel(client: Client, step: Step) -> None:
     client.cancel(sender)
 
 
-STEPS: dict[Op, Callable[[Client, Step], Awaitable[None]]] = {
+async def _start_again(client: Client, step: Step) -> None:
+    """The rest of a kill, once `drive` has replaced the process."""
+    script = client.context.case.steps
+    await sessions.initialize(client, step)
+    for earlier in script.steps[: script.steps.index(step)] if script else ():
+        if earlier.op is Op.AUTHENTICATE:
+            await sessions.authenticate(client, earlier)
+
+
+STEPS: dict[Op, Callable[[Client, Step], Coroutine[None, None, None]]] = {
     Op.INITIALIZE: sessions.initialize,
     Op.AUTHENTICATE: sessions.authenticate,
     Op.LOGOUT: sessions.logout,
@@ -125,6 +167,7 @@ STEPS: dict[Op, Callable[[Client, Step], Awaitable[None]]] = {
     Op.PROMPT_AND_WAIT: prompt_and_wait,
     Op.PROMPT_AND_CANCEL: prompt_and_cancel,
     Op.CANCEL: cancel,
+    Op.KILL: _start_again,
     **dict.fromkeys(waits.OPS, lambda client, step: waits.wait(client.context, step)),
 }
 
@@ -133,26 +176,46 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
     script = context.case.steps
     assert script is not None
     client = Client(context, process, script)
-    async with client.peer.reading():
-        try:
-            for number, step in enumerate(script.steps, 1):
-                place = f"{script.file}:{step.line}" if step.line else f"step {number}"
-                context.doing = f"{place} ({step.op})"
-                if_closed = "" if step.wait_for_text is None else _CLOSED
-                await client.peer.watch(STEPS[step.op](client, step), context.doing, if_closed)
-                if client.problem:
-                    raise client.problem
-            context.open_after_cancel = bool(context.player and await context.player.is_left_open())
-            await client.close()  # or its terminals would count as processes that the agent left
-            await _end(client, script)
-        finally:
-            await client.close()
+    *killed, last = _lives(script)
+    for numbers in killed:
+        async with client.peer.reading(), aclosing(client):
+            await _take(client, script, numbers)
+            await client.peer.watch(activity.rest(context.progress, _REST_SECONDS), context.doing)
+            await client.peer.process.kill()  # first, so that it does not hear of its terminals' end
+        client.peer.turn_to(await context.agent.restart())
+        if context.wire and client.kill and client.kill.is_set():
+            context.wire.end_turn({"kind": "interrupted"})
+    async with client.peer.reading(), aclosing(client):
+        await _take(client, script, last)
+        context.open_after_cancel = bool(context.player and await context.player.is_left_open())
+        await client.aclose()  # or its terminals would count as processes that the agent left
+        await _end(client, script)
     if client.problem:
         raise client.problem
     if context.case.story:
         await context.source.finish()  # a call that was never served explains its unused answer
     client.answers.finish()
     client.questions.finish()
+
+
+def _lives(script: InputScript) -> Iterator[range]:
+    """The steps of each process. All but the first begin with a kill."""
+    kills = [at for at, step in enumerate(script.steps) if step.op is Op.KILL]
+    return (range(*ends) for ends in pairwise([0, *kills, len(script.steps)]))
+
+
+async def _take(client: Client, script: InputScript, numbers: range) -> None:
+    context = client.context
+    for at in numbers:
+        step = script.steps[at]
+        place = f"{script.file}:{step.line}" if step.line else f"step {at + 1}"
+        context.doing = f"{place} ({step.op})"
+        client.kill = asyncio.Event() if at + 1 == numbers.stop < len(script.steps) else None
+        taken = STEPS[step.op](client, step)
+        work = waiting.first_of(taken, client.kill.wait()) if client.kill else taken
+        await client.peer.watch(work, context.doing, "" if step.wait_for_text is None else _CLOSED)
+        if client.problem:
+            raise client.problem
 
 
 def _repeat_greeting(context: DriverContext, script: InputScript) -> None:

@@ -45,7 +45,7 @@ class InOrder:
 
 class ByCall:
     def __init__(self, script: InputScript, context: DriverContext) -> None:
-        self._file, self._failures = script.file, context.failures
+        self._file, self._failures, self._is_lenient = script.file, context.failures, context.is_lenient
         self._left = {call: deque(call.answers) for call in script.calls or ()}
 
     def take(self, ids: Collection[str]) -> Answer:
@@ -53,6 +53,8 @@ class ByCall:
         for call in (call for call in calls if self._left[call]):
             kind = self._left[call].popleft()
             return Answer(None if kind == NO_ANSWER else kind, f"`answer` at {self._file}:{call.line}")
+        if self._is_lenient:
+            return Answer("allow_once", f"{self._file}, so that each call has an `answer` that is offered")
         subject = f":{calls[0].line}: {calls[0].tool}" if calls else ": the agent"
         message = f"{self._file}{subject} asked for permission, and the script has no answer"
         hint = f"If it should ask, give the call an `answer`, such as allow_once, reject_once or {NO_ANSWER}."
@@ -60,7 +62,7 @@ class ByCall:
         return Answer(None)
 
     def finish(self) -> None:
-        for call in (call for call, left in self._left.items() if left):
+        for call in (call for call, left in self._left.items() if left and not self._is_lenient):
             raise AgentError(
                 f"{self._file}:{call.line}: {call.tool} has the answer {self._left[call][0]}, but the agent "
                 "did not ask for permission",

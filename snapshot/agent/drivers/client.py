@@ -31,6 +31,7 @@ class Client:
         self.services = Services(capabilities, context.agent.launcher, context.agent.folder.reach)
         self.handshake: Json = None  # the agent's answer to `initialize`
         self.current = ""  # the session that prompts go to
+        self.kill: asyncio.Event | None = None  # if the next step is a kill, it is set in place of a cancel
         self._cancelled: set[str] = set()  # the sessions whose latest turn the client has cancelled
         self._serving: set[asyncio.Task[None]] = set()
 
@@ -58,6 +59,11 @@ class Client:
                 error.hint = self._how_to_sign_in()
             raise
 
+    def take_end(self, response: JsonObject) -> None:
+        """Of a turn. In a lenient scenario, the rules say whether it may be an error."""
+        if not self.context.is_lenient:
+            self.result("session/prompt", response)
+
     def _how_to_sign_in(self) -> str:
         if not (methods := self.auth_methods):
             return (
@@ -72,6 +78,11 @@ class Client:
         return f"The agent wants a sign-in. Add {written}. Its methods are {', '.join(methods)}."
 
     def cancel(self, sender: Sender = Sender.CLIENT) -> None:
+        if self.kill:
+            self.kill.set()
+            return
+        if self.context.player and sender is Sender.CLIENT:
+            self.context.player.cancelled_at = len(self.context.player.prompts)
         self._cancelled.add(self.current)
         self.peer.send({"method": "session/cancel", "params": self.session}, sender)
 
@@ -125,7 +136,9 @@ class Client:
         if method == "session/update":
             self.context.events.update(dig(params, "update"))
         elif method == "session/request_permission" and "id" in frame:
-            self.peer.send({"id": frame["id"], "result": self._permission(params)})
+            answer = self._permission(params)
+            if not (self.kill and self.kill.is_set()):
+                self.peer.send({"id": frame["id"], "result": answer})
         elif method is not None and "id" in frame:
             task = asyncio.create_task(self._serve(frame))
             self._serving.add(task)
@@ -171,7 +184,7 @@ class Client:
             self.problem, answer = self.problem or error, {"result": {"action": "cancel"}}
         self.peer.send({"id": frame["id"], **answer})
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         for task in self._serving:
             task.cancel()
         await self.services.close()

@@ -1,5 +1,6 @@
 """One scenario being driven: what a driver is given, and what it gathers even if it fails."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING
@@ -7,14 +8,16 @@ from typing import TYPE_CHECKING
 from snapshot.agent import process_tree
 from snapshot.agent.drivers.events import EventWriter
 from snapshot.agent.process import how_it_ended
-from snapshot.base.errors import AgentError
+from snapshot.base.errors import CrashError
 from snapshot.base.failure import Failure
 from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.cases.case import Case
+from snapshot.cases.trace import Aftermath
 from snapshot.formats import messages
 from snapshot.formats.acp import Permission, SentFrame
 from snapshot.formats.frames import update_kind
 from snapshot.formats.log import Log
+from snapshot.suite import verbs
 from snapshot.suite.scenario import ScenarioSettings
 
 if TYPE_CHECKING:  # every command loads the drivers, but only a worker needs the model server
@@ -79,6 +82,8 @@ class DriverContext:
     stop_reasons: list[str] = field(default_factory=list)  # of each ACP prompt
     turns_ended: int = 0
     open_after_cancel: bool = False
+    aftermath: Aftermath = field(default_factory=Aftermath)
+    on_cancel: Callable[[], None] = lambda: None  # of a turn that is at rest, but for a running command
     ran_all_steps: bool = False
 
     @property
@@ -96,6 +101,20 @@ class DriverContext:
     @property
     def wire(self) -> "WireLog | None":
         return self.router.log
+
+    @property
+    def is_lenient(self) -> bool:
+        return self.scenario.manifest.lenient and self.player is not None
+
+    @property
+    def commands(self) -> list[str]:
+        """Those that the model's latest reply asks for."""
+        calls = self.player.served[-1].entry.calls if self.player and self.player.served else []
+        acts = (verbs.act_of(self.scenario.composition.tools, one["name"], one["arguments"]) for one in calls)
+        return [act.command for act in acts if act and act.command]
+
+    def progress(self) -> Hashable:
+        return len(self.traffic), len(self.router.calls), self.doing
 
     def prompting(self, blocks: list[JsonObject]) -> None:
         """Called just before each prompt is sent."""
@@ -129,7 +148,10 @@ class DriverContext:
         ended = await self.agent.stop(self.agent.grace, terminate=terminate)
         if ended is None:
             return
-        if ended.status is None:
+        if self.is_lenient:
+            self.aftermath.stayed = ended.status is None
+            self.aftermath.processes = [] if ended.status is None else ended.leftovers
+        elif ended.status is None:
             asked = "SIGTERM" if terminate else "the end of its input"
             self.warnings.append(
                 f"the agent was still running {self.agent.grace:g} s after {asked}, and was ended; "
@@ -141,4 +163,4 @@ class DriverContext:
                 "if that is meant, list them under `mayOutlive` in suite.yml"
             )
         if ended.status and not any_status:
-            raise AgentError(f"the agent {how_it_ended(ended.status)} when it was asked to stop")
+            raise CrashError(f"the agent {how_it_ended(ended.status)} when it was asked to stop")

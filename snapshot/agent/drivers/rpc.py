@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from snapshot.agent.process import AgentProcess, how_it_ended
 from snapshot.base import jsonio
-from snapshot.base.errors import AgentError, OutputError
+from snapshot.base.errors import AgentError, CrashError, OutputError
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps
 from snapshot.base.text import clip
 from snapshot.formats.acp import Sender, SentFrame
@@ -37,6 +37,12 @@ class Peer:
         self._next = 0
         self._unseen: dict[int, bool] = {}  # request id -> whether reading stops at its reply
         self.traffic: list[SentFrame] = []  # every frame, in both directions
+
+    def turn_to(self, process: AgentProcess) -> None:
+        """Go on with the agent's next process. The last one's requests will never be answered."""
+        self.process = process
+        while self._pending:
+            self._pending.popitem()[1].cancel()
 
     def send(self, frame: JsonObject, sender: Sender = Sender.CLIENT) -> None:
         self.traffic.append(SentFrame(sender, frame))
@@ -102,7 +108,7 @@ class Peer:
             if task.done():
                 return task.result()
             ending = f"the agent {how_it_ended(self.process.status)} during {doing}"
-            raise AgentError(if_closed, ending) if if_closed else AgentError(ending)
+            raise CrashError(if_closed, ending) if if_closed else CrashError(ending)
         finally:
             task.cancel()
 

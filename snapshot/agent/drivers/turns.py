@@ -36,7 +36,8 @@ def _of_story(context: DriverContext, story: Story) -> Iterator[Turn]:
     """Each is numbered when its time comes, since the agent may start turns of its own in between."""
     entries = story.script.roles[0].entries
     for count, step in enumerate((beat for beat in story.beats if isinstance(beat, Step)), 1):
-        yield Turn(context.turns_ended + 1, step.blocks, sum(entry.prompts <= count for entry in entries))
+        due = 0 if context.is_lenient else sum(entry.prompts <= count for entry in entries)
+        yield Turn(context.turns_ended + 1, step.blocks, due)
 
 
 def turns(context: DriverContext) -> Iterable[Turn]:

@@ -31,6 +31,9 @@ def breaches(messages: Sequence[Message], trace: Trace) -> Iterator[Breach]:
         if message.answers(PROMPT):
             for one in terminals.values():
                 one.is_spent |= one.has_ended and one.session == message.session
+        elif message.asks("initialize"):  # an agent that was killed could release nothing
+            for one in terminals.values():
+                one.is_released = True
         elif message.answers("session/close"):
             closed.add(message.session)
         elif message.asks(LOAD, RESUME):

@@ -76,6 +76,12 @@ def convert(root: Path, only: Sequence[str], plain: bool, note: Callable[[str], 
     ]
 
 
+def plain_entries(scenario: Scenario, tree: Tree) -> list[Json]:
+    """Of any scenario without a script, a recording too. Raises UsageError or FormatError."""
+    logs = tokenised(fixtures.read_fixtures(tree, scenario), scenario.composition.rules)
+    return _OlderForm(scenario, tree, logs, fixtures.read_script(tree, scenario, logs), plain=True).entries()
+
+
 class _Converted(NamedTuple):
     changes: dict[str, bytes | None]
     needs_refresh: bool

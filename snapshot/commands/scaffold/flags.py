@@ -5,23 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from snapshot.base.errors import UsageError
-from snapshot.base.shapes import NAME, filled, suggestion
+from snapshot.base.shapes import NAME, filled
 from snapshot.planning.flags import fitting, flag
+from snapshot.planning.options import preset_name
 from snapshot.suite import layers, profiles
 from snapshot.suite.composition import PERMISSIONS
 from snapshot.suite.manifest import PLATFORMS
 from snapshot.suite.scenario import Mode
-
-
-def the_presets() -> str:
-    return f"The presets are {', '.join(layers.preset_names())}."
-
-
-def _preset(_: str, name: str) -> str:
-    if name not in (presets := layers.preset_names()):
-        raise UsageError(f"unknown preset {name!r}", suggestion(name, presets) or the_presets())
-    return name
 
 
 def _answers() -> Sequence[str]:
@@ -34,7 +24,7 @@ def _answers() -> Sequence[str]:
 class InitFlags:
     root: Path
     preset: str = flag(
-        "", "PRESET", "A built-in agent, such as dsh.", choices=layers.preset_names, parse=_preset
+        "", "PRESET", "A built-in agent, such as dsh.", choices=layers.preset_names, parse=preset_name
     )
     command: str = flag(
         "", "TEXT", "What starts your agent, as typed in this folder. With a preset, your own build."

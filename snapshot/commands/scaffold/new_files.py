@@ -34,6 +34,10 @@ def entries(values: list[Json], indent: str = "") -> str:
     return "".join(f"{indent}- {_node(value, indent + '  ', is_entry=True).lstrip(' ')}" for value in values)
 
 
+def mapping(fields: dict[str, Json]) -> str:
+    return _node(fields, "", is_entry=True)
+
+
 def _node(value: Json, indent: str, is_entry: bool = False) -> str:
     """What follows a `-` or a key's colon, up to and with its last line end."""
     inline = _inline(value)

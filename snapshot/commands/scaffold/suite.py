@@ -8,9 +8,9 @@ from pathlib import Path
 from snapshot.base import files, yamlio
 from snapshot.base.errors import FormatError, UsageError
 from snapshot.commands.scaffold import command_line, new_files
-from snapshot.commands.scaffold.flags import InitFlags, the_presets
+from snapshot.commands.scaffold.flags import InitFlags
 from snapshot.evidence import leaks
-from snapshot.planning.options import Options
+from snapshot.planning.options import Options, the_presets
 from snapshot.suite import config, schemas
 from snapshot.suite.profiles import PROFILES
 
