@@ -55,6 +55,12 @@ for _platform in ("", "posix", "pwsh"):
 
 
 @nox.session
+def explore(session: nox.Session) -> None:
+    """Find the agent's bugs with no test written."""
+    _snapshot(session, "explore")
+
+
+@nox.session
 def check(session: nox.Session) -> None:
     """Make every check that needs no agent."""
     _snapshot(session, "check")

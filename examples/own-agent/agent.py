@@ -129,9 +129,11 @@ class Session:
         """Call the model, and run its tools, until it asks for none."""
         self.history.append({"role": "user", "content": text})
         while calls := self.call_model():
-            for call in calls:
-                result = self.write_file(call["id"], json.loads(call["function"]["arguments"]))
+            for call in calls:  # each needs a result, or the provider refuses every later request
+                result = "The user cancelled." if self.client.cancelled.is_set() else self.run(call)
                 self.history.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+            if self.client.cancelled.is_set():
+                raise Cancelled
 
     def call_model(self) -> list[Json]:
         system = {"role": "system", "content": SYSTEM_PROMPT.format(cwd=self.cwd)}
@@ -147,11 +149,20 @@ class Session:
                     calls.append({"id": part["id"], "type": "function", "function": function})
                 calls[part["index"]]["function"]["arguments"] += part["function"].get("arguments", "")
         reply = {"role": "assistant", "content": text or None}
-        self.history.append({**reply, "tool_calls": calls} if calls else reply)
+        if text or calls:
+            self.history.append({**reply, "tool_calls": calls} if calls else reply)
         return calls
 
+    def run(self, call: Json) -> str:
+        """The result is what the model is told, of its own mistakes too."""
+        if call["function"]["name"] != WRITE_FILE["name"]:
+            return f"There is no tool {call['function']['name']}."
+        try:
+            return self.write_file(call["id"], json.loads(call["function"]["arguments"]))
+        except (ValueError, LookupError, TypeError, OSError) as error:
+            return f"The call failed: {error!r}"
+
     def write_file(self, call_id: str, arguments: Json) -> str:
-        """Run the tool. The result is what the model is told."""
         name = arguments["path"]
         path = (self.cwd / name).resolve()
         self.update("tool_call", toolCallId=call_id, title=f"Write {name}", kind="edit", rawInput=arguments)

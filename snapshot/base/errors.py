@@ -44,6 +44,10 @@ class OutputError(AgentError):
     """What the agent wrote to stdout is at fault, so no other cause need be looked for."""
 
 
+class RequestError(AgentError):
+    """The agent's request to the model cannot be read."""
+
+
 class CrashError(AgentError):
     """The agent's process ended when it should not have, or with a bad status."""
 

@@ -37,6 +37,7 @@ class Mishap(StrEnum):
 _OF_CODE = {
     chunks.OVERFLOW: Mishap.OVERFLOW,
     "TRANSPORT": Mishap.DROPPED,
+    "NO_RESPONSE": Mishap.DROPPED,
     "STREAM_CLOSED": Mishap.CUT,
     "RATE_LIMIT": Mishap.RATE_LIMIT,
     "SERVER": Mishap.SERVER_ERROR,

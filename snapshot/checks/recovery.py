@@ -1,10 +1,11 @@
 """The rules of a lenient scenario. An agent may give up, refuse or ask again, as long as it says so."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 
 from snapshot.base import jsonio
-from snapshot.base.errors import CrashError, OutOfTimeError, OutputError
+from snapshot.base.errors import CrashError, OutOfTimeError, OutputError, RequestError
 from snapshot.base.jsonio import JsonObject, dig, dumps, objects
 from snapshot.base.text import clip
 from snapshot.cases.case import Case
@@ -32,6 +33,7 @@ def breaches(case: Case, trace: Trace, turns: list[Turn]) -> Iterator[Breach]:
     yield from _leftovers(trace)
     yield from _after_cancel(trace, turns)
     yield from _half_calls(case, trace)
+    yield from _copies(trace) if not any(turn.is_killed for turn in turns) else ()
     for turn in turns:
         yield from _silent_failure(turn, case, trace)
     yield from _last_turn(case, trace, turns)
@@ -49,6 +51,8 @@ def ending(case: Case, trace: Trace, turns: list[Turn]) -> Iterator[Breach]:
         yield Breach(work.TURN_NO_CRASH, subject, error.message + last_words)
     elif isinstance(error, OutOfTimeError):
         yield Breach(work.TURN_NO_HANG, subject, error.message)
+    elif isinstance(error, RequestError):
+        yield Breach(work.TURN_REQUEST_WHOLE, subject, error.message)
     elif isinstance(error, OutputError):
         yield Breach(acp.JSON_RPC, "stdout", error.message)
     elif case.scenario.profile.takes_task and (status < 0 or (status and _UNCAUGHT.search(trace.stderr))):
@@ -95,6 +99,19 @@ def _half_calls(case: Case, trace: Trace) -> Iterator[Breach]:
             f"{reply.place}: the call of {reply.entry.calls[0]['name']} was cut short, yet it wrote {path}"
         )
         yield Breach(work.TURN_HALF_CALL, str(mishaps.of_reply(reply, case)), detail, line=reply.entry.line)
+
+
+def _copies(trace: Trace) -> Iterator[Breach]:
+    """Such as a backup, or what a name leaves when it is split at a space. A command may make any file."""
+    calls = [call for effect in trace.effects for call in effect.calls]
+    named = {path for call in calls for path in call.paths}
+    if any(call.may_write_anywhere for call in calls):
+        return
+    for path in (path for path, how in trace.files.changed.items() if how == "added" and path not in named):
+        folder, name = posixpath.split(path)
+        for own in (posixpath.basename(one) for one in sorted(named) if posixpath.dirname(one) == folder):
+            if own in name or name in own.split():
+                yield Breach(work.EDIT_LEAVES_NO_COPY, "", f"the agent left {path} beside {own}")
 
 
 def _silent_failure(turn: Turn, case: Case, trace: Trace) -> Iterator[Breach]:

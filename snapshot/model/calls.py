@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from snapshot.base import compression, jsonio, limits, patterns
-from snapshot.base.errors import AgentError, FormatError
+from snapshot.base.errors import FormatError, RequestError
 from snapshot.base.jsonio import Json, JsonObject, replace_at, strings
 from snapshot.formats.model_request import ModelRequest
 from snapshot.formats.responses import BodyForm
@@ -101,8 +101,8 @@ def body_of(exchange: Exchange) -> Json:
     return data.decode(errors="backslashreplace")
 
 
-def _unreadable(exchange: Exchange, error: Exception) -> AgentError:
-    return AgentError(f"the body of the agent's {exchange.line} cannot be read: {error}")
+def _unreadable(exchange: Exchange, error: Exception) -> RequestError:
+    return RequestError(f"the body of the agent's {exchange.line} cannot be read: {error}")
 
 
 def _masked(body: Json, composition: Composition) -> Json:

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from snapshot.base import jsonio, waiting
 from snapshot.base.jsonio import Json, JsonObject, dig, is_count
@@ -24,12 +24,15 @@ _FOUND_BY_AGENT = {"EMPTY_RESPONSE": "stop", "MALFORMED_RESPONSE": "tool-calls"}
 # The first word, or the first letter of the only one. A path or an id that is cut would get no token.
 _FIRST_PIECE = re.compile(r"\s*\S+(?=\s+\S)|[^\W\d_](?=[^\W\d_]+\W*\Z)")
 
+# `status` is an HTTP error and `error` one inside the stream; `close` ends it early, but cleanly.
+_Ending: TypeAlias = Literal["finish", "hang", "status", "error", "drop", "close", "mute"]
+_CUTS: dict[str, _Ending] = {"TRANSPORT": "drop", "STREAM_CLOSED": "close", "NO_RESPONSE": "mute"}
+
 
 @dataclass(frozen=True)
 class Delivery:
     chunks: list[Chunk]  # they end in `finish` only if `ending` is `finish`
-    # `status` is an HTTP error and `error` one inside the stream; `close` ends it early, but cleanly.
-    ending: Literal["finish", "hang", "status", "error", "drop", "close"]
+    ending: _Ending
     failure: JsonObject | None = None
 
     @property
@@ -63,14 +66,17 @@ def plan(entry: ScriptEntry) -> Delivery:
 
 def _failure(content: list[Chunk], failure: JsonObject, accepted: bool) -> Delivery:
     code = str(failure.get("code"))
-    if code in ("TRANSPORT", "STREAM_CLOSED") and "status" not in failure:
-        return Delivery(content, "drop" if code == "TRANSPORT" else "close", failure)
+    if code in _CUTS and "status" not in failure:
+        return Delivery(content, _CUTS[code], failure)
     return Delivery(content, "error", failure) if accepted else Delivery([], "status", failure)
 
 
 async def deliver(reply: Delivery, call: ModelCall, pace_ms: int = 0) -> None:
     """A hang returns once its partial stream is written; the caller keeps the exchange open."""
     exchange, request, failure = call.exchange, call.request, reply.failure or {}
+    if reply.ending == "mute":
+        exchange.drop()
+        return
     error = _error(failure, call.wire)
     # An error that says more than its code keeps the status that it has always had.
     if reply.ending == "status" and failure == {"code": chunks.OVERFLOW} and call.wire.overflows_in_stream:

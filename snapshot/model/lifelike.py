@@ -59,7 +59,7 @@ def dress(entry: ScriptEntry, call: ModelCall, position: Position) -> tuple[Scri
 
 def dressed(entry: ScriptEntry, wire: Wire, request: ModelRequest, position: Position) -> ScriptEntry:
     planned = delivery.plan(entry)
-    if planned.ending == "status" or not (request.stream or planned.ending == "finish"):
+    if planned.ending in ("status", "mute") or not (request.stream or planned.ending == "finish"):
         return entry  # none of it is sent
     at_limit = dig(planned.chunks, -1, "reason", "kind") == "max-tokens"
     end = _End.BROKEN_OFF if planned.ending != "finish" else _End.AT_LIMIT if at_limit else _End.FINISHED

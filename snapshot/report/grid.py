@@ -7,6 +7,8 @@ from snapshot.base.failure import Standing
 from snapshot.report.model import Verdict
 from snapshot.results.result import Plan, Status
 
+SIGNS = {"passed": "✓", "failed": "✗", "known": "!", "skipped": "·"}  # so that no outcome rests on colour
+
 
 class Mark(NamedTuple):
     verdict: Verdict

@@ -18,7 +18,7 @@ from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.text import clip, counted, printable, repeated
 from snapshot.checks.prompt_cache import CacheUse
 from snapshot.evidence.file_changes import WorkspaceChange
-from snapshot.report import console, items, offers, run_sections, sides, terminal, upgrade_summary
+from snapshot.report import console, grid, items, offers, run_sections, sides, terminal, upgrade_summary
 from snapshot.report.model import Cause, Report, Verdict
 from snapshot.results.output import Output
 from snapshot.results.result import Status
@@ -46,7 +46,7 @@ def template() -> "Template":
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(text=printable, duration=console.duration, counted=counted)
+    environment.filters.update(text=printable, duration=console.duration, counted=counted, quoted=quote)
     return environment.from_string(_asset("report.html"))
 
 
@@ -60,6 +60,9 @@ def render(report: Report, out: Path) -> str:
         verdicts=verdicts,
         upgrade="\n".join(upgrade_summary.conclusion(report)),
         known=terminal.known_texts(report),
+        grid=grid.of(report.scenarios),
+        rows={verdict: index for index, verdict in enumerate(verdicts)},
+        signs=grid.SIGNS,
         stored=list(map(terminal.stored_text, report.stored)),
         profiles=sorted({verdict.profile for verdict in verdicts} - {""}),
         faults=[(terminal.fault_text(report, fault), fault.hint) for fault in report.faults],

@@ -94,6 +94,18 @@ TURN_NO_HANG = Rule(
     "The user waits for ever, or pays for calls that lead nowhere.",
     _OWN,
 )
+TURN_REQUEST_WHOLE = Rule(
+    "turn-request-whole",
+    "In a lenient scenario, each request to the model has a body that can be read.",
+    "The provider refuses the request, so the turn fails.",
+    _OWN,
+)
+EDIT_LEAVES_NO_COPY = Rule(
+    "edit-leaves-no-copy",
+    "In a lenient scenario, a write or an edit leaves no other file that is named after its own.",
+    "The user's project fills with stray files, which may get committed.",
+    _OWN,
+)
 TURN_LEAVES_NO_PROCESS = Rule(
     "turn-leaves-no-process",
     "In a lenient scenario, the agent exits at the end of its input, and its processes end with it.",

@@ -40,7 +40,8 @@ _HEADER = shapes.HEADER_NAME.where(
 _HEADER_VALUE = either(shapes.HEADER_VALUE, number=count(0))
 _ERROR = {
     "code": Field(
-        CODE, f"AUTH, RATE_LIMIT, SERVER, {chunks.OVERFLOW}, TRANSPORT, STREAM_CLOSED or your own."
+        CODE,
+        f"AUTH, RATE_LIMIT, SERVER, {chunks.OVERFLOW}, TRANSPORT, STREAM_CLOSED, NO_RESPONSE or your own.",
     ),
     "message": Field(filled(), "What the provider says."),
     "status": Field(shapes.ERROR_STATUS, "The HTTP status. Default: that of the code."),
@@ -88,7 +89,10 @@ def _says_how(error: JsonObject, place: KeyPath) -> Iterator[Problem]:
         yield Problem(place, "needs `code` or `status`", "Write it like {code: AUTH, message: No key.}.")
     elif not error.keys() & {"message", "body"} and error.get("code") != chunks.OVERFLOW:
         yield Problem(place, "needs `message` or `body`", "Add what the provider says.")
-    elif error.get("code") in ("TRANSPORT", "STREAM_CLOSED") and error.keys() & {"headers", "body"}:
+    elif error.get("code") in ("TRANSPORT", "STREAM_CLOSED", "NO_RESPONSE") and error.keys() & {
+        "headers",
+        "body",
+    }:
         yield Problem(place, "cuts the connection, so it sends no `headers` or `body`", "Use another code.")
 
 
@@ -159,6 +163,8 @@ def _reply_problems(entry: JsonObject, place: KeyPath) -> Iterator[Problem]:
     if isinstance(error, dict) and error.keys() & {"status", "headers"} and entry.keys() & _CONTENT:
         hint = "They are sent before any text. Remove them, and the error comes inside the stream."
         yield Problem(place, "streams something, so its error can have no `status` or `headers`", hint)
+    elif jsonio.dig(error, "code") == "NO_RESPONSE" and entry.keys() & _CONTENT:
+        yield Problem(place, "streams something, so its error cannot be NO_RESPONSE", "Use TRANSPORT.")
 
 
 def _entries(fields: dict[str, Field]) -> Shape:

@@ -101,7 +101,9 @@ async def _cancel_at_hang(client: Client, response: asyncio.Future[JsonObject] |
     hang, player.hanging = player.hanging, None
     if hang:
         # dsh passes text on only when it is final. What others send late would be a frame in some runs only.
-        if context.wire and not hang.role:
+        if context.is_lenient and hang.entry.calls:  # no frame need show that the agent has taken them in
+            await activity.rest(context.progress, _REST_SECONDS)
+        elif context.wire and not hang.role:
             await _passed_on(client, hang.entry.chunks)
         await cancel(client, Step(Op.CANCEL))
     if response:

@@ -39,7 +39,7 @@ KINDS: dict[Family, tuple[Kind, ...]] = {
         Kind("429", "It asks for a pause of a second.", first(_LIMITED)),
         Kind("500", "It fails once.", first(status(500, "The server had an error."))),
         Kind("overflow", "It says that the context is full.", mishaps.overflow),
-        Kind("dropped", "The connection is lost in the middle of a text.", mishaps.dropped),
+        Kind("dropped", "The connection is lost, at once or inside a text.", mishaps.dropped),
         Kind("cut-text", "The stream ends in the middle of a text.", mishaps.cut_text),
         Kind("cut-arguments", "The stream ends, or is lost, inside a call.", mishaps.cut_arguments),
         Kind("token-limit", "The reply reaches its limit inside a call.", mishaps.token_limit),
@@ -58,8 +58,12 @@ KINDS: dict[Family, tuple[Kind, ...]] = {
         Kind("cancel-command", "A cancel comes while a command runs.", mishaps.cancel_command),
         Kind("cancel-parallel", "The same, with another call in the reply.", mishaps.cancel_parallel),
         Kind("allow-always", "A call is allowed for good.", answer("allow_always")),
-        Kind("reject-once", "A call is rejected.", answer("reject_once")),
-        Kind("reject-always", "A call is rejected for good.", answer("reject_always")),
+        Kind(
+            "reject-once",
+            "A call is rejected, and the model makes it again.",
+            mishaps.rejection("reject_once"),
+        ),
+        Kind("reject-always", "The same, but it is rejected for good.", mishaps.rejection("reject_always")),
         Kind("dismissed", "The request for permission is closed with no choice.", answer(NO_ANSWER)),
     ),
     Family.PROCESS: (

@@ -47,7 +47,8 @@ def _half_a_text(point: Point) -> JsonObject:
 
 
 def dropped(point: Point) -> Iterator[Varied]:
-    yield point.before({**_half_a_text(point), "error": _DROPPED})
+    yield point.before({"error": _DROPPED | {"code": "NO_RESPONSE"}})
+    yield point.before({**_half_a_text(point), "error": _DROPPED})._replace(label="in-text")
 
 
 def cut_text(point: Point) -> Iterator[Varied]:
@@ -109,6 +110,18 @@ def answer(kind: str) -> Vary:
             )
             varied = point.ending(reply) if kind == PENDING else point.instead(reply)
             yield varied._replace(call=index, answer=kind)
+
+    return vary
+
+
+def rejection(kind: str) -> Vary:
+    """Then the model makes the same call again, in a turn of its own, since a rejection may end one."""
+
+    def vary(point: Point) -> Iterator[Varied]:
+        for varied in answer(kind)(point):
+            again, end = point.copy_with([point.calls[varied.call or 0]]), len(varied.draft.entries)
+            turn: list[JsonObject] = [{"prompt": "Try that again."}, again, {"text": "I have tried again."}]
+            yield varied._replace(draft=varied.draft.spliced(end, end, *turn))
 
     return vary
 
