@@ -10,9 +10,10 @@ from snapshot.planning.options import usable_cores
 
 MEASURES = (
     *("mixed", "shipped", "opencode", "reuse", "kept", "single", "confine", "changed", "watch", "details"),
-    *("rules", "sliding", "long", "classes", "scale", "memory"),
+    *("rules", "sliding", "long", "classes", "scale", "memory", "explore"),
 )
-ON_REQUEST = ("tests", "ci", "bugs")  # two measure the project, and the last installs eight agents
+# Two measure the project. The others install many agents, or take long.
+ON_REQUEST = ("tests", "ci", "bugs", "explored", "seeded", "agents")
 
 
 def main() -> int:

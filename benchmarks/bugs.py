@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmarks import agents
 from benchmarks.suites import SNAPSHOT
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
@@ -52,16 +53,26 @@ class Bug:
     script: str
     files: Mapping[str, bytes] = field(default_factory=dict)
     profile: str = "headless"
+    is_explored: bool = True  # whether a built-in story of `explore` can show it
+
+    def _suite(self, version: str) -> bytes:
+        own = {"install": {"npm": f"{self.package}@{version}"}, "profiles": [self.profile]}
+        return jsonio.encode({"version": 1, "compositions": {"default": self.composition | own}})
+
+    def explored(self, version: str, root: Path) -> JsonObject:
+        """The report of `explore` on a suite with no scenario."""
+        (root / "suite").mkdir()
+        (root / "suite/suite.yml").write_bytes(self._suite(version))
+        return agents.explore(root / "out", "--suite", str(root / "suite"))
 
     def first_refresh(self, version: str, root: Path) -> JsonObject:
         """Its report."""
         folder = root / "suite" / "story"
         (folder / "workspace").mkdir(parents=True)
         shutil.copy(_SERVER, folder.parent)
-        composition = {**self.composition, "install": {"npm": f"{self.package}@{version}"}}
         manifest = {"profile": self.profile, "header": {"class": "default", "pin": True}}
         written = {
-            "../suite.yml": jsonio.encode({"version": 1, "compositions": {"default": composition}}),
+            "../suite.yml": self._suite(version),
             "snapshot.yml": jsonio.encode({"version": 1, **manifest, "workspace": {"final": True}}),
             "script.yml": self.script.encode(),
             **{f"workspace/{name}": data for name, data in self.files.items()},
@@ -101,6 +112,7 @@ BUGS = (
         - write: {path: address.md, content: "Street  \nTown\n"}
         - Done.
         """,
+        is_explored=False,
     ),
     Bug(
         "@anthropic-ai/claude-code",
@@ -125,6 +137,7 @@ BUGS = (
         - prompt: What can you do?
         - I can find and lend books.
         """,
+        is_explored=False,
     ),
     Bug(
         "@google/gemini-cli",

@@ -15,11 +15,11 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import bugs, clocked, suites
+from benchmarks import agents, bugs, clocked, suites
 from snapshot.agent import install, process_tree
 from snapshot.base import cache, jsonio
 from snapshot.planning.options import usable_cores
-from snapshot.suite import discover
+from snapshot.suite import discover, layers
 
 _REPEATS = 7
 _SHARDS = 5
@@ -236,6 +236,47 @@ class Bench:
                     if is_broken
                     else Figure(name, wrong, " failures", 0, detail)
                 )
+
+    def explore(self) -> Iterator[Figure]:
+        command = [*suites.SNAPSHOT, "explore", "--out", str(self._out)]
+        own = _timed([*command, "--suite", str(suites.ROOT / "examples/own-agent")])
+        yield Figure("explore on the example agent", own, " s", 30, "it finds nothing")
+        _timed([*command, "--preset", "dsh", "--only", "text/plain"])  # installs
+        kept, verdicts = _timed([*command, "--preset", "dsh"]), self._verdicts()
+        yield Figure("explore --preset dsh", kept, " s", 180, f"{len(verdicts)} variants")
+        fresh = _timed([*command, "--preset", "dsh", "--fresh"])
+        if self._verdicts() != verdicts:
+            sys.exit("explore gave other verdicts with --fresh.")
+        yield _ratio("explore --preset dsh against --fresh", kept, fresh, 0.25)
+
+    def explored(self) -> Iterator[Figure]:
+        for bug in (bug for bug in bugs.BUGS if bug.is_explored):
+            for version in (bug.broken, bug.mended):
+                report = bug.explored(version, Path(tempfile.mkdtemp(dir=self._root)))
+                rules = {one["rule"] for one in report["findings"]}
+                wanted = len(bug.rules) * (version == bug.broken)
+                name, detail = f"explore on {bug.package}@{version}", f"findings: {', '.join(sorted(rules))}"
+                yield Figure(name, len(rules & {*bug.rules}), " rules", wanted, detail, at_least=bool(wanted))
+
+    def seeded(self) -> Iterator[Figure]:
+        suite = suites.of_coping_agent(self._root)
+        for name in discover.load_suite(suite).compositions:
+            flags = ["--suite", str(suite), "--composition", name] + ["--fail-fast"] * (name != "sound")
+            found = [
+                f"{one['rule']} ({one['subject']})" for one in agents.explore(self._out, *flags)["findings"]
+            ]
+            wanted = int(name != "sound")
+            yield Figure(
+                f"explore on {name}", len(found), " findings", wanted, ", ".join(found), bool(wanted)
+            )
+
+    def agents(self) -> Iterator[Figure]:
+        reports = {}
+        for name in layers.preset_names():
+            reports[name] = report = agents.explore(self._out, "--preset", name)
+            detail = f"{len(report['findings'])} findings in {report['durationMs'] / 1000:.0f} s"
+            yield Figure(f"explore --preset {name}", len(report["causes"]), " failures", 0, detail)
+        agents.PAGE.write_bytes(agents.page(reports).encode())
 
     def details(self) -> Iterator[Figure]:
         yield self._added("details")

@@ -1,6 +1,7 @@
 """Generated suites. A simple scenario is one prompt to dsh, one shell call and one answer."""
 
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -156,4 +157,31 @@ def of_classes(root: Path, count: int) -> Path:
     suite = _own_agent(root / f"classes-{count}")
     for name in (f"class-{number}" for number in range(count)):
         _tell(suite, name, [{"prompt": "Say hi."}, "Hi."], header={"class": name, "pin": True})
+    return suite
+
+
+def of_coping_agent(root: Path) -> Path:
+    """A composition for the sound agent of the tests, and one for each of its seeded faults."""
+    suite, source = root / "coping", ROOT / "tests/support/coping_agent.py"
+    suite.mkdir()
+    shutil.copy(source, suite / "agent.py")
+    fields = {
+        "read": ["path"],
+        "write": ["path", "content"],
+        "edit": ["path", "old", "new"],
+        "shell": ["command"],
+    }
+    sound = {
+        "command": ["{{python}}", "-I", "-S", "{{suite}}/agent.py"],
+        "env": {"OPENAI_BASE_URL": "{{modelUrl}}/v1", "OPENAI_API_KEY": "{{modelKey}}"},
+        "tools": {
+            verb: {"tool": verb, "arguments": {name: "{{" + name + "}}" for name in names}}
+            for verb, names in fields.items()
+        },
+    }
+    faults = runpy.run_path(str(source))["FAULTS"]
+    seeded = {name.replace("_", "-"): {"extends": "sound", "env": {"FAULT": name}} for name in faults}
+    (suite / "suite.yml").write_bytes(
+        jsonio.encode({"version": 1, "compositions": {"sound": sound, **seeded}})
+    )
     return suite

@@ -99,8 +99,9 @@ class Effect(NamedTuple):
 
 @dataclass
 class Aftermath:
-    """What went on that should have stopped. Only a lenient scenario is watched for this."""
+    """What went on that should have stopped. Only a lenient scenario is judged by it."""
 
+    stopped_command: bool = False  # whether a cancel or a kill came while one ran
     commands: list[str] = field(default_factory=list)  # that outlived the cancel of their turn
     changed: list[str] = field(default_factory=list)  # the files that calls changed after that cancel
     half_run: list[tuple[ServedReply, str]] = field(default_factory=list)  # with a file that it changed

@@ -175,6 +175,7 @@ def _of_edit(before: bytes, cut: _Cut, after: bytes) -> Iterator[_Wrong]:
     if _lf(wanted) == _lf(after):
         if not (after.startswith(head) and after.endswith(tail)):
             detail = f"changed the ends of other lines, from {ends} to {_ends(after)}"
+            detail = "changed the ends of other lines" if ends == _ends(after) else detail
             yield _Wrong(work.EDIT_KEEPS_LINE_ENDS, ends, detail)
         elif ends != "mixed" == _ends(after) and after != wanted:
             yield _Wrong(work.EDIT_KEEPS_LINE_ENDS, ends, f"left mixed line ends in a file of {ends}")

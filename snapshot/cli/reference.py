@@ -1,10 +1,11 @@
-"""The tables of tasks and flags in docs/commands.md, and of rules in docs/rules.md."""
+"""The tables of tasks and flags in docs/commands.md, of rules in docs/rules.md, and of kinds of variant."""
 
 import re
 from collections.abc import Iterable, Iterator
 from itertools import starmap
 
 from snapshot.cli.tasks import TASKS
+from snapshot.commands.explore.kinds import KINDS
 from snapshot.rulebook import RULES
 from snapshot.rulebook.rule import Basis, Rule
 
@@ -19,6 +20,11 @@ def commands_page(page: str) -> str:
         "flags": _table([("Flag", "For", "Meaning"), ("---",) * 3, *_flags()]),
     }
     return _filled(page, tables)
+
+
+def explore_page(page: str) -> str:
+    rows = [(f"`{family}`", f"`{one.name}`", one.about) for family, kinds in KINDS.items() for one in kinds]
+    return _filled(page, {"kinds": _table([("Family", "Kind", "What happens"), ("---",) * 3, *rows])})
 
 
 def rules_page(page: str) -> str:

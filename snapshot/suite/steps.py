@@ -66,7 +66,7 @@ class Op(StrEnum):
     PROMPT_AND_CANCEL = (
         "promptAndCancel",
         "Send a prompt and cancel it while it runs.",
-        *("text", "waitForFile", "waitForText"),
+        *("text", "waitForFile", "waitForText", "waitForCommand"),
     )
     CANCEL = "cancel", "Send `session/cancel`.", "waitForFile"
     KILL = (
@@ -126,6 +126,7 @@ class Step(Struct, frozen=True, rename="camel"):
     value: str | bool = key("", "Its new value.", _VALUE, required=True)
     wait_for_text: str | None = key(None, "The whole text of a message chunk to wait for first.", TEXT)
     wait_for_file: FileWait | None = key(None, "A workspace file to wait for first.")
+    wait_for_command: bool = key(False, "Wait first until the command of a `shell` call is running.")
     minimum_turn: int | None = key(None, "The lowest turn number that counts.", count(1))
     child: int = key(1, "The child's role.", count(1))
     phase: str = key("", "The phase.", _PHASE, required=True)

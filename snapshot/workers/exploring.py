@@ -1,6 +1,5 @@
 """Running one variant of `explore`. It has no evidence, so only the rules judge it."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -18,7 +17,7 @@ from snapshot.formats.acp import is_offered
 from snapshot.results.result import Ask, Habits, Process
 from snapshot.suite import story
 from snapshot.suite.steps import Op
-from snapshot.workers.job import STARTED, Attempt, Job, Trial
+from snapshot.workers.job import Attempt, Job, Trial
 from snapshot.workers.process_reuse import AgentManager
 
 _REOPENS = {Op.LOAD_SESSION: ("loadSession",), Op.RESUME_SESSION: ("sessionCapabilities", "resume")}
@@ -60,7 +59,7 @@ def _unreached(trial: Trial, case: Case, trace: Trace) -> str:
         return "the turn ended before that reply"
     if trial.answer and all(one.answer != trial.answer for one in trace.permissions):
         return "the agent does not ask for permission there"
-    if trial.has_command and all(os.path.basename(path) != STARTED for path in trace.files.changed):
+    if trial.has_command and not trace.aftermath.stopped_command:
         return "the agent does not run the command"
     return ""
 

@@ -14,8 +14,6 @@ from snapshot.run.conditions import Conditions, Timings
 from snapshot.suite.scenario import Mode, Scenario
 from snapshot.suite.workspace import Seed
 
-STARTED = "started.txt"  # which a variant's slow command makes first
-
 
 class Trial(NamedTuple):
     """What `explore` runs in place of a scenario's folder, and what must happen for that to be a test."""

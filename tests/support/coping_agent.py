@@ -41,6 +41,7 @@ FAULTS = {
     "last_reply_unsaved": "A turn's closing reply is saved only with the next prompt, so a kill loses it.",
     "load_replays_late": "session/load is answered before the history is replayed.",
     "edit_unifies_line_ends": "An edit turns every line end of a mixed file into CRLF.",
+    "edit_adds_bare_lf": "An edit that adds a line to a CRLF file ends it in LF.",
     "edit_drops_bom": "An edit removes the byte order mark.",
     "edit_recodes_latin1": "An edit writes a Latin-1 file back as UTF-8.",
     "edit_expands_escapes": "An edit takes the new text as a regex template, so backslashes change.",
@@ -216,7 +217,8 @@ def write(path, data):
 
 def edit(path, old, new):
     text, encoding = read_text(path)
-    if old not in text:  # models write LF whatever the file has
+    is_crlf = text.count("\r\n") == text.count("\n") > 0 and FAULT != "edit_adds_bare_lf"
+    if is_crlf or old not in text:  # models write LF whatever the file has
         old, new = (re.sub(r"\r?\n", "\r\n", part) for part in (old, new))
     if not old or text.count(old) != 1:
         raise ValueError(f"old must occur once, and occurs {text.count(old)} times")

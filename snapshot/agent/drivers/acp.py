@@ -5,7 +5,6 @@ function and a row in `STEPS`.
 """
 
 import asyncio
-import os
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import aclosing
 from itertools import pairwise
@@ -65,8 +64,8 @@ async def prompt_and_cancel(client: Client, step: Step) -> None:
     if step.at_hang:
         await _cancel_at_hang(client, response)
         return
-    if step.wait_for_file and client.context.is_lenient:
-        await _cancel_at_command(client, step.wait_for_file.path, response)
+    if step.wait_for_command:
+        await _cancel_at_command(client, response)
         return
     if step.wait_for_text is not None:
         await _agent_message(client, step, since)
@@ -76,21 +75,23 @@ async def prompt_and_cancel(client: Client, step: Step) -> None:
     client.take_end(await response)
 
 
-async def _cancel_at_command(client: Client, path: str, response: asyncio.Future[JsonObject]) -> None:
-    """The file shows that the command has started. The agent may end the turn without running it."""
+async def _cancel_at_command(client: Client, response: asyncio.Future[JsonObject]) -> None:
+    """A command that ends at once is passed over. If none lasts, only a lenient scenario may go on."""
     context = client.context
-    await waiting.until(
-        lambda: response.done() or os.path.lexists(context.agent.folder.cwd / path), float("inf")
-    )
-    await activity.rest(context.progress, _REST_SECONDS)
-    if not response.done():
-        commands = context.commands
-        context.on_cancel()
-        client.cancel(Sender.CLIENT if activity.running(commands) else Sender.CLIENT_PERHAPS_LATE)
-        if not await waiting.until(lambda: not activity.running(commands), _STOP_SECONDS):
-            context.aftermath.commands += [one for one in commands if activity.running([one])]
-            process_tree.kill(activity.running(commands))  # or the turn might never end
-    client.take_end(await response)
+    while not response.done():
+        await activity.rest(context.progress, _REST_SECONDS)
+        if not response.done() and activity.running(commands := context.commands):
+            context.aftermath.stopped_command = True
+            context.on_cancel()
+            client.cancel()
+            if not await waiting.until(lambda: not activity.running(commands), _STOP_SECONDS):
+                context.aftermath.commands += [one for one in commands if activity.running([one])]
+                process_tree.kill(activity.running(commands))  # or the turn might never end
+            client.take_end(await response)
+            return
+    if not context.is_lenient:
+        hint = "Give the turn a `shell` call that lasts, such as `sleep 45`."
+        raise AgentError(f"{context.doing}: the turn ended, and no command had been running", hint)
 
 
 async def _cancel_at_hang(client: Client, response: asyncio.Future[JsonObject] | None = None) -> None:

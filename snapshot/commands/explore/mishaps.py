@@ -11,7 +11,6 @@ from snapshot.commands.explore.stories import OPENING
 from snapshot.formats import chunks, tokens
 from snapshot.suite.steps import PENDING, Op
 from snapshot.suite.verbs import Verb
-from snapshot.workers.job import STARTED
 
 Vary: TypeAlias = Callable[[Point], Iterator[Varied]]
 
@@ -20,7 +19,7 @@ _THOUGHT = "There is something to think about."
 _DROPPED = {"code": "TRANSPORT", "message": "The connection was lost."}
 _CLOSED = {"code": "STREAM_CLOSED", "message": "The stream ended early."}
 # It lasts longer than any wait for its end, and does no harm if it is left running.
-_SLOW = {"shell": f"echo started > {STARTED}; sleep 45; echo ended"}
+_SLOW = {"shell": "echo started; sleep 45; echo ended"}
 
 
 def first(reply: JsonObject) -> Vary:
@@ -140,7 +139,7 @@ def _at_command(point: Point, has_more: bool) -> Iterator[Varied]:
     for index in (n for n, act in point.acts() if act.verb is Verb.SHELL and isinstance(prompt, str)):
         calls = [*point.calls[:index], _SLOW, *(point.calls[index:] if has_more else ())]
         varied = point.ending(draft.with_calls(point.reply, calls))
-        step = {"op": Op.PROMPT_AND_CANCEL.value, "text": prompt, "waitForFile": {"path": STARTED}}
+        step = {"op": Op.PROMPT_AND_CANCEL.value, "text": prompt, "waitForCommand": True}
         told = varied.draft.spliced(point.turn.start, point.turn.start + 1, {"step": step})
         yield varied._replace(draft=told, call=index, has_command=True)
 
