@@ -173,7 +173,8 @@ def _of_edit(before: bytes, cut: _Cut, after: bytes) -> Iterator[_Wrong]:
         yield _Wrong(work.EDIT_KEEPS_BOM, "", f"{did} the byte-order mark")
     wanted, after = head + cut.new + tail, after.removeprefix(_BOM)
     if _lf(wanted) == _lf(after):
-        if not (after.startswith(head) and after.endswith(tail)):
+        others = tail.removeprefix(b"\r") if ends == "mixed" else tail  # there, its own last end is free
+        if not (after.startswith(head) and after.endswith(others)):
             detail = f"changed the ends of other lines, from {ends} to {_ends(after)}"
             detail = "changed the ends of other lines" if ends == _ends(after) else detail
             yield _Wrong(work.EDIT_KEEPS_LINE_ENDS, ends, detail)

@@ -11,7 +11,9 @@ from snapshot.base.text import clip, printable
 from snapshot.cases.case import Case
 from snapshot.cases.trace import HttpCall, Trace
 from snapshot.checks import acp, edits, mcp, outcomes, prompts, provider, recovery, turns
+from snapshot.rulebook.provider import NO_LONE_SURROGATE
 from snapshot.rulebook.rule import Basis, Breach, Maker
+from snapshot.rulebook.work import TURN_CHARACTERS_WHOLE
 from snapshot.suite.composition import Composition
 
 _SUBJECT_WIDTH = 200
@@ -42,6 +44,8 @@ def judge(case: Case, trace: Trace) -> Judged:
         finding = Finding(
             rule.id, subject, _shown(breach.detail, trace), rule.harm, basis.source, standing, why
         )
+        if rule is TURN_CHARACTERS_WHOLE and any(map(_is_firm_on_surrogates, judged.findings)):
+            continue  # the provider's own rule has said it
         if call and _was_accepted(call, case) and finding.label not in judged.accepted:
             judged.accepted.append(finding.label)
         if (finding.label, standing) not in seen and finding.label not in judged.accepted:
@@ -62,6 +66,10 @@ def _breaches(case: Case, trace: Trace) -> Iterator[Breach]:
     )  # late, since a faulty frame may be their cause
     if case.scenario.manifest.lenient:
         yield from recovery.breaches(case, trace, prompted)
+
+
+def _is_firm_on_surrogates(finding: Finding) -> bool:
+    return finding.rule == NO_LONE_SURROGATE.id and finding.standing is not Standing.NOTE
 
 
 def _was_accepted(call: HttpCall, case: Case) -> bool:

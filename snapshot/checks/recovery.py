@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from snapshot.base import jsonio
 from snapshot.base.errors import CrashError, OutOfTimeError, OutputError, RequestError
@@ -25,11 +26,15 @@ _UNCAUGHT = re.compile(
 )
 _SERVER_KEEPS_HISTORY = ("previous_response_id", "conversation")
 _ROUTINE = ("agent_message_chunk", "agent_thought_chunk", "usage_update", "available_commands_update")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _SHOWN = 200
 
 
 def breaches(case: Case, trace: Trace, turns: list[Turn]) -> Iterator[Breach]:
+    if not trace.served:  # the composition is more likely at fault than the agent
+        return
     yield from ending(case, trace, turns)
+    yield from _half_characters(trace)
     yield from _leftovers(trace)
     yield from _after_cancel(trace, turns)
     yield from _half_calls(case, trace)
@@ -41,7 +46,7 @@ def breaches(case: Case, trace: Trace, turns: list[Turn]) -> Iterator[Breach]:
 
 
 def ending(case: Case, trace: Trace, turns: list[Turn]) -> Iterator[Breach]:
-    """Those that stopped the run. Before the first reply, the composition is more likely at fault."""
+    """Those that stopped the run."""
     if not trace.served:
         return
     subject, error = mishaps.latest(turns, case, trace), trace.error
@@ -99,6 +104,15 @@ def _half_calls(case: Case, trace: Trace) -> Iterator[Breach]:
             f"{reply.place}: the call of {reply.entry.calls[0]['name']} was cut short, yet it wrote {path}"
         )
         yield Breach(work.TURN_HALF_CALL, str(mishaps.of_reply(reply, case)), detail, line=reply.entry.line)
+
+
+def _half_characters(trace: Trace) -> Iterator[Breach]:
+    for reply in trace.served:
+        results = takewhile(lambda one: one["role"] != "assistant", reversed(reply.request.messages))
+        texts = jsonio.strings([one for one in results if one["role"] == "tool"])
+        if half := next(filter(None, map(_SURROGATE.search, texts)), None):
+            detail = f"{reply.place} answers a tool's result in which U+{ord(half[0]):04X} stands alone"
+            yield Breach(work.TURN_CHARACTERS_WHOLE, "", detail, line=reply.entry.line)
 
 
 def _copies(trace: Trace) -> Iterator[Breach]:

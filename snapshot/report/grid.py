@@ -50,6 +50,6 @@ def unseen_known(plans: Sequence[Plan], verdicts: Sequence[Verdict]) -> Iterator
         if unseen and any(one.status is Status.PASSED for one in own):
             labels = ", ".join(one.rule + f" ({one.subject})" * bool(one.subject) for one in unseen)
             yield (
-                f"No variant shows these `known` entries of {name} any longer: {labels}. "
-                "Remove those of your own that no scenario needs."
+                f"No variant shows these `known` entries of {name}: {labels}. "
+                "If no scenario of yours needs one, it can go."
             )

@@ -83,7 +83,10 @@ RESULT_UNIQUE = Rule(
     "result-unique",
     "A call has only one result.",
     _SESSION_LOST,
-    wires={"messages": Basis(_GITHUB + "sipeed/picoclaw/pull/1793", _ANTHROPIC)},
+    wires={
+        "chat": Basis(_GITHUB + "agno-agi/agno/issues/5116", _OPENAI),
+        "messages": Basis(_GITHUB + "sipeed/picoclaw/pull/1793", _ANTHROPIC),
+    },
 )
 RESULTS_FIRST = Rule(
     "results-first",

@@ -100,6 +100,12 @@ TURN_REQUEST_WHOLE = Rule(
     "The provider refuses the request, so the turn fails.",
     _OWN,
 )
+TURN_CHARACTERS_WHOLE = Rule(
+    "turn-characters-whole",
+    "In a lenient scenario, a tool's result is not cut between the two halves of a character.",
+    "The text is no longer Unicode, and some providers refuse each request that holds it.",
+    _OWN,
+)
 EDIT_LEAVES_NO_COPY = Rule(
     "edit-leaves-no-copy",
     "In a lenient scenario, a write or an edit leaves no other file that is named after its own.",

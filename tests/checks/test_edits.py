@@ -50,6 +50,7 @@ def run(folder, before, call, after, said="Done.", tools=VERBS, mode=None, other
         (b"one\r\ntwo\r\n", LINES, b"1\r\n2\r\n", b"1\n2\r\n", ("edit-keeps-line-ends", "CRLF")),
         (b"one\ntwo\n", LINES, b"1\n2\n", b"1\r\n2\n", ("edit-keeps-line-ends", "LF")),
         (b"a\r\ntwo\n", INSERT, b"a\r\ntwo\r\nmore\n", b"a\ntwo\nmore\n", ("edit-keeps-line-ends", "mixed")),
+        (b"two\r\na\nb\r\n", TWO, b"2\na\nb\r\n", b"2\na\nb\n", ("edit-keeps-line-ends", "mixed")),
         (b"two\n", INSERT, b"two\nmore\n", b"two\nmore\nmore\n", ("turn-call-runs-once", "edit")),
         (None, WRITE, b"one\ntwo \n", None, ("edit-as-asked", "")),
         (None, WRITE, b"one\ntwo \n", b"one\ntwo\n", ("edit-as-asked", "trailing spaces")),

@@ -88,7 +88,7 @@ def test_a_prompt_that_a_retry_adds_again_is_a_finding(run):
 
 def test_a_session_that_cannot_be_loaded_after_a_kill_is_a_finding(run):
     script = "- prompt: Hi.\n- Hello.\n- step: kill\n- step: loadSession" + NEXT
-    case, trace = run(script, "os.replace(self.file", "str(self.file")
+    case, trace = run(script, "os.replace(self.file", "max(self.file")
     assert findings_of(case, trace) == [("turn-next-works", "kill")]
 
 

@@ -26,7 +26,7 @@ FAULTS = {
     "drop_hangs": "A connection closed before the headers ends the reader unheard, and the turn hangs.",
     "cut_text_accepted": "A stream that stops in mid-text is passed off as the whole answer.",
     "limit_mends_call": "Arguments cut by the token limit are closed into valid JSON, and the call runs.",
-    "blank_stored_empty": "A blank reply is trimmed after the check for emptiness, and stored empty.",
+    "blank_stored_empty": "A blank reply is trimmed after the check for emptiness, and stored as null.",
     "reasoning_stored_empty": "A reply of reasoning alone is stored as an assistant message of nothing.",
     "unknown_tool_unanswered": "A call to an unknown tool gets no result.",
     "malformed_answered_twice": "A call whose arguments are not JSON gets two results.",
@@ -331,7 +331,7 @@ class Session:
             if not calls:
                 if not (text if FAULT == "blank_stored_empty" else text.strip()):
                     raise Failure("the model's reply was empty")
-                self.add("assistant", text.strip() if FAULT == "blank_stored_empty" else text)
+                self.add("assistant", (text.strip() or None) if FAULT == "blank_stored_empty" else text)
                 return "end_turn"
             self.add("assistant", text if text.strip() else None, tool_calls=list(map(stored, calls)))
             try:
@@ -432,7 +432,11 @@ class Session:
             self.add("tool", "The arguments are not JSON.", tool_call_id=call["id"])
         if arguments is None or not all(isinstance(arguments.get(field), str) for field in fields):
             return f"The arguments must be a JSON object with the strings {', '.join(fields)}."
-        shown = {"toolCallId": os.urandom(8).hex(), "title": f"{name} {arguments[fields[0]]}", "kind": kind}
+        shown = {
+            "toolCallId": f"shown-{len(self.history)}",
+            "title": f"{name} {arguments[fields[0]]}",
+            "kind": kind,
+        }
         self.update("tool_call", **shown, status="pending", rawInput=arguments)
         status = "failed"
         try:

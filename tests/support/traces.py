@@ -24,7 +24,7 @@ import h11
 import pytest
 import yaml
 
-from snapshot.agent import folder, surroundings
+from snapshot.agent import folder, process_tree, surroundings
 from snapshot.agent.drivers import acp, client
 from snapshot.agent.drivers.context import Sharing
 from snapshot.agent.drivers.rpc import Peer
@@ -150,6 +150,8 @@ def run_for_real(case, **conditions):
 
 
 def _run_for_real(case, conditions):
+    process_tree.adopt_orphans()  # as a worker does
+
     async def run():
         instance = await stages.open_agent(case.scenario, conditions)
         try:

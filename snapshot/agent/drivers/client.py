@@ -60,8 +60,8 @@ class Client:
             raise
 
     def take_end(self, response: JsonObject) -> None:
-        """Of a turn. In a lenient scenario, the rules say whether it may be an error."""
-        if not self.context.is_lenient:
+        """Of a turn. In a lenient scenario, the rules judge an error that came after a call to the model."""
+        if not (self.context.is_lenient and self.context.router.calls):
             self.result("session/prompt", response)
 
     def _how_to_sign_in(self) -> str:

@@ -1,5 +1,6 @@
 """The rules of OpenAI Chat Completions, and DeepSeek's additions to them."""
 
+from collections import Counter
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
@@ -124,13 +125,17 @@ def _pairs(messages: list[Json], start: int) -> Iterator[Fault]:
         at, role = n, text(messages[n], "role")
         made = objects(listed(messages[n], "tool_calls")) if role == "assistant" else []
         calls = {text(call, "id"): call for call in made}
-        answered = set()
+        answered: Counter[str] = Counter()
         n += role != "tool"
         while n < len(messages) and text(messages[n], "role") == "tool":
-            answered.add(call_id := text(messages[n], "tool_call_id"))
+            call_id = text(messages[n], "tool_call_id")
+            answered[call_id] += 1
             if call_id not in calls:
                 fact = f"the result for {named(call_id)} does not follow a message with that call"
                 yield Fault(rules.RESULT_HAS_CALL, f"messages[{n}]", fact)
+            elif answered[call_id] > len(made) - len(calls) + 1:  # a model may repeat an id itself
+                fact = f"the call {named(call_id)} already has a result"
+                yield Fault(rules.RESULT_UNIQUE, f"messages[{n}]", fact)
             n += 1
         for call_id, call in calls.items():
             if call_id not in answered:

@@ -18,7 +18,7 @@ from textwrap import indent
 from msgspec import structs
 
 from snapshot.base.errors import UsageError
-from snapshot.base.failure import Failure, FailureKind, Standing
+from snapshot.base.failure import Failure, FailureKind
 from snapshot.base.text import counted
 from snapshot.commands import execution
 from snapshot.commands.explore import trials, variants
@@ -34,6 +34,8 @@ from snapshot.report.model import Observer, Report
 from snapshot.results import fingerprints
 from snapshot.results.output import Output
 from snapshot.results.result import Habits, Plan, Result, Status
+from snapshot.rulebook.work import TURN_NO_HANG
+from snapshot.suite import layers
 from snapshot.suite.composition import Composition, Known
 from snapshot.suite.config import SUITE_FILE
 from snapshot.suite.scenario import Suite
@@ -193,22 +195,23 @@ class _Exploration:
             doubtful = {lead: shown for lead, shown in leads.items() if lead not in self._proofs}
             again = (one for lead, shown in doubtful.items() if tries[lead] < _INQUIRIES for one in shown)
             self._fan_out(list(dict.fromkeys(again)), is_final=True)
-            for lead, shown in self._leads().items():
-                if tries[lead] >= _INQUIRIES:
-                    self._withdraw(lead, shown)
+            left = self._leads()
+            for lead, shown in doubtful.items():
+                if lead not in left or tries[lead] >= _INQUIRIES:
+                    self._withdraw(lead, shown[0], left.get(lead, []))
 
     def _schedule_attempt(self, variant: Variant, key: str, attempt: Attempt) -> None:
         job = self._trials.job(variant.story, key, attempt.draft, Trial(), is_final=attempt.is_final)
         job = replace(job, out=self._scratch, keeps_folder=False)
         self._schedule.add(Work(job, max(self._results[variant.key].duration_ms, _USUAL_MS), has_sequel=True))
 
-    def _withdraw(self, lead: Lead, shown: list[Variant]) -> None:
+    def _withdraw(self, lead: Lead, first: Variant, shown: list[Variant]) -> None:
+        if shown or lead.rule != TURN_NO_HANG.id:  # otherwise the agent was only slow
+            label = lead.rule + f" ({lead.subject})" * bool(lead.subject)
+            self._plan.notes.append(f"{first.key} showed {label}, but a new process did not show it again.")
         for result in (self._results[one.key] for one in shown):
             finding = Lead.all_of(result)[lead]
-            doubt = structs.replace(
-                finding, standing=Standing.NOTE, why="it did not show when it was run again"
-            )
-            result.findings = [doubt if one is finding else one for one in result.findings]
+            result.findings.remove(finding)
             result.failures = [one for one in result.failures if not _is_of(one, finding.label)]
             self._save(structs.replace(result, status=Status.FAILED if result.failures else Status.PASSED))
 
@@ -272,6 +275,9 @@ def _notes(selected: list[Variant]) -> list[str]:
 
 
 def _within_reach(composition: Composition) -> list[Known]:
-    """No built-in story calls a tool of a server."""
+    """No story calls a tool of a server. A preset's list for its own release is not the user's to change."""
     listed = ("mcp-tool-offered", "mcp-parameters-offered") if composition.mcp_servers else ()
-    return [one for one in composition.known if not one.rule.startswith("mcp-") or one.rule in listed]
+    presets = layers.preset_names() if composition.is_release else ()
+    given = {Known(**one) for name in presets for one in layers.preset(name).get("known", ())}
+    own = (one for one in composition.known if one not in given)
+    return [one for one in own if not one.rule.startswith("mcp-") or one.rule in listed]

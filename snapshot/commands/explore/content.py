@@ -11,8 +11,8 @@ from snapshot.commands.explore.mishaps import Vary
 from snapshot.commands.explore.point import Point, Varied, points
 from snapshot.suite.verbs import Act, Verb
 
-# Each means something to a function that replaces text.
-_SPECIAL = r"costs $& or $1, $$ and $` in C:\new\1 \g<0> café"
+# Each means something to a function that replaces text. None makes one fail, which an agent could report.
+_SPECIAL = r"costs $& or $1, $$ and $` in C:\new\table \\ \g<0> café"
 _EMOJI = "😀"
 # 240 kB is past every limit seen on a tool's output, and within those on the size of a file.
 _LONG = {"line": _EMOJI * 60_000, "lines": "\n".join([_EMOJI * 400] * 150)}

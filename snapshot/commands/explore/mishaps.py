@@ -6,9 +6,10 @@ from typing import TypeAlias
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
 from snapshot.commands.explore import draft
-from snapshot.commands.explore.point import Point, Varied
+from snapshot.commands.explore.point import Point, Spelled, Varied
 from snapshot.commands.explore.stories import OPENING
 from snapshot.formats import chunks, tokens
+from snapshot.model.wires import replies
 from snapshot.suite.steps import PENDING, Op
 from snapshot.suite.verbs import Verb
 
@@ -54,13 +55,22 @@ def cut_text(point: Point) -> Iterator[Varied]:
     yield point.before({**_half_a_text(point), "error": _CLOSED})
 
 
+def _with_last(spelled: Spelled, text: str) -> Spelled:
+    """A model orders arguments as it likes. With this one last, a cut call lacks none of the others."""
+    fields = replies.parse_object(spelled.text) if spelled.key == "arguments" else None
+    ordered = sorted((fields or {}).items(), key=lambda field: text in jsonio.dumps(field[1]))
+    return spelled._replace(text=jsonio.dumps(dict(ordered))) if fields else spelled
+
+
 def _half_a_call(point: Point) -> JsonObject:
     """The last call is cut just short of the end of what it does, so that running it would show."""
     spelled = point.spelled(last := len(point.calls) - 1)
     act = dict(point.acts()).get(last)
     said = (act.new or act.command or act.path).strip().splitlines()[-1:] if act else []
     forms = [form for line in said for form in (jsonio.dumps(line)[1:-1], line) if form in spelled.text]
-    end = spelled.text.rindex(forms[0]) + len(forms[0]) if forms else len(spelled.text.rstrip('"]} '))
+    spelled = _with_last(spelled, forms[0]) if forms else spelled
+    is_found = forms and forms[0] in spelled.text
+    end = spelled.text.rindex(forms[0]) + len(forms[0]) if is_found else len(spelled.text.rstrip('"]} '))
     end = max(end - point.random.randint(1, 3), 1)
     if token := tokens.around(spelled.text, end):
         end = spelled.text.rindex(token, 0, end + len(token) - 1)

@@ -13,7 +13,7 @@ _MOST_TRIES = 30  # each is a run of the agent
 def shrink(whole: Draft, is_valid: Callable[[Draft], bool]) -> Generator[Draft, bool, Draft]:
     """Yields each candidate, and is sent whether it shows the finding."""
     tries = 0
-    for cuts in (_without_turns, _without_entries, _without_parts, _without_files):
+    for cuts in (_without_turns, _without_entries, _without_calls, _without_words, _without_files):
         kept = 0  # the cuts that have failed, which come before the untried ones
         while tries < _MOST_TRIES and (rest := list(cuts(whole))[kept:]):
             is_tried = is_valid(rest[0])
@@ -50,13 +50,18 @@ def _only_ends_its_turn(whole: Draft, at: int) -> bool:
     return list(whole.entries[at]) == ["text"] and at + 1 == whole.turn(at).stop
 
 
-def _without_parts(whole: Draft) -> Iterator[Draft]:
+def _without_calls(whole: Draft) -> Iterator[Draft]:
     for at in whole.replies:
         reply, calls = whole.entries[at], draft.calls_of(whole.entries[at])
         for index in range(len(calls)) if calls[1:] else ():
             yield whole.spliced(at, at + 1, draft.with_calls(reply, calls[:index] + calls[index + 1 :]))
+
+
+def _without_words(whole: Draft) -> Iterator[Draft]:
+    for at in whole.replies:
+        reply = whole.entries[at]
         parts = [key for key in ("reasoning", "text") if key in reply]
-        for key in parts if calls else parts[:-1]:
+        for key in parts if draft.calls_of(reply) else parts[:-1]:
             yield whole.spliced(at, at + 1, {name: one for name, one in reply.items() if name != key})
 
 

@@ -85,6 +85,7 @@ def _chat():
     add("call-has-result", chat(USER, two, one, USER, other), loop(), also=("result-has-call",))
     add("result-has-call", chat(USER, chat_calls("c1"), one, other), loop())
     add("result-has-call", chat(one), loop())
+    add("result-unique", chat(USER, chat_calls("c1"), one, one), chat(USER, chat_calls("c1", "c1"), one, one))
     add("calls-not-empty", chat(USER, {**DONE, "tool_calls": []}), chat(USER, {**DONE, "tool_calls": None}))
     add("call-id-format", loop("c" * 41), loop("c" * 40))
     add("call-id-format", loop("c" * 41), [Ask(chat(), [called("c" * 41)]), loop("c" * 41)])

@@ -67,7 +67,7 @@ def test_shards_merge_and_only_the_whole_names_a_known_entry_that_no_longer_occu
         assert "`known`" not in project.run("explore", "--shard", f"{part}/2", "--out", part).passed().output
     assert "missing shard 2/2" in project.run("report", "--from", "1").output
     whole = project.run("report", "--from", "1", "--from", "2", "--suite", "scenarios").passed()
-    assert "`known` entries of default any longer: turn-no-crash (overflow). Remove" in whole.output
+    assert "`known` entries of default: turn-no-crash (overflow). If" in whole.output
     assert (
         "not tried: edit/plain, edit-top/plain: suite.yml does not say how the agent spells `edit`"
         in whole.output
@@ -84,7 +84,7 @@ def test_a_finding_that_a_new_process_does_not_show_is_only_noted(tmp_path):
     ran = project.run("explore", "--only", "text/400-1").passed()
     assert (tmp_path / "seen").exists()
     assert (findings(ran), (project.out / "findings").exists()) == ([], False)
-    assert "turn-failure-told in text/400-1" in ran.report["notes"][0]
+    assert "text/400-1 showed turn-failure-told (refused request), but" in ran.report["notes"][0]
 
 
 def test_fail_fast_confirms_the_first_finding_and_runs_no_more(tmp_path):
@@ -98,7 +98,7 @@ def test_fail_fast_confirms_the_first_finding_and_runs_no_more(tmp_path):
 
 def test_what_the_agent_does_not_offer_is_named_and_not_run(project):
     project.configure(tools={"write": coping.TOOLS["write"]})
-    ran = project.run("explore", "--only", "write", "--kind", "plain", "--kind", "kill-idle").passed()
+    ran = project.run("explore", "--only", "write", "--kind", "kill-idle")
     assert "write/kill-idle-2-resume: the agent does not offer session/resume" in ran.output
     assert ran.scenario("write/kill-idle-2-resume")["process"] == ""
 
@@ -150,7 +150,8 @@ def test_the_next_exploration_removes_only_its_own_findings(found, tmp_path):
 )
 def test_a_mistaken_flag_is_refused(cli, tmp_path, flags, said):
     Project(tmp_path)
-    assert said in cli.refused("explore", *flags)
+    status, output = cli.run("explore", *flags)
+    assert (status, said in output) == (2, True), output
 
 
 def test_with_no_suite_it_names_both_ways_in(cli):

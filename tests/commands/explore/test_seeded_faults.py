@@ -21,7 +21,7 @@ SHOWN_BY = {
     "blank_stored_empty": ("text/blank-1", "message-not-empty (assistant)"),
     "reasoning_stored_empty": ("text/reasoning-alone-1", "message-not-empty (assistant)"),
     "unknown_tool_unanswered": ("text/unknown-tool-1", "call-has-result"),
-    "malformed_answered_twice": ("write/bad-arguments-1-not-json", "result-once"),
+    "malformed_answered_twice": ("write/bad-arguments-1-not-json", "result-unique"),
     "cancel_keeps_half_call": ("write/cancel-arguments-1", "call-has-result"),
     "cancel_forgets_turn": ("write/cancel-text-1", "turn-remembers (cancel)"),
     "cancel_spares_children": ("shell/cancel-command-1", "turn-cancel-stops (command)"),
@@ -38,7 +38,7 @@ SHOWN_BY = {
     "edit_recodes_latin1": ("edit/latin-1-2", "edit-keeps-bytes (not UTF-8)"),
     "edit_expands_escapes": ("edit/special-characters-2", "edit-as-asked"),
     "spaces_split_backup": ("edit/spaces-in-name-2", "edit-leaves-no-copy"),
-    "clip_splits_emoji": ("read/long-output-1-line", "no-lone-surrogate"),
+    "clip_splits_emoji": ("read/long-output-1-line", "turn-characters-whole"),
 }
 
 
