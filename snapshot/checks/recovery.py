@@ -238,6 +238,9 @@ def _repeats(turn: Turn, turns: list[Turn]) -> str:
     """Against the request that first showed each prompt, in which an agent may quote it as it likes."""
     sent = turns[: turn.number]
     for one in (one for one in sent if one.replies and sum(one.prompt in t.prompt for t in sent) == 1):
-        if (times := _times(one.prompt, turn.replies[-1])) > _times(one.prompt, one.replies[0]) > 0:
+        at_first, times = _times(one.prompt, one.replies[0]), _times(one.prompt, turn.replies[-1])
+        if times > at_first > 0:
             return f"the model was shown prompt {one.number} {times} times"
+        if one is turn and at_first and not times:
+            return "before the turn had ended, the model was no longer shown that prompt"
     return ""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
-from snapshot.base.failure import FailureKind, Nature
+from snapshot.base.failure import Failure, FailureKind, Nature
 from snapshot.planning.options import Options
 from snapshot.report.model import Cause, Report, Verdict
 from snapshot.results.result import Status
@@ -22,9 +22,7 @@ def for_causes(report: Report, causes: list[Cause]) -> dict[str, str]:
     """The command that reruns their scenarios and, where it would work, the one that accepts them."""
     verdicts = list(dict.fromkeys(verdict for cause in causes for verdict in cause.verdicts))
     if report.mode is Mode.EXPLORE:
-        first, labels = verdicts[0], {cause.failure.subject for cause in causes}
-        written = [first.folder_of(one) for one in first.findings if one.scenario and one.label in labels]
-        return {"rerun": _rerun(report, [first])} | ({"copy": to_copy(report, written[0])} if written else {})
+        return _for_variant(report, verdicts[0], [cause.failure for cause in causes])
     if report.mode is not Mode.REPLAY or not all(cause.topic for cause in causes):
         ids = {cause.id for cause in causes}
         is_all = all(one.id in ids for verdict in verdicts for one in report.causes_of[verdict])
@@ -41,6 +39,12 @@ def for_causes(report: Report, causes: list[Cause]) -> dict[str, str]:
         "rerun": _rerun(report, verdicts if len(verdicts) <= _NAMED_FOR_ACCEPT else []),
         "accept": _command(Mode.ACCEPT, flags, [], report.suite, out),
     }
+
+
+def _for_variant(report: Report, verdict: Verdict, failures: list[Failure]) -> dict[str, str]:
+    labels = {failure.subject for failure in failures}
+    written = [verdict.folder_of(one) for one in verdict.findings if one.scenario and one.label in labels]
+    return {"rerun": _rerun(report, [verdict])} | ({"copy": to_copy(report, written[0])} if written else {})
 
 
 def to_copy(report: Report, folder: str) -> str:
@@ -66,6 +70,8 @@ def obstacles(causes: list[Cause]) -> list[str]:
 
 
 def for_scenario(report: Report, verdict: Verdict) -> dict[str, str]:
+    if report.mode is Mode.EXPLORE:
+        return _for_variant(report, verdict, verdict.failures)
     shared = [change for change in verdict.changes if change.owner != verdict.key]
     if report.mode is not Mode.REPLAY or not (shared and verdict.acceptable):
         return _for_whole(report, [verdict], is_all_shown=True)

@@ -102,6 +102,7 @@ class Output:
         """An empty folder for a scenario of `explore`."""
         folder = self.root / FINDINGS / name
         self._write(folder.parent / _WRITTEN, jsonio.encode([*self._findings(), name]))
+        files.remove_tree(folder)
         folder.mkdir()
         return folder
 

@@ -26,10 +26,8 @@ _REOPENS = {Op.LOAD_SESSION: ("loadSession",), Op.RESUME_SESSION: ("sessionCapab
 async def explore(
     job: Job, trial: Trial, agents: AgentManager, restart: Callable[[], None]
 ) -> tuple[Attempt, Process]:
-    scenario = job.scenario
-    told = story.parse(
-        yamlio.parse(trial.script, names.SCRIPT), scenario.profile, scenario.composition, trial.seed
-    )
+    scenario, label = job.scenario, f"actual/{job.scenario.key}/{names.SCRIPT}"
+    told = story.parse(yamlio.parse(trial.script, label), scenario.profile, scenario.composition, trial.seed)
     case = replace(Case.of_story(scenario, told), seed=trial.seed)
     attempt, process = await agents.run(job, case, restart)
     return judged(trial, case, attempt), process

@@ -110,3 +110,8 @@ def test_an_agent_that_calls_the_model_after_a_cancel_is_found(run):
         ),
     )
     assert findings_of(*run(script, *change)) == [("turn-cancel-stops", "model call")]
+
+
+def test_a_retry_that_loses_its_own_prompt_is_a_finding(run):
+    lose = "            self.history[-1]['content'] = 'Go on.'; body = self.request()\n"
+    assert findings_of(*run(FAILS_ONCE, RETRY, lose + RETRY)) == [("turn-remembers", "server error")]

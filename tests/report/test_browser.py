@@ -3,9 +3,10 @@ import time
 import pytest
 
 from snapshot.base import jsonio
-from snapshot.base.failure import Differences, Failure, FailureKind, Where
+from snapshot.base.failure import Differences, Failure, FailureKind, Finding, Standing, Where
 from snapshot.evidence.file_changes import WorkspaceChange
 from snapshot.report import page
+from snapshot.results.result import Cell, Status
 from snapshot.transcript import CANONICAL_SESSION_JSONL
 from tests.report import chromium, runs
 from tests.report.samples import (
@@ -314,3 +315,16 @@ def test_nothing_is_cut_off_on_a_phone(phone):
         assert phone.one(title).is_displayed()
         assert phone.one(title).size["width"] > 250
         assert phone.one(title).size["height"] > 40
+
+
+def test_the_grid_has_each_variant_by_its_outcome_and_leads_to_it(view):
+    known = [Finding("edit-keeps-bom", "", "It is gone.", "", "", Standing.KNOWN)]
+    view.open(
+        passed("edit/bom-2", cell=Cell("edit", "content", "bom", 9), findings=known),
+        passed("edit/400-1", cell=Cell("edit", "provider", "400", 1)),
+        failed("edit/400-2", cell=Cell("edit", "provider", "400", 1)),
+        passed("<b>/400-1", cell=Cell("<b>", "provider", "400", 1), status=Status.SKIPPED),
+    )
+    assert view.texts("#grid tr") == ["edit<b>", "provider 400✓✗·", "content bom!"]
+    view.one("#grid a.failed").click()
+    assert view.focused() == "edit/400-2"

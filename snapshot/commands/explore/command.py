@@ -8,7 +8,6 @@ import sys
 import tempfile
 import time
 import uuid
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,17 +21,17 @@ from snapshot.base.failure import Failure, FailureKind
 from snapshot.base.text import counted
 from snapshot.commands import execution
 from snapshot.commands.explore import trials, variants
+from snapshot.commands.explore.draft import Draft
 from snapshot.commands.explore.inquiry import Attempt, Inquiries, Lead, Proof
 from snapshot.commands.explore.kinds import PLAIN
 from snapshot.commands.explore.trials import Trials
 from snapshot.commands.explore.variants import Variant
-from snapshot.formats import names
 from snapshot.planning import selection
 from snapshot.planning.options import Options
 from snapshot.report import aggregate, publish
 from snapshot.report.model import Observer, Report
 from snapshot.results import fingerprints
-from snapshot.results.output import Output
+from snapshot.results.output import FINDINGS, Output
 from snapshot.results.result import Habits, Plan, Result, Status
 from snapshot.rulebook.work import TURN_NO_HANG
 from snapshot.suite import layers
@@ -43,7 +42,6 @@ from snapshot.workers.job import Job, Trial
 from snapshot.workers.pool import Listener, Pool, Schedule, Work
 from snapshot.workers.worker_start import Spawner
 
-_INQUIRIES = 2  # into one finding
 _USUAL_MS = 200
 _SHOWN_LINES = 30  # of a finding's script
 
@@ -179,26 +177,24 @@ class _Exploration:
         return {lead: shown for lead, shown in found.items() if lead not in self._proofs}
 
     def _inquire(self) -> None:
-        tries: Counter[Lead] = Counter()
-        while leads := self._leads():
+        doubtful = self._prove()
+        self._fan_out(list(dict.fromkeys(one for shown in doubtful.values() for one in shown)), is_final=True)
+        left = self._prove()
+        for lead, shown in (doubtful | left).items():
+            if lead not in self._proofs:
+                self._withdraw(lead, shown[0], left.get(lead, []))
+
+    def _prove(self) -> dict[Lead, list[Variant]]:
+        """Gives the leads that still have no proof."""
+        self._schedule, inquiries = Schedule([]), Inquiries(self._schedule_attempt, self._proofs)
+        if leads := self._leads():
             self._observer.note(
                 f"Shrinking {counted(len(leads), 'finding')}, to confirm each on a new process."
             )
-            self._schedule, inquiries = Schedule([]), Inquiries(self._schedule_attempt)
-            for lead, shown in leads.items():
-                inquiries.open(lead, shown[0])
-            try:
-                self._pool(inquiries)
-            finally:
-                self._proofs |= inquiries.proofs
-            tries.update(leads.keys())
-            doubtful = {lead: shown for lead, shown in leads.items() if lead not in self._proofs}
-            again = (one for lead, shown in doubtful.items() if tries[lead] < _INQUIRIES for one in shown)
-            self._fan_out(list(dict.fromkeys(again)), is_final=True)
-            left = self._leads()
-            for lead, shown in doubtful.items():
-                if lead not in left or tries[lead] >= _INQUIRIES:
-                    self._withdraw(lead, shown[0], left.get(lead, []))
+        for lead, shown in leads.items():
+            inquiries.open(lead, shown[0])
+        self._pool(inquiries)
+        return self._leads()
 
     def _schedule_attempt(self, variant: Variant, key: str, attempt: Attempt) -> None:
         job = self._trials.job(variant.story, key, attempt.draft, Trial(), is_final=attempt.is_final)
@@ -207,8 +203,9 @@ class _Exploration:
 
     def _withdraw(self, lead: Lead, first: Variant, shown: list[Variant]) -> None:
         if shown or lead.rule != TURN_NO_HANG.id:  # otherwise the agent was only slow
-            label = lead.rule + f" ({lead.subject})" * bool(lead.subject)
-            self._plan.notes.append(f"{first.key} showed {label}, but a new process did not show it again.")
+            self._plan.notes.append(
+                f"{first.key} showed {lead.label}, but a new process did not show it again."
+            )
         for result in (self._results[one.key] for one in shown):
             finding = Lead.all_of(result)[lead]
             result.findings.remove(finding)
@@ -218,9 +215,9 @@ class _Exploration:
     def _write_findings(self) -> None:
         for lead, proof in sorted(self._proofs.items()):
             folder = self._output.add_finding(lead.name)
-            trials.write(folder, proof.variant.story, proof.draft, f"Shows {proof.finding.label}.")
+            trials.write(folder, proof.story, proof.draft, f"Shows {lead.label}.")
             for result in (one for one in self._results.values() if lead in Lead.all_of(one)):
-                _refer(result, lead, proof)
+                _refer(result, lead, proof.draft)
                 self._output.write_result(result)
 
 
@@ -228,18 +225,15 @@ def _is_of(failure: Failure, label: str) -> bool:
     return failure.kind is FailureKind.FINDING and failure.subject == label
 
 
-def _refer(result: Result, lead: Lead, proof: Proof) -> None:
-    """Point the result to the scenario. The variant that it came from takes its words, too."""
-    own = Lead.all_of(result)[lead]
-    message = proof.finding.message if result.key == proof.variant.key else own.message
-    finding = structs.replace(own, message=message, scenario=lead.name)
-    result.findings = [finding if one is own else one for one in result.findings]
-    lines = proof.draft.script.splitlines()
-    script = "\n".join(lines[:_SHOWN_LINES] + ["…"] * (len(lines) > _SHOWN_LINES))
+def _refer(result: Result, lead: Lead, draft: Draft) -> None:
+    """Point the result to the finding's scenario."""
+    own, lines = Lead.all_of(result)[lead], draft.script.splitlines()
+    result.findings[result.findings.index(own)] = structs.replace(own, scenario=lead.name)
+    script = indent("\n".join(lines[:_SHOWN_LINES] + ["…"] * (len(lines) > _SHOWN_LINES)), "  ")
     for at, failure in enumerate(result.failures):
         if _is_of(failure, own.label):
-            hint = f"This {names.SCRIPT} shows it:\n{indent(script, '  ')}\n{failure.hint}"
-            result.failures[at] = structs.replace(failure, message=finding.account, hint=hint)
+            hint = f"The scenario {FINDINGS}/{lead.name} shows it with this script:\n{script}\n{failure.hint}"
+            result.failures[at] = structs.replace(failure, hint=hint)
 
 
 def _plan(suite: Suite, options: Options, selected: list[Variant], share: dict[str, Variant]) -> Plan:

@@ -11,6 +11,7 @@ from snapshot.base import jsonio
 from snapshot.base.failure import Finding, Standing
 from snapshot.commands.explore import shrinking, trials
 from snapshot.commands.explore.draft import Draft
+from snapshot.commands.explore.stories import Story
 from snapshot.commands.explore.variants import Variant
 from snapshot.results.result import Result
 from snapshot.workers.job import Job
@@ -31,6 +32,10 @@ class Lead(NamedTuple):
         return {cls(result.composition, one.rule, one.subject): one for one in firm}
 
     @property
+    def label(self) -> str:
+        return f"{self.rule} ({self.subject})" if self.subject else self.rule
+
+    @property
     def name(self) -> str:
         """Of its scenario. A digest keeps apart the subjects that would be spelled alike."""
         words = self.composition * (self.composition != "default"), self.rule, self.subject
@@ -40,9 +45,8 @@ class Lead(NamedTuple):
 
 
 class Proof(NamedTuple):
-    variant: Variant
+    story: Story
     draft: Draft
-    finding: Finding
 
 
 class Attempt(NamedTuple):
@@ -60,8 +64,8 @@ def inquire(lead: Lead, variant: Variant) -> Generator[Attempt, Result, Proof | 
     except StopIteration as end:
         small: Draft = end.value
     for draft in [small] + [variant.draft] * (small != variant.draft):
-        if finding := Lead.all_of((yield Attempt(draft, is_final=True))).get(lead):
-            return Proof(variant, draft, finding)
+        if lead in Lead.all_of((yield Attempt(draft, is_final=True))):
+            return Proof(variant.story, draft)
     return None
 
 
@@ -75,8 +79,8 @@ class _Open:
 class Inquiries:
     """Several side by side in one pool, of which this is the listener."""
 
-    def __init__(self, schedule: Callable[[Variant, str, Attempt], None]) -> None:
-        self.proofs: dict[Lead, Proof] = {}
+    def __init__(self, schedule: Callable[[Variant, str, Attempt], None], proofs: dict[Lead, Proof]) -> None:
+        self._proofs = proofs  # gets each as it comes, so that an interrupt loses none
         self._schedule = schedule
         self._waiting: dict[str, _Open] = {}  # by the key of the run that each waits for
         self._numbers = count(1)
@@ -95,7 +99,7 @@ class Inquiries:
         try:
             attempt = one.steps.send(result) if result else next(one.steps)
         except StopIteration as end:
-            self.proofs |= {one.lead: end.value} if end.value else {}
+            self._proofs |= {one.lead: end.value} if end.value else {}
             return
         self._waiting[key := f"trial-{next(self._numbers)}"] = one
         self._schedule(one.variant, key, attempt)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from snapshot.base import limits, yamlio
-from snapshot.base.errors import FormatError, UsageError
+from snapshot.base.errors import UsageError
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.shapes import listed
 from snapshot.commands.explore.draft import Draft
@@ -105,19 +105,23 @@ def built_in(composition: Composition) -> Iterator[Story]:
 
 
 def of_scenario(suite: Suite, scenario: Scenario) -> Story:
-    """Raises UsageError. A recording is put into a script's words."""
-    tree, path = Tree(suite.root), f"{scenario.source}/{names.SCRIPT}"
-    try:
-        if faults := guards.check_inputs(suite, scenario, tree, Mode.REFRESH):
-            raise UsageError(listed(faults))
-        if tree.exists(path):
-            entries = yamlio.parse(tree.text(path, limits.CONFIG_BYTES), path).value
-        else:
+    """Raises UsageError for a faulty one. A recording is put into a script's words, if it can be."""
+    tree, path, label = (
+        Tree(suite.root),
+        f"{scenario.source}/{names.SCRIPT}",
+        f"{scenario.source}/{MANIFEST_FILE}",
+    )
+    if faults := guards.check_inputs(suite, scenario, tree, Mode.REFRESH):
+        raise UsageError(f"{scenario.key} cannot be varied: {listed(faults)}")
+    entries, lacks = [], "the model says nothing in it"
+    if tree.exists(path):
+        entries = yamlio.parse(tree.text(path, limits.CONFIG_BYTES), path).value
+    else:
+        try:
             entries = conversion.plain_entries(scenario, tree)
-        written = yamlio.parse(tree.text(label := f"{scenario.source}/{MANIFEST_FILE}"), label).value
-        draft = Draft.of(entries, Seed.read(scenario.seed))
-    except (UsageError, FormatError) as error:
-        raise UsageError(f"{scenario.key} cannot be varied: {error.message}", error.hint) from None
+        except UsageError as error:
+            lacks = f"no script can tell it, since {error.message}"
+    draft, written = Draft.of(entries, Seed.read(scenario.seed)), yamlio.parse(tree.text(label), label).value
     settings = {key: written[key] for key in _SETTINGS if key in written}
-    lacks = "" if draft.replies else "the model says nothing in it"
+    lacks = "" if draft.replies else lacks
     return Story(scenario.key, scenario.composition, scenario.profile, draft, settings=settings, lacks=lacks)

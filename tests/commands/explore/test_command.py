@@ -34,7 +34,8 @@ def test_a_finding_fails_and_is_shrunk_to_what_shows_it(found):
         "- The list has figs.\n"
     )
     assert (folder / "workspace/list.txt").read_bytes().startswith(b"\xef\xbb\xbfapples\n")
-    assert finding["message"].startswith("script.yml:2: ")
+    assert finding["message"].startswith("actual/edit/bom-2/script.yml:5: ")
+    assert "- edit: " in (project.out / "actual/edit/bom-2/script.yml").read_text().splitlines()[4]
     assert "    - prompt: Add figs to the list.\n" in ran.output
     assert "rerun:  snapshot explore --only edit/bom-2\n" in ran.output
     cases = ElementTree.parse(project.out / "junit.xml").iter("testcase")
