@@ -29,6 +29,7 @@ def test_the_page_is_current_and_names_every_rule():
 
 
 def test_each_rule_of_an_agents_own_work_has_a_test():
-    files = ("test_edits.py", "test_turns.py", "test_mcp_delivery.py")
+    files = ("test_edits.py", "test_turns.py", "test_mcp_delivery.py", "test_recovery.py")
+    files += ("../commands/explore/test_seeded_faults.py",)
     tests = "".join((ROOT / "tests/checks" / name).read_text(encoding="utf-8") for name in files)
-    assert [rule.id for rule in declared(work) if f'"{rule.id}"' not in tests] == []
+    assert [rule.id for rule in declared(work) if not re.search(f'"{rule.id}[" ]', tests)] == []

@@ -57,3 +57,4 @@ known:
   - {rule: edit-keeps-line-ends, subject: mixed, why: An edit gives all lines the same end.}
   - {rule: edit-as-asked, subject: trailing spaces, why: It strips them from new text outside Markdown.}
   - {rule: mcp-result-delivered, subject: text beside structuredContent, why: It sends only the structure.}
+  - {rule: reasoning-prefix, subject: messages, why: After a compaction it sends earlier thinking back.}

@@ -45,3 +45,4 @@ known:
   - {rule: mcp-result-delivered, subject: binary resource, why: It drops such parts.}
   - {rule: mcp-result-delivered, subject: audio, why: It drops such parts.}
   - {rule: mcp-result-delivered, subject: image, why: It drops such parts.}
+  - {rule: message-not-empty, subject: assistant, why: It sends an empty reply back with null content.}

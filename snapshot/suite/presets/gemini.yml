@@ -48,3 +48,4 @@ known:
   - {rule: mcp-tool-offered, subject: next page, why: It reads only the first page of a server's tools.}
   - {rule: mcp-result-delivered, subject: structuredContent, why: It sends only a result's content.}
   - {rule: acp-absolute-path, subject: tool_call, why: A load repeats the model's relative path.}
+  - {rule: turn-failure-told, subject: cut stream, why: A cut reply to a tool's result is taken for whole.}

@@ -42,3 +42,4 @@ mcp:
 
 known:
   - {rule: edit-keeps-bytes, subject: not UTF-8, why: An edit turns other bytes into U+FFFD.}
+  - {rule: turn-failure-told, subject: overflow, why: It prints nothing and exits with status 0.}

@@ -50,3 +50,5 @@ known:
   - {rule: edit-keeps-line-ends, subject: mixed, why: An edit turns mixed line ends into CRLF.}
   - {rule: edit-keeps-bytes, subject: not UTF-8, why: An edit turns other bytes into U+FFFD.}
   - {rule: acp-extension-name, subject: craft/drainMidTurnQueue, why: The name lacks its underscore.}
+  - {rule: acp-extension-name, subject: qwen/notify/session/mode-update, why: The name lacks its underscore.}
+  - {rule: turn-characters-whole, why: It cuts long output inside a character.}
