@@ -56,7 +56,7 @@ KINDS: dict[Family, tuple[Kind, ...]] = {
         Kind("cancel-arguments", "A cancel comes while a call streams.", mishaps.cancel_arguments),
         Kind("cancel-permission", "A cancel comes while the agent asks for permission.", answer(PENDING)),
         Kind("cancel-command", "A cancel comes while a command runs.", mishaps.cancel_command),
-        Kind("cancel-parallel", "The same, with another call in the reply.", mishaps.cancel_parallel),
+        Kind("cancel-parallel", "The same, with more calls in the reply.", mishaps.cancel_parallel),
         Kind("allow-always", "A call is allowed for good.", answer("allow_always")),
         Kind(
             "reject-once",

@@ -21,6 +21,7 @@ _DROPPED = {"code": "TRANSPORT", "message": "The connection was lost."}
 _CLOSED = {"code": "STREAM_CLOSED", "message": "The stream ended early."}
 # It lasts longer than any wait for its end, and does no harm if it is left running.
 _SLOW = {"shell": "echo started; sleep 45; echo ended"}
+_LATER = {"write": {"path": "later.txt", "content": "Too late.\n"}}  # a command might be killed as it starts
 
 
 def first(reply: JsonObject) -> Vary:
@@ -147,7 +148,8 @@ def cancel_arguments(point: Point) -> Iterator[Varied]:
 def _at_command(point: Point, has_more: bool) -> Iterator[Varied]:
     prompt = point.story.draft.entries[point.turn.start]["prompt"]
     for index in (n for n, act in point.acts() if act.verb is Verb.SHELL and isinstance(prompt, str)):
-        calls = [*point.calls[:index], _SLOW, *(point.calls[index:] if has_more else ())]
+        later = [*point.calls[index:], *[_LATER] * (Verb.WRITE in point.story.composition.tools)]
+        calls = [*point.calls[:index], _SLOW, *(later if has_more else ())]
         varied = point.ending(draft.with_calls(point.reply, calls))
         step = {"op": Op.PROMPT_AND_CANCEL.value, "text": prompt, "waitForCommand": True}
         told = varied.draft.spliced(point.turn.start, point.turn.start + 1, {"step": step})
