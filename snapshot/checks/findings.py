@@ -44,8 +44,8 @@ def judge(case: Case, trace: Trace) -> Judged:
         finding = Finding(
             rule.id, subject, _shown(breach.detail, trace), rule.harm, basis.source, standing, why
         )
-        if rule is TURN_CHARACTERS_WHOLE and any(map(_is_firm_on_surrogates, judged.findings)):
-            continue  # the provider's own rule has said it
+        if _is_said_otherwise(finding, judged, case):
+            continue
         if call and _was_accepted(call, case) and finding.label not in judged.accepted:
             judged.accepted.append(finding.label)
         if (finding.label, standing) not in seen and finding.label not in judged.accepted:
@@ -68,8 +68,18 @@ def _breaches(case: Case, trace: Trace) -> Iterator[Breach]:
         yield from recovery.breaches(case, trace, prompted)
 
 
-def _is_firm_on_surrogates(finding: Finding) -> bool:
-    return finding.rule == NO_LONE_SURROGATE.id and finding.standing is not Standing.NOTE
+def _is_said_otherwise(finding: Finding, judged: Judged, case: Case) -> bool:
+    """A cut character breaks two rules. The provider's speaks, unless it is in doubt or the other is known."""
+    if finding.rule == TURN_CHARACTERS_WHOLE.id:
+        return any(
+            one.rule == NO_LONE_SURROGATE.id and one.standing is not Standing.NOTE for one in judged.findings
+        )
+    is_known = any(one.rule == TURN_CHARACTERS_WHOLE.id for one in case.scenario.composition.known)
+    return (
+        (finding.rule, finding.subject) == (NO_LONE_SURROGATE.id, "tool")
+        and case.scenario.manifest.lenient
+        and is_known
+    )
 
 
 def _was_accepted(call: HttpCall, case: Case) -> bool:

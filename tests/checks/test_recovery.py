@@ -15,13 +15,15 @@ EXIT = "    else:\n        serve()\n"
 
 @pytest.fixture
 def run(tmp_path):
-    def run(script, *change, fault="", lenient=True, **conditions):
+    def run(script, *change, fault="", lenient=True, more=None, **conditions):
         source = coping.AGENT.read_text()
         assert not change or source.count(change[0]) == 1
         (tmp_path / "agent.py").write_text(source.replace(*change) if change else source)
         agent = coping.composition(fault, command=["{{python}}", "-I", "-S", str(tmp_path / "agent.py")])
         case = case_of(
-            script, composition=agent | {"exitGraceMs": 1500}, **{"lenient": True} if lenient else {}
+            script,
+            composition=agent | {"exitGraceMs": 1500, **(more or {})},
+            **{"lenient": True} if lenient else {},
         )
         return case, run_for_real(case, **conditions)
 
@@ -115,3 +117,13 @@ def test_an_agent_that_calls_the_model_after_a_cancel_is_found(run):
 def test_a_retry_that_loses_its_own_prompt_is_a_finding(run):
     lose = "            self.history[-1]['content'] = 'Go on.'; body = self.request()\n"
     assert findings_of(*run(FAILS_ONCE, RETRY, lose + RETRY)) == [("turn-remembers", "server error")]
+
+
+@pytest.mark.parametrize(
+    ("known", "rule"),
+    [([], "no-lone-surrogate"), ([{"rule": "turn-characters-whole"}], "turn-characters-whole")],
+)
+def test_a_cut_character_is_one_finding_where_a_provider_is_known_to_refuse_it(run, known, rule):
+    more = {"upstream": {"url": "https://api.deepseek.com"}, "known": known}
+    script = "- prompt: Print.\n- shell: yes 😀 | head -n 20000 | tr -d '\\n'\n- Done."
+    assert [one[0] for one in findings_of(*run(script, fault="clip_splits_emoji", more=more))] == [rule]
