@@ -69,7 +69,7 @@ def _breaches(case: Case, trace: Trace) -> Iterator[Breach]:
 
 
 def _is_said_otherwise(finding: Finding, judged: Judged, case: Case) -> bool:
-    """A cut character breaks two rules. The provider's speaks, unless it is in doubt or the other is known."""
+    """A cut character breaks two rules. The provider's speaks, unless it is a note or ours is known."""
     if finding.rule == TURN_CHARACTERS_WHOLE.id:
         return any(
             one.rule == NO_LONE_SURROGATE.id and one.standing is not Standing.NOTE for one in judged.findings

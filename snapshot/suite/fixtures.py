@@ -177,14 +177,14 @@ def read_pinned(tree: Tree, pin: Pin) -> Pinned:
     hint = f"Refresh {pin.key}, or correct the counts under `header` in its snapshot.yml."
     parent = read_pinning_log(tree, pin)
     headers: list[Json] = [request.get("header") for request in sidecars.pinned_requests(parent)]
-    if len(headers) != 1 + pin.changes:
+    if not headers or (len(headers) != 1 + pin.changes and not pin.is_open):
         raise FormatError(f"the pinning fixture ({pin.key}) has an unexpected request/header count", hint)
     if not all(isinstance(header, dict) for header in headers):
         raise FormatError(f"{pin.key}: pinned request header must be an object", hint)
     if not sidecars.keeps_tool_names(parent) and any(h.get("tools") != sidecars.TOOLS for h in headers):
         raise FormatError(f"{pin.key}: pinned request header tools must equal {sidecars.TOOLS}", hint)
     prompts = sidecars.read_prompts(sidecar(tree, f"{pin.prompt_owner}/{names.prompt_sidecar()}"))
-    if len(prompts) != 1 + (pin.prompt_changes if parent.version >= 3 else pin.changes):
+    if not pin.is_open and len(prompts) != 1 + (pin.prompt_changes if parent.version >= 3 else pin.changes):
         raise FormatError(
             f"the prompt source ({pin.prompt_owner}) has an unexpected system prompt change count", hint
         )

@@ -41,6 +41,7 @@ class Pin:
     changes: int = 0
     prompt_changes: int = 0
     same_as: tuple[str, ...] = ()  # the pins that refresh has found to hold the same sidecars
+    is_open: bool = False  # a lenient one declares no counts, since they depend on how the agent copes
 
     @property
     def owners(self) -> tuple[str, ...]:

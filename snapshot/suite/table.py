@@ -179,7 +179,7 @@ def _pin(row: ManifestRow, rows: Mapping[str, ManifestRow], tree: Tree) -> Pin:
     prompt, schemas = _PROMPT.owner(row), _SCHEMAS.owner(row)
     paths = f"{prompt}/{names.prompt_sidecar()}", f"{schemas}/{names.schemas_sidecar()}"
     same_as = tuple(key for path in paths for key in fixtures.same_as(tree, path) if key in rows)
-    return Pin(row.key, prompt, schemas, _fixture_owner(row, rows), *counts, same_as)
+    return Pin(row.key, prompt, schemas, _fixture_owner(row, rows), *counts, same_as, row.manifest.lenient)
 
 
 def resolve(

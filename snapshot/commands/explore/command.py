@@ -261,11 +261,10 @@ def _plan(suite: Suite, options: Options, selected: list[Variant], share: dict[s
 
 
 def _notes(selected: list[Variant]) -> list[str]:
-    without = (one.story for one in selected if not one.story.profile.has_steps)
-    return [
-        f"A {story.profile.name} agent takes no cancel, answer or kill, so those kinds were not tried."
-        for story in without
-    ][:1]
+    without = ", ".join(
+        sorted({one.story.profile.name for one in selected if not one.story.profile.has_steps})
+    )
+    return [f"A cancel, an answer or a kill needs ACP, so none was tried for {without}."] * bool(without)
 
 
 def _within_reach(composition: Composition) -> list[Known]:

@@ -115,7 +115,7 @@ def _script(request: NewFlags, suite: Suite) -> bytes:
 def _usual_class(request: NewFlags, composition: Composition, peers: list[Scenario]) -> str:
     """The commonest among its like. An agent's prompt depends on how it is started, and on any repository."""
     profile, taken = request.profile, {peer.manifest.header_class for peer in peers}
-    started_alike = [peer for peer in peers if peer.profile.name == profile]
+    started_alike = [peer for peer in peers if peer.profile.name == profile and not peer.manifest.lenient]
     if not started_alike and not composition.args.get(profiles.DEFAULT):
         started_alike = [peer for peer in peers if peer.manifest.header_class == "default"]
     if alike := [

@@ -146,8 +146,13 @@ class _RoleCheck:
     ) -> list[FileMismatch]:
         hint = f"Only a pin may see such a change, and it declares how many in `header.{field}`."
         means = meaning.Meaning(Topic.OTHER, _COUNTED[field])
+        is_open = self._is_pin and self.scenario.pin.is_open
         return self._fail(
-            kind, message, list(diff.leaves(expected, found, message)), lambda _: means, hint=hint
+            kind,
+            message,
+            list(diff.leaves(expected, found, message)),
+            lambda _: means,
+            hint="" if is_open else hint,
         )
 
     def prompts(self) -> Iterator[list[FileMismatch]]:
@@ -175,7 +180,7 @@ class _RoleCheck:
 
     def headers(self) -> Iterator[list[FileMismatch]]:
         pin, requests = self.scenario.pin, sidecars.requests(self.role.log)
-        changes, self.position = pin.changes if self._is_pin else 0, 0
+        changes, self.position = len(self.pinned.headers) - 1 if self._is_pin else 0, 0
         if not all(isinstance(tools, list) for tools in self.role.schemas):
             place = Mismatch(Where("request/header: tools"), "an array", diff.ABSENT)
             yield self._broken(_HEADER, "every request/header must carry an array-valued tools field", place)
@@ -192,7 +197,8 @@ class _RoleCheck:
         means = partial(meaning.of_value, holder="the request to the model")
         for index, (request, tools) in enumerate(zip(requests, self.role.schemas, strict=True), 1):
             self._reach("request/header", index - 1)
-            seen += request.get("reason") == "change"
+            is_own = self._is_pin and pin.is_open and index > 1  # so that of a resumed session is pinned too
+            seen += request.get("reason") != "series" if is_own else request.get("reason") == "change"
             # A change too many is shown against the last header that was expected.
             which = min(seen, changes)
             message = f"request/header #{index} diverged from the pinned ({pin.key}) header"
@@ -263,12 +269,14 @@ def _class_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str,
         )
     parent = actual.roles[0]
     prompts, sets = parent.prompts, parent.schema_sets
-    if len(prompts) != 1 + (pin.prompt_changes if parent.log.version >= 3 else pin.changes):
+    if not pin.is_open and len(prompts) != 1 + (
+        pin.prompt_changes if parent.log.version >= 3 else pin.changes
+    ):
         raise FormatError(
             f"{mode} produced a system prompt count that differs from 1 + expectedPromptChanges",
             _if_meant(actual, pin.key, "expectedPromptChanges", "promptChanges", len(prompts) - 1),
         )
-    if len(sets) != 1 + pin.changes:
+    if not pin.is_open and len(sets) != 1 + pin.changes:
         raise FormatError(
             f"{mode} produced a tool-schema count that differs from 1 + expectedHeaderChanges",
             _if_meant(actual, pin.key, "expectedHeaderChanges", "changes", len(sets) - 1),

@@ -66,13 +66,17 @@ def pinning_fixture(folder: Folder) -> None:
     def report(message: str, hint: str) -> None:
         folder.report(f"{pin.key}: {message}", hint, path)
 
-    if len(requests) != 1 + pin.changes:
+    if not requests or (len(requests) != 1 + pin.changes and not pin.is_open):
         resumed = "A pin cannot resume a session, or repeat its first header. Pin another scenario."
         hint = resumed if len(requests) > 1 + changed else _recount("changes", len(requests) - 1)
         report("unexpected request/header count", hint)
-    if changed != pin.changes:
+    if changed != pin.changes and not pin.is_open:
         report(f"{carries} changed headers", _recount("changes", changed))
-    if log.version >= 3 and (found := len(sidecars.prompts(log)) - 1) != pin.prompt_changes:
+    if (
+        log.version >= 3
+        and not pin.is_open
+        and (found := len(sidecars.prompts(log)) - 1) != pin.prompt_changes
+    ):
         report(f"{carries} system/message count", _recount("promptChanges", found))
     for header in (request.get("header") for request in requests):
         if not isinstance(header, dict):
@@ -104,7 +108,7 @@ def _class_prompts(folder: Folder) -> None:
     field, declared = (
         ("changes", pin.changes) if log and log.version < 3 else ("promptChanges", pin.prompt_changes)
     )
-    if (found := len(sidecars.read_prompts(text)) - 1) != declared:
+    if (found := len(sidecars.read_prompts(text)) - 1) != declared and not pin.is_open:
         message = f"prompt change count must match {folder.scenario.name}'s expectedPromptChanges"
         hint = spelled("expectedPromptChanges", f"header.{field}") + _recount(field, found)
         folder.report(f"{pin.prompt_owner}: {message}", hint, path)
@@ -114,7 +118,7 @@ def _class_schemas(folder: Folder) -> None:
     pin = folder.scenario.pin
     path = f"{pin.schemas_owner}/{_SCHEMAS}"
     sets = _schema_sets(folder, path, owned=pin.schemas_owner == pin.key)
-    if sets and len(sets) != 1 + pin.changes:
+    if sets and len(sets) != 1 + pin.changes and not pin.is_open:
         message = f"tool-schema sequence must match {folder.scenario.name}'s header sequence"
         folder.report(f"{pin.schemas_owner}: {message}", _recount("changes", len(sets) - 1), path)
 

@@ -40,6 +40,7 @@ scrub:
   os: '\nMy operating system is: (\w+)\n'
   # It names a call that the model gave no id by the tool, the clock and a count.
   callClock: '^[\w.-]+_(1\d{12})_\d+$'
+  retrySeconds: '\. Retrying in (\d+)s\.\.\.'
   pid: '\nProcess Group PGID: (\d+)'
 
 known:

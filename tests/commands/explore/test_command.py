@@ -73,7 +73,7 @@ def test_shards_merge_and_only_the_whole_names_a_known_entry_that_no_longer_occu
         "not tried: edit/plain, edit-top/plain: suite.yml does not say how the agent spells `edit`"
         in whole.output
     )
-    assert "takes no cancel, answer or kill" in whole.output
+    assert "needs ACP, so none was tried for headless" in whole.output
     kinds = {one["kind"] for one in whole.report["scenarios"] if one["status"] == "passed"}
     assert kinds >= {"plain", "400", "429", "500", "overflow", "dropped", "cut-text", "empty", "unknown-tool"}
 
@@ -157,3 +157,16 @@ def test_a_mistaken_flag_is_refused(cli, tmp_path, flags, said):
 
 def test_with_no_suite_it_names_both_ways_in(cli):
     assert "--preset" in cli.refused("explore")
+
+
+def test_a_lenient_pin_stores_a_changed_header_undeclared_and_a_new_scenario_keeps_out_of_its_class(tmp_path):
+    project = coping.project_with(tmp_path)
+    project.mutate("Give absolute paths.", "Room: {self.room}.")
+    project.mutate('"stream": True,', '"stream": True, "seed": self.room,')
+    script = "- prompt: Hi.\n- error: CONTEXT_WINDOW_EXCEEDED\n- Hello."
+    project.tell("full", script, lenient=True, header={"class": "full", "pin": True})
+    project.run("refresh", "--strict").passed()
+    project.run("replay", "--strict").passed()
+    project.mutate("// 8)", "// 4)")
+    assert {one["kind"] for one in project.run("replay").scenario("full")["failures"]} >= {"prompt", "header"}
+    assert "pins the header class default" in project.run("new", "hi", "--prompt", "A", "--reply", "B").output
