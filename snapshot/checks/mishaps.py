@@ -78,12 +78,16 @@ def of_turn(turn: Turn, case: Case) -> Mishap | None:
 
 
 def latest(turns: Sequence[Turn], case: Case, trace: Trace) -> str:
-    """With no mishap, it is the last kind of call, or else `text`."""
+    """With no mishap, it is the last kind of call."""
     of_turns = (of_turn(turn, case) for turn in reversed(turns))
     of_replies = (of_reply(reply, case) for reply in reversed(() if turns else trace.served))
     if mishap := next(filter(None, of_turns), None) or next(filter(None, of_replies), None):
         return mishap.value
-    served = [reply for turn in turns for reply in turn.replies] if turns else trace.served
+    return last_call([reply for turn in turns for reply in turn.replies] if turns else trace.served, case)
+
+
+def last_call(served: Sequence[ServedReply], case: Case) -> str:
+    """Its verb, or else its tool, or `text` if there was none."""
     for call in (call for reply in reversed(served) for call in reply.entry.calls):
         act = verbs.act_of(case.scenario.composition.tools, call["name"], call["arguments"])
         return act.verb.value if act else str(call["name"])

@@ -34,7 +34,7 @@ def breaches(case: Case, trace: Trace, turns: list[Turn]) -> Iterator[Breach]:
     if not trace.served:  # the composition is more likely at fault than the agent
         return
     yield from ending(case, trace, turns)
-    yield from _half_characters(trace)
+    yield from _half_characters(case, trace)
     yield from _leftovers(trace)
     yield from _after_cancel(trace, turns)
     yield from _half_calls(case, trace)
@@ -106,13 +106,18 @@ def _half_calls(case: Case, trace: Trace) -> Iterator[Breach]:
         yield Breach(work.TURN_HALF_CALL, str(mishaps.of_reply(reply, case)), detail, line=reply.entry.line)
 
 
-def _half_characters(trace: Trace) -> Iterator[Breach]:
-    for reply in trace.served:
+def _half_characters(case: Case, trace: Trace) -> Iterator[Breach]:
+    for at, reply in enumerate(trace.served):
         results = takewhile(lambda one: one["role"] != "assistant", reversed(reply.request.messages))
         texts = jsonio.strings([one for one in results if one["role"] == "tool"])
         if half := next(filter(None, map(_SURROGATE.search, texts)), None):
             detail = f"{reply.place} answers a tool's result in which U+{ord(half[0]):04X} stands alone"
-            yield Breach(work.TURN_CHARACTERS_WHOLE, "", detail, line=reply.entry.line)
+            yield Breach(
+                work.TURN_CHARACTERS_WHOLE,
+                mishaps.last_call(trace.served[:at], case),
+                detail,
+                line=reply.entry.line,
+            )
 
 
 def _copies(trace: Trace) -> Iterator[Breach]:

@@ -17,7 +17,7 @@ def test_every_option_is_a_flag_of_some_task():
 
 
 def test_keep_implies_fresh():
-    assert takers("keep") == {"replay", "refresh", "record", "upgrade"}
+    assert takers("keep") == {"replay", "refresh", "record", "upgrade", "explore"}
     assert Options.of(Mode.REPLAY, keep=True, fresh=False).fresh
     assert not Options.of(Mode.REPLAY, keep=False).fresh
 

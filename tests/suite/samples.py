@@ -273,6 +273,7 @@ EVERY_STEP = [
     {"op": "promptExpectError", "text": ""},
     {"op": "promptAndCancel", "text": "Hi", "waitForFile": _FILE},
     {"op": "cancel"},
+    {"op": "kill"},
     {"op": "waitForTurnStart", "minimumTurn": 2},
     {"op": "waitForTurnEnd", "timeoutMs": 4000},
     {"op": "waitForGoalPhase", "phase": "paused"},

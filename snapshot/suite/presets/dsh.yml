@@ -77,4 +77,4 @@ known:
   - {rule: edit-keeps-line-ends, subject: mixed, why: An edit turns mixed line ends into LF.}
   - {rule: mcp-result-delivered, subject: resource, why: It sends a notice in place of the text.}
   - {rule: mcp-result-delivered, subject: structuredContent, why: It sends only a result's content.}
-  - {rule: turn-characters-whole, why: It cuts long output inside a character.}
+  - {rule: turn-characters-whole, subject: read, why: It cuts a long line inside a character.}

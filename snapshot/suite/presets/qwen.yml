@@ -51,4 +51,5 @@ known:
   - {rule: edit-keeps-bytes, subject: not UTF-8, why: An edit turns other bytes into U+FFFD.}
   - {rule: acp-extension-name, subject: craft/drainMidTurnQueue, why: The name lacks its underscore.}
   - {rule: acp-extension-name, subject: qwen/notify/session/mode-update, why: The name lacks its underscore.}
-  - {rule: turn-characters-whole, why: It cuts long output inside a character.}
+  - {rule: turn-characters-whole, subject: read, why: It cuts a long file inside a character.}
+  - {rule: turn-characters-whole, subject: shell, why: It cuts a command's long output inside a character.}

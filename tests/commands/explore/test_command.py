@@ -99,7 +99,7 @@ def test_fail_fast_confirms_the_first_finding_and_runs_no_more(tmp_path):
 
 def test_what_the_agent_does_not_offer_is_named_and_not_run(project):
     project.configure(tools={"write": coping.TOOLS["write"]})
-    ran = project.run("explore", "--only", "write", "--kind", "kill-idle")
+    ran = project.run("explore", "--only", "write/kill-idle-2-resume")
     assert "write/kill-idle-2-resume: the agent does not offer session/resume" in ran.output
     assert ran.scenario("write/kill-idle-2-resume")["process"] == ""
 

@@ -38,7 +38,7 @@ SHOWN_BY = {
     "edit_recodes_latin1": ("edit/latin-1-2", "edit-keeps-bytes (not UTF-8)"),
     "edit_expands_escapes": ("edit/special-characters-2", "edit-as-asked"),
     "spaces_split_backup": ("edit/spaces-in-name-2", "edit-leaves-no-copy"),
-    "clip_splits_emoji": ("read/long-output-1-line", "turn-characters-whole"),
+    "clip_splits_emoji": ("read/long-output-1-line", "turn-characters-whole (read)"),
 }
 
 
