@@ -55,21 +55,27 @@ def plan_run(suite: Suite, options: Options, run_id: str = "") -> Planned:
 
 
 def new_plan(suite: Suite, options: Options, selected: list[Scenario], share: list[Scenario]) -> Plan:
+    profiles = {scenario.key: scenario.profile.name for scenario in share}
+    return plan_of(suite, options, [scenario.key for scenario in selected], profiles)
+
+
+def plan_of(suite: Suite, options: Options, selected: list[str], profiles: dict[str, str]) -> Plan:
+    """`profiles` has the keys of this part's share."""
     return Plan(
         uuid.uuid4().hex,
         options.mode,
         options.suite,
         options.out,
         fingerprints.suite_hash(suite),
-        selection=[scenario.key for scenario in selected],
-        keys=[scenario.key for scenario in share],
+        selection=selected,
+        keys=list(profiles),
         shard=options.shard,
         platform=options.platform,
         host=sys.platform,
         strict=options.strict,
         flags=options.deciding_flags,
         selecting=options.selecting_flags,
-        profiles={scenario.key: scenario.profile.name for scenario in share},
+        profiles=profiles,
     )
 
 

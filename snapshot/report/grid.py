@@ -47,6 +47,10 @@ def unseen_known(plans: Sequence[Plan], verdicts: Sequence[Verdict]) -> Iterator
         own = [one for one in verdicts if one.composition == name]
         seen = {(finding.rule, finding.subject) for one in own for finding in one.findings}
         unseen = [one for one in entries if not any(one.covers(*pair) for pair in seen)]
+        if not any(one.cell and one.cell.kind == "crlf" and one.status is not Status.SKIPPED for one in own):
+            unseen = [
+                one for one in unseen if not one.rule.startswith("edit-")
+            ]  # it was made to edit nothing
         if unseen and any(one.status is Status.PASSED for one in own):
             labels = ", ".join(one.rule + f" ({one.subject})" * bool(one.subject) for one in unseen)
             yield (

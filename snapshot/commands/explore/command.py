@@ -4,10 +4,8 @@ A finding counts once a new process has shown it again. If none does, its varian
 processes, and one that still cannot be repeated is only noted.
 """
 
-import sys
 import tempfile
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -28,9 +26,9 @@ from snapshot.commands.explore.trials import Trials
 from snapshot.commands.explore.variants import Variant
 from snapshot.planning import selection
 from snapshot.planning.options import Options
+from snapshot.planning.plan import plan_of
 from snapshot.report import aggregate, publish
 from snapshot.report.model import Observer, Report
-from snapshot.results import fingerprints
 from snapshot.results.output import FINDINGS, Output
 from snapshot.results.result import Habits, Plan, Result, Status
 from snapshot.rulebook.work import TURN_NO_HANG
@@ -239,25 +237,10 @@ def _refer(result: Result, lead: Lead, draft: Draft) -> None:
 def _plan(suite: Suite, options: Options, selected: list[Variant], share: dict[str, Variant]) -> Plan:
     agents = {one.story.composition.name: one.story.composition for one in selected}
     is_whole = not (options.only or options.kind or options.last_failed or options.fail_fast)
-    return Plan(
-        uuid.uuid4().hex,
-        options.mode,
-        options.suite,
-        options.out,
-        fingerprints.suite_hash(suite),
-        selection=[one.key for one in selected],
-        keys=list(share),
-        shard=options.shard,
-        platform=options.platform,
-        host=sys.platform,
-        strict=options.strict,
-        flags=options.deciding_flags,
-        selecting=options.selecting_flags,
-        notes=_notes(selected),
-        profiles={key: one.story.profile.name for key, one in share.items()},
-        preset=options.preset,
-        known={name: _within_reach(one) for name, one in agents.items() if is_whole},
-    )
+    profiles = {key: one.story.profile.name for key, one in share.items()}
+    plan = plan_of(suite, options, [one.key for one in selected], profiles)
+    known = {name: _within_reach(one) for name, one in agents.items() if is_whole}
+    return structs.replace(plan, notes=_notes(selected), preset=options.preset, known=known)
 
 
 def _notes(selected: list[Variant]) -> list[str]:

@@ -91,7 +91,9 @@ def token_limit(point: Point) -> Iterator[Varied]:
 def blank(point: Point) -> Iterator[Varied]:
     yield point.before({"text": "\n\n"})
     if point.calls:
-        yield point.instead({"reasoning": _THOUGHT, **point.reply, "text": "\n\n"})._replace(label="call")
+        yield point.instead({"reasoning": _THOUGHT, "text": ""} | point.reply | {"text": "\n\n"})._replace(
+            label="call"
+        )
 
 
 def unknown_tool(point: Point) -> Iterator[Varied]:

@@ -30,7 +30,13 @@ def test_every_step_that_dsh_has_is_shipped():
     used = {step.op for script in INPUTS.values() for step in script.steps}
     assert set(STEPS) == set(steps.OPS)
     # dsh has none of these methods. A kill is no method, and `explore` tries it.
-    assert set(STEPS) - used - {"kill"} == {"setMode", "loadSession", "deleteSession", "authenticate", "logout"}
+    assert set(STEPS) - used - {"kill"} == {
+        "setMode",
+        "loadSession",
+        "deleteSession",
+        "authenticate",
+        "logout",
+    }
 
 
 def test_dsh_prompts_are_stored_only_as_digests():

@@ -62,7 +62,11 @@ def test_a_known_finding_passes_and_has_a_scenario_too(tmp_path):
 
 
 def test_shards_merge_and_only_the_whole_names_a_known_entry_that_no_longer_occurs(tmp_path):
-    stale = [{"rule": "turn-no-crash", "subject": "overflow"}, {"rule": "mcp-result-delivered"}]
+    stale = [
+        {"rule": "turn-no-crash", "subject": "overflow"},
+        {"rule": "mcp-result-delivered"},
+        {"rule": "edit-keeps-bom"},
+    ]
     project = coping.project_with(tmp_path, known=stale, tools={}, **coping.HEADLESS)
     for part in "12":
         assert "`known`" not in project.run("explore", "--shard", f"{part}/2", "--out", part).passed().output
