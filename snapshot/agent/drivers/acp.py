@@ -86,7 +86,8 @@ async def _cancel_at_command(client: Client, response: asyncio.Future[JsonObject
             client.cancel()
             if not await waiting.until(lambda: not activity.running(commands), _STOP_SECONDS):
                 context.aftermath.commands += [one for one in commands if activity.running([one])]
-                process_tree.kill(activity.running(commands))  # or the turn might never end
+                if not response.done():  # it might never be
+                    process_tree.kill(activity.running(commands))
             client.take_end(await response)
             return
     if not context.is_lenient:

@@ -68,3 +68,4 @@ known:
   - {rule: acp-extension-name, subject: auth/status_update, why: The name lacks its underscore.}
   - {rule: acp-cancelled-by-client, subject: session/prompt, why: A rejection ends its turn as cancelled.}
   - {rule: acp-terminal-known, subject: tool_call, why: It names terminals of its own.}
+  - {rule: turn-cancel-stops, subject: command, why: A command goes on running after a cancel.}
