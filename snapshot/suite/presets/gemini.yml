@@ -50,3 +50,4 @@ known:
   - {rule: mcp-result-delivered, subject: structuredContent, why: It sends only a result's content.}
   - {rule: acp-absolute-path, subject: tool_call, why: A load repeats the model's relative path.}
   - {rule: turn-failure-told, subject: cut stream, why: A cut reply to a tool's result is taken for whole.}
+  - {rule: turn-characters-whole, subject: read, why: It cuts a long line inside a character.}
