@@ -40,7 +40,8 @@ def _section(name: str, report: JsonObject) -> Iterator[str]:
     yield f"## {name}\n"
     yield f"`snapshot explore --preset {name}` runs `{config.preset_installs()[name].spec}`."
     ran = counts["passed"] + counts["failed"]
-    yield f"It ran {ran} variants, and {counts['skipped']} more did not apply.\n"
+    more = f", and {counts['skipped']} more did not apply" * bool(counts["skipped"])
+    yield f"It ran {ran} variants{more}.\n"
     if not report["findings"]:
         yield "It found nothing.\n"
         return

@@ -51,3 +51,4 @@ known:
   - {rule: edit-keeps-bytes, subject: not UTF-8, why: An edit turns other bytes into U+FFFD.}
   - {rule: mcp-tool-offered, subject: next page, why: It reads only the first page of a server's tools.}
   - {rule: acp-capability, subject: session.configOptions.boolean, why: It lists a boolean option unasked.}
+  - {rule: turn-cancel-stops, subject: later call, why: A queued patch is applied after a cancel.}

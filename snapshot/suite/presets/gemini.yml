@@ -48,6 +48,6 @@ known:
   - {rule: edit-keeps-bytes, subject: not UTF-8, why: An edit turns other bytes into U+FFFD.}
   - {rule: mcp-tool-offered, subject: next page, why: It reads only the first page of a server's tools.}
   - {rule: mcp-result-delivered, subject: structuredContent, why: It sends only a result's content.}
-  - {rule: acp-absolute-path, subject: tool_call, why: A load repeats the model's relative path.}
+  - {rule: acp-absolute-path, subject: tool_call, why: A load gives a diff a relative path.}
   - {rule: turn-failure-told, subject: cut stream, why: A cut reply to a tool's result is taken for whole.}
   - {rule: turn-characters-whole, subject: read, why: It cuts a long line inside a character.}
