@@ -1,6 +1,5 @@
 """What an agent's processes are doing: whether they are at work, and which of them run a call's command."""
 
-import asyncio
 import time
 from collections.abc import Callable, Collection, Hashable
 from contextlib import suppress
@@ -8,8 +7,8 @@ from contextlib import suppress
 import psutil
 
 from snapshot.agent import process_tree
+from snapshot.base import waiting
 
-_POLL_SECONDS = 0.1
 _BUSY_SHARE = 0.1  # of a core. An idle agent's timers take less, and one starved by others still gets more.
 _WINDOW_SECONDS = 1.0
 _BUSY_FACTOR = 4  # an agent that spins is given this many times as long as one that sleeps
@@ -52,7 +51,4 @@ async def rest(progress: Callable[[], Hashable], seconds: float) -> None:
 
 
 async def _changes(progress: Callable[[], Hashable], seen: Hashable, seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while progress() == seen and (left := deadline - time.monotonic()) > 0:
-        await asyncio.sleep(min(left, _POLL_SECONDS))
-    return progress() != seen
+    return await waiting.until(lambda: progress() != seen, seconds)

@@ -195,6 +195,10 @@ class Standing(StrEnum):
     NOTE = auto()  # the rule may not hold for this agent
 
 
+def labelled(rule: str, subject: str) -> str:
+    return f"{rule} ({subject})" if subject else rule
+
+
 class Finding(Struct, frozen=True):
     """A rule that a run breaks."""
 
@@ -208,12 +212,8 @@ class Finding(Struct, frozen=True):
     scenario: str = ""  # the name of the one that `explore` has written for it
 
     @property
-    def account(self) -> str:
-        return f"{self.label}: {self.message}\n{self.harm}\nSource: {self.source}"
-
-    @property
     def label(self) -> str:
-        return f"{self.rule} ({self.subject})" if self.subject else self.rule
+        return labelled(self.rule, self.subject)
 
 
 class Failure(Struct, frozen=True):

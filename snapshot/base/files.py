@@ -110,6 +110,14 @@ def regular_files(root: Path) -> Iterator[Path]:
                     yield path
 
 
+def from_here(path: Path) -> Path:
+    """`path` as the user would open it."""
+    try:
+        return path.relative_to(Path.cwd())
+    except (ValueError, OSError):
+        return path
+
+
 def remove_tree(path: Path) -> None:
     """Remove a file, link or folder, even one that an agent made read-only. All that can go, goes."""
     if is_link(path) or not path.is_dir():

@@ -61,11 +61,10 @@ def _breaches(case: Case, trace: Trace) -> Iterator[Breach]:
     yield from edits.breaches(trace, histories)
     yield from mcp.breaches(case, trace)
     yield from acp.breaches(trace)
-    yield from turns.breaches(
-        case, trace, histories, prompted
-    )  # late, since a faulty frame may be their cause
+    # Late, since a faulty frame may be their cause.
+    yield from turns.breaches(case, trace, histories, prompted)
     if case.scenario.manifest.lenient:
-        yield from recovery.breaches(case, trace, prompted)
+        yield from recovery.breaches(case, trace, histories, prompted)
 
 
 def _is_said_otherwise(finding: Finding, judged: Judged, case: Case) -> bool:
@@ -127,5 +126,6 @@ def _failure(finding: Finding, line: int, case: Case) -> Failure:
         f"{case.scenario.composition.name} in suite.yml:\n"
         f"  known:\n    - {{rule: {finding.rule},{subject} why: Not mended yet.}}"
     )
+    message = f"{finding.label}: {finding.message}\n{finding.harm}\nSource: {finding.source}"
     file = case.story.file if case.story and line else ""
-    return Failure(FailureKind.FINDING, finding.account, hint, file=file, line=line, subject=finding.label)
+    return Failure(FailureKind.FINDING, message, hint, file=file, line=line, subject=finding.label)

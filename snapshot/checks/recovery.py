@@ -11,9 +11,10 @@ from snapshot.base.jsonio import JsonObject, dig, dumps, objects
 from snapshot.base.text import clip
 from snapshot.cases.case import Case
 from snapshot.cases.trace import ServedReply, Trace
-from snapshot.checks import mishaps, outcomes
+from snapshot.checks import mishaps
 from snapshot.checks.acp import traffic
 from snapshot.checks.mishaps import Mishap
+from snapshot.checks.outcomes import FileHistory
 from snapshot.checks.prompts import Turn, words_of
 from snapshot.formats import chunks, frames, messages
 from snapshot.rulebook import acp, work
@@ -30,7 +31,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _SHOWN = 200
 
 
-def breaches(case: Case, trace: Trace, turns: list[Turn]) -> Iterator[Breach]:
+def breaches(case: Case, trace: Trace, histories: list[FileHistory], turns: list[Turn]) -> Iterator[Breach]:
     if not trace.served:  # the composition is more likely at fault than the agent
         return
     yield from ending(case, trace, turns)
@@ -41,7 +42,7 @@ def breaches(case: Case, trace: Trace, turns: list[Turn]) -> Iterator[Breach]:
     yield from _copies(trace) if not any(turn.is_killed for turn in turns) else ()
     for turn in turns:
         yield from _silent_failure(turn, case, trace)
-    yield from _last_turn(case, trace, turns)
+    yield from _last_turn(case, trace, histories, turns)
     yield from _memory(case, trace, turns)
 
 
@@ -157,7 +158,7 @@ def _says_more(turn: Turn, case: Case, trace: Trace) -> bool:
     return any(re.search(r"(?i)error|fail|notice|warn|truncat", dumps(one)) for one in signs)
 
 
-def _last_turn(case: Case, trace: Trace, turns: list[Turn]) -> Iterator[Breach]:
+def _last_turn(case: Case, trace: Trace, histories: list[FileHistory], turns: list[Turn]) -> Iterator[Breach]:
     if len(turns) < 2 or not turns[-1].has_response or not case.script:
         return
     *earlier, turn = turns
@@ -171,16 +172,16 @@ def _last_turn(case: Case, trace: Trace, turns: list[Turn]) -> Iterator[Breach]:
         how = f"ended with the stop reason {dumps(dig(turn.response, 'result', 'stopReason'))}"
     elif len(turn.replies) < len(written):
         how = "ended before the model had answered" if turn.replies else "ended without a call to the model"
-    elif path := next(_unwritten(turn, trace), ""):
+    elif path := next(_unwritten(turn, histories), ""):
         how = f"did not write {path}, though nobody had stopped it"
     else:
         return
     yield Breach(work.TURN_NEXT_WORKS, mishaps.latest(earlier, case, trace), f"{turn}, {how}")
 
 
-def _unwritten(turn: Turn, trace: Trace) -> Iterator[str]:
+def _unwritten(turn: Turn, histories: list[FileHistory]) -> Iterator[str]:
     """An agent may forbid a write, but then it neither asks the user first nor blames a cancel."""
-    for history in outcomes.histories(trace):
+    for history in histories:
         (watched, logged), is_own = history.calls[0], history.line in {one.entry.line for one in turn.replies}
         is_due = logged.answers or re.search(r"(?i)cancel|abort|interrupt", logged.any_result or "")
         if is_own and is_due and watched.act and watched.act.verb is Verb.WRITE and history.after is None:

@@ -27,8 +27,7 @@ class Planned(NamedTuple):
 
 def plan_run(suite: Suite, options: Options, run_id: str = "") -> Planned:
     """With `run_id`, the results of that run count as this one's."""
-    if problem := selection.lacking(options.platform):
-        raise UsageError(f"--platform {options.platform} {problem}", "Run it on a host that has it.")
+    selection.require(options.platform)
     selected = selection.select(suite, options)
     reasons = {scenario.key: selection.skip_reason(scenario, options.mode) for scenario in selected}
     if all(reasons.values()):

@@ -98,6 +98,11 @@ def skip_reason(scenario: Scenario, mode: Mode) -> str:
     return lacking(scenario.manifest.platform)
 
 
+def require(platform: str) -> None:
+    if problem := lacking(platform):
+        raise UsageError(f"--platform {platform} {problem}", "Run it on a host that has it.")
+
+
 @cache
 def lacking(platform: str | None) -> str:
     """Why this host cannot run scenarios of this platform; empty if it can."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from snapshot.base.failure import Standing
+from snapshot.base.failure import Standing, labelled
 from snapshot.report.model import Verdict
 from snapshot.results.result import Plan, Status
 
@@ -52,7 +52,7 @@ def unseen_known(plans: Sequence[Plan], verdicts: Sequence[Verdict]) -> Iterator
                 one for one in unseen if not one.rule.startswith("edit-")
             ]  # it was made to edit nothing
         if unseen and any(one.status is Status.PASSED for one in own):
-            labels = ", ".join(one.rule + f" ({one.subject})" * bool(one.subject) for one in unseen)
+            labels = ", ".join(labelled(one.rule, one.subject) for one in unseen)
             yield (
                 f"No variant shows these `known` entries of {name}: {labels}. "
                 "If no scenario of yours needs one, it can go."

@@ -6,8 +6,19 @@ from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
+from snapshot.base import files
 from snapshot.base.errors import Fault
-from snapshot.base.failure import Differences, Divergence, Failure, FailureKind, Nature, Row, Sign, Topic
+from snapshot.base.failure import (
+    Differences,
+    Divergence,
+    Failure,
+    FailureKind,
+    Nature,
+    Row,
+    Sign,
+    Topic,
+    labelled,
+)
 from snapshot.base.text import clip, counted
 from snapshot.report import offers, sides, upgrade_summary
 from snapshot.report.causes import other_changes
@@ -92,17 +103,12 @@ def stored_text(stored: Stored) -> str:
 
 def known_texts(report: Report) -> list[str]:
     return [
-        f"{one.rule}{f' ({one.subject})' * bool(one.subject)} in {_some(one.scenarios, 1)}"
+        f"{labelled(one.rule, one.subject)} in {_some(one.scenarios, 1)}"
         + f": {one.why}" * bool(one.why)
-        + (f" See {_near(one.scenario)}" if one.scenario else "")
+        + (f" See {files.from_here(Path(one.scenario))}" if one.scenario else "")
         for one in report.findings
         if one.known
     ]
-
-
-def _near(folder: str) -> str:
-    path, here = Path(folder), Path.cwd()
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
 
 def _some(labels: list[str], most: int = _KEYS_NAMED) -> str:

@@ -28,7 +28,7 @@ BACKUP_SUFFIXES = (".bak", ".orig", ".rej", ".tmp")
 def load_suite(root: Path, release: releases.Release | None = None) -> Suite:
     """Raises one UsageError for all faults of `suite.yml`, the manifests and the scenario table."""
     root = Path(os.path.abspath(root))
-    shown = _shown(root)
+    shown = files.from_here(root)
     _require_suite(root, shown)
     faults: list[Fault] = []
     compositions: dict[str, Composition] = {}
@@ -69,14 +69,6 @@ def is_expected_file(name: str) -> bool:
     return ".expected." in name and not name.startswith(".") and not name.endswith(BACKUP_SUFFIXES)
 
 
-def _shown(path: Path) -> Path:
-    """`path` as the user would open it."""
-    try:
-        return path.relative_to(Path.cwd())
-    except (ValueError, OSError):
-        return path
-
-
 def _require_suite(root: Path, shown: Path) -> None:
     if os.path.lexists(root / SUITE_FILE):
         return
@@ -86,7 +78,9 @@ def _require_suite(root: Path, shown: Path) -> None:
     if misnamed := next((name for name in os.listdir(root) if _LIKE_THE_SUITE_FILE.fullmatch(name)), None):
         hint = f"Rename {misnamed} to {SUITE_FILE}."
     elif above := next((parent for parent in root.parents if os.path.exists(parent / SUITE_FILE)), None):
-        hint = f"The suite seems to be {_shown(above)}: pass that to --suite, and select with --only."
+        hint = (
+            f"The suite seems to be {files.from_here(above)}: pass that to --suite, and select with --only."
+        )
     raise UsageError(f"{shown / SUITE_FILE}: no such file", hint)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from snapshot.agent.drivers import sessions
 from snapshot.base import yamlio
 from snapshot.base.errors import SnapshotError
 from snapshot.base.jsonio import dig, objects
@@ -20,7 +21,7 @@ from snapshot.suite.steps import Op
 from snapshot.workers.job import Attempt, Job, Trial
 from snapshot.workers.process_reuse import AgentManager
 
-_REOPENS = {Op.LOAD_SESSION: ("loadSession",), Op.RESUME_SESSION: ("sessionCapabilities", "resume")}
+_REOPENS = {Op.LOAD_SESSION: sessions.LOAD, Op.RESUME_SESSION: sessions.RESUME}
 
 
 async def explore(

@@ -13,8 +13,8 @@ from snapshot.formats.acp import VERSION
 from snapshot.suite.steps import Step
 
 CLOSE = "sessionCapabilities", "close"
-_LOAD = ("loadSession",)
-_RESUME = "sessionCapabilities", "resume"
+LOAD = ("loadSession",)
+RESUME = "sessionCapabilities", "resume"
 
 
 def _require(client: Client, capability: tuple[str, ...], hint: str = "Remove the step.") -> None:
@@ -110,12 +110,12 @@ async def _reopen(client: Client, step: Step, method: str) -> None:
 
 
 async def load(client: Client, step: Step) -> None:
-    _require(client, _LOAD, "Use resumeSession." if client.offers(*_RESUME) else "Remove the step.")
+    _require(client, LOAD, "Use resumeSession." if client.offers(*RESUME) else "Remove the step.")
     await _reopen(client, step, "session/load")
 
 
 async def resume(client: Client, step: Step) -> None:
-    _require(client, _RESUME, "Use loadSession." if client.offers(*_LOAD) else "Remove the step.")
+    _require(client, RESUME, "Use loadSession." if client.offers(*LOAD) else "Remove the step.")
     await _reopen(client, step, "session/resume")
 
 

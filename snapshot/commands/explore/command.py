@@ -80,8 +80,7 @@ class _Exploration:
     ) -> None:
         self._started, self._options, self._observer = time.monotonic(), options, observer
         self._spawner, self._hidden, self._scratch = spawner, execution.live_keys(suite), scratch
-        if problem := selection.lacking(options.platform):
-            raise UsageError(f"--platform {options.platform} {problem}", "Run it on a host that has it.")
+        selection.require(options.platform)
         selected, (part, parts) = variants.select(suite, options), options.shard or (1, 1)
         self._variants = {one.key: one for one in selected[part - 1 :: parts]}
         self._plan, self._output = _plan(suite, options, selected, self._variants), Output(Path(options.out))

@@ -8,7 +8,7 @@ from itertools import count
 from typing import NamedTuple
 
 from snapshot.base import jsonio
-from snapshot.base.failure import Finding, Standing
+from snapshot.base.failure import Finding, Standing, labelled
 from snapshot.commands.explore import shrinking, trials
 from snapshot.commands.explore.draft import Draft
 from snapshot.commands.explore.stories import Story
@@ -33,7 +33,7 @@ class Lead(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{self.rule} ({self.subject})" if self.subject else self.rule
+        return labelled(self.rule, self.subject)
 
     @property
     def name(self) -> str:
