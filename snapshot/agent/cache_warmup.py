@@ -21,7 +21,7 @@ from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import AgentError
 from snapshot.formats import dsh
 from snapshot.suite import config, layers
-from snapshot.suite.composition import Install
+from snapshot.suite.package import Install
 
 _TIMEOUT = 120  # seconds
 _NO_MODEL = {"modelUrl": "http://127.0.0.1:0", "modelKey": "none", "permission": "read-only"}

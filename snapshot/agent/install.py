@@ -14,7 +14,7 @@ from pathlib import Path
 from snapshot.agent import process_tree, runtimes, untrusted_install
 from snapshot.base import cache, files, jsonio
 from snapshot.base.errors import UsageError
-from snapshot.suite.composition import Install
+from snapshot.suite.package import Install
 
 _DONE = ".installed"  # written last, so that an interrupted install is started over
 _STARTED = ".started"  # its agent has run, so a later failure to start is not the install's fault

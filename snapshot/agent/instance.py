@@ -53,7 +53,8 @@ class AgentInstance:
         if terms.confinement.holds:
             names = surroundings.names or Names(HOSTNAME, USER)
             surroundings, pinned = replace(surroundings, names=names), scenario.composition.install
-            read = [*terms.needed, *terms.allowed.read, *([str(install.location(pinned))] if pinned else [])]
+            installed = (str(install.location(one)) for one in scenario.composition.installs)
+            read = [*terms.needed, *terms.allowed.read, *installed]
             write, first_cache = terms.allowed.write, cache_warmup.first_cache(pinned)
             self._sandbox = Sandbox(folder.root, read, write, names.hostname, names.user, first_cache)
         self._surroundings, self._started, self._ports = surroundings, datetime.now(UTC), terms.allowed.ports

@@ -7,7 +7,7 @@ import sys
 from snapshot.agent import install, runtimes
 from snapshot.base import jsonio
 from snapshot.base.errors import UsageError
-from snapshot.suite.composition import Install
+from snapshot.suite.package import Install
 
 _TIMEOUT = 120  # seconds
 _FINAL = re.compile(r"[0-9]+(\.[0-9]+)*(\.post[0-9]+)?")

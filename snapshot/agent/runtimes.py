@@ -11,7 +11,7 @@ from pathlib import Path
 
 from snapshot.base import jsonio
 from snapshot.base.errors import UsageError
-from snapshot.suite.composition import Install
+from snapshot.suite.package import Install
 
 _VERSION = re.compile(r"\d+(?:\.\d+)*")
 _TIMEOUT = 60  # seconds

@@ -14,7 +14,7 @@ from snapshot.agent.sandbox.sandbox import Sandbox
 from snapshot.base import jsonio
 from snapshot.base.errors import UsageError
 from snapshot.base.jsonio import JsonObject
-from snapshot.suite.composition import Install
+from snapshot.suite.package import Install
 
 _OR_TRUST = "If you trust it, install it with one run without --confine."
 PIP = f"Under --confine, pip takes only wheels, since a build would run the package's code. {_OR_TRUST}"

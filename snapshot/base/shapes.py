@@ -196,6 +196,15 @@ def either(usual: Shape, **others: Shape) -> Shape:
     )
 
 
+def exactly_one(*names: str) -> Check:
+    def check(value: JsonObject, place: KeyPath) -> Iterator[Problem]:
+        if (given := sum(name in value for name in names)) != 1:
+            hint = "Keep one. To drop one that a preset gives, set it to null."
+            yield Problem(place, f"must have exactly one of {', '.join(names)}", hint if given else "")
+
+    return check
+
+
 def _compiles(pattern: str, place: KeyPath) -> Iterator[Problem]:
     try:
         patterns.compiled(pattern)

@@ -72,7 +72,7 @@ def _route(scenario: Scenario, tree: Tree, fixture: Log | None) -> JsonObject:
     """No flag names the model. A class has one header, so under a scripted pin all take the default."""
     composition = scenario.composition
     is_free = scenario.profile.takes_task and composition.keeps_own_log and not composition.own_model
-    if is_free and not tree.exists(f"{scenario.pin.key}/{names.SCRIPT}"):
+    if is_free and not tree.exists(f"{scenario.pin.source}/{names.SCRIPT}"):
         for config in map(sidecars.first_config, _routed(scenario, tree, fixture)):
             if all((route := {key: dig(config, key) for key in ("provider", "model")}).values()):
                 return route

@@ -1,5 +1,6 @@
 """A `Trace`: all that happened in one run, still with that run's own paths, ids and clocks."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,9 +23,11 @@ from snapshot.formats.places import Places
 from snapshot.formats.response_tokens import Shown
 from snapshot.formats.responses import Purpose, Response
 from snapshot.formats.script import ScriptEntry
+from snapshot.suite.servers import McpConventions, McpTool
 from snapshot.suite.verbs import Act, Verb
 from snapshot.suite.workspace import WorkspaceEntry
 
+SAYS_FAILED = re.compile(r'"isError": ?true')  # in a result that is passed on as JSON
 STDERR_CUT = "\n[... cut at the stderr limit ...]\n"
 UNRULED = "(recorded)"  # stands for the rule of a side call that the recording answers
 
@@ -137,7 +140,9 @@ class McpCall(Struct):
     method: str
     name: str  # of the tool or the prompt, or the resource's URI
     asked: JsonObject
-    outcome: JsonObject = msgspec.field(default_factory=dict)  # `result` or `error`, once it has come
+    # Once it has come: `result`, `error`, or the `http` status that came in place of either.
+    outcome: JsonObject = msgspec.field(default_factory=dict)
+    asks_for_progress: bool = False
 
 
 class McpTraffic(Struct):
@@ -147,11 +152,17 @@ class McpTraffic(Struct):
     listings: list[list[JsonObject]] = msgspec.field(default_factory=list)  # each distinct list of its tools
     calls: list[McpCall] = msgspec.field(default_factory=list)
     first_pages: list[JsonObject] | None = None  # the tools of a list whose next page has not come
+    notifications: list[JsonObject] = msgspec.field(
+        default_factory=list
+    )  # the server's; no evidence has them
 
     @property
-    def tool_names(self) -> set[str]:
+    def tools(self) -> dict[str, JsonObject]:
+        """By name, each that it has ever listed, as it last did."""
         return {
-            str(tool.get("name")) for tools in self.listings or [self.first_pages or []] for tool in tools
+            str(tool.get("name")): tool
+            for tools in self.listings or [self.first_pages or []]
+            for tool in tools
         }
 
 
@@ -170,6 +181,7 @@ class RunFiles(NamedTuple):
     modes: Mapping[str, str] = {}  # those that the agent set
     strays: Sequence[str] = ()
     git: JsonObject = {}  # noqa: RUF012  # the state of a repository that the suite made
+    in_home: Sequence[WorkspaceEntry] = ()  # what the composition copied there
 
     @property
     def changed(self) -> dict[str, FileChange]:
@@ -218,9 +230,7 @@ class Trace:
     prompts: Sequence[str] = ()  # that a scripted model's replies are to
     responses: Sequence[GivenResponse] = ()
     upstream: UpstreamUse = field(default_factory=UpstreamUse)
-    unshown_tools: frozenset[str] = (
-        frozenset()
-    )  # of MCP servers; they can be called, but no request lists them
+    conventions: McpConventions = field(default_factory=McpConventions)
     places: Places = field(default_factory=Places)
     host: Host | None = None  # None if the agent never started
     passed: Mapping[str, str] = field(default_factory=dict)  # the host's variables
@@ -238,4 +248,17 @@ class Trace:
 
     @cached_property
     def dialogue(self) -> Dialogue:
-        return Dialogue(self.logs, self.frames, self.permissions)
+        """A call to a server's tool stands as that, also where the model made it through another."""
+        dialogue, gateway = Dialogue(self.logs, self.frames, self.permissions), self.conventions.through
+        for call in dialogue.calls:
+            if gateway and (inner := gateway.unwrapped(call.name, call.arguments)):
+                call.name, call.arguments = inner
+                call.failed = None if call.result is None else bool(SAYS_FAILED.search(call.result))
+        return dialogue
+
+    @property
+    def unshown_tools(self) -> dict[str, JsonObject]:
+        """The servers' tools that can be called though no request lists them, by the model's names."""
+        listed = ((server, *pair) for server, one in self.mcp.items() for pair in one.tools.items())
+        named = {self.conventions.name_of(McpTool(server, name)): tool for server, name, tool in listed}
+        return {} if self.conventions.lists_tools else named

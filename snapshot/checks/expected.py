@@ -26,6 +26,7 @@ from snapshot.formats.model_request import offered
 from snapshot.formats.tokens import TOKEN, unescape
 from snapshot.suite import expectations
 from snapshot.suite.expectations import Expectation, Subject
+from snapshot.suite.servers import LOOKUP_ID
 from snapshot.suite.verbs import Act, Verb
 
 _HINT = "Mend the agent or the scenario. Neither accept nor refresh changes this file."
@@ -44,9 +45,13 @@ class _Run:
     def tools(self) -> set[str]:
         sets = (dig(one, "header", "tools") for log in self.trace.logs for one in sidecars.requests(log))
         called = {call.name for call in self.trace.dialogue.calls}
-        return (
-            {name for tools in sets for name in offered(objects(tools))} | called | self.trace.unshown_tools
-        )
+        listed = {name for tools in sets for name in offered(objects(tools))}
+        return {*listed, *called, *self.trace.unshown_tools}
+
+    @property
+    def own_calls(self) -> list[ToolCall]:
+        """Without the lookup of the servers' tools, which the scenario's author did not write."""
+        return [call for call in self.trace.dialogue.calls if call.id != LOOKUP_ID]
 
     @property
     def parent(self) -> list[Part]:
@@ -59,7 +64,7 @@ class _Run:
 
     def calls(self, one: Expectation) -> list[ToolCall]:
         """Those that it is about. A tool of the agent's goes before a verb of that name."""
-        calls, templates = self.trace.dialogue.calls, self.case.scenario.composition.tools
+        calls, templates = self.own_calls, self.case.scenario.composition.tools
         is_verb = one.tool in templates and one.tool not in self.tools
         if not (meant := Act(Verb(one.tool)) if is_verb else one.act):
             return [call for call in calls if one.is_about(call.name, call.namespace)]
@@ -153,7 +158,7 @@ def _result(run: _Run, one: Expectation) -> str:
         find = run.find_unwanted if one.times == 0 else run.find
         return result is not None and bool(not one.matches or find(one.matches, result))
 
-    calls, named = run.trace.dialogue.calls, run.calls(one)
+    calls, named = run.own_calls, run.calls(one)
     fitting = [call for call in named if fits(call.any_result)]
     if one.is_error is not None:
         if any(run.has_failed(call) is None for call in fitting):
@@ -214,13 +219,35 @@ def _side_call(run: _Run, one: Expectation) -> str:
 
 def _mcp_call(run: _Run, one: Expectation) -> str:
     traffic = run.trace.mcp.get(one.server, McpTraffic())
-    listed = sorted(traffic.tool_names)
+    listed = sorted(traffic.tools)
     if one.tool and one.tool not in listed:  # or `times: 0` could never fail
         return f"{one.server} lists no such tool, but {clip(', '.join(listed), _SHOWN) or 'none'}"
     called = [call.name for call in traffic.calls if call.method == "tools/call"]
     found = sum(one.tool in ("", name) for name in called)
     others = _listed([f"the agent called {name}" for name in called])
     return "" if _is_enough(one, found) else counted(found, "such call") + others
+
+
+def _mcp_notification(run: _Run, one: Expectation) -> str:
+    traffic, method = run.trace.mcp.get(one.server, McpTraffic()), f"notifications/{one.method}"
+    find = run.find_unwanted if one.times == 0 else run.find
+    said = [(sent["method"], sent.get("params", {})) for sent in traffic.notifications]
+    found = sum(
+        name == method
+        and (not one.matches or any(find(one.matches, t) for t in (dumps(params), *strings(params))))
+        for name, params in said
+    )
+    if _is_enough(one, found):
+        return ""
+    if (
+        one.method == "progress"
+        and traffic.calls
+        and not any(call.asks_for_progress for call in traffic.calls)
+    ):
+        return "none, since the agent did not ask for progress"
+    return counted(found, "such notification") + _listed(
+        [f"{name} {clip(dumps(params), 200)}" for name, params in said]
+    )
 
 
 def _prompt_cache(run: _Run, one: Expectation) -> str:
@@ -242,6 +269,7 @@ _CHECKS: dict[Subject, Callable[[_Run, Expectation], str]] = {
     Subject.STDERR: _stderr,
     Subject.SIDE_CALL: _side_call,
     Subject.MCP_CALL: _mcp_call,
+    Subject.MCP_NOTIFICATION: _mcp_notification,
     Subject.PROMPT_CACHE: _prompt_cache,
     Subject.RUN: _command,
 }

@@ -59,7 +59,7 @@ def _breaches(case: Case, trace: Trace) -> Iterator[Breach]:
     histories, prompted = list(outcomes.histories(trace)), prompts.turns(case, trace)
     yield from provider.breaches(trace)
     yield from edits.breaches(trace, histories)
-    yield from mcp.breaches(case, trace)
+    yield from mcp.breaches(trace)
     yield from acp.breaches(trace)
     # Late, since a faulty frame may be their cause.
     yield from turns.breaches(case, trace, histories, prompted)

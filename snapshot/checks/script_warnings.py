@@ -32,9 +32,9 @@ def of(case: Case, trace: Trace) -> ScriptWarnings:
     scenario, manifest = case.scenario, case.scenario.manifest
     if manifest.lenient:
         return ScriptWarnings([], [])
-    file = f"{scenario.key}/snapshot.yml"
+    file = f"{scenario.source}/snapshot.yml"
     misrouted = [] if manifest.allow_side_calls else list(_misrouted(trace.served))
-    meant, explained = {*manifest.allow_calls, *trace.unshown_tools}, {one.place for one, _ in misrouted}
+    explained = {one.place for one, _ in misrouted}
     whole = (one for one in trace.served if not one.entry.unfinished and one.entry.kind == "chunks")
     checked = () if "UNKNOWN_TOOL" in manifest.allow_tool_errors else whole
     return ScriptWarnings(
@@ -48,11 +48,22 @@ def of(case: Case, trace: Trace) -> ScriptWarnings:
             f"{one.place} calls {clip(block['name'], 80)}, {objection} If that is meant, add "
             f"`allowCalls: [{clip(block['name'], 80)}]` to {file}."
             for one in checked
-            for block in one.entry.calls
-            if block["name"] not in meant and one.place not in explained
-            if (objection := objection_to(block, one.request.offered))
+            for block, tools in _with_tools(one, trace)
+            if block["name"] not in manifest.allow_calls and one.place not in explained
+            if (objection := objection_to(block, tools))
         ],
     )
+
+
+def _with_tools(reply: ServedReply, trace: Trace) -> Iterator[tuple[Block, dict[str, JsonObject]]]:
+    """Each call, with the tools that it may name. One through a gateway is also a call to a server."""
+    gateway, unshown = trace.conventions.through, trace.unshown_tools
+    for block in reply.entry.calls:
+        if gateway or block["name"] not in unshown:
+            yield block, reply.request.offered
+        if gateway and (inner := gateway.unwrapped(block["name"], block["arguments"])):
+            tools = {name: {"parameters": tool.get("inputSchema")} for name, tool in unshown.items()}
+            yield {"name": inner[0], "arguments": inner[1]}, tools
 
 
 def _misrouted(served: Iterable[ServedReply]) -> Iterator[tuple[ServedReply, ServedReply]]:

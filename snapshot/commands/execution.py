@@ -86,7 +86,7 @@ def carry_out(
 
 
 def prepare_agents(jobs: list[Job], options: Options, observer: Observer) -> None:
-    for pinned in filter(None, dict.fromkeys(job.scenario.composition.install for job in jobs)):
+    for pinned in dict.fromkeys(one for job in jobs for one in job.scenario.composition.installs):
         install.ensure(pinned, observer.note, not options.confine)
     ways = dict.fromkeys((job.scenario.composition.install, job.terms.confinement.holds) for job in jobs)
     for release, is_confined in ways:

@@ -55,8 +55,8 @@ def listing(options: Options) -> list[JsonObject]:
             "composition": scenario.composition.name,
             "recording": scenario.manifest.recording,
             "platform": scenario.manifest.platform,
-            "headerClass": scenario.manifest.header_class,
-            "pin": scenario.pin.key,
+            "headerClass": scenario.manifest.header_class if scenario.composition.stores_all else None,
+            "pin": scenario.pin.key if scenario.composition.stores_all else None,
         }
         for scenario in selection.shard(selection.select(suite, options), options.shard)
     ]

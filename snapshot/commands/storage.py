@@ -16,7 +16,7 @@ from snapshot.base.failure import Change, Failure, FailureKind
 from snapshot.checks import diagnosis
 from snapshot.evidence import comparison, guards, leaks, store
 from snapshot.evidence.actual import Actual
-from snapshot.evidence.kinds import DETAILS, KINDS, conversation
+from snapshot.evidence.kinds import DETAILS, conversation, kinds_of
 from snapshot.evidence.kinds.details import with_outlines
 from snapshot.evidence.kinds.kind import Files, Part, Writing
 from snapshot.formats import names, sidecars
@@ -88,6 +88,7 @@ class _Unit:
     new_workspaces: Collection[str]
     parts: Mapping[str, Part]  # for the scenarios that are not stored whole
     files: Files = field(default_factory=dict)
+    removed: dict[str, str] = field(default_factory=dict)  # path -> the key whose new evidence supersedes it
     failures: dict[str, list[Failure]] = field(default_factory=dict)
     replaced: dict[str, list[Change]] = field(default_factory=dict)
     _shared: dict[str, tuple[str, object]] = field(default_factory=dict)  # path -> a pin, and its content
@@ -102,7 +103,7 @@ class _Unit:
             self._derive(
                 lambda one, actual, tree: conversation.retold(one, actual, tree, self.parts[one.key])
             )
-        if any(one.composition.rules.digest for one in self.scenarios):
+        if any(one.composition.rules.digest and one.composition.stores_all for one in self.scenarios):
             self._derive(with_outlines)
         self._each(partial(self._check, staged := self._staged()))
         if not self.failures:
@@ -137,7 +138,7 @@ class _Unit:
         writing = Writing(tree, self.mode, key in self.new_workspaces, self.files)
         part, before = self.parts.get(key), len(self.files)
         made: Files = {}
-        for kind in KINDS:
+        for kind in kinds_of(scenario):
             made |= (
                 kind.store_part(scenario, actual, writing, part)
                 if part
@@ -156,7 +157,9 @@ class _Unit:
                 self.files[path] = data
         if len(self.files) > before and (leak := leaks.in_evidence(scenario, actual)):
             return [leaks.failure(leak)]
-        if self.files and not part:
+        superseded = guards.superseded(scenario, tree)
+        self.removed |= dict.fromkeys(superseded, key)
+        if self.files and not (part or superseded):
             self.replaced[key] = _replaced(scenario, actual, tree, self.mode)
         return []
 
@@ -195,12 +198,12 @@ class _Unit:
         staged: dict[str, bytes] = {}
         for path, data in self.files.items():
             staged |= {path: data} if isinstance(data, bytes) else {f"{path}/{e.path}": b"" for e in data}
-        return Tree(self.suite.root, staged)
+        return Tree(self.suite.root, staged, self.removed)
 
     def _check(self, tree: Tree, scenario: Scenario, actual: Actual) -> list[Failure]:
         pin = scenario.pin
         try:
-            if any(role.schemas for role in actual.roles):
+            if actual.stores_all and any(role.schemas for role in actual.roles):
                 fixtures.read_pinned(tree, pin)
         except FormatError as error:
             return [Failure(FailureKind.GUARD, error.message, f"{pin.key} pins this class. Select it too.")]
@@ -215,7 +218,7 @@ def _replaced(scenario: Scenario, actual: Actual, tree: Tree, mode: Mode) -> lis
     changes: dict[str, Change] = {}
     with suppress(FormatError):
         is_outdated = details.is_outdated(tree, scenario.key)  # its details would all seem new
-        kinds = [kind for kind in KINDS if not (is_outdated and kind is DETAILS)]
+        kinds = [kind for kind in kinds_of(scenario) if not (is_outdated and kind is DETAILS)]
         expected = comparison.read_expected(scenario, actual, tree, kinds)
         for failure in comparison.differences(scenario, expected, actual, retold=mode is Mode.RECORD):
             changes |= {change.id: change.headline for change in failure.changes}
@@ -315,7 +318,7 @@ def _commit(unit: _Unit, results: Mapping[str, Result]) -> bool:
     """The results are marked first, since Ctrl-C may come at any moment after the files have moved."""
     try:
         _mark_results(unit, results, is_stored=True)
-        store.commit(unit.suite.root, unit.files)
+        store.commit(unit.suite.root, {**unit.files, **dict.fromkeys(unit.removed)})
     except KeyboardInterrupt:
         _mark_results(unit, results, store.holds(unit.suite.root, unit.files))
         raise
@@ -339,6 +342,8 @@ def _mark_results(unit: _Unit, results: Mapping[str, Result], is_stored: bool) -
         result.stored = unit.replaced.get(scenario.key, []) * is_stored
     for path in unit.files if is_stored else ():
         results[posixpath.dirname(path)].written.append(path)
+    for path, key in unit.removed.items() if is_stored else ():
+        results[key].written.append(path)
 
 
 def _left_behind(suite: Suite, stored: Collection[str]) -> dict[str, list[Scenario]]:

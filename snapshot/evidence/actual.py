@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json
-from snapshot.formats import digests, sidecars
+from snapshot.formats import digests, names, sidecars
 from snapshot.formats.log import Log
 from snapshot.formats.responses import Response
 from snapshot.suite.details import VERSION, Details
@@ -37,6 +37,9 @@ class Actual(Struct, frozen=True, rename="camel"):
     misrouted: list[str] = field(default_factory=list)  # replies that a side call took
     wrong_calls: list[str] = field(default_factory=list)
     responses: list[Response] = field(default_factory=list)  # in the stored form
+    stores_all: bool = (
+        True  # otherwise only `outputs` and `workspace` are evidence, and the rest is to be read
+    )
 
     @property
     def script_warnings(self) -> list[str]:
@@ -58,4 +61,6 @@ class Actual(Struct, frozen=True, rename="camel"):
 
     def output_bytes(self, name: str) -> bytes:
         value = self.outputs[name]
+        if name == names.CONVERSATION:
+            return str(value).encode()
         return jsonio.lines(value if name.endswith(".jsonl") else [value])

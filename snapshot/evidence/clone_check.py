@@ -34,14 +34,14 @@ def faults(suite: Suite, keys: list[str]) -> list[Fault]:
         if fault := _empty_folder(scenario):
             found[scenario.key] = fault
     local = {path.removesuffix(MANIFEST_FILE) for path in ignored}
-    return [found[key] for key in keys if key in found and f"{key}/" not in local]
+    return [found[key] for key in keys if key in found and f"{suite.scenarios[key].source}/" not in local]
 
 
 def _owner(suite: Suite, path: str) -> Scenario | None:
     """The scenario that depends on this file."""
     parts = path.rstrip("/").split("/")
     for depth in reversed(range(1, len(parts))):
-        if scenario := suite.scenarios.get("/".join(parts[:depth])):
+        if scenario := suite.folders.get("/".join(parts[:depth])):
             inside = "/".join(parts[depth + 1 :])
             is_skipped = parts[depth] == workspace.EXPECTED and is_among(
                 inside, scenario.composition.ignore_paths

@@ -11,12 +11,13 @@ from msgspec.structs import replace
 
 from snapshot.base.errors import FormatError
 from snapshot.base.failure import Failure, FailureKind, Nature
+from snapshot.base.jsonio import Json
 from snapshot.evidence import leaks
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning, rewording
 from snapshot.evidence.changes.calls import Calls
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch, with_changes
-from snapshot.evidence.kinds import DETAILS, FRAMES, KINDS, LOGS
+from snapshot.evidence.kinds import DETAILS, FRAMES, LOGS, kinds_of
 from snapshot.evidence.kinds.kind import IF_ALONE, LAST_RESORT, Document, Form, Kind, Writing
 from snapshot.formats import excerpt, names, normalise
 from snapshot.formats.dialogue import Dialogue
@@ -34,8 +35,9 @@ _SENT = (FailureKind.PROMPT, FailureKind.HEADER, FailureKind.SCHEMAS)
 
 
 def read_expected(
-    scenario: Scenario, actual: Actual, tree: Tree, kinds: Iterable[Kind[Any]] = KINDS
+    scenario: Scenario, actual: Actual, tree: Tree, kinds: Iterable[Kind[Any]] = ()
 ) -> Expected:
+    kinds = kinds or kinds_of(scenario)
     return {kind: found for kind in kinds if (found := kind.read(scenario, actual, tree)) is not None}
 
 
@@ -98,7 +100,7 @@ def why_unstorable(scenario: Scenario, actual: Actual) -> str:
     """What would keep `accept` from taking this run, if anything. A report offers no command that fails."""
     writing = Writing(Tree(scenario.root), Mode.ACCEPT, True, {})
     try:
-        for kind in KINDS:
+        for kind in kinds_of(scenario):
             kind.store(scenario, actual, writing)
     except FormatError as error:
         return f"{error.message}. {error.hint}".strip()
@@ -131,17 +133,26 @@ def between(first: Actual, second: Actual, rules: Rules) -> Iterator[Disagreemen
             yield Disagreement(file, document, later[file], found)
 
 
+def _document(name: str, value: Json) -> Document:
+    if name == names.CONVERSATION:
+        return Document(Form.TEXT, value, "conversation")
+    return Document(
+        Form.EVENTS if name == names.REQUESTS else Form.FRAMES if name.endswith(".jsonl") else Form.VALUE,
+        value,
+    )
+
+
 def _documents(actual: Actual, rules: Rules) -> Iterator[tuple[str, Document]]:
     """Each by the name of its file, and such that an unchanged agent gives an equal one."""
+    if not actual.stores_all:
+        yield from ((name, _document(name, value)) for name, value in actual.outputs.items())
+        yield workspace.EXPECTED, Document(Form.WORKSPACE, actual.workspace)
+        return
     logs = [str(names.FixtureName(role, log.version)) for role, log in enumerate(actual.logs)]
     yield "the list of session logs", Document(Form.VALUE, logs, "logs")
     for name, records in zip(logs, normalise.comparable(actual.logs, rules), strict=True):
         yield name, Document(Form.EVENTS, records)
-    for name, value in actual.outputs.items():
-        form = (
-            Form.EVENTS if name == names.REQUESTS else Form.FRAMES if name.endswith(".jsonl") else Form.VALUE
-        )
-        yield name, Document(form, value)
+    yield from ((name, _document(name, value)) for name, value in actual.outputs.items())
     for number, role in enumerate(actual.roles):
         yield names.prompt_sidecar(number), Document(Form.TEXT, "\n".join(role.prompts), "system prompt")
         yield names.schemas_sidecar(number), Document(Form.VALUE, role.schemas, "tools")

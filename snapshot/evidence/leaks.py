@@ -41,7 +41,7 @@ def in_evidence(scenario: Scenario, actual: Actual) -> str:
     @cache
     def stored() -> str:
         own = (scenario.root / folder for folder in {*scenario.inputs})
-        paths = (p for folder in own for p in folder.iterdir() if re.search(r"\.expected|\.jsonl$", p.name))
+        paths = (p for folder in own for p in folder.glob("*") if re.search(r"\.expected|\.jsonl$", p.name))
         inner = (one for path in paths for one in (*files.regular_files(path), path))
         return "\n".join(one.read_text("latin-1") for one in inner if one.is_file())
 

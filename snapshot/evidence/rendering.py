@@ -13,7 +13,7 @@ from snapshot.cases.trace import Trace
 from snapshot.checks import script_warnings
 from snapshot.evidence import run_details
 from snapshot.evidence.actual import Actual, RoleEvidence
-from snapshot.evidence.kinds import KINDS, responses
+from snapshot.evidence.kinds import kinds_of, responses
 from snapshot.evidence.kinds.kind import Rendering
 from snapshot.formats import chunks, frames, host_facts, relations
 from snapshot.formats.host_facts import HostFacts
@@ -36,7 +36,7 @@ def render(case: Case, trace: Trace, guessing: bool = False) -> Actual:
     # Frames follow the logs, so that an id which only they name takes no log's number, and come before the
     # prompts, since that id may also show there.
     logs = normaliser.stored()
-    outputs = {name: value for kind in KINDS for name, value in kind.outputs(run).items()}
+    outputs = {name: value for kind in kinds_of(case.scenario) for name, value in kind.outputs(run).items()}
     roles = [
         RoleEvidence(stored, normaliser.prompts(live), normaliser.schemas(live))
         for stored, live in zip(logs, run.trace.logs, strict=True)
@@ -53,7 +53,10 @@ def render(case: Case, trace: Trace, guessing: bool = False) -> Actual:
         misrouted=misrouted,
         wrong_calls=wrong_calls,
         responses=responses.rendered(run, logs),
+        stores_all=case.scenario.composition.stores_all,
     )
+    if not actual.stores_all:
+        return actual
     return msgspec.structs.replace(actual, details=run_details.render(run, actual))
 
 

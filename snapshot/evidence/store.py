@@ -85,6 +85,7 @@ def _move(root: Path, new: Mapping[str, Content | None]) -> None:
             if os.path.lexists(root / path):
                 (root / path).rename(staging / f"{index}.old")
             if content is not None:
+                (root / path).parent.mkdir(exist_ok=True)  # that of an agent's first evidence
                 (staging / f"{index}.new").rename(root / path)
     (staging / "journal").unlink()  # from here on, the new evidence stands
 

@@ -51,6 +51,10 @@ def parse(name: str) -> FixtureName | None:
     return FixtureName(int(match[1] or 0), int(match[2] or 0))
 
 
+def is_fixture(name: str) -> bool:
+    return _NAME.fullmatch(name) is not None
+
+
 def every(names: Iterable[str]) -> list[FixtureName]:
     """All the session logs among `names`, by role and then generation."""
     found: set[FixtureName] = set()

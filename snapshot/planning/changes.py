@@ -99,7 +99,7 @@ class Fingerprints:
     def _agent(self, composition: Composition) -> str:
         if not (sources := _hashed(agent_files(composition, self._root))):
             return ""
-        installed = install.stamp(composition.install) if composition.install else ""
+        installed = list(map(install.stamp, composition.installs))
         return digest([composition, installed, sources, *(os.environ.get(n) for n in composition.pass_env)])
 
 
@@ -134,8 +134,9 @@ def agent_files(composition: Composition, root: Path) -> AgentFiles:
     allowed = [root / os.path.expanduser(one.removeprefix(f"{_SUITE}/")) for one in composition.allow.read]
     own = _named(composition.filled_texts, composition.words, root, watched, allowed)
     servers = composition.mcp_servers.values()
+    has_own_server = any(server.command and not server.install for server in servers)
     # A composition that names a file of the suite or the host runs code that no install covers.
-    is_installed = composition.install and own.are_all and not (own.paths or any(s.command for s in servers))
+    is_installed = composition.install and own.are_all and not (own.paths or has_own_server)
     is_remote = any(server.url and not server.command for server in servers)
     are_all = own.are_all and not is_remote and all(matches) and bool(matches or is_installed)
     copied = {root / source for source in composition.copy.values()}

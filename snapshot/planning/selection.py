@@ -30,7 +30,7 @@ def named(suite: Suite, only: Iterable[str]) -> list[Scenario]:
     for pattern in only:
         found = matching(suite, pattern)
         if not found:
-            known = [text for s in suite.scenarios.values() for text in (s.key, s.name)]
+            known = [text for s in suite.scenarios.values() for text in _spellings(s)]
             hint = suggestion(pattern, known) or "`snapshot list` shows the keys."
             raise UsageError(f"--only {pattern} selects no scenario", hint)
         chosen.update(found)
@@ -41,9 +41,15 @@ def matching(suite: Suite, pattern: str) -> list[str]:
     if pattern in suite.scenarios:
         return [pattern]
     scenarios = suite.scenarios.values()
-    found = [s.key for s in scenarios if fnmatchcase(s.key, pattern) or fnmatchcase(s.name, pattern)]
+    found = [s.key for s in scenarios if any(fnmatchcase(text, pattern) for text in _spellings(s))]
     # A shell completes a folder's path, so take that too.
-    return found or [s.key for s in scenarios if pattern and s.folder == Path(pattern).absolute()]
+    path = Path(pattern).absolute()
+    return found or [s.key for s in scenarios if pattern and path in (s.folder, s.root / s.source)]
+
+
+def _spellings(scenario: Scenario) -> tuple[str, ...]:
+    """Without the `@NAME` of one agent, a key or a name is that of all."""
+    return scenario.key, scenario.source, scenario.key.rpartition("/")[2], scenario.name
 
 
 def select(suite: Suite, options: Options) -> list[Scenario]:

@@ -76,7 +76,7 @@ class WatchedFiles:
         compositions = suite.compositions if suite else {}
         self.agents = {name: Agent.now(one, root, out) for name, one in compositions.items()}
         self._folders: dict[str, Stamps] = {}  # by key, and "" for the files of no scenario
-        keys = {str(root / key): key for key in (*suite.scenarios, *suite.orphans)} if suite else {}
+        keys = {str(root / key): key for key in (*suite.folders, *suite.orphans)} if suite else {}
         for path, stamp in files.items():
             folder = path
             while folder not in keys and len(folder) > len(str(root)):
@@ -87,7 +87,9 @@ class WatchedFiles:
     def of(self, scenario: Scenario) -> object:
         """Equal for as long as a verdict on it holds."""
         agent = self.agents[scenario.composition.name]
-        may_use_any = not agent.files.are_all or str(scenario.folder / names.EXPECT) in self._files
+        may_use_any = (
+            not agent.files.are_all or str(scenario.root / scenario.source / names.EXPECT) in self._files
+        )
         return scenario, agent, [self._folders.get(key) for key in (*scenario.inputs, *[""] * may_use_any)]
 
     def _have_changed(self) -> bool:

@@ -91,7 +91,7 @@ class ScenarioItem(pytest.Item):
         self.add_marker("agent_snapshot")
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.scenario.folder / MANIFEST_FILE, 0, self.name
+        return self.scenario.root / self.scenario.source / MANIFEST_FILE, 0, self.name
 
     def prepare(self) -> None:
         if self._prepared or self.get_closest_marker("skip") or self.config.getoption("setuponly"):

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from snapshot.base.text import clip, counted, printable
-from snapshot.report import console, terminal, upgrade_summary
+from snapshot.report import agents, console, terminal, upgrade_summary
 from snapshot.report.model import Cause, Report
 from snapshot.results.result import Status
 
 _ANNOTATIONS = 10  # GitHub keeps no more errors for a step
 _TEXT_WIDTH = 3000
 _LISTED = 50
+_PARTS = 500
 _SUMMARY_BYTES = 900_000  # GitHub drops a summary of more than 1 MiB
 
 
@@ -79,6 +80,8 @@ def _sections(report: Report) -> Iterator[str]:
     yield f"## snapshot {report.mode}: {report.status}\n\n{report.tally}"
     if report.upgrade:
         yield _listed(list(upgrade_summary.conclusion(report)))
+    if table := list(agents.lines(agents.of(report.scenarios), _PARTS)):
+        yield "### Agents\n\n" + _fenced(console.render(table, False).strip(), "text")
     if report.faults:
         yield "### Faults\n\n" + _listed([terminal.fault_text(report, fault) for fault in report.faults])
     for number, cause in enumerate(report.causes, 1):

@@ -18,7 +18,7 @@ from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.text import clip, counted, printable, repeated
 from snapshot.checks.prompt_cache import CacheUse
 from snapshot.evidence.file_changes import WorkspaceChange
-from snapshot.report import console, grid, items, offers, run_sections, sides, terminal, upgrade_summary
+from snapshot.report import agents, console, grid, items, offers, run_sections, sides, terminal, upgrade_summary
 from snapshot.report.model import Cause, Report, Verdict
 from snapshot.results.output import Output
 from snapshot.results.result import Status
@@ -61,6 +61,8 @@ def render(report: Report, out: Path) -> str:
         upgrade="\n".join(upgrade_summary.conclusion(report)),
         known=terminal.known_texts(report),
         grid=grid.of(report.scenarios),
+        agents=agents.of(report.scenarios),
+        nothing=agents.NOTHING,
         rows={verdict: index for index, verdict in enumerate(verdicts)},
         signs=grid.SIGNS,
         stored=list(map(terminal.stored_text, report.stored)),

@@ -62,6 +62,7 @@ def _scenario(verdict: Verdict) -> JsonObject:
         **(_fields(verdict, "confinement allowed") if verdict.confinement else {}),
         **(_fields(verdict, "prompt_cache") if verdict.prompt_cache else {}),
         **({"story": verdict.cell.story, "kind": verdict.cell.kind} if verdict.cell else {}),
+        **(_fields(verdict, "deliveries") if verdict.deliveries else {}),
         **(_fields(verdict, "spent") if verdict.spent else {}),
     }
 

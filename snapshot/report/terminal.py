@@ -20,7 +20,7 @@ from snapshot.base.failure import (
     labelled,
 )
 from snapshot.base.text import clip, counted
-from snapshot.report import offers, sides, upgrade_summary
+from snapshot.report import agents, offers, sides, upgrade_summary
 from snapshot.report.causes import other_changes
 from snapshot.report.console import STATUS_STYLES, Line, block
 from snapshot.report.model import Cause, Report, RunStatus, Stored, Verdict, repeats
@@ -33,6 +33,7 @@ _DIFF_LINES = 40
 _DIFF_WIDTH = 200
 _STDERR_LINES = 20
 _LISTED = 100
+_PARTS = 80
 _KEYS_NAMED = 5  # more would bury what is said of them; report.json names them all
 _NATURE_STYLES = {Nature.BEHAVIOUR: "red", Nature.WORDING: "yellow"}
 _DIFF_STYLES = {Sign.SAME: "dim", Sign.EXPECTED: "red", Sign.ACTUAL: "green"}
@@ -41,6 +42,10 @@ _BRACKETS = {"removed": "[-{}-]", "added": "{{+{}+}}"}
 
 
 def lines(report: Report, page: Path | None, colour: bool = False) -> Iterator[Line]:
+    if report.mode not in (Mode.ACCEPT, Mode.CHECK):
+        # Where a replay has changed, the change is what its reader came for.
+        has_changes = any(cause.topic for cause in report.causes) and not report.mode.stores
+        yield from agents.lines(agents.of(report.scenarios), 0 if has_changes else _PARTS)
     yield from _body(report, report.causes, colour)
     yield from _ending(report, page)
 

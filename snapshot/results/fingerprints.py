@@ -54,7 +54,7 @@ def scenario_inputs(scenario: Scenario) -> str:
 def suite_hash(suite: Suite) -> str:
     """The same on every machine that has the same commit, whatever git did to line ends and links."""
     root = str(suite.root)
-    paths = ["suite.yml", *(path for key in suite.scenarios for path in _committed(root, key))]
+    paths = ["suite.yml", *(path for key in suite.folders for path in _committed(root, key))]
     return digest((path, _portable(os.path.join(root, path))) for path in paths)
 
 

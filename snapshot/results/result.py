@@ -8,6 +8,7 @@ from snapshot.agent.sandbox.terms import Confinement
 from snapshot.base.errors import Fault
 from snapshot.base.failure import Change, Failure, Finding, Mark, Nature
 from snapshot.cases.trace import Spent
+from snapshot.checks.mcp.deliveries import Delivery
 from snapshot.checks.prompt_cache import CacheUse
 from snapshot.evidence.file_changes import WorkspaceChange
 from snapshot.suite.composition import Allowance, Known
@@ -85,6 +86,8 @@ class Result(Struct, rename="camel"):
     run_folders: list[str] = field(default_factory=list)  # under --keep, in the order of its runs
     cell: Cell | None = None
     habits: Habits | None = None
+    story: str = ""  # its key without the agent's name, if it has a place in the table of agents
+    deliveries: list[Delivery] = field(default_factory=list)
 
     @property
     def changes(self) -> list[Change]:
@@ -105,7 +108,10 @@ class Result(Struct, rename="camel"):
         status = Status.FAILED if failures else otherwise
         key, profile, composition = scenario.key, scenario.profile.name, scenario.composition.name
         live = scenario.manifest.recording == "live"
-        return cls(key, profile, status, composition, failures=failures, run_id=run_id, live=live)
+        story = scenario.source * scenario.is_compared
+        return cls(
+            key, profile, status, composition, failures=failures, run_id=run_id, live=live, story=story
+        )
 
 
 class Since(Struct, rename="camel"):

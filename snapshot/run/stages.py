@@ -105,6 +105,7 @@ class Seeded:
     workspace: list[WorkspaceEntry]
     modes: dict[str, int]
     copied: list[WorkspaceEntry]
+    in_home: list[WorkspaceEntry]
 
 
 async def seed(
@@ -112,7 +113,7 @@ async def seed(
 ) -> Seeded:
     scenario, own = case.scenario, agent.folder.guarded
     own.set_modes(surroundings.UMASK)
-    copied = copies.into_run(scenario, own.cwd, own.home)
+    copied, in_home = copies.into_run(scenario, own.cwd, own.home)
     case.seed.write(own.cwd)
     if routine := scenario.manifest.workspace_setup:
         try:
@@ -124,7 +125,7 @@ async def seed(
     ignored = [*scenario.composition.ignore_paths, *map(glob.escape, ready_files)]
     ignored += [".git"] * scenario.has_repository
     entries = _capture(agent, ignored)
-    return Seeded(ignored, entries, workspace.modes(own.cwd, entries), copied)
+    return Seeded(ignored, entries, workspace.modes(own.cwd, entries), copied, in_home)
 
 
 def _capture(agent: AgentInstance, ignored: list[str]) -> list[WorkspaceEntry]:
@@ -346,7 +347,7 @@ def _so_far(context: DriverContext, seeded: Seeded) -> Trace:
         keyless_calls=agent.server.refused,
         served=player.served if player else (),
         prompts=list(map("\n".join, player.prompts)) if player else (),
-        unshown_tools=frozenset(context.servers.unshown_tools),
+        conventions=context.scenario.composition.mcp,
         places=agent.places(context.literals),
         host=agent.host(),
         passed=agent.passed,
@@ -372,7 +373,9 @@ def collect(served: Served, seeded: Seeded, driven: Driven) -> Trace:
     return replace(
         _so_far(context, seeded),
         effects=served.watch.effects,
-        files=RunFiles(seeded.workspace, driven.workspace, seeded.copied, modes, strays, driven.git),
+        files=RunFiles(
+            seeded.workspace, driven.workspace, seeded.copied, modes, strays, driven.git, seeded.in_home
+        ),
         stderr=stderr,
         exit_status=agent.process.status if agent.process else None,
         events=own.events.read_bytes() if own.events.is_file() else b"",

@@ -1,14 +1,13 @@
 """A composition: everything the suite knows about one agent, as data. Its keys are those of `suite.yml`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from enum import StrEnum, auto
 from functools import cached_property
 from typing import Literal
 from urllib.parse import urlsplit
 
 from msgspec import Struct, field, to_builtins
-from msgspec.structs import replace
 
 from snapshot.base import shapes
 from snapshot.base.jsonio import Json, JsonObject, as_list, strings
@@ -26,12 +25,11 @@ from snapshot.base.shapes import (
     record,
     table,
 )
-from snapshot.base.yamlio import KeyPath
 from snapshot.formats.rules import Rules
 from snapshot.rulebook import RULES
-from snapshot.suite.layers import TOOLS
+from snapshot.suite.package import INSTALL_SHAPE, Install
 from snapshot.suite.profiles import ARGS_BY_PROFILE, PROFILE
-from snapshot.suite.servers import McpConventions, McpServer, servers_shape
+from snapshot.suite.servers import McpConventions, McpServer, servers_shape, with_installs
 from snapshot.suite.verbs import Template, Verb, tools_shape
 
 PERMISSIONS = ("read-only", "workspace-write", "danger-full-access")
@@ -50,61 +48,6 @@ PLACEHOLDERS = (
     "task",
 )
 HOME, CWD, SUITE = "{{home}}/", "{{cwd}}/", "{{suite}}/"
-
-
-def _exactly_one(*names: str) -> shapes.Check:
-    def check(value: JsonObject, place: KeyPath) -> Iterator[Problem]:
-        if (given := sum(name in value for name in names)) != 1:
-            hint = "Keep one. To drop one that a preset gives, set it to null."
-            yield Problem(place, f"must have exactly one of {', '.join(names)}", hint if given else "")
-
-    return check
-
-
-INSTALL = {
-    "pip": Field(
-        shapes.matching(
-            r"[A-Za-z0-9][A-Za-z0-9._-]*(\[[A-Za-z0-9._,-]+\])?==[0-9][A-Za-z0-9.!+_-]*",
-            "must be a pinned package",
-            "Write NAME==VERSION, so that every run tests the same agent.",
-        ),
-        "A Python package, as NAME==VERSION.",
-    ),
-    "npm": Field(
-        shapes.matching(
-            r"(@[A-Za-z0-9][A-Za-z0-9._-]*/)?[A-Za-z0-9][A-Za-z0-9._-]*@[0-9]+\.[0-9]+\.[0-9]+"
-            r"([-+][A-Za-z0-9.+-]+)?",
-            "must be a pinned package",
-            "Write NAME@1.2.3, so that every run tests the same agent.",
-        ),
-        "An npm package, as NAME@VERSION.",
-    ),
-    "python": Field(filled(), "Beside `pip`: a version of Python to look for, or the path of one."),
-}
-_INSTALL = record(INSTALL, _exactly_one(*TOOLS), minProperties=1, **{"not": {"required": list(TOOLS)}}).where(
-    lambda v: not {"npm", "python"} <= v.keys(), "has `python`, which is only for `pip`", "Remove it."
-)
-
-
-class Install(Struct, frozen=True, rename="camel"):
-    tool: Literal["pip", "npm"]
-    spec: str
-    python: str = ""  # a version or a path; empty for the suite's own
-
-    @property
-    def _parts(self) -> tuple[str, str, str]:
-        return self.spec.rpartition("==" if self.tool == "pip" else "@")
-
-    @property
-    def package(self) -> str:
-        return self._parts[0].partition("[")[0]  # without pip's extras
-
-    @property
-    def version(self) -> str:
-        return self._parts[2]
-
-    def at(self, version: str) -> "Install":
-        return replace(self, spec="".join(self._parts[:2]) + version)
 
 
 def is_base_url(text: str) -> bool:
@@ -169,7 +112,7 @@ def _side_calls() -> Shape:
         minProperties=1,
     )
     fields = fields_of(SideCall, when=Field(some, "The conditions, all of which must hold.", True))
-    return table(filled(), record(fields, _exactly_one("reply", "status", "replay")))
+    return table(filled(), record(fields, shapes.exactly_one("reply", "status", "replay")))
 
 
 def _rule_id() -> Shape:
@@ -245,7 +188,7 @@ class Composition(Struct, frozen=True, rename="camel", dict=True):
     install: Install | None = key(
         None,
         "A pinned package, installed once into the user's cache at {{install}}.",
-        _INSTALL,
+        INSTALL_SHAPE,
         before="command",
     )
     args: Mapping[str, tuple[str, ...]] = key({}, "Arguments added for each profile.", ARGS_BY_PROFILE)
@@ -267,8 +210,11 @@ class Composition(Struct, frozen=True, rename="camel", dict=True):
         table(_DESTINATION, _SOURCE),
         read=lambda given: {to.removeprefix(CWD): path.removeprefix(SUITE) for to, path in given.items()},
     )
+    evidence: Literal["all", "extension"] = key(
+        "all", "What is stored. `extension` is only the conversation, the MCP traffic and the files."
+    )
     mcp_servers: Mapping[str, McpServer] = key(
-        {}, "The MCP servers that the agent is handed, by name.", servers_shape
+        {}, "The MCP servers that the agent is handed, by name.", servers_shape, read=with_installs
     )
     mcp: McpConventions = key(McpConventions(), "How the agent takes MCP servers, and names their tools.")
     tools: Mapping[Verb, Template] = key(
@@ -337,6 +283,15 @@ class Composition(Struct, frozen=True, rename="camel", dict=True):
         return self.log != "wire"
 
     @property
+    def stores_all(self) -> bool:
+        return self.evidence == "all"
+
+    @property
+    def installs(self) -> list[Install]:
+        """The agent's, and those of its servers."""
+        return list(filter(None, (self.install, *(one.install for one in self.mcp_servers.values()))))
+
+    @property
     def words(self) -> list[str]:
         """Those of every command that it runs."""
         servers = (server.command for server in self.mcp_servers.values())
@@ -346,5 +301,7 @@ class Composition(Struct, frozen=True, rename="camel", dict=True):
     @cached_property
     def filled_texts(self) -> list[str]:
         """Every text in which placeholders are filled."""
-        servers = [[dict(one.env), to_builtins(one.tools)] for one in self.mcp_servers.values()]
+        servers = [
+            [dict(one.env), to_builtins(one.tools), *one.stub_texts] for one in self.mcp_servers.values()
+        ]
         return list(strings([self.words, dict(self.env), dict(self.home), dict(self.patch), servers]))

@@ -18,8 +18,9 @@ from snapshot.base.shapes import TEXT, Field, Problem, Shape, filled, listing, r
 from snapshot.base.yamlio import KeyPath, YamlDocument
 from snapshot.formats.rules import Rules
 from snapshot.suite import profiles, servers
-from snapshot.suite.composition import INSTALL, PLACEHOLDERS, SUITE, Composition, Install
-from snapshot.suite.layers import TOOLS, is_release, lineage, own_model, preset, preset_names, resolved
+from snapshot.suite.composition import PLACEHOLDERS, SUITE, Composition
+from snapshot.suite.layers import is_release, lineage, own_model, preset, preset_names, resolved
+from snapshot.suite.package import INSTALL, Install, install_of
 
 SUITE_FILE = "suite.yml"
 _VERSION_OR_HASH = r"[1-9]\d*\.\d*[1-9]0+|\d{2,}[eE]\d+"  # a setting may well be 1.0, 0.50 or 1e6
@@ -190,11 +191,12 @@ def add_settings(root: Path, by_composition: JsonObject) -> None:
 
 
 def _install(value: JsonObject, root: Path = Path()) -> Install | None:
-    given = value.get("install", {})
-    python = given.get("python", "")
-    if re.search(r"[/\\]", python):
-        python = str(root / os.path.expanduser(python.removeprefix(SUITE)))
-    return next((Install(tool, given[tool], python) for tool in TOOLS if tool in given), None)
+    if "install" not in value:
+        return None
+    fields = install_of(value["install"])
+    if re.search(r"[/\\]", fields["python"]):
+        fields["python"] = str(root / os.path.expanduser(fields["python"].removeprefix(SUITE)))
+    return Install(**fields)
 
 
 def _composition(name: str, compositions: JsonObject, root: Path) -> Composition:

@@ -29,12 +29,16 @@ def sources(composition: Composition, root: Path) -> list[tuple[str, Path]]:
     return found
 
 
-def into_run(scenario: ScenarioSettings, cwd: Path, home: Path) -> list[WorkspaceEntry]:
-    """Returns what that has put in the workspace, which was empty."""
+def into_run(
+    scenario: ScenarioSettings, cwd: Path, home: Path
+) -> tuple[list[WorkspaceEntry], list[WorkspaceEntry]]:
+    """Returns what that has put in the workspace, which was empty, and the files that it has put at home."""
     found = sources(scenario.composition, scenario.root)
     workspace.place(((p.removeprefix(HOME), source) for p, source in found if p.startswith(HOME)), home)
     workspace.place(((p, source) for p, source in found if not p.startswith(HOME)), cwd)
-    return workspace.capture(cwd) if found else []
+    at_home = ((p, source) for p, source in found if p.startswith(HOME) and source.is_file())
+    in_home = [workspace.of_bytes(place, files.read_bytes(source)) for place, source in at_home]
+    return workspace.capture(cwd) if found else [], in_home
 
 
 def _below(place: str, source: Path, above: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:

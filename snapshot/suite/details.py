@@ -71,7 +71,8 @@ class Details(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_un
 
 def is_bare(tree: Tree, scenario: Scenario) -> bool:
     """Whether its folder may come from another tool. Only then can it do without this file."""
-    return not scenario.has_repository and _OWN_FILES.isdisjoint(tree.names(scenario.key))
+    is_ours = scenario.has_repository or scenario.manifest.compositions
+    return not is_ours and _OWN_FILES.isdisjoint(tree.names(scenario.key))
 
 
 def is_outdated(tree: Tree, key: str) -> bool:

@@ -44,17 +44,23 @@ def load_suite(root: Path, release: releases.Release | None = None) -> Suite:
     folders = dict(sorted(_folders(root, shown, faults)))
     keys = [key for key, names in folders.items() if MANIFEST_FILE in names]
     rows: dict[str, table.ManifestRow] = {}
+    is_complete = True
     for key in keys:
         try:
-            rows[key] = _row(root, key, str(shown / key / MANIFEST_FILE))
+            each = _row(root, key, str(shown / key / MANIFEST_FILE)).for_each_composition()
         except FormatError as error:
-            faults += faults_of(error)
+            faults, is_complete = [*faults, *faults_of(error)], False
+            continue
+        rows |= {row.key: row for row in each}
+        for row in (row for row in each if row.key != key and MANIFEST_FILE in folders.get(row.key, ())):
+            message = f"{row.key} is to hold the evidence of {key}, but it is a scenario itself"
+            faults.append(row.fault(("compositions",), message, "Rename that folder."))
     if compositions:
         faults += (fault for row in rows.values() for fault in table.check_composition(row, compositions))
-    faults += table.check_table(rows, complete=len(rows) == len(keys))
+    faults += table.check_table(rows, compositions, complete=is_complete and bool(compositions))
     if faults:
         raise UsageError(listed(faults))
-    unlisted = (key for key in folders if key not in rows)
+    unlisted = (key for key in folders if key not in rows and MANIFEST_FILE not in folders[key])
     orphans = (key for key in unlisted if any(is_scenario_file(name, others) for name in folders[key]))
     return Suite(root, compositions, table.resolve(root, rows, compositions), tuple(orphans), others)
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from snapshot.base import jsonio, limits, patterns, shapes, yamlio
 from snapshot.base.errors import Fault, FormatError
-from snapshot.base.jsonio import Json, JsonObject
+from snapshot.base.jsonio import Json, JsonObject, as_list
 from snapshot.base.keys import fields_of, key
 from snapshot.base.shapes import Field, Problem, Shape, choice, either, filled, listing, record
 from snapshot.base.text import clip, printable
@@ -18,10 +18,15 @@ from snapshot.formats import names
 from snapshot.suite import servers, verbs
 from snapshot.suite.composition import CWD, HOME, RUN_PATH
 from snapshot.suite.fixtures import Tree
+from snapshot.suite.manifest import COMPOSITIONS
 from snapshot.suite.scenario import Scenario
 from snapshot.suite.verbs import Act
 
 STOP_REASONS = ("end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled", "error")
+_NOTIFICATIONS = (
+    *("progress", "message", "cancelled", "resources/updated", "elicitation/complete", "tasks/status"),
+    *(f"{kind}/list_changed" for kind in ("tools", "resources", "prompts")),
+)
 _ANY_TEXT = ("", "x", "7 é\n\t?")
 _PLACES = (
     *("cwd", "home", "tmp", "sessions", "suite", "install", "python", "run"),
@@ -125,6 +130,7 @@ class _Conditions(Struct, frozen=True, kw_only=True, rename="camel"):
     times: int | None = key(None, "Exactly how often, which may be 0. Without it, once is enough.")
     name: str = key("", "A rule under `sideCalls` in suite.yml.", required=True)
     server: str = key("", "The server.", required=True)
+    method: str = key("", "Its name in MCP, after `notifications/`.", choice(_NOTIFICATIONS), required=True)
 
 
 _VERBS = {
@@ -158,6 +164,7 @@ _WORDS = either(_PATTERN, mapping=_some("matches", "never"))
 _REASON = choice(STOP_REASONS)
 _SIDE_CALL = either(record(_of("name", "times")), string=filled())
 _MCP_CALL = record(_of("server") | {"tool": Field(filled(), "Its tool.")} | _of("times"))
+_MCP_NOTIFICATION = record(_of("server", "method", "matches", "times")).also(_if_unwanted)
 
 
 class Subject(StrEnum):
@@ -186,18 +193,30 @@ class Subject(StrEnum):
     STDERR = "stderr", _WORDS, "What the agent wrote to stderr.", "matches"
     SIDE_CALL = "sideCall", _SIDE_CALL, "A side call is made.", "name"
     MCP_CALL = "mcpCall", _MCP_CALL, "A call to an MCP server."
+    MCP_NOTIFICATION = "mcpNotification", _MCP_NOTIFICATION, "A notification from an MCP server."
     PROMPT_CACHE = "promptCache", choice(["holds"]), "Each request begins with all of the one before."
     RUN = "run", shapes.COMMAND, "A command that must exit 0 in the final workspace.", "command"
 
 
-FIELDS = {subject.value: subject.field for subject in Subject}
+_AGENTS = either(COMPOSITIONS, string=shapes.NAME)
+_LIMITS = {
+    "only": Field(_AGENTS, "Beside an expectation: the compositions that it is for."),
+    "except": Field(_AGENTS, "Beside an expectation: the compositions that it is not for."),
+}
+FIELDS = {subject.value: subject.field for subject in Subject} | _LIMITS
 EXPECT = listing(
-    record(FIELDS).where(
-        lambda entry: len(entry) == 1,
+    record(FIELDS)
+    .where(
+        lambda entry: len(entry.keys() - _LIMITS.keys()) == 1,
         "must hold exactly one expectation",
-        "Begin each with a `-` of its own, as in `- said: Done`.",
-        minProperties=1,
-        maxProperties=1,
+        "Begin each with a `-` of its own, as in `- said: Done`. `only` and `except` take no `-`.",
+        oneOf=[{"required": [subject.value]} for subject in Subject],
+    )
+    .where(
+        lambda entry: not entry.keys() >= _LIMITS.keys(),
+        "must not have both `only` and `except`",
+        "Keep one.",
+        maxProperties=2,
     ),
     "must be a non-empty list",
     empty=False,
@@ -244,7 +263,16 @@ def read(tree: Tree, scenario: Scenario) -> list[Expectation]:
         return []
     document = yamlio.parse(tree.text(path, limits.CONFIG_BYTES), path)
     shapes.refuse(shapes.located(document, "expect", EXPECT.check(document.value, ())))
-    found = [_expectation(entry, path, document.line((n,))) for n, entry in enumerate(document.value)]
+    agents = scenario.manifest.compositions or (scenario.composition.name,)
+    entries = list(enumerate(document.value))
+    shapes.refuse(
+        shapes.located(document, "expect", (p for n, entry in entries for p in _limits(entry, (n,), agents)))
+    )
+    found = [
+        _expectation(entry, path, document.line((n,)))
+        for n, entry in entries
+        if _is_for(entry, scenario.composition.name)
+    ]
     shapes.refuse([fault for one in found for fault in _out_of_place(one, scenario)])
     conventions = scenario.composition.mcp
     return [
@@ -253,8 +281,24 @@ def read(tree: Tree, scenario: Scenario) -> list[Expectation]:
     ]
 
 
+def _is_for(entry: JsonObject, agent: str) -> bool:
+    return agent in as_list(entry.get("only", agent)) and agent not in as_list(entry.get("except", []))
+
+
+def _limits(entry: JsonObject, place: KeyPath, agents: tuple[str, ...]) -> Iterator[Problem]:
+    """An expectation that is for no agent could never fail."""
+    for limit in entry.keys() & _LIMITS.keys():
+        if unknown := next((name for name in as_list(entry[limit]) if name not in agents), ""):
+            hint = shapes.suggestion(unknown, agents) or f"It runs in {', '.join(agents)}."
+            yield Problem((*place, limit), f"names {unknown}, which the scenario does not run in", hint)
+        elif not any(_is_for(entry, agent) for agent in agents):
+            yield Problem(
+                (*place, limit), "leaves no agent to hold the expectation to", "Remove one, or all."
+            )
+
+
 def _expectation(entry: JsonObject, file: str, line: int) -> Expectation:
-    [(subject, value)] = entry.items()
+    [(subject, value)] = (pair for pair in entry.items() if pair[0] not in _LIMITS)
     fields = value if isinstance(value, dict) else {Subject(subject).bare: value}
     written = clip(f"{subject}: {_flow(value)}", 200)
     place = {"subject": subject, "file": file, "line": line, "written": written}

@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,9 +23,12 @@ _SAME_AS_BYTES = 8192
 class Tree:
     """Paths are relative to the suite root and use `/`. `staged` files hide those on disk."""
 
-    def __init__(self, root: Path, staged: Mapping[str, bytes] | None = None) -> None:
+    def __init__(
+        self, root: Path, staged: Mapping[str, bytes] | None = None, removed: Collection[str] = ()
+    ) -> None:
         self.root = root
         self.staged = staged or {}
+        self._removed = removed
         self._staged_in: dict[str, set[str]] = {}
         for folder, _, name in (path.rpartition("/") for path in self.staged):
             self._staged_in.setdefault(folder, set()).add(name)
@@ -36,10 +39,11 @@ class Tree:
             found = {name for name in os.listdir(self.root / folder) if not files.is_litter(name)}
         except OSError:
             found = set()
-        return sorted(found.union(self._staged_in.get(folder, ())))
+        kept = {name for name in found if f"{folder}/{name}" not in self._removed}
+        return sorted(kept.union(self._staged_in.get(folder, ())))
 
     def exists(self, path: str) -> bool:
-        return path in self.staged or os.path.lexists(self.root / path)
+        return path in self.staged or (path not in self._removed and os.path.lexists(self.root / path))
 
     def text(self, path: str, limit: int = limits.FILE_BYTES) -> str:
         """Raises FormatError if the file is unreadable, too large or a link out of the suite."""

@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import PureWindowsPath
+from typing import Literal
 
 from msgspec import Struct, convert
 
@@ -56,6 +57,16 @@ def _owns_retained_fixtures(manifest: JsonObject, place: KeyPath) -> Iterator[Pr
         yield Problem((*place, "sessionFormat"), demand, "Remove `session` or `sessionFormat`.")
 
 
+def _one_way_to_name_agents(manifest: JsonObject, place: KeyPath) -> Iterator[Problem]:
+    for other, hint in (
+        ("composition", "Keep one."),
+        ("session", "Each agent needs a fixture of its own, so remove one of the two."),
+        ("sessionFormat", "An old fixture is one agent's, so remove one of the two."),
+    ):
+        if "compositions" in manifest and other in manifest:
+            yield Problem(place, f"must not have both `compositions` and `{other}`", hint, other)
+
+
 def _valid_environment(value: JsonObject, place: KeyPath) -> Iterator[Problem]:
     for name, text in value.items():
         if list(_VARIABLE.check(name, ())) or not isinstance(text, str) or "\0" in text:
@@ -72,6 +83,12 @@ _SOURCE = shapes.matching(
 )
 _CHILDREN = shapes.distinct(
     count(1), "must be an array of unique positive integers", "Children count from 1, as in [1, 2]."
+)
+COMPOSITIONS = shapes.distinct(
+    shapes.NAME,
+    "must be a non-empty list of different names",
+    "Write the names of suite.yml in brackets, as in [claude, codex].",
+    empty=False,
 )
 _ENVIRONMENT = shapes.MAPPING.also(
     _valid_environment, propertyNames=_VARIABLE.schema, additionalProperties={"type": "string"}
@@ -113,6 +130,12 @@ class Manifest(Struct, frozen=True, rename="camel"):
     profile: str = key(NO_DEFAULT, "The interface through which the agent is driven.", profiles.PROFILE)
     scenario: str | None = key(None, "The folder's name, repeated.", shapes.NAME, before="profile")
     composition: str = key("default", "The agent's entry in suite.yml.", shapes.NAME)
+    compositions: tuple[str, ...] = key(
+        (), "Several entries, in place of `composition`. Each runs the scenario, as KEY@NAME.", COMPOSITIONS
+    )
+    answers: Literal["allow", "reject"] | None = key(
+        None, "What each request for permission gets, once, if the scenario has no answer to it."
+    )
     recording: str = key(
         "authored", "Only a `live` scenario is recorded again.", choice(["live", "authored"])
     )
@@ -248,7 +271,8 @@ def manifest_shape() -> Shape:
             _section("sessionFormat", coverage=coverage), "Keep an old fixture generation on purpose."
         ),
     )
-    return record(fields, _owns_retained_fixtures, **{"not": {"required": ["session", "sessionFormat"]}})
+    checks = _owns_retained_fixtures, _one_way_to_name_agents
+    return record(fields, *checks, **{"not": {"required": ["session", "sessionFormat"]}})
 
 
 def parse_manifest(document: YamlDocument) -> Manifest:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from snapshot.base import yamlio
 from snapshot.base.jsonio import JsonObject
 from snapshot.suite import config
-from snapshot.suite.composition import Install
+from snapshot.suite.package import Install
 
 
 class Release(NamedTuple):

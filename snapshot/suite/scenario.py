@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from functools import cached_property
 from pathlib import Path
 
 from snapshot.formats import dsh, names
@@ -44,6 +45,16 @@ class Pin:
     is_open: bool = False  # a lenient one declares no counts, since they depend on how the agent copes
 
     @property
+    def source(self) -> str:
+        """The folder of what the pin's author wrote."""
+        return self.key.rpartition("@")[0] or self.key
+
+    @classmethod
+    def alone(cls, key: str) -> "Pin":
+        """For a scenario that shares no evidence."""
+        return cls(key, key, key, key)
+
+    @property
     def owners(self) -> tuple[str, ...]:
         return self.key, self.prompt_owner, self.schemas_owner, *self.same_as
 
@@ -59,8 +70,18 @@ class ScenarioSettings:
     composition: Composition
 
     @property
+    def source(self) -> str:
+        """The folder of what its author wrote. Its evidence is in the folder that its key names."""
+        return self.key.rpartition("@")[0] if self.manifest.compositions else self.key
+
+    @property
     def name(self) -> str:
-        return self.key.rpartition("/")[2]
+        return self.source.rpartition("/")[2]
+
+    @property
+    def is_compared(self) -> bool:
+        """Whether a report sets it beside other agents, and beside what its servers sent."""
+        return bool(self.manifest.compositions) or not self.composition.stores_all
 
     @property
     def permission(self) -> str:
@@ -94,7 +115,6 @@ class ScenarioSettings:
 class Scenario(ScenarioSettings):
     """One that a suite holds, with the folders of its input and its evidence."""
 
-    source: str  # the folder of what its author wrote; its evidence is in the folder that its key names
     pin: Pin
     fixture_owner: str  # the key of the folder that holds its session fixtures
     context_owner: str  # that folder's pin, whose context those fixtures cite
@@ -115,7 +135,7 @@ class Scenario(ScenarioSettings):
 
     @property
     def is_pin(self) -> bool:
-        return self.pin.key == self.key
+        return self.pin.key == self.key and self.composition.stores_all
 
 
 @dataclass(frozen=True)
@@ -125,3 +145,11 @@ class Suite:
     scenarios: Mapping[str, Scenario]  # by key, sorted
     orphans: tuple[str, ...] = ()  # folders with scenario files but no manifest
     other_files: tuple[str, ...] = ()  # globs of names that look like evidence, but are another tool's
+
+    @cached_property
+    def folders(self) -> dict[str, Scenario]:
+        """Each folder that a scenario is written or stored in, with the first such scenario."""
+        found: dict[str, Scenario] = {}
+        for scenario in self.scenarios.values():
+            found |= {key: scenario for key in (scenario.source, scenario.key) if key not in found}
+        return found

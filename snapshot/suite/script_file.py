@@ -8,7 +8,7 @@ from snapshot.base.shapes import TEXT, Field, Problem, Shape, choice, count, eit
 from snapshot.base.yamlio import KeyPath
 from snapshot.formats import chunks, placeholders
 from snapshot.formats.chunks import Block, Chunk
-from snapshot.suite import servers, steps, verbs
+from snapshot.suite import servers, steps, stubs, verbs
 
 NO_ANSWER = "cancelled"
 _TRUE = shapes.exactly(True, "must equal true", "To turn it off, remove the line.")
@@ -29,7 +29,10 @@ CALL = {
         either(_KIND, list=listing(_KIND, _SOME, empty=False)),
         "The answer to this call's permission request, which must come.",
     ),
-    "returns": Field(servers.ANSWER, "For a tool of a stub server: what the stub answers."),
+    "returns": Field(
+        either(stubs.ANSWER, list=listing(stubs.ANSWER, _SOME, empty=False)),
+        "For a tool of a stub server: what the stub answers. A list is for a call that takes several rounds.",
+    ),
 }
 CODE = shapes.matching(
     "[A-Z][A-Z_]*", "must be an uppercase code", "Use AUTH, RATE_LIMIT, SERVER or the like."

@@ -13,67 +13,65 @@ from msgspec import Struct
 from snapshot.base import jsonio, patterns, shapes
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.keys import NO_DEFAULT, fields_of, key
-from snapshot.base.shapes import TEXT, Field, Problem, Shape, either, filled, listing, record, table
+from snapshot.base.shapes import Problem, Shape, filled, record, table
 from snapshot.base.text import clip
 from snapshot.base.yamlio import KeyPath
+from snapshot.suite import stubs
+from snapshot.suite.package import INSTALL_SHAPE, Install, install_of
 from snapshot.suite.profiles import ARGS_BY_PROFILE
+from snapshot.suite.stubs import REVISIONS, StubTool
 
 PREFIX = "mcp:"
 PORT = "{{port}}"
 
 
-def _one_outcome(answer: JsonObject, place: KeyPath) -> Iterator[Problem]:
-    if len(answer.keys() & {"text", "result", "error"}) != 1:
-        yield Problem(place, "must have exactly one of text, result, error")
-    elif "isError" in answer and "text" not in answer:
-        yield Problem(place, "has `isError` but no `text`", "Put it inside `result`.", "isError")
-
-
-_INTEGER = shapes.leaf(lambda v: type(v) is int, "must be an integer", type="integer")
-_ERROR = {"code": Field(_INTEGER, "The JSON-RPC code.", True), "message": Field(TEXT, "Its message.", True)}
-_ANSWER = {
-    "text": Field(TEXT, "The result's text."),
-    "isError": Field(shapes.BOOLEAN, "Beside `text`: the tool reports that it failed."),
-    "result": Field(shapes.MAPPING, "The whole result, as MCP spells it."),
-    "error": Field(record(_ERROR), "A JSON-RPC error in place of a result."),
-    "arguments": Field(shapes.MAPPING, "It answers only a call with just these arguments."),
-}
-ANSWER = either(TEXT, mapping=record(_ANSWER, _one_outcome))
-_OBJECT = shapes.MAPPING.where(lambda v: v.get("type") == "object", "must have `type: object`")
-
-
-class StubTool(Struct, frozen=True, rename="camel"):
-    name: str = key(NO_DEFAULT, "The tool's name.")
-    description: str = key("", "What the model is told of it.", TEXT)
-    input_schema: JsonObject = key(
-        {"type": "object", "properties": {}}, "The JSON Schema of its arguments, if it has any.", _OBJECT
-    )
-    answers: tuple[Json, ...] = key((), "What its calls get, in order. Each must be used.", listing(ANSWER))
-
-
-def _distinct_names(tools: list[JsonObject], place: KeyPath) -> Iterator[Problem]:
-    names = [tool["name"] for tool in tools]
-    for index in (index for index, name in enumerate(names) if name in names[:index]):
-        yield Problem((*place, index), f"repeats the name {jsonio.dumps(names[index])}", "Keep one.")
-
-
-def _stub_tools() -> Shape:
-    return listing(record(fields_of(StubTool))).also(_distinct_names)
-
-
 _URL = shapes.matching(r"https?://[^\s#]+", "must be an http or https URL")
+_INSTALL = INSTALL_SHAPE.where(
+    lambda v: re.fullmatch(r"[0-9.]*", v.get("python", "")), "must give `python` as a version, such as 3.12"
+)
+_REVISIONS = shapes.distinct(
+    shapes.choice(REVISIONS),
+    "must be a non-empty list of different revisions",
+    shapes.one_of(REVISIONS),
+    empty=False,
+)
+_OF_A_STUB = {"tools", "instructions", "resources", "prompts", "pageSize", "revisions"}
 
 
 class McpServer(Struct, frozen=True, rename="camel"):
     command: tuple[str, ...] = key(
         (), "The program. It speaks MCP on stdio, unless `url` is given too.", shapes.COMMAND
     )
+    install: Install | None = key(None, "A pinned package that has that program, as for an agent.", _INSTALL)
     env: Mapping[str, str] = key({}, "Variables added to its environment.", shapes.VARIABLES)
     url: str = key("", "A Streamable HTTP endpoint.", _URL)
     headers: Mapping[str, str] = key(
         {}, "Headers that the agent is to send.", table(shapes.HEADER_NAME, shapes.HEADER_VALUE)
     )
-    tools: tuple[StubTool, ...] | None = key(None, "The tools of a built-in stub.", _stub_tools)
+    tools: tuple[StubTool, ...] | None = key(None, "The tools of a built-in stub.", stubs.tools_shape)
+    instructions: str = key("", "Of a stub: what it tells the model of itself.")
+    resources: tuple[JsonObject, ...] = key(
+        (), "Of a stub: its resources, each with its `text` or `blob`, and its templates.", stubs.RESOURCES
+    )
+    prompts: tuple[JsonObject, ...] = key(
+        (), "Of a stub: its prompts, each with its `messages`.", stubs.PROMPTS
+    )
+    page_size: int = key(0, "Of a stub: the entries on each page of a list. Default: all.", shapes.count(1))
+    revisions: tuple[str, ...] = key(
+        REVISIONS, "Of a stub: the revisions of MCP that it speaks. Default: all.", _REVISIONS
+    )
+
+    @property
+    def stub_texts(self) -> list[Json]:
+        return [self.instructions, *self.resources, *self.prompts]
+
+
+def with_installs(servers: JsonObject) -> JsonObject:
+    """From the file's form of `install` to the attribute's."""
+    return {
+        name: server | ({"install": install_of(server["install"])} if "install" in server else {})
+        for name, server in servers.items()
+    }
 
 
 def _one_kind(server: JsonObject, place: KeyPath) -> Iterator[Problem]:
@@ -82,10 +80,16 @@ def _one_kind(server: JsonObject, place: KeyPath) -> Iterator[Problem]:
         yield Problem(
             place, "needs `command`, `url` or `tools`", "Write it like {command: [node, server.js]}."
         )
-    elif "tools" in server and len(server) > 1:
-        yield Problem(place, "is a stub, so it must hold `tools` alone", "To drop an entry, set it to null.")
+    elif "tools" in server and (real := sorted(server.keys() - _OF_A_STUB)):
+        yield Problem(place, f"is a stub, so it cannot have `{real[0]}`", "To drop an entry, set it to null.")
+    elif "tools" not in server and (own := sorted(server.keys() & _OF_A_STUB)):
+        yield Problem(
+            place, f"has `{own[0]}`, which is only for a stub", "A real server says its own.", own[0]
+        )
     elif "env" in server and "command" not in server:
         yield Problem(place, "has `env` but no `command`", "Use `headers`, or remove it.", "env")
+    elif "install" in server and "command" not in server:
+        yield Problem(place, "has `install` but no `command`", "Name the package's program.", "install")
     elif "headers" in server and not url:
         yield Problem(place, "has `headers` but no `url`", "Use `env`, or remove it.", "headers")
     elif url and "command" in server and not re.match(r"http://(127\.0\.0\.1|localhost):\{\{port\}\}", url):
@@ -137,6 +141,28 @@ def _filled(template: str, tool: McpTool) -> str:
 
 
 _TEMPLATE = filled().where(lambda v: "{{tool}}" in v, "must hold {{tool}}")
+_CALL = filled().where(
+    lambda v: re.fullmatch(r"(?s).*\{\{tool\}\}.*\{\{arguments\}\}.*", v),
+    "must hold {{tool}}, and then {{arguments}}",
+)
+LOOKUP_ID = "call_lookup"
+
+
+class Gateway(Struct, frozen=True):
+    """A free-form tool in which the model writes a program that calls the servers' tools."""
+
+    tool: str = key(NO_DEFAULT, "The free-form tool.")
+    call: str = key(NO_DEFAULT, "Its text for one call, which passes the result on.", _CALL)
+    lookup: str = key("", "Its text that shows the model the servers' tools. A script then begins with it.")
+
+    def wrapped(self, tool: str, arguments: str) -> str:
+        return self.call.replace("{{tool}}", tool).replace("{{arguments}}", arguments)
+
+    def unwrapped(self, tool: str, text: str) -> tuple[str, str] | None:
+        """The name and the arguments of the call in it. None for any other text."""
+        form = re.escape(self.call).replace(re.escape("{{tool}}"), r"([\w-]+)")
+        found = re.fullmatch(form.replace(re.escape("{{arguments}}"), "(.*)"), text, re.DOTALL)
+        return (found[1], found[2]) if found and tool == self.tool else None
 
 
 class McpConventions(Struct, frozen=True, rename="camel"):
@@ -144,6 +170,7 @@ class McpConventions(Struct, frozen=True, rename="camel"):
 
     tool_name: str = key("mcp__{{server}}__{{tool}}", "The model's name for a server's tool.", _TEMPLATE)
     namespace: str = key("", "The namespace that the agent offers a server's tools in.")
+    through: Gateway | None = key(None, "The tool through which the model calls a server's, if it must.")
     replace: str = key(
         "[^A-Za-z0-9_-]", "A pattern for what the agent turns into `_` in those names.", shapes.PATTERN
     )
@@ -160,6 +187,14 @@ class McpConventions(Struct, frozen=True, rename="camel"):
     def name_of(self, tool: McpTool) -> str:
         name = self._spelled(self.tool_name, tool)
         return self.shorten.fitted(name, _filled(self.tool_name, tool), tool) if self.shorten else name
+
+    def is_named(self, tool: McpTool, name: str, namespace: str) -> bool:
+        return self.name_of(tool) == name and self.call_of(tool).get("namespace", namespace) == namespace
+
+    @property
+    def lists_tools(self) -> bool:
+        """Whether a request to the model can be counted on to list the servers' tools."""
+        return not (self.namespace or self.through)
 
     def call_of(self, tool: McpTool) -> JsonObject:
         """The keys of `script.yml` that name it."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from snapshot.base import files
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import JsonObject, as_list
-from snapshot.suite import servers, verbs
+from snapshot.suite import script_file, servers, verbs
 from snapshot.suite.composition import CWD, Composition
 from snapshot.suite.verbs import Verb
 from snapshot.suite.workspace import Seed
@@ -27,7 +27,15 @@ class Speller:
         if act := verbs.written(entry):
             return entry | self._call(act, entry)
         tool = servers.named_tool(entry.get("tool", ""))
-        return entry | self._composition.mcp.call_of(tool) if tool and self._composition else entry
+        if not (tool and self._composition):
+            return entry
+        conventions = self._composition.mcp
+        if conventions.through is None:
+            return entry | conventions.call_of(tool)
+        given = entry.get("arguments", {})
+        arguments = script_file.as_json_text(given) if isinstance(given, dict) else "".join(as_list(given))
+        text = conventions.through.wrapped(conventions.name_of(tool), arguments)
+        return entry | {"tool": conventions.through.tool, "input": text}
 
     def _call(self, act: verbs.Act, entry: JsonObject) -> JsonObject:
         if self._composition is None or act.verb not in self._composition.tools:

@@ -91,7 +91,8 @@ def read(tree: Tree, scenario: Scenario) -> Story | None:
     if not tree.exists(path):
         return None
     document = yamlio.parse(tree.text(path, limits.CONFIG_BYTES), path)
-    return parse(document, scenario.profile, scenario.composition, tree.root / scenario.source / names.SEED)
+    seed = tree.root / scenario.source / names.SEED
+    return parse(document, scenario.profile, scenario.composition, seed, not scenario.manifest.lenient)
 
 
 def parse(
@@ -99,11 +100,16 @@ def parse(
     profile: Profile,
     composition: Composition | None = None,
     seed: Path | Seed | None = None,
+    looks_up: bool = False,
 ) -> Story:
-    """Without the `composition`, calls keep the names that the file gives them."""
+    """Without the `composition`, calls keep the names that the file gives them.
+
+    With `looks_up`, the model first asks for the servers' tools, if its agent holds those back.
+    """
     shapes.refuse(shapes.located(document, "script", shapes.respelled(document)))
     shapes.refuse(shapes.located(document, "script", script_file.SCRIPT.check(document.value, ())))
     reader = _Reader(document, profile, composition, Speller(composition, seed))
+    reader.lookup = composition.mcp.through if looks_up and composition and composition.mcp_servers else None
     shapes.refuse(shapes.located(document, "script", reader.read()))
     tasks = dict(sorted(reader.tasks.items()))
     return Story(document.label, reader.beats, reader.calls, tasks, reader.elicited, reader.returns)
@@ -117,6 +123,7 @@ class _Reader:
     ) -> None:
         self._document, self._profile, self._composition = document, profile, composition
         self._speller = speller
+        self.lookup: servers.Gateway | None = None  # until the parent's first reply
         self.elicited: list[Elicited] = []
         self.returns: list[tuple[McpTool, Json]] = []
         self.beats: list[Beat] = []
@@ -149,9 +156,19 @@ class _Reader:
             elif "child" in entry:
                 yield from self._child(entry, place)
             else:
+                self._look_up(place)
                 yield from self._reply(entry, place, 0)
         yield from self._close_turn()
         yield from self._tell_children_apart()
+
+    def _look_up(self, place: KeyPath) -> None:
+        gateway, self.lookup = self.lookup, None
+        if gateway and gateway.lookup:
+            call = {"tool": gateway.tool, "input": gateway.lookup, "id": servers.LOOKUP_ID}
+            stream = script_file.stream(call, count())
+            entry = ScriptEntry("chunks", stream, line=self._line(place), prompts=self._prompts)
+            self.beats.append(Reply(0, entry))
+            self._served[0] += 1
 
     def _line(self, place: KeyPath) -> int:
         return self._document.line(place)
@@ -261,7 +278,7 @@ class _Reader:
         elif tool and (objection := servers.objection(tool, known)):
             yield Problem(place, f": {objection[0]}", objection[1], "tool")
         elif "returns" in call and tool and known[tool.server].tools is not None:
-            self.returns.append((tool, call["returns"]))
+            self.returns += ((tool, answer) for answer in as_list(call["returns"]))
         elif "returns" in call:
             hint = "Remove it: a real tool gives its own result. Check that with `result` in expect.yml."
             yield Problem(place, "has `returns`, but its tool is no mcp:STUB/TOOL", hint, "returns")

@@ -5,9 +5,11 @@ Each header class has exactly one pin. A sidecar or a fixture is borrowed only f
 
 import posixpath
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
+
+from msgspec import structs
 
 from snapshot.base.errors import Fault
 from snapshot.base.jsonio import dig
@@ -37,6 +39,12 @@ class ManifestRow:
     def class_key(self) -> str:
         return f"{self.manifest.composition}/{self.manifest.header_class}"
 
+    def for_each_composition(self) -> list["ManifestRow"]:
+        return [
+            replace(self, key=f"{self.key}@{name}", manifest=structs.replace(self.manifest, composition=name))
+            for name in self.manifest.compositions
+        ] or [self]
+
     def fault(self, place: KeyPath, message: str, hint: str) -> Fault:
         return fault_at(self.document, place, message, hint)
 
@@ -56,24 +64,35 @@ class _Sidecar:
     def count(self, row: ManifestRow) -> int | None:
         return cast(int | None, dig(row.document.value, "header", self.count_field))
 
-    def owner(self, pin: ManifestRow) -> str:
+    def owner(self, pin: ManifestRow, rows: Mapping[str, ManifestRow]) -> str:
+        """Of a source that runs in several agents, the one that is this pin's."""
         source = self.source(pin) or pin.name
-        return source if "/" in source else posixpath.join(posixpath.dirname(pin.key), source)
+        key = source if "/" in source else posixpath.join(posixpath.dirname(pin.key), source)
+        return alike if (alike := f"{key}@{pin.manifest.composition}") in rows else key
 
 
 _PROMPT = _Sidecar("system-prompt snapshot", "systemPromptSource", "promptChanges", "expectedPromptChanges")
 _SCHEMAS = _Sidecar("tool-schema snapshot", "toolSchemasSource", "changes", "expectedHeaderChanges")
 
 
-def check_table(rows: Mapping[str, ManifestRow], *, complete: bool) -> Iterator[Fault]:
+def _in_classes(rows: Mapping[str, ManifestRow], known: Mapping[str, Composition]) -> dict[str, ManifestRow]:
+    """An extension's evidence has no header to pin."""
+    classless = {name for name, one in known.items() if not one.stores_all}
+    return {key: row for key, row in rows.items() if row.manifest.composition not in classless}
+
+
+def check_table(
+    rows: Mapping[str, ManifestRow], known: Mapping[str, Composition], *, complete: bool
+) -> Iterator[Fault]:
     """Unless the table is `complete`, what seems missing may be in a manifest that could not be read."""
     yield from _duplicate_names(rows)
+    rows = _in_classes(rows, known)
     yield from _one_pin_a_class(rows, complete)
     for row in rows.values():
         for sidecar in (_PROMPT, _SCHEMAS):
             if not row.manifest.pin:
                 yield from _pin_only_fields(row, sidecar)
-            elif complete or sidecar.owner(row) in rows:
+            elif complete or sidecar.owner(row, rows) in rows:
                 yield from _shared_source(row, sidecar, rows)
 
 
@@ -123,7 +142,7 @@ def _shared_source(pin: ManifestRow, sidecar: _Sidecar, rows: Mapping[str, Manif
     source = sidecar.source(pin)
     if source is None:
         return
-    key, named = sidecar.owner(pin), f'{sidecar.label} source "{source}"'
+    key, named = sidecar.owner(pin, rows), f'{sidecar.label} source "{source}"'
     owner = rows.get(key)
     if owner is None:
         message = f"{pin.name} names unknown {named}"
@@ -149,8 +168,12 @@ def check_composition(row: ManifestRow, compositions: Mapping[str, Composition])
     composition = compositions.get(name)
     if composition is None:
         hint = suggestion(name, compositions) or f"suite.yml defines {', '.join(compositions)}."
-        yield row.fault(("composition",), f"{row.name}: unknown composition {name}", hint)
+        place = ("compositions",) if row.manifest.compositions else ("composition",)
+        yield row.fault(place, f"{row.name}: unknown composition {name}", hint)
         return
+    if row.manifest.answers and not row.profile.has_steps:
+        hint = "Only an ACP agent asks its client for permission. Remove it."
+        yield row.fault(("answers",), f"{row.name}: `answers` needs `profile: acp`", hint)
     if setup is not None and setup not in (setups := [*composition.setups, GIT]):
         hint = suggestion(setup, setups) or f"Add it to compositions.{name}.setups in suite.yml."
         yield row.fault(("workspace", "setup"), f"{row.name}: unknown workspace setup {setup}", hint)
@@ -176,7 +199,7 @@ def _fixture_owner(row: ManifestRow, rows: Mapping[str, ManifestRow]) -> str:
 
 def _pin(row: ManifestRow, rows: Mapping[str, ManifestRow], tree: Tree) -> Pin:
     counts = row.manifest.changes or 0, row.manifest.prompt_changes or 0
-    prompt, schemas = _PROMPT.owner(row), _SCHEMAS.owner(row)
+    prompt, schemas = _PROMPT.owner(row, rows), _SCHEMAS.owner(row, rows)
     paths = f"{prompt}/{names.prompt_sidecar()}", f"{schemas}/{names.schemas_sidecar()}"
     same_as = tuple(key for path in paths for key in fixtures.same_as(tree, path) if key in rows)
     return Pin(row.key, prompt, schemas, _fixture_owner(row, rows), *counts, same_as, row.manifest.lenient)
@@ -186,20 +209,14 @@ def resolve(
     root: Path, rows: Mapping[str, ManifestRow], known: Mapping[str, Composition]
 ) -> dict[str, Scenario]:
     """The scenarios of a table that has passed its checks."""
-    pins = {row.class_key: _pin(row, rows, Tree(root)) for row in rows.values() if row.manifest.pin}
-    owners = {key: _fixture_owner(row, rows) for key, row in rows.items()}
-    contexts = {key: pins[rows[owner].class_key].key for key, owner in owners.items()}
-    return {
-        key: Scenario(
-            root,
-            key,
-            r.manifest,
-            r.profile,
-            known[r.manifest.composition],
-            key,
-            pins[r.class_key],
-            owners[key],
-            contexts[key],
+    classed = _in_classes(rows, known)
+    of_class = {row.class_key: _pin(row, rows, Tree(root)) for row in classed.values() if row.manifest.pin}
+    pins = {key: of_class[row.class_key] if key in classed else Pin.alone(key) for key, row in rows.items()}
+
+    def scenario(row: ManifestRow) -> Scenario:
+        composition, owner = known[row.manifest.composition], _fixture_owner(row, rows)
+        return Scenario(
+            root, row.key, row.manifest, row.profile, composition, pins[row.key], owner, pins[owner].key
         )
-        for key, r in rows.items()
-    }
+
+    return {key: scenario(rows[key]) for key in sorted(rows)}

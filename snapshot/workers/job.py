@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from snapshot.base.failure import Failure, Finding
 from snapshot.cases.trace import Spent, Trace
+from snapshot.checks.mcp.deliveries import Delivery
 from snapshot.checks.prompt_cache import CacheUse
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.file_changes import WorkspaceChange
@@ -60,5 +61,6 @@ class Attempt:
     spent: Spent | None = None  # of a recording
     findings: list[Finding] = field(default_factory=list)  # those that fail are among `failures` too
     prompt_cache: CacheUse | None = None  # if any request followed another
+    deliveries: list[Delivery] = field(default_factory=list)
     skip_reason: str = ""  # this and the next are of a variant
     habits: Habits | None = None

@@ -26,7 +26,7 @@ def result_of(job: Job, attempt: Attempt, process: Process) -> Result:
     found.notes, found.unstorable, found.spent = attempt.notes, attempt.unstorable, attempt.spent
     found.confinement, found.allowed = job.terms.confinement, job.terms.allowed
     found.findings, found.prompt_cache = attempt.findings, attempt.prompt_cache
-    found.habits = attempt.habits
+    found.habits, found.deliveries = attempt.habits, attempt.deliveries
     if attempt.skip_reason and not found.failures:
         found.status, found.skip_reason = Status.SKIPPED, attempt.skip_reason
     found.notes += _confinement_notes(job, found.failures, found.stderr)

@@ -11,10 +11,11 @@ from snapshot.base.failure import Failure, FailureKind
 from snapshot.cases.case import Case
 from snapshot.cases.trace import Trace
 from snapshot.checks import diagnosis
+from snapshot.checks.mcp import deliveries
 from snapshot.checks.verdict import check
 from snapshot.evidence import comparison, file_changes
 from snapshot.evidence.actual import Actual
-from snapshot.evidence.kinds import KINDS, LOGS, PINS
+from snapshot.evidence.kinds import PINS, kinds_of
 from snapshot.evidence.kinds.details import new_faults
 from snapshot.evidence.rendering import render
 from snapshot.run import stages
@@ -55,6 +56,8 @@ def judge(job: Job, case: Case, trace: Trace) -> Attempt:
             made.warnings += [details.BARE] * details.is_bare(Tree(job.scenario.root), job.scenario)
     made.failures, made.notes = rules.failures + unmet + made.failures, made.notes + notes
     made.findings, made.prompt_cache = rules.findings, cache if cache.shares else None
+    if case.scenario.is_compared:
+        made.deliveries = deliveries.of(trace)
     return made
 
 
@@ -66,7 +69,9 @@ def _compare(scenario: Scenario, actual: Actual, failures: list[Failure]) -> tup
             failures = failures + new_faults(scenario, known, actual.details)  # one may be the cause
         if failures and failures[0].kind is not FailureKind.SCRIPT:
             return failures, []
-        expected = comparison.read_expected(scenario, actual, tree, [LOGS] if failures else KINDS)
+        expected = comparison.read_expected(
+            scenario, actual, tree, kinds_of(scenario)[: 1 if failures else None]
+        )
         found = comparison.differences(scenario, expected, actual)
     except FormatError as error:
         return [*failures, diagnosis.failure(error)], []

@@ -10,6 +10,7 @@ from snapshot import transcript
 from snapshot.base import jsonio, secrets
 from snapshot.base.failure import Failure, Finding
 from snapshot.base.jsonio import Json, map_strings
+from snapshot.checks.mcp.deliveries import Delivery
 from snapshot.checks.prompt_cache import CacheUse
 from snapshot.evidence import leaks
 from snapshot.evidence.file_changes import WorkspaceChange
@@ -17,7 +18,7 @@ from snapshot.workers.job import Attempt, Job
 
 T = TypeVar("T")
 
-_NAMES = ("kind", "topic", "change", "standing")  # fields whose values are the suite's own words
+_NAMES = ("kind", "topic", "change", "standing", "fate")  # fields whose values are the suite's own words
 
 
 def written(attempt: Attempt) -> Iterator[tuple[str, Json]]:
@@ -63,6 +64,7 @@ def rewritten(attempt: Attempt, change: Callable[[str], str]) -> Attempt:
         failures=within(attempt.failures, list[Failure]),
         findings=within(attempt.findings, list[Finding]),
         prompt_cache=attempt.prompt_cache and within(attempt.prompt_cache, CacheUse),
+        deliveries=within(attempt.deliveries, list[Delivery]),
         warnings=list(map(change, attempt.warnings)),
         notes=list(map(change, attempt.notes)),
         unstorable=change(attempt.unstorable),

@@ -51,7 +51,8 @@ def _is_stored(scenario: Scenario, actual: Actual) -> bool:
     """Then the run that the evidence came from is the other one."""
     tree = Tree(scenario.root)
     present = {*tree.names(scenario.key), names.MCP_TOOLS}
-    if details.is_outdated(tree, scenario.key) or not present >= {names.DETAILS, *actual.outputs}:
+    wanted = {*actual.outputs, *[names.DETAILS] * actual.stores_all}
+    if details.is_outdated(tree, scenario.key) or not present >= wanted:
         return False
     with suppress(FormatError):
         expected = comparison.read_expected(scenario, actual, tree)

@@ -8,7 +8,7 @@ import pytest
 
 from snapshot.agent import runtimes
 from snapshot.base.errors import UsageError
-from snapshot.suite.composition import Install
+from snapshot.suite.package import Install
 from tests.support.project import AGENT
 from tests.support.wheels import only_from, publish
 

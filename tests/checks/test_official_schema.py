@@ -8,7 +8,7 @@ from jsonschema_rs import Draft202012Validator  # `jsonschema` takes ten seconds
 
 from snapshot.agent import install
 from snapshot.checks.acp import shapes
-from snapshot.suite.composition import Install
+from snapshot.suite.package import Install
 
 pytestmark = pytest.mark.skipif(not shutil.which("npm"), reason="the schema is installed with npm")
 

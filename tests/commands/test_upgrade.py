@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from snapshot.agent import registry, runtimes
-from snapshot.suite.composition import Install
+from snapshot.suite.package import Install
 from tests.support import wheels
 from tests.support.ground import Ground
 from tests.support.project import AGENT, call, say

@@ -3,7 +3,8 @@ import pytest
 from snapshot.base.errors import FormatError
 from snapshot.formats.rules import Rules
 from snapshot.suite import layers
-from snapshot.suite.composition import Allowance, Composition, Confine, Install, SideCall, Upstream
+from snapshot.suite.composition import Allowance, Composition, Confine, SideCall, Upstream
+from snapshot.suite.package import Install
 from tests.suite.builder import config_of, faults, messages
 from tests.suite.samples import BAD_COMPOSITION_LINES, FULL_SUITE, SUBTLE_COMPOSITION_LINES, suite_with
 

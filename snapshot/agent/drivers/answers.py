@@ -1,7 +1,7 @@
 """What the user answers the agent.
 
 A permission request gets the next answer in `input.json`, or that of its call in `script.yml`. A question
-gets the next in either.
+gets the next in either. The manifest's `answers` is for a request that those leave unanswered.
 """
 
 from collections import deque
@@ -16,6 +16,7 @@ from snapshot.base.jsonio import Json, JsonObject, dig, dumps, strings
 from snapshot.base.shapes import suggestion
 from snapshot.base.text import clip
 from snapshot.formats.dialogue import is_about
+from snapshot.suite.manifest import MANIFEST_FILE
 from snapshot.suite.script_file import NO_ANSWER
 from snapshot.suite.steps import InputScript
 
@@ -31,11 +32,21 @@ def candidates(reported: str, pending: list[tuple[int, str]]) -> list[tuple[int,
     return named or [(role, call) for role, call in pending if role == pending[0][0]]
 
 
+def _otherwise(context: DriverContext) -> Answer | None:
+    scenario = context.scenario
+    if scenario.manifest.answers is None:
+        return None
+    return Answer(f"{scenario.manifest.answers}_once", f"`answers` in {scenario.source}/{MANIFEST_FILE}")
+
+
 class InOrder:
     def __init__(self, script: InputScript, context: DriverContext) -> None:
         self._left, self._warnings = deque(script.permission_answers), context.warnings
+        self._otherwise = _otherwise(context)
 
     def take(self, ids: Collection[str]) -> Answer:
+        if self._otherwise and not self._left:
+            return self._otherwise
         return Answer(self._left.popleft() if self._left else None, "permissionAnswers in input.json")
 
     def finish(self) -> None:
@@ -47,17 +58,23 @@ class ByCall:
     def __init__(self, script: InputScript, context: DriverContext) -> None:
         self._file, self._failures, self._is_lenient = script.file, context.failures, context.is_lenient
         self._left = {call: deque(call.answers) for call in script.calls or ()}
+        self._otherwise = _otherwise(context)
 
     def take(self, ids: Collection[str]) -> Answer:
         calls = [call for call in self._left if call.id in ids]
         for call in (call for call in calls if self._left[call]):
             kind = self._left[call].popleft()
             return Answer(None if kind == NO_ANSWER else kind, f"`answer` at {self._file}:{call.line}")
+        if self._otherwise:
+            return self._otherwise
         if self._is_lenient:
             return Answer("allow_once", f"{self._file}, so that each call has an `answer` that is offered")
         subject = f":{calls[0].line}: {calls[0].tool}" if calls else ": the agent"
         message = f"{self._file}{subject} asked for permission, and the script has no answer"
-        hint = f"If it should ask, give the call an `answer`, such as allow_once, reject_once or {NO_ANSWER}."
+        hint = (
+            f"If it should ask, give the call an `answer`, such as allow_once, reject_once or {NO_ANSWER}. "
+            f"To allow every call, write `answers: allow` in {MANIFEST_FILE}."
+        )
         self._failures.append(Failure(FailureKind.SCRIPT, message, hint))
         return Answer(None)
 

@@ -67,7 +67,7 @@ class Hub:
             tool["answers"] += [answer for meant, answer in returns if meant == (name, tool["name"])]
         port = {"port": str(self._agent.network.free_port())} if PORT in config.url else {}
         config = msgspec.convert(self._agent.expand(written, **port), McpServer)
-        return Server(name, config, None if config.tools is None else Stub(name, config.tools), self._report)
+        return Server(name, config, None if config.tools is None else Stub(name, config), self._report)
 
     def _report(self, error: Exception) -> None:
         if not self._is_closed:
@@ -161,22 +161,12 @@ class Hub:
         """Raises ServerError for a server or an answer that the scenario did not use."""
         for server in self.servers.values():
             if was_prompted and not server.journal.has_listed:
-                raise server.early_exit or server.failure(
-                    ServerError("was never asked for its tools", _HANDED)
-                )
-            with server.blamed():
-                if server.stub:
-                    server.stub.finish()
+                raise server.why_unlisted(ServerError("was never asked for its tools", _HANDED))
+            server.finish()
 
     @property
     def traffic(self) -> dict[str, McpTraffic]:
         return {name: one.journal.traffic for name, one in self.servers.items() if one.journal.has_listed}
-
-    @property
-    def unshown_tools(self) -> set[str]:
-        """An agent that keeps each server in a namespace may take calls to tools that no request lists."""
-        tools = (McpTool(server, name) for server, one in self.traffic.items() for name in one.tool_names)
-        return set(map(self._conventions.name_of, tools)) if self._conventions.namespace else set()
 
     async def aclose(self) -> None:
         if not self._is_closed:

@@ -1,25 +1,30 @@
 """One server of a scenario: its processes, its journal, and the one failure that it may come to."""
 
+import asyncio
 import errno
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from http import HTTPStatus
 
 import psutil
 
-from snapshot.agent import process_tree
+from snapshot.agent import install, process_tree
 from snapshot.agent.launcher import Launcher
 from snapshot.agent.mcp.journal import Journal
 from snapshot.agent.mcp.stub import Stub
 from snapshot.agent.process import AgentProcess, how_it_ended
 from snapshot.base import waiting
 from snapshot.base.errors import AgentError, ServerError, SnapshotError
+from snapshot.base.jsonio import dumps
 from snapshot.base.text import printable
 from snapshot.suite.servers import McpServer
 
 START_SECONDS = 30  # agents give a server about as long
 EXIT_SECONDS = 2.0
 _PAGE_SECONDS = 3.0
+RETRY_SECONDS = 3.0  # an agent that tries again after a refusal does so at once
 _STDERR_SHOWN = 2000
 
 
@@ -53,6 +58,9 @@ class Server:
     early_exit: ServerError | None = None  # a failure only if the agent does not get over it
 
     async def start(self, launcher: Launcher) -> ServerProcess:
+        if pinned := self.config.install:
+            path = f"{install.commands(pinned)}{os.pathsep}{launcher.env['PATH']}"
+            launcher = replace(launcher, env={**launcher.env, "PATH": path})
         process, command = ServerProcess(launcher), self.config.command
         hint = (
             f"Correct mcpServers.{self.name}.command in suite.yml. Begin a relative path with {{{{suite}}}}/."
@@ -104,12 +112,39 @@ class Server:
             await waiting.until(lambda: journal.has_listed, float("inf"))
 
     async def watch_start(self) -> None:
-        """An agent gives up on a silent server without a word, and goes on with fewer tools."""
-        await waiting.until(lambda: self.journal.is_contacted, float("inf"))
-        if not await waiting.until(lambda: self.journal.has_listed, START_SECONDS):
+        """An agent gives up on a server without a word, and goes on with fewer tools."""
+        journal = self.journal
+        await waiting.until(lambda: journal.is_contacted, float("inf"))
+        await waiting.first_of(self._listed_or_given_up(), asyncio.sleep(START_SECONDS))
+        if not journal.has_listed:
             unended = self.process and self.process.unread.strip() and not self.config.url
             hint = (
                 "End each message with a line feed." if unended else "It must answer, and flush its output."
             )
-            silence = ServerError(f"had not listed its tools after {START_SECONDS} s", hint)
-            self.report(self.early_exit or self.failure(silence))
+            self.report(
+                self.why_unlisted(ServerError(f"had not listed its tools after {START_SECONDS} s", hint))
+            )
+
+    async def _listed_or_given_up(self) -> None:
+        journal = self.journal
+        await waiting.until(lambda: journal.has_listed or journal.stands_refused, float("inf"))
+        while not journal.has_listed:
+            asked = journal.requests
+            if not await waiting.until(lambda: journal.requests > asked, RETRY_SECONDS):  # noqa: B023
+                return
+            await waiting.until(lambda: journal.has_listed or journal.stands_refused, float("inf"))
+
+    def why_unlisted(self, otherwise: ServerError) -> ServerError:
+        refusal = self.journal.refusal
+        return self.failure(refusal) if refusal else self.early_exit or self.failure(otherwise)
+
+    def finish(self) -> None:
+        """Raises ServerError for what it has left undone."""
+        calls = self.journal.traffic.calls
+        with self.blamed():
+            for call in {(one.name, dumps(one.asked)): one for one in calls}.values():  # the last try of each
+                if (status := call.outcome.get("http", 0)) >= HTTPStatus.INTERNAL_SERVER_ERROR:
+                    hint = "A tool that fails must say so in MCP, with `isError` or an error."
+                    raise ServerError(f"answered the call to {call.name} with HTTP {status}", hint)
+            if self.stub:
+                self.stub.finish()

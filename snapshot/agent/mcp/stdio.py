@@ -6,7 +6,7 @@ from snapshot.agent.launcher import Launcher
 from snapshot.agent.mcp import journal
 from snapshot.agent.mcp.journal import Link
 from snapshot.agent.mcp.server import EXIT_SECONDS, Server, ServerProcess
-from snapshot.agent.mcp.stub import Stub
+from snapshot.agent.mcp.stub import Connection, Stub
 from snapshot.base import jsonio, limits, waiting
 from snapshot.base.errors import OutputError, ServerError
 
@@ -52,10 +52,13 @@ class StdioTap:
         return line
 
     async def _answer(self, stub: Stub) -> None:
+        connection = Connection(stub)
         while line := await self._next_line():
-            for response in filter(None, map(stub.respond, self._link.from_agent(line))):
-                self._link.from_server(response)
-                self._writer.write(jsonio.encode(response) + b"\n")
+            said = [one for message in self._link.from_agent(line) for one in connection.take(message)]
+            for message in said:
+                self._link.from_server(message)
+            is_batch = line.lstrip().startswith(b"[")
+            self._writer.write(jsonio.lines([said] if is_batch and said else said))
 
     async def _to_server(self, process: ServerProcess) -> None:
         while line := await self._next_line():
@@ -84,9 +87,9 @@ class StdioTap:
             return
         ending = await process.ending()
         error = ServerError(f"{ending}{self._server.doing}", "A server must run until its input ends.")
-        if self._link.methods != {journal.DISCOVER}:
+        if self._link.methods != {journal.DISCOVER} and not self._server.journal.stands_refused:
             raise error
-        # Some older servers exit when asked for a later revision, and the agent then starts another.
+        # Some servers exit when asked for a revision that they lack, and the agent then starts another.
         self._server.early_exit = self._server.failure(error, process)
 
 

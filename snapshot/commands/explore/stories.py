@@ -21,7 +21,7 @@ from snapshot.suite.verbs import Verb
 from snapshot.suite.workspace import Seed
 
 OPENING: list[JsonObject] = [{"prompt": "Remember the word quince."}, {"text": "I will remember that word."}]
-_SETTINGS = ("platform", "permission", "environment", "workspace")
+_SETTINGS = ("platform", "permission", "answers", "environment", "workspace")
 _LIST = "list.txt"
 _SEED = Seed([workspace.of_bytes(_LIST, b"apples\npears\nplums\ncherries\ngrapes\nlemons\n")])
 
@@ -52,7 +52,7 @@ class Story:
             "profile": self.profile.name,
             **named,
             "lenient": True,
-            "header": {"class": header_class, "pin": True},
+            **({"header": {"class": header_class, "pin": True}} if self.composition.stores_all else {}),
             **self.settings,
             "workspace": {**self.settings.get("workspace", {}), "final": True},
         }
@@ -124,4 +124,6 @@ def of_scenario(suite: Suite, scenario: Scenario) -> Story:
     draft, written = Draft.of(entries, Seed.read(scenario.seed)), yamlio.parse(tree.text(label), label).value
     settings = {key: written[key] for key in _SETTINGS if key in written}
     lacks = "" if draft.replies else lacks
-    return Story(scenario.key, scenario.composition, scenario.profile, draft, settings=settings, lacks=lacks)
+    return Story(
+        scenario.source, scenario.composition, scenario.profile, draft, settings=settings, lacks=lacks
+    )

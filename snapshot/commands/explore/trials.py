@@ -35,9 +35,10 @@ class Trials:
         for story in stories:
             text = new_files.mapping(story.manifest("default"))
             manifest, key = parse_manifest(yamlio.parse(text, MANIFEST_FILE)), story.name
-            pin = Pin(key, key, key, key)
             jobs[_name(story)] = Job(
-                Scenario(suite.root, key, manifest, story.profile, story.composition, key, pin, key, key),
+                Scenario(
+                    suite.root, key, manifest, story.profile, story.composition, Pin.alone(key), key, key
+                ),
                 options.mode,
                 Path(options.out).absolute(),
                 plan.run_id,

@@ -46,6 +46,10 @@ class Variant:
     def key(self) -> str:
         return f"{self.story.name}/{'-'.join(filter(None, (self.kind, self.place)))}{self.suffix}"
 
+    def is_named_by(self, pattern: str) -> bool:
+        keys = self.key, self.key.removesuffix(self.suffix)
+        return pattern == self.story.name or any(fnmatchcase(key, pattern) for key in keys)
+
     @property
     def cell(self) -> Cell:
         return Cell(self.story.name + self.suffix, self.family, self.kind, kinds.names().index(self.kind))
@@ -128,11 +132,13 @@ def _named(suite: Suite, pattern: str, built_in: list[Variant], seed: int) -> li
     """A scenario of the suite, or else a built-in story, or else variants of either by their keys."""
     if own := selection.matching(suite, pattern):
         return [one for key in own for one in of(stories.of_scenario(suite, suite.scenarios[key]), seed)]
-    if key := next((key for key in suite.scenarios if pattern.rpartition("/")[0] == glob.escape(key)), ""):
-        among = list(of(stories.of_scenario(suite, suite.scenarios[key]), seed))
-    else:
-        among = built_in
-    if found := [one for one in among if fnmatchcase(one.key, pattern) or one.story.name == pattern]:
+    told_in = (
+        one for one in suite.scenarios.values() if pattern.rpartition("/")[0] == glob.escape(one.source)
+    )
+    among = [
+        one for scenario in told_in for one in of(stories.of_scenario(suite, scenario), seed)
+    ] or built_in
+    if found := [one for one in among if one.is_named_by(pattern)]:
         return found
     told = list(dict.fromkeys(one.story.name for one in built_in))
     hint = suggestion(pattern, [*suite.scenarios, *told, *(one.key for one in among)])

@@ -9,6 +9,7 @@ from snapshot.base.jsonio import Json, dig, map_strings
 from snapshot.cases.trace import Trace
 from snapshot.evidence.kinds.conversation import ConversationFile
 from snapshot.evidence.kinds.details import RunDetails
+from snapshot.evidence.kinds.extension import ToldConversation
 from snapshot.evidence.kinds.files import FinalWorkspace, JsonFile
 from snapshot.evidence.kinds.kind import Kind
 from snapshot.evidence.kinds.logs import Logs
@@ -48,6 +49,8 @@ def _of_sdk(name: str, take: Callable[[Trace, Normaliser], Json]) -> JsonFile:
 LOGS, PINS, DETAILS = Logs(), Pins(), RunDetails()
 FRAMES = JsonFile(names.STDOUT, _frames, lambda scenario, _: scenario.profile.has_steps, *_OUTSIDE_ACP)
 
+MCP, WORKSPACE, TOLD = Mcp(), FinalWorkspace(), ToldConversation()
+
 KINDS: tuple[Kind[Any], ...] = (
     LOGS,
     FRAMES,
@@ -70,9 +73,14 @@ KINDS: tuple[Kind[Any], ...] = (
     _of_sdk(names.RESULT, lambda *run: {"sessionId": SESSION_ID, "finalResponse": _result(*run)}),
     PINS,
     SentRequests(),
-    Mcp(),
+    MCP,
     RecordedResponses(),
-    FinalWorkspace(),
+    WORKSPACE,
     DETAILS,
     ConversationFile(),
 )
+
+
+def kinds_of(scenario: ScenarioSettings) -> tuple[Kind[Any], ...]:
+    """The first is the one that tells what the model was asked and what it said."""
+    return KINDS if scenario.composition.stores_all else (TOLD, MCP, WORKSPACE)

@@ -6,7 +6,7 @@ the model's is indented, so that none can pass for a heading.
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from snapshot.base import jsonio
@@ -38,61 +38,66 @@ def render(logs: list[Log], known: Details) -> str:
     told = Dialogue(logs, permissions=known.permissions)
     for role, parts in enumerate(told.roles):
         sections += [[f"== child {role}"]] * bool(role)
-        sections += [list(_part(part)) for part in parts]
-        sections += [[f"permission: {_word(o.answer)}"] for o in told.other_permissions if o.role == role]
+        sections += [list(lines_of(part)) for part in parts]
+        sections += [[f"permission: {word(o.answer)}"] for o in told.other_permissions if o.role == role]
     if known.changed_files:
-        sections.append(["files", *(f"  {how} {_word(path)}" for path, how in known.changed_files.items())])
+        sections.append(["files", *(f"  {how} {word(path)}" for path, how in known.changed_files.items())])
     if known.git:
-        sections.append(["git", *(line for pair in known.git.items() for line in _field(*pair))])
-    return "\n\n".join("\n".join(printable(line).rstrip() for line in lines) for lines in sections) + "\n"
+        sections.append(["git", *(line for pair in known.git.items() for line in field(*pair))])
+    return as_file(sections)
 
 
-def _part(part: dialogue.Part) -> Iterator[str]:
+def as_file(sections: Iterable[list[str]]) -> str:
+    texts = ("\n".join(printable(line).rstrip() for line in lines) for lines in sections if lines)
+    return "\n\n".join(texts) + "\n"
+
+
+def lines_of(part: dialogue.Part) -> Iterator[str]:
     if isinstance(part, Prompt):
-        yield from ("user", *_indented(forward_slashes(part.text)))
+        yield from ("user", *indented(forward_slashes(part.text)))
     elif isinstance(part, Words):
-        yield from ("thought" if part.is_thought else "assistant", *_indented(forward_slashes(part.text)))
+        yield from ("thought" if part.is_thought else "assistant", *indented(forward_slashes(part.text)))
     elif isinstance(part, ToolCall):
-        remarks = [f"permission: {_word(answer)}" for answer in part.answers]
+        remarks = [f"permission: {word(answer)}" for answer in part.answers]
         remarks += ["no result"] if part.result is None else ["failed"] * bool(part.failed)
-        yield f"tool: {_word(part.name)}" + (f" ({', '.join(remarks)})" if remarks else "")
-        yield from _arguments(part.arguments)
+        yield f"tool: {word(part.name)}" + (f" ({', '.join(remarks)})" if remarks else "")
+        yield from arguments(part.arguments)
         yield from () if part.result is None else _result(forward_slashes(part.result))
     elif isinstance(part, Breakdown) and part.failure is not None:
-        yield f"model error: {_word(str(part.failure.get('code', part.failure.get('status'))))}"
-        yield from _indented(str(part.failure["message"])) if "message" in part.failure else ()
+        yield f"model error: {word(str(part.failure.get('code', part.failure.get('status'))))}"
+        yield from indented(str(part.failure["message"])) if "message" in part.failure else ()
     else:
-        yield "model hangs" if isinstance(part, Breakdown) else f"turn end: {_word(part.kind)}"
+        yield "model hangs" if isinstance(part, Breakdown) else f"turn end: {word(part.kind)}"
 
 
-def _word(text: str) -> str:
+def word(text: str) -> str:
     return text if _WORD.fullmatch(text) else jsonio.dumps(text)
 
 
-def _indented(text: str, indent: str = "  ") -> list[str]:
+def indented(text: str, indent: str = "  ") -> list[str]:
     return [indent + line for line in text.removesuffix("\n").split("\n")]
 
 
-def _arguments(written: str) -> list[str]:
+def arguments(written: str, change: Callable[[Json], Json] = lambda value: value) -> list[str]:
     """Never cut short: they are what a replay runs on the reviewer's machine."""
     try:
         value = jsonio.loads(written)
     except ValueError:
         value = None
     pairs = value.items() if isinstance(value, dict) else [("input", written)]
-    return [line for pair in pairs for line in _field(*pair)]
+    return [line for key, member in pairs for line in field(key, change(member))]
 
 
-def _field(key: str, value: Json) -> list[str]:
+def field(key: str, value: Json) -> list[str]:
     value = jsonio.map_strings(value, forward_slashes, key)
     if isinstance(value, str) and "\n" in value:
-        return [f"  {_word(key)}:", *_indented(value, "    ")]
+        return [f"  {word(key)}:", *indented(value, "    ")]
     is_plain = isinstance(value, str) and value == value.strip() != ""
-    return [f"  {_word(key)}: {value if is_plain else jsonio.dumps(value)}"]
+    return [f"  {word(key)}: {value if is_plain else jsonio.dumps(value)}"]
 
 
 def _result(text: str) -> list[str]:
-    lines = _indented(text, "  | ")
+    lines = indented(text, "  | ")
     shown = [line[:_RESULT_WIDTH] for line in lines[:_RESULT_LINES]]
     if shown == lines:
         return lines

@@ -14,6 +14,7 @@ from snapshot.evidence import file_changes
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
+from snapshot.evidence.kinds import extension
 from snapshot.evidence.kinds.kind import (
     END,
     Check,
@@ -129,6 +130,7 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
         path = f"{scenario.key}/{workspace.EXPECTED}"
         if not scenario.manifest.workspace_final or any(one.startswith(f"{path}/") for one in tree.staged):
             return None  # a staged one is being written from this very run
+        path = _holder(scenario, tree)
         return workspace.read_expected(tree.root / path, actual.workspace, scenario.composition.ignore_paths)
 
     def compare(
@@ -156,10 +158,11 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         path, wanted = f"{scenario.key}/{workspace.EXPECTED}", scenario.manifest.workspace_final
-        if wanted and (scenario.folder / workspace.EXPECTED).is_dir():
+        if wanted and (scenario.root / (holder := _holder(scenario, writing.tree))).is_dir():
             may_replace = writing.new_workspace or _has_new_calls(scenario, actual, writing)
-            old = self.read(scenario, actual, writing.tree) if may_replace else None
-            wanted = old is not None and bool(file_changes.differences(old, actual.workspace))
+            old = self.read(scenario, actual, writing.tree) if may_replace or holder != path else None
+            differs = old is not None and bool(file_changes.differences(old, actual.workspace))
+            wanted = may_replace if differs else holder != path
         if wanted and actual.unrepeatable:
             raise FormatError(f"{path}/{actual.unrepeatable[0]} {_UNREPEATABLE}", _AS_TEXT)
         return {path: workspace.as_stored(actual.workspace)} if wanted else {}
@@ -177,8 +180,16 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
         }
 
 
+def _holder(scenario: Scenario, tree: Tree) -> str:
+    """A scenario that has gained `compositions` holds each agent to the files that it had before."""
+    own, earlier = (f"{folder}/{workspace.EXPECTED}" for folder in (scenario.key, scenario.source))
+    return earlier if tree.exists(earlier) and not tree.exists(own) else own
+
+
 def _has_new_calls(scenario: Scenario, actual: Actual, writing: Writing) -> bool:
     """Whether the author has changed what the model does, as a new recording would."""
+    if not scenario.composition.stores_all:
+        return writing.mode is Mode.REFRESH and extension.has_new_calls(scenario, actual, writing.tree)
     old = details.usable(writing.tree, scenario.key).script_calls
     new = actual.details.script_calls
     return writing.mode is Mode.REFRESH and bool(old and new) and old != new

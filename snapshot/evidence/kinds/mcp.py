@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
+import msgspec
+
 from snapshot.base import jsonio
 from snapshot.base.failure import FailureKind, Topic
 from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
@@ -22,6 +24,8 @@ from snapshot.suite.scenario import Scenario
 from snapshot.suite.servers import McpConventions, McpTool
 
 FILES = names.MCP_TOOLS, names.MCP_CALLS
+_WIDTH = 120
+_OUTCOMES = ("result",), ("error",), ("http",)
 
 
 def _wanted(scenario: Scenario) -> list[str]:
@@ -72,7 +76,7 @@ class Mcp(Kind[dict[str, Json]]):
             message = "an MCP server offers something else" if is_offer else "the calls to MCP servers differ"
             means = partial(_of_offer if is_offer else _of_use, scenario.composition.mcp)
             # What a server says explains what the agent does with it. What it is asked follows from the rest.
-            is_cause = is_offer or all(place.keys[4:5] in (("result",), ("error",)) for place in places)
+            is_cause = is_offer or all(place.keys[4:5] in _OUTCOMES for place in places)
             check = Check(FailureKind.MCP, message, means, BEFORE_ANY_TURN if is_cause else END)
             found += check.of(places, f"{owner}/{name}", actual)
         return found
@@ -84,7 +88,19 @@ class Mcp(Kind[dict[str, Json]]):
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         made = (name for name in _wanted(scenario) if name in actual.outputs)
-        return {f"{scenario.key}/{name}": jsonio.pretty(actual.outputs[name]).encode() for name in made}
+        spelled = jsonio.pretty if scenario.composition.stores_all else lambda value: _compact(value) + "\n"
+        return {f"{scenario.key}/{name}": spelled(actual.outputs[name]).encode() for name in made}
+
+
+def _compact(value: Json, indent: str = "") -> str:
+    """What fits on a line stays on one, since each scenario of an extension has its own copy."""
+    line, inner = msgspec.json.format(jsonio.encode(value), indent=0).decode(), indent + "  "
+    if len(indent + line) <= _WIDTH or not isinstance(value, dict | list):
+        return line
+    if isinstance(value, list):
+        return "[\n" + ",\n".join(inner + _compact(one, inner) for one in value) + f"\n{indent}]"
+    members = (f"{inner}{jsonio.dumps(key)}: {_compact(one, inner)}" for key, one in value.items())
+    return "{\n" + ",\n".join(members) + f"\n{indent}}}"
 
 
 def _by_name(tools: list[JsonObject]) -> JsonObject:
@@ -140,7 +156,7 @@ def _of_use(conventions: McpConventions, place: Mismatch) -> Meaning:
             Topic.CALL, f"The use of the MCP server {server}".strip() + f" ({method})" * bool(method)
         )
     tool = McpTool(server, name)
-    if place.keys[4:5] not in (("result",), ("error",)):
+    if place.keys[4:5] not in _OUTCOMES:
         return Meaning(Topic.CALL, f"The call to {tool}" + f" ({place.field})" * bool(place.keys[4:]))
     return Meaning(
         Topic.RESULT, f"{tool}'s result", is_whole=True, tool=conventions.name_of(tool), is_source=True

@@ -274,12 +274,12 @@ def _class_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str,
     ):
         raise FormatError(
             f"{mode} produced a system prompt count that differs from 1 + expectedPromptChanges",
-            _if_meant(actual, pin.key, "expectedPromptChanges", "promptChanges", len(prompts) - 1),
+            _if_meant(actual, scenario.source, "expectedPromptChanges", "promptChanges", len(prompts) - 1),
         )
     if not pin.is_open and len(sets) != 1 + pin.changes:
         raise FormatError(
             f"{mode} produced a tool-schema count that differs from 1 + expectedHeaderChanges",
-            _if_meant(actual, pin.key, "expectedHeaderChanges", "changes", len(sets) - 1),
+            _if_meant(actual, scenario.source, "expectedHeaderChanges", "changes", len(sets) - 1),
         )
     return {
         f"{pin.prompt_owner}/{names.prompt_sidecar()}": sidecars.write_prompts(prompts, parent.log.version),

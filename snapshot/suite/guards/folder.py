@@ -22,6 +22,7 @@ from snapshot.suite.story import Story
 T = TypeVar("T")
 
 REFRESH = "Run `snapshot refresh` to write it."
+AUTHORED = MANIFEST_FILE, names.SCRIPT, names.EXPECT, INPUT_FILE, names.OVERRIDE, names.SEED
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,14 @@ class Folder:
         self.mode = mode
         self.key = scenario.key
         self.manifest = scenario.manifest
-        self.names = tree.names(scenario.key)
+        self.names = tree.names(scenario.key)  # of what its author wrote and of its evidence, as if together
+        if scenario.source != scenario.key:
+            written = (name for name in tree.names(scenario.source) if name in AUTHORED)
+            self.names = sorted([*written, *(name for name in self.names if name not in AUTHORED)])
         self.faults: list[Fault] = []
 
     def path(self, name: object) -> str:
-        return f"{self.key}/{name}"
+        return f"{self.scenario.source if name in AUTHORED else self.key}/{name}"
 
     def report(self, message: str, hint: str, file: str = "", line: int = 0) -> None:
         self.faults.append(Fault(message, hint, self.key, file or self.path(MANIFEST_FILE), line))
@@ -91,7 +95,7 @@ class Folder:
             return self.story.input if self.story else None
         if INPUT_FILE not in self.names:
             return None
-        return self.attempt(self.path(INPUT_FILE), partial(read_input, self.tree, self.key))
+        return self.attempt(self.path(INPUT_FILE), partial(read_input, self.tree, self.scenario.source))
 
     @cached_property
     def responses(self) -> list[StoredResponse]:

@@ -23,12 +23,13 @@ _STEMS = {"script": names.SCRIPT} | dict.fromkeys(("expect", "expectations", "as
 
 def spelled_right(folder: Folder) -> None:
     """One that nothing reads would let its scenario pass unchecked."""
-    for name in folder.names:
-        meant = _meant(name, folder.scenario.folder)
+    source = folder.scenario.source
+    for name in folder.tree.names(source):
+        meant = _meant(name, folder.tree.root / source)
         if meant not in ("", name) and not is_among(name, folder.suite.other_files):
             fix = f"Move its content to {meant}" if meant in folder.names else f"Rename it to {meant}"
             hint = f"{fix}. If it is another tool's, list its name under `otherFiles` in suite.yml."
-            folder.report(f"{folder.path(name)} is not read", hint, folder.path(name))
+            folder.report(f"{source}/{name} is not read", hint, f"{source}/{name}")
 
 
 def _meant(name: str, parent: Path) -> str:
@@ -50,7 +51,9 @@ def script_stands_alone(folder: Folder) -> None:
     manifest, path = folder.manifest, folder.path(names.SCRIPT)
     if rivals := [name for name in (INPUT_FILE, names.OVERRIDE, names.RESPONSES) if name in folder.names]:
         hint = f"Keep one form. To convert the older, delete {names.SCRIPT} and run `snapshot script`."
-        folder.report(f"{folder.key} has both {names.SCRIPT} and {' and '.join(rivals)}", hint, path)
+        folder.report(
+            f"{folder.scenario.source} has both {names.SCRIPT} and {' and '.join(rivals)}", hint, path
+        )
     for clashes, field in (
         (manifest.recording == "live", "recording: live"),
         (manifest.override and not rivals, "replay"),
@@ -61,6 +64,15 @@ def script_stands_alone(folder: Folder) -> None:
         if clashes:
             message = f"{path} gives the prompts and the replies, so {MANIFEST_FILE} cannot have `{field}`"
             folder.report(message, f"Remove that, or delete {names.SCRIPT}.")
+
+
+def extension_is_scripted(folder: Folder) -> None:
+    """Its evidence has no log, which is where any other scenario keeps the model's replies."""
+    composition = folder.scenario.composition
+    if not (composition.stores_all or folder.is_scripted):
+        message = f"{folder.key} has no {names.SCRIPT}, which `evidence: extension` needs"
+        hint = f"Write one. To record a live model, use a composition other than {composition.name}."
+        folder.report(message, hint)
 
 
 def children_can_be_told(folder: Folder) -> None:

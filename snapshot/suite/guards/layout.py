@@ -11,10 +11,11 @@ from snapshot.base.shapes import KEBAB, spelled, suggestion
 from snapshot.formats import names, sidecars
 from snapshot.suite.discover import is_expected_file, is_scenario_file
 from snapshot.suite.fixtures import Tree
-from snapshot.suite.guards.folder import REFRESH, Folder
+from snapshot.suite.guards.folder import AUTHORED, REFRESH, Folder
 from snapshot.suite.manifest import MANIFEST_FILE
 from snapshot.suite.scenario import Suite
 from snapshot.suite.steps import INPUT_FILE
+from snapshot.suite.workspace import EXPECTED
 
 _SIDECAR = re.compile(r"system-prompt(\.[0-9]+)?\.expected\.md|tool-schemas(\.[0-9]+)?\.expected\.json")
 _OTHER_TOOL = "If it is another tool's file, list its name under `otherFiles` in suite.yml."
@@ -24,7 +25,7 @@ _KEY = re.compile(f"{KEBAB}(/{KEBAB})+")
 def name_matches_folder(folder: Folder) -> None:
     given, name = folder.manifest.scenario, folder.scenario.name
     if given not in (None, name):
-        message = f'{folder.key}: manifest.scenario "{given}" must equal the folder\'s name'
+        message = f'{folder.scenario.source}: manifest.scenario "{given}" must equal the folder\'s name'
         folder.report(message, f"Write `scenario: {name}`, or remove the line.")
 
 
@@ -36,7 +37,7 @@ def input_script(folder: Folder) -> None:
         if present:
             hint = f"Delete {INPUT_FILE}: this profile takes its input from the fixture or `input.task`."
             folder.report(f"{folder.key}: executable input metadata is ACP-only", hint, path)
-    elif folder.input is None and not present:
+    elif folder.input is None and not present and folder.scenario.composition.stores_all:
         hint = (
             'Write script.yml, or the steps, as in {"steps": [{"op": "initialize"}, {"op": "newSession"}]}.'
         )
@@ -66,6 +67,20 @@ def nothing_unexpected(folder: Folder) -> None:
         elif name not in family.wanted(folder):
             message = family.stray.format(key=folder.key, file=name)
             folder.report(message, f"{family.aside}Delete {name}, or {family.otherwise}.", folder.path(name))
+
+
+def each_in_its_folder(folder: Folder) -> None:
+    """Under `compositions`, what is written is for all agents, and what is stored is each one's own."""
+    key, source, tree = folder.key, folder.scenario.source, folder.tree
+    if key == source:
+        return
+    for name in (name for name in tree.names(key) if name in AUTHORED):
+        hint = f"Move it to {source}/. To limit an expectation to some agents, use `only`."
+        folder.report(f"{key}/{name} is not read", hint, f"{key}/{name}")
+    for name in (name for name in tree.names(source) if name not in (*AUTHORED, EXPECTED)):
+        if is_scenario_file(name, folder.suite.other_files):
+            hint = f"Move it to {source}@NAME/, the folder of the agent that it is for."
+            folder.report(f"{source}/{name} is not read", hint, f"{source}/{name}")
 
 
 def _unknown(folder: Folder, name: str) -> None:
@@ -109,6 +124,11 @@ def orphans(suite: Suite, tree: Tree) -> Iterator[Fault]:
         found = [name for name in tree.names(key) if is_scenario_file(name, suite.other_files)]
         misnamed = next((name for name in found if name.lower() in (MANIFEST_FILE, "snapshot.yaml")), None)
         hint = f"It holds {', '.join(found[:3])}, which nothing runs. Add the manifest, or delete the files."
+        source, _, agent = key.rpartition("@")
+        if source and not set(found) & set(AUTHORED):
+            hint = f"Delete the folder, or add {agent} to `compositions` in {source}/{MANIFEST_FILE}."
+            yield Fault(f"{key} holds evidence that no scenario is compared with", hint, key, key)
+            continue
         if misnamed:
             hint = f"Rename {misnamed} to {MANIFEST_FILE}."
         elif tree.exists(f"{key}/workspace/{MANIFEST_FILE}"):

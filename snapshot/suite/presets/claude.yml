@@ -39,6 +39,7 @@ sideCalls:
   title:
     when: {system: naming a coding session}
     reply: '{"title": "A scenario"}'
+  countTokens: {when: {path: /count_tokens$}, reply: '{"input_tokens": 100}'} # of a large result
 
 # Each arrives at no fixed point: a tool starts before its reply has ended, and so races with the count of
 # tokens. The list of commands also quotes the prompts of its skills.
@@ -52,6 +53,7 @@ scrub:
   os: ['\n - Platform: (\w+)\n', '\n - OS Version: (\w+) ']
   shell: '\n - Shell: (\w+)\n'
   durationMs: '(?m)^duration_ms: (\d+)</usage>' # of a subagent
+  savedResult: '/tool-results/mcp-[\w-]+?-(1\d{12}(?:-[0-9a-z]+)?)\.'
 
 known:
   - {rule: edit-keeps-line-ends, subject: mixed, why: An edit gives all lines the same end.}

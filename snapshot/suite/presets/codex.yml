@@ -36,7 +36,19 @@ tools:
   edit: {tool: apply_patch, input: "{{patch}}"}
   shell: {tool: exec, input: "text(await tools.exec_command({cmd: {{command:json}}}))"}
 
-mcp: {toolName: "{{tool}}", namespace: "mcp__{{server}}", replace: '[^A-Za-z0-9_]'}
+# Its model is shown no server's tools. It finds and calls them in programs, and sees what those pass on.
+mcp:
+  replace: '[^A-Za-z0-9_]'
+  through:
+    tool: exec
+    lookup: |
+      // @exec: {"max_output_tokens": 200000}
+      for (const t of ALL_TOOLS) if (t.name.startsWith("mcp__")) text(`${t.name}\n${t.description}`);
+    call: |
+      const {content, ...rest} = await tools.{{tool}}({{arguments}});
+      for (const p of content ?? []) p.type == "image" ? image(p) : p.type == "audio" ? audio(p) : text(p.text ?? p);
+      if (rest.structuredContent != null) text(rest.structuredContent);
+      if (rest.isError) text({isError: true});
 
 sessionHeader: thread-id
 sideCalls:

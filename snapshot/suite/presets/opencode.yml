@@ -27,7 +27,10 @@ home:
         npm: "@ai-sdk/openai-compatible"
         options: {baseURL: "{{modelUrl}}/v1", apiKey: "{{modelKey}}"}
         models:
-          "{{model}}": {name: "{{model}}", limit: {context: 100000, output: 4096}}
+          "{{model}}":
+            name: "{{model}}"
+            limit: {context: 100000, output: 4096}
+            modalities: {input: [text, image, pdf], output: [text]}
 
 tools:
   read: {tool: read, arguments: {filePath: "{{path}}"}}
@@ -43,6 +46,7 @@ omitUpdates: [available_commands_update]
 scrub:
   date: "\\n  Today's date: (.+)\\n</env>"
   os: ['\n  Platform: (\w+)\n', 'Be aware: OS: (\w+), ']
+  attachmentId: '^(?:prt|msg)_([0-9a-f]{12}[0-9A-Za-z]{14})$'
 
 known:
   - {rule: edit-keeps-bytes, subject: not UTF-8, why: An edit turns other bytes into U+FFFD.}

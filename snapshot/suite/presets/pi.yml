@@ -19,7 +19,7 @@ home:
         api: openai-completions
         baseUrl: "{{modelUrl}}/v1"
         apiKey: "{{modelKey}}"
-        models: [{id: "{{model}}"}]
+        models: [{id: "{{model}}", input: [text, image]}]
   # No flag names a file of servers. Without `direct`, only the model's scripts could call their tools.
   .pi/snapshot-mcp.js: |
     import { readFileSync } from "node:fs";
@@ -39,6 +39,9 @@ tools:
 mcp:
   replace: '[^A-Za-z0-9_]'
   args: {headless: [--extension, "{{home}}/.pi/snapshot-mcp.js"]}
+
+scrub:
+  savedResult: '/pi-mcp-([0-9a-f]{16})\.'
 
 known:
   - {rule: edit-keeps-bytes, subject: not UTF-8, why: An edit turns other bytes into U+FFFD.}

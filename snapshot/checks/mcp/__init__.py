@@ -14,6 +14,7 @@ from snapshot.base.jsonio import Json, JsonObject, dig, dumps, objects, strings
 from snapshot.base.text import clip, counted
 from snapshot.cases.case import Case
 from snapshot.cases.trace import McpCall, McpTraffic, Trace
+from snapshot.checks.mcp.model_view import ModelView, Server, letters
 from snapshot.checks.outcomes import is_refused
 from snapshot.formats.dialogue import End, ToolCall, is_about
 from snapshot.formats.model_request import ModelRequest
@@ -25,47 +26,24 @@ from snapshot.suite.servers import McpConventions, McpTool
 _GATEWAY = re.compile(
     r"(?i)tool_?search|(?:search|list|find|load|call|use|invoke|run)_?(?:mcp_?)?tool|^(?:use_)?mcp$"
 )
-_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
-_NOT_A_WORD = re.compile(r"(?:\\[nrt]|&#?\w+;|[\W_])+")
 _SAMPLE = 24  # letters of a text that show it to have arrived
 _LONG = 8000  # characters, past which an agent may put a notice in the place of a text
 _SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
 _LISTED = 5
-_NAME_LIMITS = (60, 63, 64, 128)  # to which agents cut a name, perhaps with a hash at its end
-_KEPT_OF_A_NAME = 20
 
 
-class _Server(NamedTuple):
-    name: str
-    traffic: McpTraffic
-    conventions: McpConventions
-
-    def is_called(self, tool: str, name: str) -> bool:
-        """Whether that is the model's name for the tool, by the composition's rule or by any usual one."""
-        if name == self.conventions.name_of(McpTool(self.name, tool)):
-            return True
-        server, own, given = (_letters(one).lower() for one in (self.name, tool, name))
-        usual = server + own, f"mcp{server}{own}", f"mcp{own}", own + server, own
-        was_cut = len(name) in _NAME_LIMITS and any(one.startswith(given[:_KEPT_OF_A_NAME]) for one in usual)
-        return given in usual or (was_cut and len(f"mcp__{self.name}__{tool}") > len(name))
+def breaches(trace: Trace) -> Iterator[Breach]:
+    view = ModelView(trace)
+    for server in view.servers if trace.mcp and view.requests else ():
+        yield from _offers(server, view)
+        yield from _calls(server, view, trace)
 
 
-def breaches(case: Case, trace: Trace) -> Iterator[Breach]:
-    requests = (
-        [call.request for call in trace.calls if call.request and not call.side_call] if trace.mcp else []
-    )
-    for name, traffic in trace.mcp.items() if requests else ():
-        server = _Server(name, traffic, case.scenario.composition.mcp)
-        yield from _offers(server, requests)
-        yield from _calls(server, requests, trace)
-
-
-def _offers(server: _Server, requests: list[ModelRequest]) -> Iterator[Breach]:
-    traffic = server.traffic
+def _offers(server: Server, view: ModelView) -> Iterator[Breach]:
+    traffic, requests, offered = server.traffic, view.requests, view.offered
     if traffic.first_pages is not None and not traffic.listings:
         detail = f"the MCP server {server.name} has another page of tools, which the agent never asked for"
         yield Breach(work.MCP_TOOL_OFFERED, "next page", detail)
-    offered = {name: tool for request in requests for name, tool in request.offered.items()}
     # A list may change between two requests, so only what was always in it must have been offered.
     first, *later = traffic.listings or [traffic.first_pages or []]
     missing = []
@@ -78,9 +56,12 @@ def _offers(server: _Server, requests: list[ModelRequest]) -> Iterator[Breach]:
         ):
             detail = f"{server.name}/{clip(name, 80)} is offered to the model without {_some(sorted(lost))}"
             yield Breach(work.MCP_PARAMETERS_OFFERED, f"{server.name}/{name}", detail)
-    own = [name for name in offered if not any(server.is_called(tool, name) for tool in traffic.tool_names)]
-    if missing and not server.conventions.namespace and not any(map(_GATEWAY.search, own)):
-        told = "\n".join(strings([requests[0].asked, requests[-1].system, requests[-1].tools]))
+    own = [name for name in offered if not any(server.is_called(tool, name) for tool in traffic.tools)]
+    is_held_back = not (server.conventions.lists_tools or view.looked_up) or any(map(_GATEWAY.search, own))
+    if missing and not is_held_back:
+        told = "\n".join(
+            strings([requests[0].asked, requests[-1].system, requests[-1].tools, view.looked_up])
+        )
         if names := [str(tool.get("name")) for tool in missing if not _is_described(tool, told)]:
             detail = (
                 f"the MCP server {server.name} lists {_some(names)}, which no request offers to the model"
@@ -125,15 +106,11 @@ def _some(names: list[str]) -> str:
     return ", ".join(clip(name, 80) for name in names[:_LISTED]) + more
 
 
-def _calls(server: _Server, requests: list[ModelRequest], trace: Trace) -> Iterator[Breach]:
+def _calls(server: Server, view: ModelView, trace: Trace) -> Iterator[Breach]:
     """A call that no call of the model asks for is a hook's or a script's, and is not judged."""
     received: dict[tuple[str, bytes], list[McpCall]] = {}
-    for call in server.traffic.calls:
-        is_last_round = dig(call.outcome, "result", "resultType") is None
-        if call.method == "tools/call" and call.outcome and is_last_round:
-            received.setdefault((call.name, jsonio.canonical(call.asked.get("arguments", {}))), []).append(
-                call
-            )
+    for call in server.answered:
+        received.setdefault((call.name, jsonio.canonical(call.asked.get("arguments", {}))), []).append(call)
     made: dict[bytes, list[ToolCall]] = {}
     for one in trace.dialogue.calls if received else ():
         made.setdefault(jsonio.canonical(one.fields), []).append(one)
@@ -149,7 +126,7 @@ def _calls(server: _Server, requests: list[ModelRequest], trace: Trace) -> Itera
             yield Breach(work.TURN_CALL_RUNS_ONCE, asked[0].name, detail)
         elif len(allowed) == len(calls):
             # Calls that are alike may have run side by side, so any of their results may be the one.
-            told = [_told(one, requests) for one in allowed if not _was_cancelled(one, trace)]
+            told = [view.told(one) for one in allowed if not _was_cancelled(one, trace)]
             if len(told) == len(calls) and all(told):
                 yield from (one for call in calls for one in _lost(label, call.outcome, told))
 
@@ -159,27 +136,17 @@ def _was_cancelled(call: ToolCall, trace: Trace) -> bool:
     return [part.reason for part in later if isinstance(part, End)][-1:] == ["cancelled"]
 
 
-def _told(call: ToolCall, requests: list[ModelRequest]) -> list[JsonObject]:
-    """The end of the first request that answers the call, from its result on. Images may follow results."""
-    for request in requests:
-        new = list(takewhile(lambda message: message["role"] != "assistant", reversed(request.messages)))
-        own = [one for one in new if one["role"] == "tool" and is_about(one["toolCallId"], call.id)]
-        if own:
-            return own + list(takewhile(lambda message: message["role"] != "tool", new))
-    return []
-
-
-def _lost(label: str, outcome: JsonObject, told: Json) -> Iterator[Breach]:
+def _lost(label: str, outcome: JsonObject, told: list[list[JsonObject]]) -> Iterator[Breach]:
     # The keys count, since an agent may pass a structure on as JSON, and so do the types of blocks.
-    arrived = _letters(dumps([message["content"] for answer in told for message in answer]))
+    arrived = letters(dumps([message["content"] for answer in told for message in answer]))
     structure, parts = dig(outcome, "result", "structuredContent"), objects(dig(outcome, "result", "content"))
-    values = [text for text in strings(structure) if _letters(text)] or _numbers(structure)
+    values = [text for text in strings(structure) if letters(text)] or _numbers(structure)
     has_structure = bool(values) and any(_has_arrived(text, arrived) for text in values)
 
     # A text such as "Here is the image" must not pass for the image.
     beside_text = arrived
     for text in (part["text"] for part in parts if isinstance(part.get("text"), str)):
-        beside_text = beside_text.replace(_letters(dumps(text)), " ", 1)
+        beside_text = beside_text.replace(letters(dumps(text)), " ", 1)
 
     def lost(kind: str, what: str, is_doubtful: bool = False) -> Breach:
         detail = f"{label} gave {what}, which the next request does not hold"
@@ -228,22 +195,15 @@ def _signs(part: JsonObject) -> list[str]:
     return [one for one in found if isinstance(one, str)]
 
 
-def _letters(text: str) -> str:
-    """What is left of a text however often it is quoted or escaped."""
-    return _NOT_A_WORD.sub("", _ESCAPE.sub(lambda match: chr(int(match[1], 16)), re.sub(r"\\+", r"\\", text)))
-
-
 def _numbers(structure: Json) -> list[str]:
     return re.findall(r"(?<=[:,\[])-?\d[\d.]*", dumps(structure))
 
 
 def _has_arrived(text: str, arrived: str) -> bool:
-    letters = _letters(dumps(text))
-    middle = len(letters) // 2
-    samples = letters[:_SAMPLE], letters[middle : middle + _SAMPLE] if letters[2 * _SAMPLE :] else None
-    return len(text) > _LONG or any(
-        one is not None and one in arrived for one in (*samples, letters[-_SAMPLE:])
-    )
+    own = letters(dumps(text))
+    middle = len(own) // 2
+    samples = own[:_SAMPLE], own[middle : middle + _SAMPLE] if own[2 * _SAMPLE :] else None
+    return len(text) > _LONG or any(one is not None and one in arrived for one in (*samples, own[-_SAMPLE:]))
 
 
 def _is_copy(text: str, structure: Json) -> bool:
