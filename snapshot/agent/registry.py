@@ -1,4 +1,4 @@
-"""Which releases of an agent are published. The installer is asked, so that its own settings apply."""
+"""Which releases of a package are published. The installer is asked, so that its own settings apply."""
 
 import re
 import subprocess
@@ -24,6 +24,20 @@ def between(old: Install, new: Install) -> list[str]:
     span = published[first : last + 1] if first <= last else published[last : first + 1][::-1]
     is_final = all(_FINAL.fullmatch(one.version) for one in (old, new))
     return [version for version in span if _FINAL.fullmatch(version) or not is_final]
+
+
+def newest_npm(package: str, wanted: str) -> tuple[str, list[str]]:
+    """The version that npm takes for a tag or a range, and the names of its programs."""
+    one = Install("npm", f"{package}@{wanted}")
+    said = _ask([install.npm(), "view", "--json", "--", one.spec, "name", "version", "bin"], one)
+    if not (found := jsonio.objects(jsonio.as_list(jsonio.loads(said.strip() or "[]")))):
+        raise UsageError(f"npm does not list version {wanted} of {package}", "Spell it as the registry does.")
+    return found[-1]["version"], list(found[-1].get("bin", ()))
+
+
+def newest_pip(package: str) -> str:
+    published = _published(Install("pip", f"{package}==0"))
+    return [*published, *filter(_FINAL.fullmatch, published)][-1]
 
 
 def _published(one: Install) -> list[str]:
@@ -52,5 +66,5 @@ def _ask(command: list[str], one: Install) -> str:
         problem = "\n".join(done.stderr.strip().splitlines()[-6:])
     except subprocess.TimeoutExpired:
         problem = f"no answer in {_TIMEOUT} s"
-    hint = "Check your access to the registry, or leave out --bisect."
+    hint = "Check its name, and your access to the registry."
     raise UsageError(f"{one.tool} could not list the releases of {one.package}:\n{problem}", hint)

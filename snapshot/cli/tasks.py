@@ -60,7 +60,8 @@ def init(suite: str = Options.suite, **given: Any) -> None:
     """Start a suite.
 
     Writes suite.yml, git's attributes and ignores, and schemas for editors. It never overwrites: in an
-    existing suite, leave out --preset and --command to add what is missing.
+    existing suite, leave out --preset, --command and --server to add what is missing. With --server it
+    also writes a scenario that shows what each agent's model is told of the server's tools.
     """
     from snapshot.commands.scaffold import suite as starting
 

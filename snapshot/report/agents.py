@@ -52,7 +52,10 @@ def of(verdicts: Sequence[Verdict]) -> Table:
             if one.call:
                 rows, key = calls.setdefault(f"{verdict.story}: {one.tool} {one.call}", {}), (one.part, "")
             else:
-                rows, key = offers.setdefault(f"{server} offers", {}), (f"{tool} {one.part}".strip(), one.sent)
+                rows, key = (
+                    offers.setdefault(f"{server} offers", {}),
+                    (f"{tool} {one.part}".strip(), one.sent),
+                )
             cells = rows.setdefault(key, Row(key[0], one.sent, [None] * len(agents))).cells
             if (known := cells[column]) is None or known.fate is Fate.INTACT:
                 cells[column] = one
@@ -63,20 +66,30 @@ def lines(table: Table, most_rows: int) -> Iterator[Line]:
     """Past `most_rows`, the parts that are intact everywhere are left out first."""
     header = [(agent, "bold") for agent in table.agents]
     ran = [
-        [(story, ""), *((one.status.value, STATUS_STYLES[one.status]) if one else (NOTHING, "dim") for one in row)]
+        [
+            (story, ""),
+            *(
+                (one.status.value, STATUS_STYLES.get(one.status, "dim")) if one else (NOTHING, "dim")
+                for one in row
+            ),
+        ]
         for story, row in table.stories.items()
     ]
     if table.agents[1:]:
         yield []
         yield from _aligned([[("scenario", "bold"), *header], *ran])
     total = sum(map(len, table.parts.values()))
-    wanted = [(t, row) for t, rows in table.parts.items() for row in rows if total <= most_rows or not row.is_intact]
+    wanted = [
+        (t, row) for t, rows in table.parts.items() for row in rows if total <= most_rows or not row.is_intact
+    ]
     shown, last = wanted[:most_rows], ""
     grid: list[Line] = [[("part", "bold"), ("the server sent", "bold"), *header]] * bool(shown)
     for title, row in shown:
         grid += [[(clip(title, _TITLE_WIDTH), "cyan")]] * (title != last)
         cells = ((str(one.arrival), _STYLES[one.fate]) if one else (NOTHING, "dim") for one in row.cells)
-        grid.append([(f"  {clip(row.part, 2 * _SENT_WIDTH)}", ""), (clip(row.sent, _SENT_WIDTH), "dim"), *cells])
+        grid.append(
+            [(f"  {clip(row.part, 2 * _SENT_WIDTH)}", ""), (clip(row.sent, _SENT_WIDTH), "dim"), *cells]
+        )
         last = title
     if total:
         yield []
@@ -87,7 +100,10 @@ def lines(table: Table, most_rows: int) -> Iterator[Line]:
 
 def _aligned(grid: list[Line]) -> Iterator[Line]:
     """A row of one cell is a title, which may be as wide as the table."""
-    grid = [[(printable(text.replace("\n", "↵").replace("\t", " ")), style) for text, style in row] for row in grid]
+    grid = [
+        [(printable(text.replace("\n", "↵").replace("\t", " ")), style) for text, style in row]
+        for row in grid
+    ]
     full = [row for row in grid if row[1:]]
     widths = [max(cell_len(text) for text, _ in column) + 2 for column in zip(*full, strict=True)]
     for *cells, last in grid:

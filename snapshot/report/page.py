@@ -18,7 +18,17 @@ from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.text import clip, counted, printable, repeated
 from snapshot.checks.prompt_cache import CacheUse
 from snapshot.evidence.file_changes import WorkspaceChange
-from snapshot.report import agents, console, grid, items, offers, run_sections, sides, terminal, upgrade_summary
+from snapshot.report import (
+    agents,
+    console,
+    grid,
+    items,
+    offers,
+    run_sections,
+    sides,
+    terminal,
+    upgrade_summary,
+)
 from snapshot.report.model import Cause, Report, Verdict
 from snapshot.results.output import Output
 from snapshot.results.result import Status

@@ -7,20 +7,16 @@ ask only whether something is there in some form.
 import re
 from collections.abc import Iterator
 from itertools import takewhile
-from typing import NamedTuple
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps, objects, strings
 from snapshot.base.text import clip, counted
-from snapshot.cases.case import Case
-from snapshot.cases.trace import McpCall, McpTraffic, Trace
+from snapshot.cases.trace import McpCall, Trace
 from snapshot.checks.mcp.model_view import ModelView, Server, letters
 from snapshot.checks.outcomes import is_refused
-from snapshot.formats.dialogue import End, ToolCall, is_about
-from snapshot.formats.model_request import ModelRequest
+from snapshot.formats.dialogue import End, ToolCall
 from snapshot.rulebook import work
 from snapshot.rulebook.rule import Breach
-from snapshot.suite.servers import McpConventions, McpTool
 
 # The names of tools through which a model finds or calls others.
 _GATEWAY = re.compile(

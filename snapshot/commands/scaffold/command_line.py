@@ -21,7 +21,7 @@ class Launch:
     env: dict[str, str]
 
 
-def split(text: str, windows: bool = os.name == "nt") -> list[str]:
+def split(text: str, flag: str, windows: bool = os.name == "nt") -> list[str]:
     lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     if windows:
@@ -29,22 +29,22 @@ def split(text: str, windows: bool = os.name == "nt") -> list[str]:
     try:
         words = list(lexer)
     except ValueError as error:
-        raise UsageError(f"--command cannot be split into words: {error}", "Close every quote.") from None
+        raise UsageError(f"{flag} cannot be split into words: {error}", "Close every quote.") from None
     if operator := next(filter(_OPERATOR.fullmatch, words), None):
         raise UsageError(
-            f"--command holds {operator!r}, but no shell runs it", "Put it in a script, and name the script."
+            f"{flag} holds {operator!r}, but no shell runs it", "Put it in a script, and name the script."
         )
     return words
 
 
-def launch(text: str, suite: Path) -> Launch:
+def launch(text: str, suite: Path, flag: str) -> Launch:
     """Paths are read from the current folder, and written from `{{suite}}`."""
-    words, env = split(text), {}
+    words, env = split(text, flag), {}
     while words and _ASSIGNMENT.match(words[0]):
         name, _, value = words.pop(0).partition("=")
         env[name] = _argument(value, suite)
     if not words:
-        raise UsageError("--command names no program", 'For example: --command "python3 agent.py"')
+        raise UsageError(f"{flag} names no program", f'For example: {flag} "python3 main.py"')
     program, *arguments = words
     if arguments[:1] == ["-m"] and arguments[1:] and _is_local_module(arguments[1]):
         env.setdefault("PYTHONPATH", _anchored(".", suite))

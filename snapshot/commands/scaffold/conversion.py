@@ -18,7 +18,7 @@ from snapshot.base.errors import FormatError, UsageError
 from snapshot.base.jsonio import Json, JsonObject, as_list, dig, map_strings, objects
 from snapshot.base.shapes import listed
 from snapshot.commands.scaffold import new_files, spelling
-from snapshot.commands.scaffold.suite import command, schema_comment
+from snapshot.commands.scaffold.new_files import command, schema_comment
 from snapshot.evidence import guards, leaks, store
 from snapshot.formats import dialogue, messages, names, script, sidecars
 from snapshot.formats.log import Log
@@ -140,8 +140,10 @@ def _carried_over(
 
 
 def _require_authored(scenario: Scenario, tree: Tree) -> None:
-    if tree.exists(f"{scenario.key}/{names.SCRIPT}"):
+    if tree.exists(f"{scenario.source}/{names.SCRIPT}"):
         raise UsageError(f"it has a {names.SCRIPT} already", "Edit that.")
+    if scenario.manifest.compositions:
+        raise UsageError("each of its agents has replies of its own", "Convert it with one `composition`.")
     if scenario.manifest.recording == "live":
         raise UsageError(
             "it is a live recording", "To edit its replies, mark it `recording: authored` first."

@@ -13,6 +13,8 @@ from snapshot.suite.composition import PERMISSIONS
 from snapshot.suite.manifest import PLATFORMS
 from snapshot.suite.scenario import Mode
 
+USUAL_AGENTS = ("claude", "codex", "gemini", "opencode")
+
 
 def _answers() -> Sequence[str]:
     from snapshot.suite import steps
@@ -23,15 +25,28 @@ def _answers() -> Sequence[str]:
 @dataclass(frozen=True)
 class InitFlags:
     root: Path
-    preset: str = flag(
-        "", "PRESET", "A built-in agent, such as dsh.", choices=layers.preset_names, parse=preset_name
+    preset: Sequence[str] = flag(
+        (),
+        "PRESET",
+        "A built-in agent, such as dsh. Repeats.",
+        choices=layers.preset_names,
+        parse=preset_name,
     )
     command: str = flag(
         "", "TEXT", "What starts your agent, as typed in this folder. With a preset, your own build."
     )
+    server: str = flag(
+        "",
+        "TEXT",
+        f"What starts your MCP server, or its URL. It is for each --preset, or {', '.join(USUAL_AGENTS)}.",
+    )
     noxfile: bool = flag(False, "", "Also write noxfile.py.")
     workflow: bool = flag(False, "", "Also write a GitHub Actions workflow.")
     source: str = flag("", "URL", "The git URL or wheel that the workflow installs agent-snapshot from.")
+
+    @property
+    def names_an_agent(self) -> bool:
+        return bool(self.preset or self.command or self.server)
 
 
 @dataclass(frozen=True)
@@ -51,7 +66,9 @@ class NewFlags:
         "acp, headless, sdk or web. Default: acp, if the agent has it.",
         choices=lambda: profiles.NAMES,
     )
-    composition: str = flag("default", "NAME", "The agent's entry in suite.yml. Default: {}.")
+    composition: Sequence[str] = flag(
+        (), "NAME", "An agent's entry in suite.yml. Repeats. Default: `default` if there is one, or else all."
+    )
     class_: str = flag(
         "", "NAME", "The header class. The first scenario of a class becomes its pin.", parse=fitting(NAME)
     )

@@ -4,13 +4,16 @@ import contextlib
 import json
 import os
 import re
+import shlex
 from pathlib import Path
 from typing import Any
 
 from snapshot.base import files
 from snapshot.base.jsonio import Json
 from snapshot.base.yamlio import UNMEANT_ESCAPE
+from snapshot.planning.options import Options
 
+SCHEMAS = ".schemas"
 TEMPLATES = Path(__file__).with_name("templates")
 
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_./-]*")
@@ -86,6 +89,24 @@ def render(template: str, **values: Any) -> bytes:
     )
     environment.filters |= {"yaml": scalar, "json": json.dumps}
     return environment.from_string(files.read_text(TEMPLATES / f"{template}.jinja")).render(values).encode()
+
+
+def schema_path(root: Path, key: str, name: str) -> str:
+    """From that scenario's folder; empty if `init` has not written the schema."""
+    path = f"{SCHEMAS}/{name}.schema.json"
+    return "../" * len(key.split("/")) + path if (root / path).exists() else ""
+
+
+def schema_comment(root: Path, key: str, name: str) -> str:
+    path = schema_path(root, key, name)
+    return f"# yaml-language-server: $schema={path}\n" if path else ""
+
+
+def command(root: Path, *words: str) -> str:
+    """A `snapshot` command for this suite, ready to paste."""
+    return shlex.join(
+        ["snapshot", *words, *([] if root == Path(Options.suite) else ["--suite", root.as_posix()])]
+    )
 
 
 class Creation(contextlib.ExitStack):

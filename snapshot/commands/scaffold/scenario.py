@@ -11,7 +11,7 @@ from snapshot.base.errors import UsageError
 from snapshot.base.shapes import choice, listed
 from snapshot.commands.scaffold import new_files, seed_files
 from snapshot.commands.scaffold.flags import NewFlags
-from snapshot.commands.scaffold.suite import command, schema_comment, schema_path
+from snapshot.commands.scaffold.new_files import command, schema_comment, schema_path
 from snapshot.evidence import guards, leaks
 from snapshot.formats import names
 from snapshot.formats.tokens import escape
@@ -26,32 +26,47 @@ from snapshot.suite.scenario import GIT, Scenario, Suite
 def new(request: NewFlags) -> list[str]:
     """Returns what to tell the user. On any error the suite is as it was."""
     suite = discover.load_suite(request.root)
-    if not request.profile:
-        chosen = suite.compositions.get(request.composition)
-        request = replace(request, profile=next(iter(chosen.profiles if chosen else ()), profiles.DEFAULT))
-    _check_flags(request, suite)
+    agents = _agents(request, suite)
+    request = replace(request, profile=request.profile or _shared_profile(agents))
+    _check_flags(request)
     if not request.script:
         _check_turns(request)
-    contents, folder = dict(_contents(request, suite)), request.root / request.key
+    contents, folder = dict(_contents(request, suite, agents)), request.root / request.key
     if os.path.lexists(folder):
         raise UsageError(f"{folder} already exists, and new never overwrites", "Choose another name.")
     source, seed = Path(request.workspace), folder / workspace.SEED
     entries, left_out = seed_files.taken(source, seed) if request.workspace else ([], [])
     places = [(name, data.decode()) for name, data in contents.items()]
-    leaks.refuse([*places, *leaks.in_workspace(entries)], suite.compositions[request.composition])
+    for agent in agents:
+        leaks.refuse([*places, *leaks.in_workspace(entries)], agent)
     with new_files.Creation() as creation:
         creation.folder(folder)
         notes = [*seed_files.write(source, seed, entries), *left_out] if request.workspace else []
         for name, data in contents.items():
             creation.file(folder / name, data)
-        scenario = _loaded(request)
+        made = _loaded(request)
     wrote = [f"wrote {folder / name}" for name in contents]
-    notes += _repository_note(request, scenario)
-    return [*wrote, *notes, *_pin_note(scenario), f"next: {_next_command(request, scenario, suite)}"]
+    notes += _repository_note(request, made[0])
+    return [*wrote, *notes, *_pin_note(made), f"next: {_next_command(request, made, suite)}"]
 
 
-def _check_flags(request: NewFlags, suite: Suite) -> None:
-    fitting(choice(list(suite.compositions)))("--composition", request.composition)
+def _agents(request: NewFlags, suite: Suite) -> list[Composition]:
+    known = list(suite.compositions)
+    given = request.composition or (["default"] if "default" in known else known)
+    return [suite.compositions[fitting(choice(known))("--composition", one)] for one in dict.fromkeys(given)]
+
+
+def _shared_profile(agents: list[Composition]) -> str:
+    offered = [list(agent.profiles) for agent in agents if agent.profiles]
+    if shared := [
+        name for name in next(iter(offered), [profiles.DEFAULT]) if all(name in o for o in offered)
+    ]:
+        return shared[0]
+    each = "; ".join(f"{agent.name} has {', '.join(agent.profiles)}" for agent in agents if agent.profiles)
+    raise UsageError(f"these agents have no profile in common: {each}", "Name fewer of them.")
+
+
+def _check_flags(request: NewFlags) -> None:
     if request.script and (request.prompt or request.reply or request.answer):
         raise UsageError("--script takes no --prompt, --reply or --answer", "Put them in the file.")
     if request.reply and request.answer:
@@ -76,11 +91,9 @@ def _check_turns(request: NewFlags) -> None:
         raise UsageError(f"a live {request.profile} scenario starts with one prompt", hint)
 
 
-def _contents(request: NewFlags, suite: Suite) -> Iterator[tuple[str, bytes]]:
+def _contents(request: NewFlags, suite: Suite, agents: list[Composition]) -> Iterator[tuple[str, bytes]]:
     schema = partial(schema_path, suite.root, request.key)
-    composition = suite.compositions[request.composition]
-    peers = [s for s in suite.scenarios.values() if s.composition.name == composition.name]
-    header_class = request.class_ or _usual_class(request, composition, peers)
+    header_class, is_pin = _header(request, suite, [agent for agent in agents if agent.stores_all])
     if request.script:
         yield names.SCRIPT, _script(request, suite)
     elif request.reply:
@@ -97,7 +110,9 @@ def _contents(request: NewFlags, suite: Suite) -> Iterator[tuple[str, bytes]]:
         request=request,
         schema=schema("snapshot"),
         header_class=header_class,
-        pin=all(peer.manifest.header_class != header_class for peer in peers),
+        pin=is_pin,
+        agents=[agent.name for agent in agents],
+        allows=request.rules.has_steps and (len(agents) > 1 or not agents[0].stores_all),
         workspace=["final: true"] + [f"setup: {GIT}"] * request.in_repository,
         task="" if request.authored or request.rules.has_steps else request.prompt[0],
     )
@@ -110,6 +125,16 @@ def _script(request: NewFlags, suite: Suite) -> bytes:
     story.parse(yamlio.parse(text, request.script), request.rules)
     comment = "" if "yaml-language-server" in text else schema_comment(suite.root, request.key, "script")
     return (comment + text).encode()
+
+
+def _header(request: NewFlags, suite: Suite, agents: list[Composition]) -> tuple[str, bool]:
+    """Its class, and whether it is the pin. One manifest says that for all, so they must agree."""
+    found = set()
+    for agent in agents:
+        peers = [one for one in suite.scenarios.values() if one.composition.name == agent.name]
+        name = request.class_ or _usual_class(request, agent, peers)
+        found.add((name, all(peer.manifest.header_class != name for peer in peers)))
+    return (request.class_ or request.name, True) if len(found) > 1 else next(iter(found), ("", False))
 
 
 def _usual_class(request: NewFlags, composition: Composition, peers: list[Scenario]) -> str:
@@ -142,18 +167,19 @@ def _input(script: list[dict[str, str]], answers: Sequence[str], schema: str) ->
     return ("{\n" + ",\n".join(f'  "{k}": {v}' for k, v in members.items() if v) + "\n}\n").encode()
 
 
-def _loaded(request: NewFlags) -> Scenario:
-    """The new scenario, once it has passed the checks that its first run will make."""
+def _loaded(request: NewFlags) -> list[Scenario]:
+    """The new scenario in each agent, once it has passed the checks that its first run will make."""
     try:
         suite = discover.load_suite(request.root)
-        if request.key not in suite.scenarios:
+        made = [one for one in suite.scenarios.values() if one.source == request.key]
+        if not made:
             raise UsageError("no scenario is looked for in a folder of that name, or behind a link")
-        scenario, mode = suite.scenarios[request.key], request.mode
-        if faults := guards.check_inputs(suite, scenario, Tree(suite.root), mode):
-            raise UsageError(listed(faults))
+        for scenario in made:
+            if faults := guards.check_inputs(suite, scenario, Tree(suite.root), request.mode):
+                raise UsageError(listed(faults))
     except UsageError as error:
         raise UsageError(f"{request.key} was not made: {error.message}", error.hint) from None
-    return scenario
+    return made
 
 
 def _repository_note(request: NewFlags, scenario: Scenario) -> list[str]:
@@ -170,15 +196,17 @@ def _repository_note(request: NewFlags, scenario: Scenario) -> list[str]:
     ]
 
 
-def _pin_note(scenario: Scenario) -> list[str]:
-    return [f"note: it pins the header class {scenario.manifest.header_class}"] * scenario.is_pin
+def _pin_note(made: list[Scenario]) -> list[str]:
+    return [f"note: it pins the header class {one.manifest.header_class}" for one in made if one.is_pin][:1]
 
 
-def _next_command(request: NewFlags, scenario: Scenario, suite: Suite) -> str:
-    mode, pin = request.mode, scenario.pin
-    if scenario.is_pin or (scenario.root / pin.prompt_owner / names.prompt_sidecar()).exists():
-        return command(request.root, mode, "--only", scenario.key)
-    # The pin has never run, and nothing in its class can be stored before it has.
-    live = suite.scenarios[pin.key].manifest.recording == "live"
-    first = command(request.root, "record" if live else "refresh", "--only", pin.key)
-    return f"{first} && {command(request.root, mode, '--only', scenario.key)}"
+def _next_command(request: NewFlags, made: list[Scenario], suite: Suite) -> str:
+    """A pin that has never run comes first, since nothing in its class can be stored before it has."""
+    members = (one for one in made if one.pin.key != one.key)
+    unrun = (
+        one for one in members if not (one.root / one.pin.prompt_owner / names.prompt_sidecar()).exists()
+    )
+    pins = (suite.scenarios[one.pin.key] for one in unrun)
+    first = {pin.source: "record" if pin.manifest.recording == "live" else "refresh" for pin in pins}
+    runs = first | {request.key: request.mode}
+    return " && ".join(command(request.root, mode, "--only", key) for key, mode in runs.items())

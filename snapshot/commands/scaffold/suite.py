@@ -1,20 +1,20 @@
 """`init`: the files that start a suite."""
 
 import os
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from snapshot.base import files, yamlio
 from snapshot.base.errors import FormatError, UsageError
-from snapshot.commands.scaffold import command_line, new_files
-from snapshot.commands.scaffold.flags import InitFlags
+from snapshot.base.jsonio import strings
+from snapshot.commands.scaffold import command_line, new_files, scenario, server_entry
+from snapshot.commands.scaffold.flags import USUAL_AGENTS, InitFlags, NewFlags
+from snapshot.commands.scaffold.new_files import SCHEMAS, command
 from snapshot.evidence import leaks
-from snapshot.planning.options import Options, the_presets
+from snapshot.planning.options import the_presets
 from snapshot.suite import config, schemas
 from snapshot.suite.profiles import PROFILES
 
-SCHEMAS = ".schemas"
 NOXFILE = Path("noxfile.py")
 WORKFLOW = Path(".github", "workflows", "snapshot.yml")
 
@@ -26,25 +26,34 @@ def init(request: InitFlags) -> list[str]:
     """Write each file that is missing. Returns what to tell the user."""
     if request.source and not request.workflow:
         raise UsageError("--source needs --workflow", "Only the workflow installs agent-snapshot.")
+    if request.command and (request.server or request.preset[1:]):
+        hint = "Start with that agent alone, and add the rest to suite.yml."
+        raise UsageError("--command takes one --preset at most, and no --server", hint)
     wanted = dict(_files(request))
     missing = {path: data for path, data in wanted.items() if not os.path.lexists(path)}
     leaks.refuse((str(path), data.decode()) for path, data in missing.items())
     with new_files.Creation() as creation:
         for path, data in missing.items():
             creation.file(path, data)
+        first = scenario.new(_listing_tools(request.root)) if request.server else []
     said = [f"wrote {path}" if path in missing else _kept(path, data) for path, data in wanted.items()]
     if request.workflow and not request.source and _repository() / WORKFLOW in missing:
         said.append("note: set SNAPSHOT_SOURCE in the workflow to the git URL or wheel of agent-snapshot")
-    if request.preset or request.command:
+    if request.names_an_agent and not first:
         said.append("next: " + command(request.root, "new", "hello", "--prompt", "Say hi", "--reply", "Hi"))
-    return said
+    return said + first
+
+
+def _listing_tools(root: Path) -> NewFlags:
+    """It calls no tool, since one may do harm."""
+    return NewFlags(root, "tools", ["Which tools do you have?"], ["Those that you gave me."])
 
 
 def _files(request: InitFlags) -> Iterator[tuple[Path, bytes]]:
     root = request.root
     if not os.path.lexists(path := root / config.SUITE_FILE):
         yield path, _suite_file(request)
-    elif request.preset or request.command:
+    elif request.names_an_agent:
         hint = "Add a composition to it, or choose another folder with --suite."
         raise UsageError(f"{path} already exists, and init never overwrites", hint)
     for name in _GIT_FILES:
@@ -57,32 +66,32 @@ def _files(request: InitFlags) -> Iterator[tuple[Path, bytes]]:
         yield _repository() / WORKFLOW, workflow(_from(_repository(), root), request.source)
 
 
-def schema_path(root: Path, key: str, name: str) -> str:
-    """From that scenario's folder; empty if `init` has not written the schema."""
-    path = f"{SCHEMAS}/{name}.schema.json"
-    return "../" * len(key.split("/")) + path if (root / path).exists() else ""
-
-
-def schema_comment(root: Path, key: str, name: str) -> str:
-    path = schema_path(root, key, name)
-    return f"# yaml-language-server: $schema={path}\n" if path else ""
-
-
 def workflow(suite: str, source: str) -> bytes:
     return new_files.render("workflow.yml", suite=suite, source=source)
 
 
 def _suite_file(request: InitFlags) -> bytes:
-    if not (request.preset or request.command):
+    if not request.names_an_agent:
         hint = f'{the_presets()} For any other agent, give what starts it: --command "python3 agent.py".'
-        raise UsageError("init needs --preset or --command", hint)
-    launch = command_line.launch(request.command, request.root) if request.command else None
+        raise UsageError("init needs --preset, --command or --server", hint)
+    launch = command_line.launch(request.command, request.root, "--command") if request.command else None
     here = Path.cwd()
     is_project = here not in (Path.home(), Path(here.anchor)) and not files.is_inside(here, request.root)
     project = _from(Path(os.path.realpath(request.root)), here) if is_project else ""
-    data = new_files.render(
-        "suite.yml", preset=request.preset, launch=launch, project=project, schemas=SCHEMAS
-    )
+    presets = list(dict.fromkeys(request.preset))
+    if request.server or presets[1:]:
+        server = server_entry.of(request.server, request.root) if request.server else {}
+        is_local = any("{{suite}}" in text for text in strings(server))
+        data = new_files.render(
+            "agents.yml",
+            presets=presets or USUAL_AGENTS,
+            server=new_files.mapping(server).splitlines() if server else [],
+            project=project * is_local,
+            schemas=SCHEMAS,
+        )
+    else:
+        preset = "".join(presets)
+        data = new_files.render("suite.yml", preset=preset, launch=launch, project=project, schemas=SCHEMAS)
     try:
         config.parse_config(yamlio.parse(data.decode(), config.SUITE_FILE))
     except FormatError as error:
@@ -108,10 +117,3 @@ def _kept(path: Path, wanted: bytes) -> str:
         if lacking := [rule for rule in rules if rule not in present]:
             return "\n  ".join([f"kept {path}; add these lines to it:", *lacking])
     return f"kept {path}, which already exists"
-
-
-def command(root: Path, *words: str) -> str:
-    """A `snapshot` command for this suite, ready to paste."""
-    return shlex.join(
-        ["snapshot", *words, *([] if root == Path(Options.suite) else ["--suite", root.as_posix()])]
-    )
