@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import agents, bugs, clocked, suites
+from benchmarks import agents, bugs, clocked, mcp_features, suites
 from snapshot.agent import install, process_tree
 from snapshot.base import cache, jsonio
 from snapshot.planning.options import usable_cores
@@ -277,6 +277,14 @@ class Bench:
             detail = f"{len(report['findings'])} findings in {report['durationMs'] / 1000:.0f} s"
             yield Figure(f"explore --preset {name}", len(report["causes"]), " failures", 0, detail)
         agents.PAGE.write_bytes(agents.page(reports).encode())
+
+    def mcp(self) -> Iterator[Figure]:
+        reports = {}
+        for name in layers.preset_names():
+            reports[name] = report = mcp_features.refreshed(self._root / f"mcp-{name}", name)
+            detail = "; ".join(cause["summary"] for cause in report["causes"])
+            yield Figure(f"every kind of MCP result in {name}", len(report["causes"]), " failures", 0, detail)
+        mcp_features.PAGE.write_bytes(mcp_features.page(reports).encode())
 
     def details(self) -> Iterator[Figure]:
         yield self._added("details")

@@ -79,9 +79,9 @@ def _offer(view: ModelView, server: Server, name: str, tool: JsonObject) -> Offe
             dumps(parameters),
         )
     elif found := next((text for text in view.looked_up if text.partition("\n")[0] == called), ""):
-        prose = spelled = found.partition("\n")[2]
-        arrivals = [fates.of_prose(description, prose), fates.changed("as text")]
-        spelled = spelled.rpartition(description)[2].strip() if description else spelled
+        prose = found.partition("\n")[2].replace(str(server.traffic.instructions or "").strip(), "", 1)
+        spelled = prose.replace(description, "", 1).strip()
+        arrivals = [fates.of_prose(description, prose), fates.of_declaration(schema, spelled)]
     else:
         is_held_back = not (server.conventions.lists_tools or view.looked_up)
         called, prose, spelled, arrivals = "", "", "", [Arrival(Fate.HELD_BACK) if is_held_back else LOST] * 2

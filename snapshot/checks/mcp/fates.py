@@ -25,6 +25,9 @@ _OPENING = re.compile(r'\{\s*"|\[\s*["{\d]')
 _OWN_FILE = re.compile(r"\{\{(?:home|tmp)\}\}[/\\]")
 _MOST_TRIES = 2000  # a long text may be full of what only looks like JSON
 _NO_CONSTRAINT = ("$schema", "$id", "title")
+_IN_ITS_SYNTAX = ("type", "required", "additionalProperties", "$ref")  # of a declaration
+_BY_NAME = ("properties", "$defs", "definitions")
+_WORD = re.compile(r"\w+")
 
 
 class Fate(StrEnum):
@@ -199,7 +202,7 @@ def _leaves(value: Json) -> list[Json]:
 
 def of_prose(sent: str, told: str) -> Arrival:
     """For a description, or a server's instructions."""
-    if sent.strip() in told:
+    if " ".join(sent.split()) in " ".join(told.split()):  # an agent may indent it
         return INTACT
     own, got = letters(sent), letters(told)
     if own and own in got:
@@ -209,9 +212,34 @@ def of_prose(sent: str, told: str) -> Arrival:
 
 def of_schema(sent: Json, told: Json) -> Arrival:
     """What an agent adds, such as a parameter of its own, takes nothing from the server's."""
-    gone = sorted(set(_keywords_lost(sent, told)))
+    return _lacking(_keywords_lost(sent, told)) or INTACT
+
+
+def of_declaration(sent: Json, told: str) -> Arrival:
+    """For a schema that an agent spells as a type in some language."""
+    words = f" {' '.join(_WORD.findall(told))} "
+
+    def is_told(value: Json) -> bool:
+        spelled = (one if isinstance(one, str) else dumps(one) for one in _leaves(value))
+        return all(f" {' '.join(_WORD.findall(one))} ".replace("  ", " ") in words for one in spelled)
+
+    def lost(schema: Json) -> Iterator[str]:
+        for key, value in schema.items() if isinstance(schema, dict) else ():
+            if key in _BY_NAME and isinstance(value, dict):
+                yield from (name for name in value if key == "properties" and not is_told(name))
+                yield from (one for member in value.values() for one in lost(member))
+            elif members := objects(jsonio.as_list(value)) if key not in ("default", "examples") else []:
+                yield from (one for member in members for one in lost(member))
+            elif key not in (*_NO_CONSTRAINT, *_IN_ITS_SYNTAX) and not is_told(value):
+                yield key
+
+    return _lacking(lost(sent)) or Arrival(Fate.INTACT, "as text" * bool(dig(sent, "properties")))
+
+
+def _lacking(names: Iterator[str]) -> Arrival | None:
+    gone = sorted(set(names))
     more = f" and {len(gone) - _NAMED} more" * (len(gone) > _NAMED)
-    return changed(f"without {', '.join(clip(one, 40) for one in gone[:_NAMED])}{more}") if gone else INTACT
+    return changed(f"without {', '.join(clip(one, 40) for one in gone[:_NAMED])}{more}") if gone else None
 
 
 def _keywords_lost(sent: Json, told: Json, are_names: bool = False) -> Iterator[str]:
@@ -220,9 +248,7 @@ def _keywords_lost(sent: Json, told: Json, are_names: bool = False) -> Iterator[
         if (key in _NO_CONSTRAINT and not are_names) or value in ({}, []):
             continue
         if isinstance(value, dict) and isinstance(other, dict):
-            yield from _keywords_lost(
-                value, other, not are_names and key in ("properties", "$defs", "definitions")
-            )
+            yield from _keywords_lost(value, other, not are_names and key in _BY_NAME)
         elif objects(value) and isinstance(other, list) and len(value) == len(other):
             yield from (one for pair in zip(value, other, strict=True) for one in _keywords_lost(*pair))
         elif not jsonio.same(value, other.lower() if key == "type" and isinstance(other, str) else other):

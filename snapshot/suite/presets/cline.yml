@@ -44,6 +44,7 @@ scrub:
   os: '\n1\. Platform: (\w+)\n'
   # A call's title may stop in the middle of the run's folder.
   cutPath: '^\w+: .*[" ]((?:/|[A-Z]:\\)[^"\s]*)\.\.\.$'
+  savedResult: 'cline://cache/[^/\s]+/([0-9a-f-]{36})\.result\.'
 
 known:
   - {rule: edit-keeps-bom, why: An edit of the first line removes the byte-order mark.}

@@ -45,6 +45,7 @@ mcp:
       // @exec: {"max_output_tokens": 200000}
       for (const t of ALL_TOOLS) if (t.name.startsWith("mcp__")) text(`${t.name}\n${t.description}`);
     call: |
+      // @exec: {"yield_time_ms": 3600000}
       const {content, ...rest} = await tools.{{tool}}({{arguments}});
       for (const p of content ?? []) p.type == "image" ? image(p) : p.type == "audio" ? audio(p) : text(p.text ?? p);
       if (rest.structuredContent != null) text(rest.structuredContent);

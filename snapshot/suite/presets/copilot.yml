@@ -38,6 +38,7 @@ scrub:
   runTail: '^(?:Viewing|Editing|Creating) \.\.\.(\S*)/snapshot-cwd\b'
   # When headless, it announces this id nowhere else.
   sessionFolder: '/\.copilot/session-state/([0-9a-f-]{36})\n'
+  savedResult: '/(1\d{12}-copilot-tool-output-[0-9a-f]{32})\.'
 
 known:
   - {rule: edit-keeps-bytes, subject: not UTF-8, why: An edit turns other bytes into U+FFFD.}

@@ -47,6 +47,7 @@ scrub:
   date: "\\n  Today's date: (.+)\\n</env>"
   os: ['\n  Platform: (\w+)\n', 'Be aware: OS: (\w+), ']
   attachmentId: '^(?:prt|msg)_([0-9a-f]{12}[0-9A-Za-z]{14})$'
+  savedResult: '/tool-output/tool_([0-9a-f]{12}[0-9A-Za-z]{14})\b'
 
 known:
   - {rule: edit-keeps-bytes, subject: not UTF-8, why: An edit turns other bytes into U+FFFD.}

@@ -76,7 +76,11 @@ def test_a_command_beside_a_preset_is_the_users_own_build(cli):
 
 
 def test_backslashes_stay_on_windows():
-    assert command_line.split(r'py "my dir\a.py" b\c', "--command", windows=True) == ["py", r"my dir\a.py", r"b\c"]
+    assert command_line.split(r'py "my dir\a.py" b\c', "--command", windows=True) == [
+        "py",
+        r"my dir\a.py",
+        r"b\c",
+    ]
 
 
 @pytest.mark.parametrize(
