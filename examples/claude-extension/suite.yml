@@ -3,7 +3,7 @@ version: 1
 compositions:
   default:
     preset: claude
-    sidecars: digest
+    evidence: extension
     copy:
       CLAUDE.md: project/CLAUDE.md
       .claude: project/.claude

@@ -1,13 +1,13 @@
-# One MCP server, tested inside three agents. Their prompts are their makers' text, so only hashes are committed.
+# One MCP server and one script, in five agents. Only what is the server's is stored.
 version: 1
 compositions:
   claude:
     preset: claude
-    sidecars: digest
+    evidence: extension
     mcpServers: &servers
       glossary: {command: ["{{python}}", "{{suite}}/server.py"]}
     watch: [server.py]
-    # The other two do not ask before they call a server.
-    home: {.claude/settings.json: {permissions: {allow: [mcp__glossary]}}}
-  dsh: {preset: dsh, sidecars: digest, mcpServers: *servers, watch: [server.py]}
-  opencode: {preset: opencode, sidecars: digest, mcpServers: *servers, watch: [server.py]}
+  codex: {preset: codex, evidence: extension, mcpServers: *servers, watch: [server.py]}
+  dsh: {preset: dsh, evidence: extension, mcpServers: *servers, watch: [server.py]}
+  gemini: {preset: gemini, evidence: extension, mcpServers: *servers, watch: [server.py]}
+  opencode: {preset: opencode, evidence: extension, mcpServers: *servers, watch: [server.py]}

@@ -1,6 +1,9 @@
 """`snapshot show`: a scenario, a run's folder, a session log or an `events.jsonl`, as a conversation."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from snapshot import transcript
@@ -12,9 +15,11 @@ from snapshot.formats.override import Override
 from snapshot.report import console, run_sections, scenario_parts
 from snapshot.report.console import Line, block
 from snapshot.report.items import Item, Role, note, of_entries, of_parts, of_unreadable
-from snapshot.suite import steps, story
+from snapshot.suite import config, steps, story
+from snapshot.suite.composition import Composition
+from snapshot.suite.config import SUITE_FILE
 from snapshot.suite.fixtures import Tree
-from snapshot.suite.manifest import MANIFEST_FILE, parse_manifest
+from snapshot.suite.manifest import MANIFEST_FILE, Manifest, parse_manifest
 from snapshot.suite.profiles import named
 from snapshot.suite.steps import Op, Step
 
@@ -25,6 +30,7 @@ _STYLES = {Role.USER: "cyan", Role.ASSISTANT: "green", Role.TOOL: "yellow", Role
 def show(path: Path) -> None:
     if not path.exists():
         raise UsageError(f"{path}: no such file or folder", _WHAT)
+    shown: Mapping[str, list[Item] | str]
     if not path.is_dir():
         shown = {"": _read(path)}
     elif (path / run_sections.EVENTS).is_file():
@@ -32,24 +38,54 @@ def show(path: Path) -> None:
         _read(path / run_sections.EVENTS)
         shown = {section.title: section.items for section in run_sections.read(path)}
     else:
-        shown = {name: list(of_parts(parts)) for name, parts in _scenario(path).items()}
+        shown = dict(_in_each_agent(path))
     lines: list[Line] = []
     for name, items in shown.items():
         lines += [[(f"== {name}", "bold")], []] if name and len(shown) > 1 else []
-        lines += _lines(items or [note("nothing was said")])
+        lines += (
+            [*block(items), []] if isinstance(items, str) else _lines(items or [note("nothing was said")])
+        )
     console.say(lines[:-1])
 
 
-def _scenario(folder: Path) -> dict[str, Iterator[Part | Detail]]:
-    """The parts of each role of a scenario. It needs no suite around it."""
-    path = folder / MANIFEST_FILE
+def _in_each_agent(folder: Path) -> Iterator[tuple[str, list[Item] | str]]:
+    """An extension has no log, so what it stores of the conversation is shown as it is."""
+    name, _, only = folder.absolute().name.rpartition("@")
+    source = Path(os.path.relpath(folder / ".." / name)) if name else folder
+    path = source / MANIFEST_FILE
     manifest = parse_manifest(yamlio.read(path, str(path))) if path.is_file() else None
-    logs = _fixtures(folder)
+    several = [one for one in (manifest.compositions if manifest else ()) if not name or one == only]
+    stored = {one: Path(f"{os.path.abspath(source)}@{one}") for one in several}
+    for agent, own in (stored or {"": folder}).items():
+        composition = _composition(source, agent or manifest.composition) if manifest else None
+        if composition and not composition.stores_all and (told := own / names.CONVERSATION).is_file():
+            yield agent, files.read_text(told).partition("\n")[2].strip()
+        else:
+            for role, parts in _scenario(source, own, manifest, composition).items():
+                yield f"{agent} {role}".strip(), list(of_parts(parts))
+
+
+def _composition(folder: Path, name: str) -> Composition | None:
+    """A scenario is shown without a suite around it too."""
+    with suppress(FormatError):
+        for root in (one for one in folder.resolve().parents if (one / SUITE_FILE).is_file()):
+            return config.parse_config(yamlio.read(root / SUITE_FILE, SUITE_FILE), root).get(name)
+    return None
+
+
+def _scenario(
+    folder: Path, stored: Path, manifest: Manifest | None, composition: Composition | None
+) -> dict[str, Iterator[Part | Detail]]:
+    """The parts of each role of a scenario."""
+    logs = _fixtures(stored)
     if not logs and manifest and manifest.session_source:
         logs = _fixtures((folder / manifest.session_source).parent)
     if manifest and (path := folder / names.SCRIPT).exists():
-        parsed = story.parse(yamlio.read(path, str(path)), named(manifest.profile))
-        return {"": scenario_parts.of_story(parsed, logs.values())}
+        read = partial(story.parse, yamlio.read(path, str(path)), named(manifest.profile))
+        written = served = read()
+        with suppress(FormatError):
+            served = read(composition, folder / names.SEED)
+        return {"": scenario_parts.of_story(written, served, logs.values())}
     roles = [script.entries(one) for one in logs.values()] or [[]]
     if manifest and manifest.override:
         path = folder / names.OVERRIDE

@@ -31,8 +31,11 @@ def of_fixture(log: Log, entries: list[ScriptEntry]) -> Iterator[Part | Detail]:
         yield from _reply(entry)
 
 
-def of_story(story: Story, logs: Iterable[Log]) -> Iterator[Part | Detail]:
-    recorded, role = Dialogue(logs).calls, 0
+def of_story(story: Story, served: Story, logs: Iterable[Log]) -> Iterator[Part | Detail]:
+    """`served` is the same story with its verbs and its servers' tools as the agent spells them."""
+    as_written = dict(zip(map(_identity, _calls(served)), _calls(story), strict=True))
+    own = ((call, as_written.get(_identity(call), call)) for call in Dialogue(logs).calls)
+    recorded, role = [replace(call, name=one.name, arguments=one.arguments) for call, one in own], 0
     decisions = {call.id: ", ".join(call.answers) for call in story.calls}
     for beat in story.beats:
         if isinstance(beat, Reply):
@@ -75,6 +78,11 @@ def _reply(
         yield Notice("the stream ends early")
     elif Breakdown(None) in parts:
         yield Notice("the model hangs" + ", and the client cancels" * entry.cancels)
+
+
+def _calls(story: Story) -> list[ToolCall]:
+    streams = (beat.entry.chunks for beat in story.beats if isinstance(beat, Reply))
+    return [part for stream in streams for part in dialogue.of_stream(stream) if isinstance(part, ToolCall)]
 
 
 def _identity(call: ToolCall) -> tuple[str, str, str]:

@@ -1,3 +1,0 @@
-- mcpCall: {server: glossary, tool: define, times: 2}
-- result: {tool: "mcp:glossary/define", matches: holds a prompt}
-- modelSaw: no entry for peg

@@ -1,0 +1,4 @@
+version: 1
+profile: acp
+compositions: [claude, codex, dsh, gemini, opencode]
+answers: allow

@@ -1,5 +1,0 @@
-version: 1
-profile: headless
-recording: authored
-composition: claude
-header: {class: headless, pin: true}
