@@ -97,7 +97,7 @@ def _shown(text: str, trace: Trace) -> str:
 def _standing(
     breach: Breach, subject: str, basis: Basis, usual: Maker | None, composition: Composition
 ) -> tuple[Standing, str]:
-    if known := next((one for one in composition.known if one.covers(breach.rule.id, subject)), None):
+    if known := next((one for one in composition.tolerated if one.covers(breach.rule.id, subject)), None):
         return Standing.KNOWN, known.why
     if breach.is_doubtful or basis.is_doubtful:
         return Standing.NOTE, "it is in doubt whether the rule holds here"

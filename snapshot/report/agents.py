@@ -39,7 +39,7 @@ def of(verdicts: Sequence[Verdict]) -> Table:
     def agent(verdict: Verdict) -> str:
         return verdict.composition + f" [{verdict.group}]" * bool(verdict.group)
 
-    compared = [one for one in verdicts if one.story]
+    compared = [one for one in verdicts if one.story and not one.cell]  # a variant has a grid of its own
     agents = list(dict.fromkeys(map(agent, compared)))
     stories: dict[str, list[Verdict | None]] = {}
     offers: dict[str, dict[tuple[str, str], Row]] = {}

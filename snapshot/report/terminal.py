@@ -43,9 +43,7 @@ _BRACKETS = {"removed": "[-{}-]", "added": "{{+{}+}}"}
 
 def lines(report: Report, page: Path | None, colour: bool = False) -> Iterator[Line]:
     if report.mode not in (Mode.ACCEPT, Mode.CHECK):
-        # Where a replay has changed, the change is what its reader came for.
-        has_changes = any(cause.topic for cause in report.causes) and not report.mode.stores
-        yield from agents.lines(agents.of(report.scenarios), 0 if has_changes else _PARTS)
+        yield from agents.lines(agents.of(report.scenarios), _PARTS)
     yield from _body(report, report.causes, colour)
     yield from _ending(report, page)
 

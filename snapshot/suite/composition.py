@@ -287,6 +287,12 @@ class Composition(Struct, frozen=True, rename="camel", dict=True):
         return self.evidence == "all"
 
     @property
+    def tolerated(self) -> tuple[Known, ...]:
+        """Each release of an agent may bring a new method, whose name no extension has a say in."""
+        is_guest = self.install is not None and not self.stores_all
+        return (*self.known, *[Known("acp-extension-name", why="No extension can cause it.")] * is_guest)
+
+    @property
     def installs(self) -> list[Install]:
         """The agent's, and those of its servers."""
         return list(filter(None, (self.install, *(one.install for one in self.mcp_servers.values()))))

@@ -21,7 +21,10 @@ AGENT = "agent"
 _TASK = "input.task"
 
 _LENGTH = 12
-_NO_PART_IN_A_RUN = ("name", "watch", "upstream", "reuse", "confine", "read_at_start", "is_release", "known")
+_NO_PART_IN_A_RUN = (
+    *("name", "watch", "upstream", "reuse", "confine", "read_at_start", "is_release", "known"),
+    "mcp",  # a run with servers has no digest
+)
 _NAMES_A_FILE = re.compile(r"""\{\{suite\}\}|(?:^|[\s'"=:;&|(<])(?:/(?!/)|[A-Za-z]:[/\\])\w""")
 
 
@@ -94,4 +97,5 @@ def _launch(scenario: Scenario) -> Json:
         if value != unset[name] and name not in _NO_PART_IN_A_RUN
     }
     place = [manifest.workspace_setup, manifest.workspace_parent]
-    return [settings, manifest.profile, scenario.permission, dict(manifest.environment), place]
+    answers = filter(None, [manifest.answers])
+    return [settings, manifest.profile, scenario.permission, dict(manifest.environment), place, *answers]
