@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rich.cells import cell_len
-
 from snapshot.base.text import clip, counted, printable
 from snapshot.checks.mcp.deliveries import Delivery
 from snapshot.checks.mcp.fates import Fate
@@ -100,6 +98,8 @@ def lines(table: Table, most_rows: int) -> Iterator[Line]:
 
 def _aligned(grid: list[Line]) -> Iterator[Line]:
     """A row of one cell is a title, which may be as wide as the table."""
+    from rich.cells import cell_len  # slow to import
+
     grid = [
         [(printable(text.replace("\n", "↵").replace("\t", " ")), style) for text, style in row]
         for row in grid

@@ -254,7 +254,7 @@ async def drive(
         final = _capture(agent, seeded.ignored)
     except (SnapshotError, OSError) as caught:  # a TimeoutError is an OSError
         error = caught
-    error = router.failed.result() if router.failed.done() else error
+    error = router.failed.result() if router.failed.done() else error and (context.servers.refusal or error)
     error = error and agent.folder.explained(error)
     has_run = bool(context.frames or router.calls or context.servers.traffic)
     if has_run or process.status:

@@ -15,7 +15,9 @@ KEYS = ["acp/a", "acp/b", "sdk/c"]
 
 
 def suite_of(keys):
-    profiles = {key: SimpleNamespace(profile=named(key.partition("/")[0])) for key in keys}
+    profiles = {
+        key: SimpleNamespace(key=key, source=key, profile=named(key.partition("/")[0])) for key in keys
+    }
     return Suite(Path("nowhere"), {}, profiles)
 
 

@@ -165,6 +165,12 @@ class Hub:
             server.finish()
 
     @property
+    def refusal(self) -> ServerError | None:
+        """One that the agent has not got over. It explains whatever else has gone wrong."""
+        refused = (one for one in self.servers.values() if not one.journal.has_listed)
+        return next((one.failure(one.journal.refusal) for one in refused if one.journal.refusal), None)
+
+    @property
     def traffic(self) -> dict[str, McpTraffic]:
         return {name: one.journal.traffic for name, one in self.servers.items() if one.journal.has_listed}
 

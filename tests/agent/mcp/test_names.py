@@ -26,11 +26,13 @@ def test_each_preset_spells_a_tool_as_its_agent_does(preset, plain, dotted):
     assert conventions(preset).name_of(McpTool("notes", "look.up")) == dotted
 
 
-def test_codex_keeps_each_server_in_a_namespace():
-    assert conventions("codex").call_of(McpTool("my-web", "look.up")) == {
-        "tool": "look_up",
-        "namespace": "mcp__my_web",
-    }
+def test_codex_is_given_a_program_that_makes_the_call():
+    codex = conventions("codex")
+    program = codex.through.wrapped(codex.name_of(McpTool("my-web", "look.up")), '{"a": "})\\n"}')
+
+    assert 'await tools.mcp__my_web__look_up({"a": "})\\n"})' in program
+    assert codex.through.unwrapped("exec", program) == ("mcp__my_web__look_up", '{"a": "})\\n"}')
+    assert codex.through.unwrapped("exec", "text(1)") is None
 
 
 @pytest.mark.parametrize(("preset", "length"), [("dsh", 64), ("gemini", 63), ("qwen", 63)])

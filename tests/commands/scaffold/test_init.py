@@ -86,7 +86,7 @@ def test_backslashes_stay_on_windows():
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ([], "--preset or --command"),
+        ([], "--preset, --command or --server"),
         (["--preset", "dhs-0.1"], "Did you mean `dsh-0.1`?"),
         (["--command", "agent 'open"], "Close every quote"),
         (["--command", "build && agent"], "no shell runs it"),
