@@ -34,12 +34,12 @@ def test_a_broken_extension_of_claude_code_fails_with_the_cause(tmp_path, key, p
     assert cause in ran.failure(key)["message"]
 
 
-def test_a_changed_server_fails_in_every_agent_and_each_change_is_told_once(tmp_path):
+def test_a_changed_server_fails_in_each_agent_and_each_change_is_told_once(tmp_path):
     project = example(tmp_path, "mcp-server")
     project.mutate('"required": ["word"]', '"required": []', "server.py")
     project.mutate("for its class", "for its suite", "server.py")
 
-    ran = project.run("replay")
+    ran = project.run("replay", "--only", "*@claude", "--only", "*@codex")  # CI replays the others
 
     assert ran.status == 1, ran.output
     keys = sorted(scenario["key"] for scenario in ran.report["scenarios"])

@@ -6,6 +6,7 @@ from snapshot.report.conversation import show
 from snapshot.transcript import CANONICAL_SESSION_JSONL
 from tests.report.runs import call, reply
 from tests.report.samples import CONTROLS, HOSTILE, reference_transcript, write_events
+from tests.support.traces import VERBS
 
 
 @pytest.fixture
@@ -121,3 +122,15 @@ def test_a_file_that_is_no_conversation(tmp_path, name, content, message):
 def test_a_path_with_nothing_to_show(tmp_path, name, message):
     with pytest.raises(UsageError, match=message):
         show(tmp_path / name)
+
+
+def test_a_call_that_the_agent_spells_in_its_own_way_has_its_result(played, shown):
+    played.configure(tools=VERBS | {"read": {"tool": "shell", "arguments": {"command": "cat {{path}}"}}})
+    played.change(results={"shell": "milk"})
+    folder = played.tell("one", "- prompt: Go\n- read: a.txt\n- Done.\n", files={"workspace/a.txt": "milk"})
+    played.run("refresh").passed()
+    assert "tool: read\n  path: a.txt\n  | milk\n" in shown(folder)
+
+    played.mutate("a.txt", "b.txt", "acp/one/script.yml")
+
+    assert "tool: read (no result)" in shown(folder)

@@ -230,7 +230,7 @@ SUBTLE_COMPOSITION_LINES = [
     ("scrub: {a: [b, '[']}", ".scrub.a[1] is not a valid pattern"),
     ("injectedText: ['*']", ".injectedText[0] is not a valid pattern"),
     ("mcpServers: {a: {}}", ".mcpServers.a needs `command`, `url` or `tools`"),
-    ("mcpServers: {a: {command: [x], tools: []}}", ".mcpServers.a is a stub, so it must hold `tools` alone"),
+    ("mcpServers: {a: {command: [x], tools: []}}", ".mcpServers.a is a stub, so it cannot have `command`"),
     ("mcpServers: {a: {command: [x], headers: {a: b}}}", ".mcpServers.a has `headers` but no `url`"),
     ("mcpServers: {a: {command: [x], url: 'http://127.0.0.1:80'}}", ".mcpServers.a.url must begin with"),
     ("mcpServers: {a: {command: [x, '{{port}}']}}", ".mcpServers.a uses {{port}}, which needs both"),

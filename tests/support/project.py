@@ -109,6 +109,8 @@ class Project:
         first = not any(self.suite.rglob("snapshot.yml"))
         pin = {"header": {"class": "default", "pin": True}} if first else {}
         overridden = {} if override is None else {"replay": {"override": True}}
+        if isinstance(answers, str):  # the manifest's, and not those of input.json
+            manifest["answers"], answers = answers, ()
         manifest = {"version": 1, "profile": "acp", **pin, **overridden, **manifest}
         contents = {"snapshot.yml": yaml.safe_dump(manifest), **(files or {})}
         if manifest["profile"] == "acp" and "script.yml" not in contents:

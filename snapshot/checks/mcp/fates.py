@@ -245,7 +245,7 @@ def _lacking(names: Iterator[str]) -> Arrival | None:
 def _keywords_lost(sent: Json, told: Json, are_names: bool = False) -> Iterator[str]:
     for key, value in sent.items() if isinstance(sent, dict) else ():
         other = dig(told, key)
-        if (key in _NO_CONSTRAINT and not are_names) or value in ({}, []):
+        if not are_names and (key in _NO_CONSTRAINT or value in ({}, [])):
             continue
         if isinstance(value, dict) and isinstance(other, dict):
             yield from _keywords_lost(value, other, not are_names and key in _BY_NAME)

@@ -57,12 +57,12 @@ def _agents(request: NewFlags, suite: Suite) -> list[Composition]:
 
 
 def _shared_profile(agents: list[Composition]) -> str:
-    offered = [list(agent.profiles) for agent in agents if agent.profiles]
-    if shared := [
-        name for name in next(iter(offered), [profiles.DEFAULT]) if all(name in o for o in offered)
-    ]:
+    offered = {
+        one.name: one.profiles or tuple(dict.fromkeys((profiles.DEFAULT, *one.args))) for one in agents
+    }
+    if shared := [name for name in offered[agents[0].name] if all(name in one for one in offered.values())]:
         return shared[0]
-    each = "; ".join(f"{agent.name} has {', '.join(agent.profiles)}" for agent in agents if agent.profiles)
+    each = "; ".join(f"{agent} has {', '.join(names)}" for agent, names in offered.items())
     raise UsageError(f"these agents have no profile in common: {each}", "Name fewer of them.")
 
 

@@ -100,3 +100,39 @@ def test_an_agent_that_does_not_offer_http_is_not_handed_such_a_server(suite):
     suite.tell("one", SHOUT)
 
     assert "needs mcpCapabilities.http, which the agent does not offer" in suite.run("refresh").output
+
+
+EXPIRING = """
+import http.server, json, sys
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    failures = [int(sys.argv[2])]
+
+    def do_POST(self):
+        asked = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        tool = {"name": "shout", "description": "Shout it.", "inputSchema": {"type": "object"}}
+        result = {"capabilities": {"tools": {}}, "tools": [tool], "content": [{"type": "text", "text": "HI"}]}
+        status = self.failures.pop() if asked["method"] == "tools/call" and self.failures else 200
+        self.send_response(status)
+        self.end_headers()
+        answer = {"jsonrpc": "2.0", "id": asked.get("id"), "result": result}
+        self.wfile.write(json.dumps(answer).encode() if status == 200 else b"Gone")
+
+http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"""
+CALLING = (
+    """    return ask(routes[server], "tools/call", name=tool, arguments=arguments)["content"][0]["text"]"""
+)
+
+
+@pytest.mark.parametrize(("status", "recovery"), [(404, CALLING), (500, '    return "It failed."')])
+def test_an_http_error_is_for_the_agent_to_get_over(suite, status, recovery):
+    command = [*PYTHON, "-c", EXPIRING, "{{port}}", str(status)]
+    suite.configure(**CLIENT, mcpServers={"web": {"command": command, "url": URL}})
+    suite.mutate(CALLING, f"    try:\n    {CALLING}\n    except OSError:\n    {recovery}", "mcp_agent.py")
+    suite.tell("one", SHOUT, "- modelSaw: HI")
+
+    failures = suite.run("refresh").scenario("one")["failures"]
+
+    said = ["the MCP server web answered the call to shout with HTTP 500"] * (status == 500)
+    assert [one["message"].partition("\n")[0] for one in failures] == said

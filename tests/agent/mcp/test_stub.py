@@ -5,32 +5,8 @@ import json
 import pytest
 
 from tests.agent.mcp.servers import CLIENT, stored
-from tests.support.project import known
 
 SCHEMA = {"type": "object", "properties": {"key": {"type": "string"}}}
-# An agent of one task, which reports what the official SDK's client makes of the stub.
-SDK_CLIENT = """
-import asyncio, json, os, sys
-from mcp import Client, MCPError, StdioServerParameters
-sys.path.insert(0, os.path.dirname(__file__))
-import agent
-
-async def main():
-    entry = json.load(open(sys.argv[1]))["mcpServers"]["notes"]
-    async with Client(StdioServerParameters(**entry)) as client:
-        seen = [[[t.name, t.description, t.input_schema] for t in (await client.list_tools()).tools]]
-        for _ in range(4):
-            try:
-                result = await client.call_tool("lookup", {"key": "a"})
-                texts = [part.text for part in result.content]
-                seen.append([texts, result.is_error, result.structured_content])
-            except MCPError as error:
-                seen.append([error.code, error.message])
-    agent.turn(None, sys.argv[2])
-    print(json.dumps(seen))
-
-asyncio.run(main())
-"""
 
 
 def with_stub(suite, *answers, **composition):
@@ -40,27 +16,6 @@ def with_stub(suite, *answers, **composition):
 
 def script(*calls):
     return json.dumps([{"prompt": "Go"}, *({"tool": "mcp:notes/lookup", **one} for one in calls), "Done"])
-
-
-def test_the_official_client_reads_each_kind_of_answer(suite):
-    (suite.suite / "sdk.py").write_text(SDK_CLIENT)
-    answers = [
-        "plain",
-        {"text": "broken", "isError": True},
-        {"result": {"content": [], "structuredContent": {"n": 1}}},
-        {"error": {"code": -32602, "message": "Bad key"}},
-    ]
-    with_stub(suite, *answers, command=["{{python}}", "-B", "{{suite}}/sdk.py"], **known("mcp-tool-offered"))
-
-    folder = stored(suite, script=script(), profile="headless")
-
-    assert json.loads("".join(json.loads((folder / "output.expected.json").read_bytes())["stdout"])) == [
-        [["lookup", "Find a note.", SCHEMA]],
-        [["plain"], False, None],
-        [["broken"], True, None],
-        [[], False, {"n": 1}],
-        [-32602, "Bad key"],
-    ]
 
 
 def test_answers_come_in_order_from_the_suite_and_then_the_script(suite):

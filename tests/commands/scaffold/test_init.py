@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from snapshot.agent import registry
 from snapshot.commands.scaffold import command_line
 from snapshot.suite import discover, layers
 from tests.support.shell import output_of, tree
@@ -169,3 +170,71 @@ def test_a_clone_has_every_byte_despite_the_users_git_rules_and_no_output(cli):
     assert [found.get("clone" / path) for path in evidence] == [found[path] for path in evidence]
     assert Path("clone/scenarios/.schemas/suite.schema.json").exists()
     assert not Path("clone/.snapshot").exists()
+
+
+def test_a_server_goes_to_four_agents_with_a_scenario_that_calls_no_tool(cli):
+    Path("server.js").touch()
+
+    assert cli.ok("init", "--server", "LOG=1 node server.js").endswith("snapshot refresh --only acp/tools\n")
+    cli.ok(
+        "new", "pair", "--prompt", "Hi", "--reply", "Hi", "--composition", "codex", "--composition", "gemini"
+    )
+
+    suite = discover.load_suite(Path("scenarios"))
+    tools = [f"acp/tools@{name}" for name in ("claude", "codex", "gemini", "opencode")]
+    assert list(suite.scenarios) == ["acp/pair@codex", "acp/pair@gemini", *tools]
+    for one in suite.scenarios.values():
+        server = one.composition.mcp_servers["server"]
+        assert (server.command, server.env) == (("node", "{{suite}}/../server.js"), {"LOG": "1"})
+        assert (one.composition.evidence, one.composition.allow.read) == ("extension", ("..",))
+        assert one.manifest.answers == "allow"
+    assert "tool:" not in Path("scenarios/acp/tools/script.yml").read_text()
+    assert "header" not in Path("scenarios/acp/tools/snapshot.yml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("typed", "spec", "command"),
+    [
+        ("npx -y @made/up stdio", "@made/up@1.2.3", ("its-program", "stdio")),
+        ("npx -p made-up@1 other", "made-up@1.2.3", ("other",)),
+        ("uvx made-up --quiet", "made-up==4.5", ("made-up", "--quiet")),
+        ("uvx --from made-up[cli]==2.0 other", "made-up[cli]==2.0", ("other",)),
+    ],
+)
+def test_a_package_that_a_runner_would_fetch_is_pinned(cli, monkeypatch, typed, spec, command):
+    listing = {
+        "npm": '{"version": "1.2.3", "bin": {"its-program": "a.js"}}',
+        "pip": "Available versions: 5.0rc1, 4.5, 2.0",
+    }
+    monkeypatch.setattr(registry, "_ask", lambda _, one: listing[one.tool])
+    monkeypatch.setattr(registry.install, "npm", lambda: "npm")
+
+    cli.ok("init", "--server", typed, "--preset", "pi")
+
+    server = (
+        discover.load_suite(Path("scenarios")).scenarios["headless/tools"].composition.mcp_servers["server"]
+    )
+    assert (server.install.spec, server.command) == (spec, command)
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["--server", "npx github:made/up"], "a run has no network to fetch from"),
+        (["--server", "node a.js | tee log"], "--server holds '|'"),
+        (["--server", "node a.js", "--command", "agent"], "--command takes one --preset at most"),
+        (["--server", "node a.js", "--preset", "pi", "--preset", "cline"], "no profile in common"),
+    ],
+)
+def test_a_server_that_cannot_be_set_up_writes_nothing(cli, words, said):
+    assert said in cli.refused("init", *words)
+
+
+def test_with_several_presets_a_scenario_is_in_one_class_in_all_of_them(cli):
+    cli.ok("init", "--preset", "dsh", "--preset", "gemini")
+    cli.ok("new", "first", "--prompt", "Hi", "--reply", "Hi", "--composition", "dsh")
+    cli.ok("new", "both", "--prompt", "Hi", "--reply", "Hi")
+
+    pins = {key: one.pin.key for key, one in discover.load_suite(Path("scenarios")).scenarios.items()}
+
+    assert pins == {key: key for key in ("acp/both@dsh", "acp/both@gemini", "acp/first")}
