@@ -23,16 +23,12 @@ _WORDS = "Understood."
 _PLAIN = ScriptEntry("chunks", chunks.reply([{"type": "text", "text": _WORDS}]))
 _MOST_UNSCRIPTED = 25  # in one turn; the most patient agent seen tries 11 times
 _WORTH_A_RETRY = (408, 409, 429)
-_COUNTS = (
-    SideCall("count-tokens", path="/(count|input)_tokens$", reply='{"input_tokens": 100}'),
-    SideCall("count-tokens", path=":countTokens$", reply='{"totalTokens": 100}'),
-)
 
 
 def with_side_calls(composition: Composition) -> Composition:
     """An agent that has tools offers them in its conversation, so a call without any is beside it."""
     aside = [SideCall("without-tools", tools=False, reply=_WORDS)] * bool(composition.tools)
-    return structs.replace(composition, side_calls=(*composition.side_calls, *_COUNTS, *aside))
+    return structs.replace(composition, side_calls=(*composition.side_calls, *aside))
 
 
 def _is_final(entry: ScriptEntry) -> bool:

@@ -38,7 +38,7 @@ from snapshot.run import probes
 from snapshot.run.conditions import Conditions, Timings
 from snapshot.run.drivers import DRIVERS
 from snapshot.run.file_watch import FileWatch
-from snapshot.suite import copies, workspace
+from snapshot.suite import copies, side_calls, workspace
 from snapshot.suite.composition import Upstream
 from snapshot.suite.scenario import ScenarioSettings
 from snapshot.suite.workspace import WorkspaceEntry
@@ -170,6 +170,8 @@ def serve(case: Case, conditions: Conditions, agent: AgentInstance, sharing: Sha
     digests, script = RequestDigests(so_far, normalised, conditions.upstream), case.script or case.continued
     cuts_text = bool(case.story and case.steps)
     kind, aftermath = Player, Aftermath()
+    if case.script and (case.story or case.scenario.manifest.lenient):
+        composition = side_calls.with_token_counts(composition)
     if case.script and case.scenario.manifest.lenient:
         kind, composition = lenient.LenientPlayer, lenient.with_side_calls(composition)
     stored = kind(script, composition, logs, values, own.cwd, digests, cuts_text) if script else None

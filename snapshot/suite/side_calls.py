@@ -1,15 +1,26 @@
-"""The `sideCalls` rule that would answer a call which the script did not expect."""
+"""The `sideCalls` rules that answer, or would answer, a call which the script did not expect."""
 
 import re
 from itertools import count
 
+from msgspec import structs
+
 from snapshot.base.jsonio import dig, dumps, strings
 from snapshot.formats.model_request import ModelRequest
-from snapshot.suite.composition import Composition
+from snapshot.suite.composition import Composition, SideCall
 
 _CANNED = "reply: A canned answer"
+_COUNTS = (
+    SideCall("count-tokens", path="/(count|input)_tokens$", reply='{"input_tokens": 100}'),
+    SideCall("count-tokens", path=":countTokens$", reply='{"totalTokens": 100}'),
+)
 
 _VARYING = re.compile(r"\n|(?<!\S)\S*[/\\\d]\S*")
+
+
+def with_token_counts(composition: Composition) -> Composition:
+    """For a script, whose provider would answer these. Agents ask about an image, or about a long result."""
+    return structs.replace(composition, side_calls=(*composition.side_calls, *_COUNTS))
 
 
 def _literal(text: str, whole: bool = False) -> str:

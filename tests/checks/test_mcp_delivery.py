@@ -177,3 +177,15 @@ def test_a_refused_call_does_not_reach_its_server():
     reached = found(called({"result": {"content": []}}), script, asks_for=[NAME])
     assert reached == [("turn-refusal-holds", NAME, "fails")]
     assert found(listing(FIND), script, asks_for=[NAME]) == []
+
+
+def test_a_call_that_the_agent_drops_without_a_word():
+    trace = play(case := case_of(CALL), tools=[offer()], trace={"mcp": {"shelf": listing(FIND)}})
+    assert findings.judge(case, trace).findings == []  # the agent's own refusal is a result
+
+    [call] = trace.dialogue.calls
+    call.result, call.ends = None, []
+
+    assert [(one.rule, one.subject) for one in findings.judge(case, trace).findings] == [
+        ("mcp-result-delivered", "call")
+    ]

@@ -134,3 +134,19 @@ async def test_a_retry_is_not_taken_for_a_side_call():
         await model.post(MAIN)
         await model.post(MAIN)
     assert "an entry for each attempt" in model.error.hint
+
+
+@pytest.mark.parametrize(
+    ("rules", "said"),
+    [({}, '"input_tokens": 100'), ({"own": {"when": {"path": "/count_tokens$"}, "reply": "Mine"}}, "Mine")],
+)
+def test_a_script_answers_a_count_of_tokens_unless_a_rule_does(project, rules, said):
+    project.configure(sideCalls=rules)
+    counting = """
+    key = {"x-api-key": os.environ["OPENAI_API_KEY"]}
+    asked = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/messages/count_tokens", b"{}", key)
+    print(urllib.request.urlopen(asked).read(), file=sys.stderr, flush=True)"""
+    project.mutate("def turn(session, text):", "def turn(session, text):" + counting)
+    project.tell("one", "- prompt: Go\n- Done.\n", f"- stderr: '{said}'\n")
+
+    project.run("refresh").passed()

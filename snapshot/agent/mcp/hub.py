@@ -14,6 +14,7 @@ from typing import Any
 
 import msgspec
 
+from snapshot.agent import install
 from snapshot.agent.instance import AgentInstance
 from snapshot.agent.mcp import relay
 from snapshot.agent.mcp.server import Server
@@ -56,7 +57,7 @@ class Hub:
         self._closing = contextlib.AsyncExitStack()
         self._is_closed = False
         self.entries: dict[str, JsonObject] = {}  # as in the usual `mcpServers` file
-        self.literals: dict[str, str] = {}  # tokens for this run's ports
+        self.literals: dict[str, str] = {}  # tokens for this run's ports and this host's installs
         self.servers = {
             name: self._server(name, one, returns) for name, one in composition.mcp_servers.items()
         }
@@ -95,7 +96,9 @@ class Hub:
             address = {"port": listener.sockets[0].getsockname()[1], "key": self._key}
             (folder.mcp / "address.json").write_bytes(jsonio.encode(address))
             shutil.copyfile(relay.__file__, folder.mcp / "relay.py")
-        for name, server in self.servers.items():
+        for number, (name, server) in enumerate(self.servers.items(), 1):
+            if pinned := server.config.install:
+                self.literals[f"{{{{mcpInstall{number}}}}}"] = str(install.location(pinned))
             self._spawn(server.watch_start())
             words = ["-I", "-S", str(self._agent.folder.mcp / "relay.py"), name]
             stdio = {"command": sys.executable, "args": words, "env": dict(server.config.env)}
@@ -125,7 +128,8 @@ class Hub:
         await front.start()
         self._closing.push_async_callback(front.close)
         url = f"{front.url}/mcp?key={front.key}"
-        self.literals["{{mcpUrl" + str(len(self.literals) + 1) + "}}"] = url
+        earlier = sum(token.startswith("{{mcpUrl") for token in self.literals)
+        self.literals[f"{{{{mcpUrl{earlier + 1}}}}}"] = url
         return {"type": "http", "url": url, "headers": dict(server.config.headers)}
 
     async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

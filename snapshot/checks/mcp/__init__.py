@@ -33,6 +33,7 @@ def breaches(trace: Trace) -> Iterator[Breach]:
     for server in view.servers if trace.mcp and view.requests else ():
         yield from _offers(server, view)
         yield from _calls(server, view, trace)
+    yield from _dropped_calls(view, trace) if trace.mcp else ()
 
 
 def _offers(server: Server, view: ModelView) -> Iterator[Breach]:
@@ -122,14 +123,29 @@ def _calls(server: Server, view: ModelView, trace: Trace) -> Iterator[Breach]:
             yield Breach(work.TURN_CALL_RUNS_ONCE, asked[0].name, detail)
         elif len(allowed) == len(calls):
             # Calls that are alike may have run side by side, so any of their results may be the one.
-            told = [view.told(one) for one in allowed if not _was_cancelled(one, trace)]
+            told = [view.told(one) for one in allowed if _end_after(one, trace) != "cancelled"]
             if len(told) == len(calls) and all(told):
                 yield from (one for call in calls for one in _lost(label, call.outcome, told))
 
 
-def _was_cancelled(call: ToolCall, trace: Trace) -> bool:
+def _dropped_calls(view: ModelView, trace: Trace) -> Iterator[Breach]:
+    """An agent that throws a whole reply away and asks again gets the script's next, and all seems well."""
+    entries = (one.entry for one in trace.served if one.entry.kind == "chunks" and not one.entry.unfinished)
+    whole = (one for one in entries if dig(one.chunks, -1, "reason", "kind") == "tool-calls")
+    ids = {block["id"] for entry in whole for block in entry.calls}
+    for call in trace.dialogue.calls:
+        is_unheard = call.id in ids and call.result is None and not (call.answers or call.ends)
+        if is_unheard and _end_after(call, trace) == "completed" and (named := view.tool_of(call)):
+            server, tool = named
+            got = ((one.name, one.asked.get("arguments", {})) for one in server.traffic.calls)
+            if (tool, call.fields) not in got:
+                detail = f"the call to {server.name}/{clip(tool, 80)} never reached it, and got no result"
+                yield Breach(work.MCP_RESULT_DELIVERED, "call", detail)
+
+
+def _end_after(call: ToolCall, trace: Trace) -> str:
     later = takewhile(lambda part: part is not call, reversed(trace.dialogue.roles[call.role]))
-    return [part.reason for part in later if isinstance(part, End)][-1:] == ["cancelled"]
+    return "".join([part.reason for part in later if isinstance(part, End)][-1:])
 
 
 def _lost(label: str, outcome: JsonObject, told: list[list[JsonObject]]) -> Iterator[Breach]:

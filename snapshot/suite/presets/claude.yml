@@ -39,7 +39,6 @@ sideCalls:
   title:
     when: {system: naming a coding session}
     reply: '{"title": "A scenario"}'
-  countTokens: {when: {path: /count_tokens$}, reply: '{"input_tokens": 100}'} # of a large result
 
 # Each arrives at no fixed point: a tool starts before its reply has ended, and so races with the count of
 # tokens. The list of commands also quotes the prompts of its skills.

@@ -33,9 +33,6 @@ tools:
 
 mcp: {toolName: "mcp_{{server}}_{{tool}}", replace: '[^A-Za-z0-9_.:-]', shorten: ellipsis}
 
-sideCalls:
-  countTokens: {when: {path: ":countTokens$"}, reply: '{"totalTokens": 100}'} # of an image
-
 # It races with the first request of a session.
 omitUpdates: [available_commands_update]
 scrub:

@@ -184,7 +184,7 @@ def test_a_server_goes_to_four_agents_with_a_scenario_that_calls_no_tool(cli):
     tools = [f"acp/tools@{name}" for name in ("claude", "codex", "gemini", "opencode")]
     assert list(suite.scenarios) == ["acp/pair@codex", "acp/pair@gemini", *tools]
     for one in suite.scenarios.values():
-        server = one.composition.mcp_servers["server"]
+        server = one.composition.mcp_servers["my-server"]
         assert (server.command, server.env) == (("node", "{{suite}}/../server.js"), {"LOG": "1"})
         assert (one.composition.evidence, one.composition.allow.read) == ("extension", ("..",))
         assert one.manifest.answers == "allow"
@@ -212,7 +212,9 @@ def test_a_package_that_a_runner_would_fetch_is_pinned(cli, monkeypatch, typed, 
     cli.ok("init", "--server", typed, "--preset", "pi")
 
     server = (
-        discover.load_suite(Path("scenarios")).scenarios["headless/tools"].composition.mcp_servers["server"]
+        discover.load_suite(Path("scenarios"))
+        .scenarios["headless/tools"]
+        .composition.mcp_servers["my-server"]
     )
     assert (server.install.spec, server.command) == (spec, command)
 
