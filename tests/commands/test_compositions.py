@@ -1,10 +1,12 @@
 """One scenario in several agents, and the evidence of an extension, through the commands."""
 
 import shutil
+from unittest import mock
 
 import pytest
 import yaml
 
+from snapshot.agent.mcp.hub import Hub
 from snapshot.cases.trace import McpCall, McpTraffic
 from tests.support.project import TEST_AGENT
 from tests.support.traces import TOOLS
@@ -229,3 +231,16 @@ def test_every_report_sets_what_was_sent_beside_what_arrived_and_keeps_it_text(p
     assert {"tool": "shelf/find", "part": "link", "fate": "lost"}.items() <= ran.scenario("acp/find@one")[
         "deliveries"
     ][-1].items()
+
+
+def test_a_servers_tool_can_be_expected_where_no_request_lists_it(played):
+    servers = {"shelf": {"command": ["shelf"]}}
+    played.configure(mcpServers=servers, mcp={"through": {"tool": "shell", "call": "{{tool}} {{arguments}}"}})
+    played.change(trace={"mcp": {"shelf": McpTraffic(listings=[[FIND]])}})
+    played.tell("one", "- prompt: Go\n- Done.\n", "- result: {tool: 'mcp:shelf/find', times: 0}\n")
+    with mock.patch.multiple(Hub, start=mock.AsyncMock(), ready=mock.AsyncMock()):
+        played.run("refresh").passed()
+
+    played.mutate("shelf/find", "shelf/fnid", "acp/one/expect.yml")
+
+    assert "mcp__shelf__fnid" in played.run("check").failure("one")["message"]

@@ -13,6 +13,7 @@ from snapshot.suite import expectations, fixtures
 from snapshot.suite.discover import BACKUP_SUFFIXES
 from snapshot.suite.guards.folder import Folder, whole
 from snapshot.suite.manifest import MANIFEST_FILE
+from snapshot.suite.servers import McpTool
 from snapshot.suite.steps import INPUT_FILE
 from snapshot.suite.story import Reply
 
@@ -100,7 +101,19 @@ def expected_tools_exist(folder: Folder) -> None:
         for path in paths:
             sets = sidecars.read_schemas(fixtures.sidecar(folder.tree, path), path)
             tools |= {str(dig(tool, "name")) for one in sets for tool in objects(one)}
+        tools |= _unshown_tools(folder)
         for fault in expectations.unknown_tools(
             folder.expectations, {*tools, *folder.scenario.composition.tools}
         ):
             folder.report(fault.message, fault.hint, fault.file, fault.line)
+
+
+def _unshown_tools(folder: Folder) -> set[str]:
+    """The servers' tools that a model can call though no request lists them."""
+    composition = folder.scenario.composition
+    if composition.mcp.lists_tools or not composition.mcp_servers:
+        return set()
+    offers = fixtures.read_json(folder.tree, f"{folder.scenario.pin.key}/{names.MCP_TOOLS}")
+    listed = ((server, dig(offers, server, "tools")) for server in composition.mcp_servers)
+    named = (McpTool(server, name) for server, tools in listed for one in objects([tools]) for name in one)
+    return set(map(composition.mcp.name_of, named))

@@ -15,11 +15,13 @@ pytestmark = [pytest.mark.agent, pytest.mark.skipif(not CORPUS, reason="SNAPSHOT
 
 
 @pytest.mark.parametrize(
-    ("preset", "written"), [("dsh-0.1", "session.v3.jsonl"), ("dsh", "session.v4.jsonl")]
+    # The older release is slow to start, so it takes a sample.
+    ("preset", "written", "count"),
+    [("dsh-0.1", "session.v3.jsonl", 3), ("dsh", "session.v4.jsonl", 9)],
 )
-def test_v0_scenarios_refresh_and_then_replay(tmp_path, preset, written):
+def test_v0_scenarios_refresh_and_then_replay(tmp_path, preset, written, count):
     project = Project(tmp_path, preset=preset)
-    sources = sorted(Path(CORPUS, "runnable").iterdir())
+    sources = sorted(Path(CORPUS, "runnable").iterdir())[:count]
     for source in sources:
         folder = project.suite / source.name
         for file in filter(Path.is_file, source.rglob("*")):
@@ -36,7 +38,7 @@ def test_v0_scenarios_refresh_and_then_replay(tmp_path, preset, written):
 
     project.run("refresh").passed()
 
-    assert project.run("replay", "--strict").passed().report["counts"]["passed"] == len(sources) == 9
+    assert project.run("replay", "--strict").passed().report["counts"]["passed"] == count
     for source in sources:
         assert (project.suite / source.name / written).exists()
         assert (project.suite / source.name / "session.jsonl").read_bytes() == (
