@@ -17,6 +17,15 @@ class _Edit(NamedTuple):
     text: str
 
 
+class _Loader(yaml.BaseLoader):
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        """An alias stands where it is written, and not where its anchor is."""
+        if not self.check_event(yaml.AliasEvent):
+            return super().compose_node(parent, index)
+        alias = self.get_event()  # type: ignore[no-untyped-call]
+        return yaml.ScalarNode("", f"*{alias.anchor}", alias.start_mark, alias.end_mark)
+
+
 def merged(old: Json, new: Json) -> Json:
     """What `merge` is to make of a value: mappings gain keys, and lists the members that they lack."""
     if isinstance(old, dict) and isinstance(new, dict):
@@ -28,7 +37,7 @@ def merged(old: Json, new: Json) -> Json:
 
 def merge(text: str, new: Json) -> str:
     """`text` has LF line ends. An edit of an anchored value changes its aliases too, so check the result."""
-    root = yaml.compose(text, Loader=yaml.BaseLoader)
+    root = yaml.compose(text, Loader=_Loader)
     assert root is not None
     # From the end, so that places hold. Of two at one place, the inner was found first and goes first.
     for edit in sorted(_edits(text, root, new), key=lambda one: one.start)[::-1]:
@@ -38,7 +47,7 @@ def merge(text: str, new: Json) -> str:
 
 def remove(text: str, place: tuple[str, ...]) -> str:
     """`text` without the key at `place`, if it is there. Comments around it stay."""
-    node = yaml.compose(text, Loader=yaml.BaseLoader)
+    node = yaml.compose(text, Loader=_Loader)
     for name in place:
         pairs = node.value if isinstance(node, yaml.MappingNode) else []
         if not (found := [pair for pair in pairs if pair[0].value == name]):

@@ -152,9 +152,7 @@ class McpTraffic(Struct):
     listings: list[list[JsonObject]] = msgspec.field(default_factory=list)  # each distinct list of its tools
     calls: list[McpCall] = msgspec.field(default_factory=list)
     first_pages: list[JsonObject] | None = None  # the tools of a list whose next page has not come
-    notifications: list[JsonObject] = msgspec.field(
-        default_factory=list
-    )  # the server's; no evidence has them
+    notifications: list[JsonObject] = msgspec.field(default_factory=list)  # the server's
 
     @property
     def tools(self) -> dict[str, JsonObject]:

@@ -37,9 +37,7 @@ class Actual(Struct, frozen=True, rename="camel"):
     misrouted: list[str] = field(default_factory=list)  # replies that a side call took
     wrong_calls: list[str] = field(default_factory=list)
     responses: list[Response] = field(default_factory=list)  # in the stored form
-    stores_all: bool = (
-        True  # otherwise only `outputs` and `workspace` are evidence, and the rest is to be read
-    )
+    stores_all: bool = True  # otherwise only `outputs` and `workspace` are evidence
 
     @property
     def script_warnings(self) -> list[str]:

@@ -107,6 +107,8 @@ def written(tmp_path, data):
         "\n    command: [a]\n    scrub:\n      varying: '^a (\\d+): #$'  # one pattern\n",
         "\n    command: [a]\n    home:\n      rc: |\n        line\n\n        # text\n\n# The end.\n",
         "\n    preset: dsh\n    scrub:  # none\n",
+        "\n    command: &words [a]\n    passEnv: [B]\n    watch: *words  # an alias comes last\n",
+        " {command: &words [a], passEnv: [B], watch: *words}",
     ],
 )
 @pytest.mark.parametrize(("start", "end"), [(b"", b"\n"), (b"\xef\xbb\xbf", b"\r\n")])
