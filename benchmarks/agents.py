@@ -24,10 +24,13 @@ calls.
 
 
 def explore(out: Path, *flags: str) -> JsonObject:
-    """Its report."""
-    done = subprocess.run([*SNAPSHOT, "explore", "--out", str(out), *flags], capture_output=True, text=True)
+    return report_of("explore", out, *flags)
+
+
+def report_of(task: str, out: Path, *flags: str) -> JsonObject:
+    done = subprocess.run([*SNAPSHOT, task, "--out", str(out), *flags], capture_output=True, text=True)
     if done.returncode > 1:
-        raise SystemExit(f"explore {' '.join(flags)} could not run:\n{done.stdout}{done.stderr}")
+        raise SystemExit(f"{task} {' '.join(flags)} could not run:\n{done.stdout}{done.stderr}")
     return dict(jsonio.loads((out / "report.json").read_bytes()))
 
 

@@ -1,11 +1,10 @@
 """Giving every preset a server that uses each feature of MCP, and the page of what arrives."""
 
-import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from benchmarks import feature_server
-from benchmarks.suites import ROOT, SNAPSHOT
+from benchmarks import agents, feature_server
+from benchmarks.suites import ROOT
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
 from snapshot.suite import config, discover
@@ -63,10 +62,7 @@ def refreshed(root: Path, preset: str) -> JsonObject:
     (folder / "snapshot.yml").write_text(jsonio.pretty(manifest))
     calls = ({"tool": f"mcp:shelf/{name}"} for name in (*feature_server.ANSWERS, feature_server.REPORT))
     (folder / "script.yml").write_text(jsonio.pretty([{"prompt": "Try each tool."}, *calls, "Done."]))
-    command = [*SNAPSHOT, "refresh", "--suite", str(root), "--out", str(out := root / ".out")]
-    if (done := subprocess.run(command, capture_output=True, text=True)).returncode > 1:
-        raise SystemExit(f"{preset} could not run:\n{done.stdout}{done.stderr}")
-    return dict(jsonio.loads((out / "report.json").read_bytes()))
+    return agents.report_of("refresh", root / ".out", "--suite", str(root))
 
 
 def page(reports: Mapping[str, JsonObject]) -> str:

@@ -1,7 +1,7 @@
 """Making other people's text safe to show, and spelling counts and lists."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 # Controls, lone surrogates, non-characters that XML forbids, and marks that break or reorder a line.
@@ -26,6 +26,11 @@ def lines_of(text: str) -> list[str]:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" + ("" if count == 1 else "s")
+
+
+def some(names: Sequence[str], most: int) -> str:
+    """Such as `a, b and 3 more`."""
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def repeated(words: Iterable[str]) -> str:

@@ -144,6 +144,10 @@ class McpCall(Struct):
     outcome: JsonObject = msgspec.field(default_factory=dict)
     asks_for_progress: bool = False
 
+    @property
+    def arguments(self) -> Json:
+        return self.asked.get("arguments", {})
+
 
 class McpTraffic(Struct):
     """Of one server."""
@@ -254,9 +258,10 @@ class Trace:
                 call.failed = None if call.result is None else bool(SAYS_FAILED.search(call.result))
         return dialogue
 
-    @property
+    @cached_property
     def unshown_tools(self) -> dict[str, JsonObject]:
         """The servers' tools that can be called though no request lists them, by the model's names."""
+        if self.conventions.lists_tools:
+            return {}
         listed = ((server, *pair) for server, one in self.mcp.items() for pair in one.tools.items())
-        named = {self.conventions.name_of(McpTool(server, name)): tool for server, name, tool in listed}
-        return {} if self.conventions.lists_tools else named
+        return {self.conventions.name_of(McpTool(server, name)): tool for server, name, tool in listed}

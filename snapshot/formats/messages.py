@@ -1,5 +1,6 @@
 """Questions about what a log holds."""
 
+import hashlib
 from collections.abc import Iterable
 
 from snapshot.base.jsonio import Json, JsonObject, dig, objects
@@ -11,6 +12,10 @@ def texts(content: Json) -> list[str]:
     """The texts of a message's text blocks."""
     blocks = (block for block in objects(content) if block.get("type") == "text")
     return [block["text"] for block in blocks if isinstance(block.get("text"), str)]
+
+
+def attachment_id(data: bytes) -> str:
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
 
 
 def is_typed(message: Json) -> bool:

@@ -56,8 +56,9 @@ def _in_each_agent(folder: Path) -> Iterator[tuple[str, list[Item] | str]]:
     manifest = parse_manifest(yamlio.read(path, str(path))) if path.is_file() else None
     several = [one for one in (manifest.compositions if manifest else ()) if not name or one == only]
     stored = {one: Path(f"{os.path.abspath(source)}@{one}") for one in several}
+    known = _compositions(source) if manifest else {}
     for agent, own in (stored or {"": folder}).items():
-        composition = _composition(source, agent or manifest.composition) if manifest else None
+        composition = known.get(agent or manifest.composition) if manifest else None
         if composition and not composition.stores_all and (told := own / names.CONVERSATION).is_file():
             yield agent, files.read_text(told).partition("\n")[2].strip()
         else:
@@ -65,12 +66,12 @@ def _in_each_agent(folder: Path) -> Iterator[tuple[str, list[Item] | str]]:
                 yield f"{agent} {role}".strip(), list(of_parts(parts))
 
 
-def _composition(folder: Path, name: str) -> Composition | None:
+def _compositions(folder: Path) -> dict[str, Composition]:
     """A scenario is shown without a suite around it too."""
     with suppress(FormatError):
         for root in (one for one in folder.resolve().parents if (one / SUITE_FILE).is_file()):
-            return config.parse_config(yamlio.read(root / SUITE_FILE, SUITE_FILE), root).get(name)
-    return None
+            return config.parse_config(yamlio.read(root / SUITE_FILE, SUITE_FILE), root)
+    return {}
 
 
 def _scenario(

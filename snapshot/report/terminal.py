@@ -19,7 +19,7 @@ from snapshot.base.failure import (
     Topic,
     labelled,
 )
-from snapshot.base.text import clip, counted
+from snapshot.base.text import clip, counted, some
 from snapshot.report import agents, offers, sides, upgrade_summary
 from snapshot.report.causes import other_changes
 from snapshot.report.console import STATUS_STYLES, Line, block
@@ -115,8 +115,7 @@ def known_texts(report: Report) -> list[str]:
 
 
 def _some(labels: list[str], most: int = _KEYS_NAMED) -> str:
-    more = f" and {len(labels) - most} more" if len(labels) > most else ""
-    return ", ".join(labels[:most]) + more
+    return some(labels, most)
 
 
 def cause_text(cause: Cause, verdict: Verdict, width: int) -> str:

@@ -1,7 +1,6 @@
 """`snapshot.yml`. Keys are declared in the order in which they are checked."""
 
 import base64
-import hashlib
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import PureWindowsPath
@@ -15,6 +14,7 @@ from snapshot.base.keys import NO_DEFAULT, attributes, fields_of, key
 from snapshot.base.shapes import Field, Problem, Shape, choice, count, filled, listing, record
 from snapshot.base.yamlio import KeyPath, YamlDocument
 from snapshot.formats import dsh
+from snapshot.formats.messages import attachment_id
 from snapshot.suite import profiles
 from snapshot.suite.composition import PERMISSIONS
 
@@ -39,7 +39,7 @@ def _decoded(data: Json) -> bytes:
 
 
 def _matches_id(attachment: JsonObject, place: KeyPath) -> Iterator[Problem]:
-    digest = "sha256:" + hashlib.sha256(_decoded(attachment["data"])).hexdigest()
+    digest = attachment_id(_decoded(attachment["data"]))
     if attachment["id"] != digest:
         demand = "must be non-empty base64 of the bytes that id names"
         yield Problem((*place, "data"), demand, f"The id of these bytes is {digest}.")

@@ -10,7 +10,7 @@ from itertools import takewhile
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps, objects, strings
-from snapshot.base.text import clip, counted
+from snapshot.base.text import clip, counted, some
 from snapshot.cases.trace import McpCall, Trace
 from snapshot.checks.mcp.model_view import ModelView, Server, letters
 from snapshot.checks.outcomes import is_refused
@@ -54,7 +54,7 @@ def _offers(server: Server, view: ModelView) -> Iterator[Breach]:
             detail = f"{server.name}/{clip(name, 80)} is offered to the model without {_some(sorted(lost))}"
             yield Breach(work.MCP_PARAMETERS_OFFERED, f"{server.name}/{name}", detail)
     own = [name for name in offered if not any(server.is_called(tool, name) for tool in traffic.tools)]
-    is_held_back = not (server.conventions.lists_tools or view.looked_up) or any(map(_GATEWAY.search, own))
+    is_held_back = view.has_unseen_tools or any(map(_GATEWAY.search, own))
     if missing and not is_held_back:
         told = "\n".join(
             strings([requests[0].asked, requests[-1].system, requests[-1].tools, view.looked_up])
@@ -99,15 +99,14 @@ def _names(root: Json) -> set[str]:
 
 
 def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
-    return ", ".join(clip(name, 80) for name in names[:_LISTED]) + more
+    return some([clip(name, 80) for name in names], _LISTED)
 
 
 def _calls(server: Server, view: ModelView, trace: Trace) -> Iterator[Breach]:
     """A call that no call of the model asks for is a hook's or a script's, and is not judged."""
     received: dict[tuple[str, bytes], list[McpCall]] = {}
     for call in server.answered:
-        received.setdefault((call.name, jsonio.canonical(call.asked.get("arguments", {}))), []).append(call)
+        received.setdefault((call.name, jsonio.canonical(call.arguments)), []).append(call)
     made: dict[bytes, list[ToolCall]] = {}
     for one in trace.dialogue.calls if received else ():
         made.setdefault(jsonio.canonical(one.fields), []).append(one)
@@ -137,8 +136,7 @@ def _dropped_calls(view: ModelView, trace: Trace) -> Iterator[Breach]:
         is_unheard = call.id in ids and call.result is None and not (call.answers or call.ends)
         if is_unheard and _end_after(call, trace) == "completed" and (named := view.tool_of(call)):
             server, tool = named
-            got = ((one.name, one.asked.get("arguments", {})) for one in server.traffic.calls)
-            if (tool, call.fields) not in got:
+            if (tool, call.fields) not in ((one.name, one.arguments) for one in server.traffic.calls):
                 detail = f"the call to {server.name}/{clip(tool, 80)} never reached it, and got no result"
                 yield Breach(work.MCP_RESULT_DELIVERED, "call", detail)
 

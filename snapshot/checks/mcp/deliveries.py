@@ -83,8 +83,8 @@ def _offer(view: ModelView, server: Server, name: str, tool: JsonObject) -> Offe
         spelled = prose.replace(description, "", 1).strip()
         arrivals = [fates.of_prose(description, prose), fates.of_declaration(schema, spelled)]
     else:
-        is_held_back = not (server.conventions.lists_tools or view.looked_up)
-        called, prose, spelled, arrivals = "", "", "", [Arrival(Fate.HELD_BACK) if is_held_back else LOST] * 2
+        called = prose = spelled = ""
+        arrivals = [Arrival(Fate.HELD_BACK) if view.has_unseen_tools else LOST] * 2
     names = dig(schema, "properties")
     parts = [Part("description", description, arrivals[0], prose)] * bool(description)
     sent = ", ".join(names) if isinstance(names, dict) and names else "(none)"
@@ -101,11 +101,10 @@ def answers(view: ModelView, trace: Trace) -> Iterator[tuple[ToolCall, McpTool, 
             continue
         server, tool = named
         same_tool = [one for one in left[server.name] if one.name == tool]
-        asked = [(one, one.asked.get("arguments", {})) for one in same_tool]
-        alike = [one for one, arguments in asked if jsonio.same(arguments, call.fields)]
+        alike = [one for one in same_tool if jsonio.same(one.arguments, call.fields)]
         # An agent may mend the arguments, but then the server has none of the model's own.
         made = [one.fields for one in trace.dialogue.calls if one.name == call.name]
-        if fitting := alike or [one for one, arguments in asked if arguments not in made]:
+        if fitting := alike or [one for one in same_tool if one.arguments not in made]:
             answer = (
                 min(fitting, key=lambda one: _lost(view.told(call), one, trace))
                 if fitting[1:]
@@ -153,10 +152,10 @@ def _parts(told: list[JsonObject], answer: McpCall, trace: Trace) -> Iterator[Pa
     received = Received(told, result, trace.places.tokenise(got))
     for part in objects(dig(result, "content")):
         name, sent, arrival = _part(part, received)
-        is_for_user = arrival == LOST and dig(part, "annotations", "audience") == ["user"]
-        yield from [
-            Part(name, sent, arrival._replace(how="for the user") if is_for_user else arrival, got)
-        ] * bool(sent.strip())
+        if arrival == LOST and dig(part, "annotations", "audience") == ["user"]:
+            arrival = Arrival(Fate.LOST, "for the user")
+        if sent.strip():
+            yield Part(name, sent, arrival, got)
     if (structure := dig(result, "structuredContent")) is not None:
         yield Part("structure", dumps(structure), received.structure(), got)
     if dig(result, "isError") is True:

@@ -1,7 +1,6 @@
 """What became of one part of a result, or of a tool's schema, on its way to the model."""
 
 import base64
-import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from typing import NamedTuple
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps, objects, strings
-from snapshot.base.text import clip, counted
+from snapshot.base.text import clip, counted, some
 from snapshot.cases.trace import SAYS_FAILED
 from snapshot.checks.mcp.model_view import letters
 from snapshot.formats import messages
@@ -84,13 +83,13 @@ class Received:
         self._own = sorted(
             (text.strip() for text in strings(list(own)) if text.strip()), key=len, reverse=True
         )
-        self._is_filed = bool(_OWN_FILE.search(tokenised)) and not any(
-            one in dumps(result) for one in self._paths
-        )
+        self._result, self._tokenised = result, tokenised
 
-    @property
-    def _paths(self) -> list[str]:
-        return re.findall(r"(?:/[\w.-]+){3,}", self._all)
+    @cached_property
+    def _is_filed(self) -> bool:
+        """Whether the text names a file of the agent's own, and not one that the server spoke of."""
+        sent, paths = dumps(self._result), re.findall(r"(?:/[\w.-]+){3,}", self._all)
+        return bool(_OWN_FILE.search(self._tokenised)) and not any(one in sent for one in paths)
 
     @cached_property
     def _values(self) -> list[tuple[str, Json]]:
@@ -151,11 +150,9 @@ class Received:
 
     def binary(self, data: Json, media_type: Json) -> Arrival:
         attached = [block["attachment"] for block in self._blocks if "attachment" in block]
-        ids = {f"sha256:{hashlib.sha256(decoded(one)).hexdigest()}" for one in strings(self._parts)}
-        if any(
-            one["attachmentId"] == f"sha256:{hashlib.sha256(decoded(data)).hexdigest()}" for one in attached
-        ):
+        if messages.attachment_id(decoded(data)) in (one["attachmentId"] for one in attached):
             return INTACT
+        ids = {messages.attachment_id(decoded(one)) for one in strings(self._parts)}
         kind = str(media_type).partition("/")[0]
         if any(
             one["attachmentId"] not in ids and one["mediaType"].startswith(f"{kind}/") for one in attached
@@ -237,9 +234,8 @@ def of_declaration(sent: Json, told: str) -> Arrival:
 
 
 def _lacking(names: Iterator[str]) -> Arrival | None:
-    gone = sorted(set(names))
-    more = f" and {len(gone) - _NAMED} more" * (len(gone) > _NAMED)
-    return changed(f"without {', '.join(clip(one, 40) for one in gone[:_NAMED])}{more}") if gone else None
+    gone = [clip(one, 40) for one in sorted(set(names))]
+    return changed(f"without {some(gone, _NAMED)}") if gone else None
 
 
 def _keywords_lost(sent: Json, told: Json, are_names: bool = False) -> Iterator[str]:

@@ -64,6 +64,11 @@ class ModelView:
         told = (self.told(call) for call in self._trace.dialogue.named(LOOKUP_ID))
         return [text for each in told for message in each for text in messages.texts(message["content"])]
 
+    @property
+    def has_unseen_tools(self) -> bool:
+        """Whether the agent holds the servers' tools back, and the model has not asked for them."""
+        return not (self._trace.conventions.lists_tools or self.looked_up)
+
     def tool_of(self, call: ToolCall) -> tuple[Server, str] | None:
         """By the composition's own rule, if any tool has that name, since the usual ones may fit several."""
         tools = [(server, name) for server in self.servers for name in server.traffic.tools]

@@ -5,7 +5,6 @@ of one thing, the usual one leaves no trace, and any other is named under `extra
 """
 
 import base64
-import hashlib
 import re
 from collections.abc import Callable
 from itertools import groupby, takewhile
@@ -15,6 +14,7 @@ from urllib.parse import unquote
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.formats.chunks import Block
+from snapshot.formats.messages import attachment_id
 from snapshot.formats.model_request import ModelRequest
 from snapshot.model.wires.fields import ABSENT, Fields, malformed, object_at
 
@@ -56,8 +56,7 @@ def role_of(message: Fields, roles: tuple[str, ...]) -> str:
 def attachment(media_type: str, encoded: str) -> JsonObject:
     """What stands in for inline bytes: their digest, type and size."""
     data, encoding = _decode(encoded)
-    digest = f"sha256:{hashlib.sha256(data).hexdigest()}"
-    found = {"attachmentId": digest, "mediaType": media_type, "bytes": len(data)}
+    found = {"attachmentId": attachment_id(data), "mediaType": media_type, "bytes": len(data)}
     return found if encoding == "base64" else {**found, "encoding": encoding}
 
 
