@@ -32,6 +32,7 @@ class RunFolder:
         self.root, self.cwd, self.home, self.tmp = root, root / "snapshot-cwd", root / "home", root / "tmp"
         self.sessions, self.patch, self.events = root / "sessions", root / "patch.yml", root / "events.jsonl"
         self.mcp, self.mcp_config = root / "mcp", root / "mcp" / "servers.json"
+        self.hooks = root / "hooks"
 
     def reach(self, path: Path) -> Path:
         """The suite's way to what `path` leads to. For a confined run, that must be in the run's folder."""
@@ -62,7 +63,7 @@ class RunFolder:
     def strays(self, has_sessions: bool) -> list[str]:
         """The names of what no part of a run put here. The folder of sessions is for agents told of it."""
         own = {path.name for path in (self.cwd, self.home, self.tmp, self.sessions, self.patch, self.events)}
-        found = set(os.listdir(self.root)) - own - {self.mcp.name}
+        found = set(os.listdir(self.root)) - own - {self.mcp.name, self.hooks.name}
         if not has_sessions and self.sessions.is_dir():
             found |= {f"{self.sessions.name}/{name}" for name in os.listdir(self.sessions)}
         return sorted(found)

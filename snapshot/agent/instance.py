@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import psutil
 
-from snapshot.agent import cache_warmup, install, process_tree, repository
+from snapshot.agent import cache_warmup, dialects, install, process_tree, repository
 from snapshot.agent.folder import RunFolder, aliases
 from snapshot.agent.launcher import Launcher, base_environment, expand
 from snapshot.agent.process import AgentProcess, Exit, have_ended, how_it_ended
@@ -18,10 +18,11 @@ from snapshot.agent.sandbox.sandbox import HOSTNAME, USER, Sandbox
 from snapshot.agent.sandbox.terms import Terms
 from snapshot.agent.surroundings import Names, Surroundings
 from snapshot.base import cache, files, jsonio, secrets
-from snapshot.base.errors import AgentError
+from snapshot.base.errors import AgentError, PluginError
 from snapshot.base.jsonio import Json, JsonObject
 from snapshot.base.network import HOST
 from snapshot.base.patterns import is_among
+from snapshot.base.text import clip, printable
 from snapshot.formats import dsh
 from snapshot.formats.host_facts import Host
 from snapshot.formats.places import Places
@@ -61,6 +62,7 @@ class AgentInstance:
         self.folder = RunFolder(folder.root, self._sandbox.guarded) if self._sandbox else folder
         self.network = self._sandbox.network if self._sandbox else HOST
         self.server = ModelServer(self.network)
+        self.hooks = dialects.watch_of(scenario, self.folder)
         self.process: AgentProcess | None = None
         self.exit: Exit | None = None
         self.own_processes: set[psutil.Process] = set()  # what the agent consists of once it has started
@@ -108,6 +110,7 @@ class AgentInstance:
         env["TZ"] = self._zone
         env |= repository.ENVIRONMENT if self._scenario.has_repository else {}
         env |= self.expand(dict(composition.env)) | dict(self._scenario.manifest.environment)
+        env |= self.hooks.environment(env)
         if composition.install:
             env["PATH"] = f"{install.commands(composition.install)}{os.pathsep}{env['PATH']}"
         names = None if self._sandbox else self._surroundings.names
@@ -160,6 +163,9 @@ class AgentInstance:
                 self._write_files()
             if rows:
                 self._write_patch(rows)
+            if self._composition.plugins and (query := self.hooks.plugin_query):
+                ran = await self.run(self.expand(query))
+                self.require_plugins(ran.stdout or ran.stderr)
             composition, profile = self._composition, self._scenario.profile.name
             for_servers = composition.mcp.args.get(profile, ()) if composition.mcp_servers else ()
             argv = [*composition.command, *for_servers, *composition.args.get(profile, ())]
@@ -168,6 +174,12 @@ class AgentInstance:
             self._argv = self.expand(argv, task=task or "")
             self.process = await AgentProcess.start(self.launcher, self._argv)
         return self.process
+
+    def require_plugins(self, output: str) -> None:
+        """An agent goes on without a plugin that does not load."""
+        if reasons := list(self.hooks.unloaded(output)) if self._composition.plugins else []:
+            text = self._composition.in_sources(self.places().tokenise("\n".join(reasons)))
+            raise PluginError(printable(f"a plugin does not load: {clip(text, 2000)}"), "Mend it.")
 
     async def restart(self) -> AgentProcess:
         """Kill its whole tree, as a power cut would, and start it again on the files that it has left."""
@@ -187,6 +199,7 @@ class AgentInstance:
             text = content if isinstance(content, str) else jsonio.pretty(content)
             files.write_whole(self.folder.reach(self.folder.home / path), text.encode())
         self._write_patch({})
+        self.hooks.write_files()
 
     def _write_patch(self, more: JsonObject) -> None:
         rows = dsh.patch_rows({**more, **self._composition.patch})

@@ -40,6 +40,10 @@ class ServerError(SnapshotError):
     """An MCP server failed, or a stub was not used as declared."""
 
 
+class PluginError(SnapshotError):
+    """A plugin did not load."""
+
+
 class OutputError(AgentError):
     """What the agent wrote to stdout is at fault, so no other cause need be looked for."""
 

@@ -35,6 +35,7 @@ class FailureKind(StrEnum):
     SERVER = auto()
     SECRET = auto()
     FINDING = auto()
+    EXTENSION = auto()
 
     @property
     def is_difference(self) -> bool:
@@ -60,6 +61,7 @@ class FailureKind(StrEnum):
             FailureKind.WRITE: "a write failed",
             FailureKind.WARNING: "it has a warning",
             FailureKind.FINDING: "it breaks a rule",
+            FailureKind.EXTENSION: "a hook or a plugin is broken",
             FailureKind.EXPECTATION: "it does not meet its expect.yml",
         }.get(self, "its run did not finish")
 
@@ -131,6 +133,7 @@ class Nature(StrEnum):
 class Topic(StrEnum):
     """What a change is about, in the order in which reports tell of them."""
 
+    HOOK = auto()
     OUTCOME = auto()  # a call ends in another way
     PERMISSION = auto()
     FILE = auto()

@@ -16,6 +16,7 @@ from snapshot.base.jsonio import Json, JsonObject
 from snapshot.formats.acp import Permission, SentFrame
 from snapshot.formats.chunks import Block
 from snapshot.formats.dialogue import Dialogue
+from snapshot.formats.hooks import HookRun
 from snapshot.formats.host_facts import Host
 from snapshot.formats.log import Log
 from snapshot.formats.model_request import ModelRequest
@@ -216,6 +217,7 @@ class Trace:
     stop_reasons: Sequence[str] = ()  # of each ACP prompt
     permissions: Sequence[Permission] = ()
     mcp: Mapping[str, McpTraffic] = field(default_factory=dict)
+    hooks: Sequence[HookRun] = ()
     files: RunFiles = field(default_factory=RunFiles)
     effects: Sequence[Effect] = ()  # of scripted replies only
     stderr: str = ""

@@ -20,6 +20,7 @@ _KINDS = {
     errors.ScriptError: FailureKind.SCRIPT,
     errors.RecordError: FailureKind.RECORD,
     errors.ServerError: FailureKind.SERVER,
+    errors.PluginError: FailureKind.EXTENSION,
 }
 _STDERR_SHOWN = 2000
 _STALLED = "Nothing was stored. The upstream was still answering; if it is only slow, raise --timeout."

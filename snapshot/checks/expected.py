@@ -5,6 +5,7 @@ They read the live text, so a pattern can find what a fixture holds only as a di
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from unicodedata import normalize
@@ -18,10 +19,12 @@ from snapshot.base.jsonio import as_list, dig, dumps, objects, strings
 from snapshot.base.text import clip, counted, printable
 from snapshot.cases.case import Case
 from snapshot.cases.trace import STDERR_CUT, McpTraffic, Probe, Trace
+from snapshot.checks import hooks
 from snapshot.checks.prompt_cache import CacheUse
 from snapshot.formats import frames, sidecars
 from snapshot.formats.acp import TURN_ENDS
 from snapshot.formats.dialogue import End, Part, ToolCall, Words
+from snapshot.formats.hooks import GUARDS, Decision, HookRun
 from snapshot.formats.model_request import offered
 from snapshot.formats.tokens import TOKEN, unescape
 from snapshot.suite import expectations
@@ -179,6 +182,53 @@ def _permission(run: _Run, one: Expectation) -> str:
     return "" if _is_enough(one, found) else counted(found, "such request") + others
 
 
+def _hooks_meant(run: _Run, one: Expectation) -> tuple[list[HookRun], list[HookRun]]:
+    """The runs for its event and its calls, and those of them that did as it says."""
+    find, all_calls = run.find_unwanted if one.times == 0 else run.find, run.trace.dialogue.calls
+    calls = {id(call) for call in run.calls(one)} if one.tool or one.act else None
+
+    def is_for_call(hook: HookRun) -> bool:
+        own = [all_calls[at] for at in hook.calls]
+        # The agent may not say which of a reply's calls it was, but the one that it blocked has failed.
+        if hook.decision is Decision.BLOCK and hook.event in GUARDS:
+            own = [call for call in own if call.has_failed] or own
+        return calls is None or any(id(call) in calls for call in own)
+
+    about = [hook for hook in run.trace.hooks if hook.event == one.event and is_for_call(hook)]
+    return about, [
+        hook
+        for hook in about
+        if one.decision.replace("deny", Decision.BLOCK) in ("", hook.decision)
+        and (not one.matches or any(find(one.matches, text) for text in strings(hook.said)))
+    ]
+
+
+def _hook(run: _Run, one: Expectation) -> str:
+    def shown(hook: HookRun) -> str:
+        said = "".join(
+            f", {name}: {run.quoted(v if isinstance(v, str) else dumps(v))}" for name, v in hook.said.items()
+        )
+        return f"the {hooks.named(hook, run.trace)} ({hook.verdict}){said}"
+
+    about, fitting = _hooks_meant(run, one)
+    if _is_enough(one, len(fitting)):
+        return ""
+    found = (
+        counted(len(fitting), "such run")
+        if about
+        else f"no {one.event} hook ran" + " for it" * bool(one.tool or one.act)
+    )
+    return found + _listed(list(dict.fromkeys(map(shown, about or run.trace.hooks))))
+
+
+def hooks_meant_to_fail(case: Case, trace: Trace) -> list[HookRun]:
+    run, found = _Run(case, trace, CacheUse([], "")), []
+    for one in (one for one in case.expected if one.decision == Decision.ERROR and one.times != 0):
+        with suppress(FormatError):  # the expectation then fails
+            found += _hooks_meant(run, one)[1]
+    return found
+
+
 def _model_saw(run: _Run, one: Expectation) -> str:
     if not run.sent_texts:
         return "the model was never called"
@@ -262,6 +312,7 @@ _CHECKS: dict[Subject, Callable[[_Run, Expectation], str]] = {
     Subject.FILE: _file,
     Subject.RESULT: _result,
     Subject.PERMISSION: _permission,
+    Subject.HOOK: _hook,
     Subject.MODEL_SAW: _model_saw,
     Subject.MODEL_NEVER_SAW: _model_saw,
     Subject.SAID: _said,

@@ -7,7 +7,7 @@ from snapshot.base.failure import Failure
 from snapshot.base.text import printable
 from snapshot.cases.case import Case
 from snapshot.cases.trace import Trace
-from snapshot.checks import diagnosis, dsh_output, expected, findings, prompt_cache, script_warnings
+from snapshot.checks import diagnosis, dsh_output, expected, findings, hooks, prompt_cache, script_warnings
 from snapshot.checks.prompt_cache import CacheUse
 
 
@@ -32,6 +32,8 @@ def check(case: Case, trace: Trace, is_to_be_stored: bool = False) -> Checked:
         notes += diagnosis.codes_lost(case, trace)
     rules, cache = findings.judge(case, trace), prompt_cache.measure(trace.calls)
     cache = CacheUse(cache.shares, printable(trace.places.tokenise(cache.first_break)))
+    if crashes := hooks.failures(case, trace, expected.hooks_meant_to_fail(case, trace)):
+        return Checked(crashes, [], [], [], rules, cache)  # whatever else went wrong may follow from them
     if trace.error:
         return Checked(broken, [], warnings, notes, rules, cache)
     unmet = expected.failures(case, trace, cache) if case.expected else []

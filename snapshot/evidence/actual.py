@@ -47,7 +47,7 @@ class Actual(Struct, frozen=True, rename="camel"):
         return replace(self, details=replace(self.details, **fields))
 
     def for_fresh_runs(self) -> "Actual":
-        """Such that `reuse: auto` runs it on a new process, since a kept one might not give its warnings."""
+        """Such that `reuse: auto` runs it on a new process: a kept one might lack a warning or a hook."""
         return self.with_details(inputs={k: v for k, v in self.details.inputs.items() if k != AGENT})
 
     def revealed(self, text: str) -> str:

@@ -45,7 +45,7 @@ class OwnWords:
             return is_telling and words.issuperset(_WORD.findall(phrase)[1:-1]) and phrase in told
 
         found: dict[str, list[str]] = {}
-        left = []
+        matched = set()
         for name, line in self._lines if told else ():
             if (
                 phrases := [line]
@@ -53,10 +53,14 @@ class OwnWords:
                 else list(filter(is_told, _pieces(line)))
             ):
                 found.setdefault(name, []).extend(phrases)
-            else:
-                left.append((name, line))
-        self._lines = left if told else self._lines
-        return found
+                matched.add((name, line))
+        shown: dict[str, list[str]] = {}
+        # A plugin's files share many lines. Those of the one that was told say nothing of the others.
+        for name in sorted(found, key=lambda name: -len(found[name])):
+            if not {phrase for phrases in shown.values() for phrase in phrases}.issuperset(found[name]):
+                shown[name] = found[name]
+        self._lines = [pair for pair in self._lines if pair[0] not in shown or pair not in matched]
+        return {name: phrases for name, phrases in found.items() if name in shown}
 
 
 def _pieces(line: str) -> Iterator[str]:

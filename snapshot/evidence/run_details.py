@@ -46,6 +46,7 @@ def render(run: Rendering, actual: Actual) -> Details:
         dates=dates,
         names_after={token: sorted(leads) for token, leads in sorted(facts.leads.items())},
         git=map_strings(trace.files.git, plain),
+        hooks=run.hooks,
         permissions=[
             replace(one, call=normaliser.numbered(one.call, ""))
             for one in sorted(trace.permissions, key=lambda one: one.role)

@@ -139,7 +139,7 @@ def agent_files(composition: Composition, root: Path) -> AgentFiles:
     is_installed = composition.install and own.are_all and not (own.paths or has_own_server)
     is_remote = any(server.url and not server.command for server in servers)
     are_all = own.are_all and not is_remote and all(matches) and bool(matches or is_installed)
-    copied = {root / source for source in composition.copy.values()}
+    copied = {root / source for source in composition.own_files}
     return AgentFiles(own.paths | copied, own.beside, are_all)
 
 

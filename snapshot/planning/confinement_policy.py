@@ -167,10 +167,11 @@ def _refuse_what_would_act_outside(
         if server.url and not server.command:
             fix = "Give its `command` too, so that it runs inside."
             raise _refusal(composition, f"mcpServers.{name}", "names a server outside the run", fix)
-    for source in composition.copy.values():
+    for source in composition.own_files:
         if not _is_granted(root / source, root, granted):
             fix = "Grant it with --allow-read."
-            raise _refusal(composition, "copy", f"names {source}, which lies outside the suite", fix)
+            key = "plugins" if source in composition.plugin_sources else "copy"
+            raise _refusal(composition, key, f"names {source}, which lies outside the suite", fix)
     with suppress(FormatError):  # the guards report it
         for place, real in copies.sources(composition, root):
             if not real.is_symlink() and not _is_granted(real, root, granted):

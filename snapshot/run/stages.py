@@ -21,10 +21,11 @@ from snapshot.agent.instance import AgentInstance
 from snapshot.agent.mcp.hub import Hub
 from snapshot.agent.process import AgentProcess
 from snapshot.base import files, secrets, waiting
-from snapshot.base.errors import AgentError, OutOfTimeError, ScriptError, SnapshotError
+from snapshot.base.errors import AgentError, OutOfTimeError, PluginError, ScriptError, SnapshotError
 from snapshot.base.jsonio import JsonObject
 from snapshot.cases.case import Case
 from snapshot.cases.trace import Aftermath, RunFiles, Trace, UpstreamUse
+from snapshot.formats import hooks
 from snapshot.formats.host_facts import HostFacts
 from snapshot.formats.log import Log
 from snapshot.formats.normalise import Normaliser
@@ -190,6 +191,7 @@ def serve(case: Case, conditions: Conditions, agent: AgentInstance, sharing: Sha
         as_recorded = RequestDigests(so_far, normalised, composition.upstream or Upstream(""))
         router.is_unlike_recorded = lambda call: as_recorded(call) not in recorded
     own.events.unlink(missing_ok=True)
+    agent.hooks.begin()
     servers = Hub(agent, composition, case.story.returns if case.story else [], router.fail)
     context = DriverContext(case, agent, router, servers, EventWriter(own.events), sharing, player)
     context.aftermath, context.on_cancel = aftermath, watch.cancelled
@@ -372,8 +374,15 @@ def collect(served: Served, seeded: Seeded, driven: Driven) -> Trace:
     strays = [] if driven.workspace is None else agent.strays()
     if not driven.error:  # otherwise a call may have been stopped halfway
         served.watch.finish()
+    so_far, error = _so_far(context, seeded), driven.error
+    try:
+        if not agent.hooks.plugin_query:
+            agent.require_plugins(stderr)
+    except PluginError as cause:
+        error = cause
     return replace(
-        _so_far(context, seeded),
+        so_far,
+        hooks=hooks.in_order(agent.hooks.runs(so_far.dialogue, so_far.stop_reasons)),
         effects=served.watch.effects,
         files=RunFiles(
             seeded.workspace, driven.workspace, seeded.copied, modes, strays, driven.git, seeded.in_home
@@ -385,6 +394,6 @@ def collect(served: Served, seeded: Seeded, driven: Driven) -> Trace:
         # A recording's are read from the bytes that were sent, so that the proof sees those.
         responses=recorder.given() if recorder else player.repeater.given if player else (),
         upstream=served.upstream(),
-        error=driven.error,
+        error=error,
         reached_end=driven.reached_end,
     )

@@ -140,6 +140,19 @@ class Confine(StrEnum):
     REQUIRE = auto()
 
 
+class Dialect(StrEnum):
+    CLAUDE = auto()
+    CODEX = auto()
+    DSH = auto()
+    GEMINI = auto()
+
+
+class Plugin(Struct, frozen=True):
+    source: str  # from the folder of suite.yml
+    name: str
+    place: str  # of a run's copy, from its home
+
+
 RUN_PATH = filled().also(lambda v, at: shapes.RELATIVE_PATH.check(v.removeprefix(HOME).removeprefix(CWD), at))
 _DESTINATION = RUN_PATH.where(
     lambda v: "{{" not in v.removeprefix(HOME).removeprefix(CWD),
@@ -210,6 +223,14 @@ class Composition(Struct, frozen=True, rename="camel", dict=True):
         table(_DESTINATION, _SOURCE),
         read=lambda given: {to.removeprefix(CWD): path.removeprefix(SUITE) for to, path in given.items()},
     )
+    plugin_sources: tuple[str, ...] = key(
+        (),
+        "Folders of plugins, or of Gemini CLI's extensions, that each run installs.",
+        listing(_SOURCE),
+        at="plugins",
+        read=lambda given: [path.removeprefix(SUITE) for path in given],
+    )
+    dialect: Dialect | None = key(None, "Whose plugins, hooks and session files it has. A preset says so.")
     evidence: Literal["all", "extension"] = key(
         "all", "What is stored. `extension` is only the conversation, the MCP traffic and the files."
     )
@@ -276,6 +297,7 @@ class Composition(Struct, frozen=True, rename="camel", dict=True):
     )
     watch: tuple[str, ...] = key((), "Globs of the agent's own files, from the suite root, for --changed.")
     is_release: bool = False  # whether it runs just what its preset installs
+    plugins: tuple[Plugin, ...] = ()  # those of `plugin_sources` that could be read
     rules: Rules = field(default_factory=Rules)  # which declares the rest of the keys
 
     @property
@@ -291,6 +313,19 @@ class Composition(Struct, frozen=True, rename="camel", dict=True):
         """Each release of an agent may bring a new method, whose name no extension has a say in."""
         is_guest = self.install is not None and not self.stores_all
         return (*self.known, *[Known("acp-extension-name", why="No extension can cause it.")] * is_guest)
+
+    @property
+    def own_files(self) -> list[str]:
+        """What each run gets a copy of, from the folder of suite.yml."""
+        return [*self.copy.values(), *self.plugin_sources]
+
+    def in_sources(self, text: str) -> str:
+        """`text`, with the author's own folder in place of each run's copy of a plugin."""
+        for plugin in self.plugins:
+            text = re.sub(
+                rf"{re.escape(HOME + plugin.place)}(?![\w-])", plugin.source.replace("\\", "/"), text
+            )
+        return text
 
     @property
     def installs(self) -> list[Install]:

@@ -17,7 +17,7 @@ from snapshot.base.keys import attributes, fields_of
 from snapshot.base.shapes import TEXT, Field, Problem, Shape, filled, listing, record, table
 from snapshot.base.yamlio import KeyPath, YamlDocument
 from snapshot.formats.rules import Rules
-from snapshot.suite import profiles, servers
+from snapshot.suite import plugins, profiles, servers
 from snapshot.suite.composition import PLACEHOLDERS, SUITE, Composition
 from snapshot.suite.layers import is_release, lineage, own_model, preset, preset_names, resolved
 from snapshot.suite.package import INSTALL, Install, install_of
@@ -86,7 +86,8 @@ def composition_shape() -> Shape:
         "preset": Field(TEXT, "A built-in composition to start from. Other keys override it."),
         "extends": Field(shapes.NAME, "Another composition of this file to start from, as from a preset."),
     }
-    return record(origins | fields_of(Composition, Rules), _known_placeholders, _keeps_the_run_sealed)
+    checks = _known_placeholders, _keeps_the_run_sealed, plugins.check_key
+    return record(origins | fields_of(Composition, Rules), *checks)
 
 
 def preset_installs() -> dict[str, Install]:
@@ -208,4 +209,6 @@ def _composition(name: str, compositions: JsonObject, root: Path) -> Composition
         "ownModel": own_model(name, compositions) or "",
         "rules": attributes(Rules, value) | {"isDsh": value.get("log") == "dsh"},
     }
-    return convert(attributes(Composition, value) | from_more_than_a_key, Composition)
+    return plugins.installed(
+        convert(attributes(Composition, value) | from_more_than_a_key, Composition), root
+    )

@@ -11,6 +11,7 @@ from snapshot.base.failure import FailureKind
 from snapshot.base.jsonio import JsonObject, dig
 from snapshot.formats import names
 from snapshot.formats.acp import Permission
+from snapshot.formats.hooks import HookRun
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
@@ -43,6 +44,7 @@ class Details(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_un
     dates: dict[str, dict[str, str]] = field(default_factory=dict)  # a date's tokens -> its traits
     names_after: dict[str, list[str]] = field(default_factory=dict)  # guides tokens, and is not compared
     git: JsonObject = field(default_factory=dict)
+    hooks: list[HookRun] = field(default_factory=list)
     # For the conversation file, and compared there:
     permissions: list[Permission] = field(default_factory=list)
     changed_files: dict[str, str] = field(default_factory=dict)

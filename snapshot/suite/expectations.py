@@ -15,7 +15,8 @@ from snapshot.base.shapes import Field, Problem, Shape, choice, either, filled, 
 from snapshot.base.text import clip, printable
 from snapshot.base.yamlio import KeyPath
 from snapshot.formats import names
-from snapshot.suite import servers, verbs
+from snapshot.formats.hooks import Decision
+from snapshot.suite import hook_events, servers, verbs
 from snapshot.suite.composition import CWD, HOME, RUN_PATH
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.manifest import COMPOSITIONS
@@ -131,6 +132,10 @@ class _Conditions(Struct, frozen=True, kw_only=True, rename="camel"):
     name: str = key("", "A rule under `sideCalls` in suite.yml.", required=True)
     server: str = key("", "The server.", required=True)
     method: str = key("", "Its name in MCP, after `notifications/`.", choice(_NOTIFICATIONS), required=True)
+    event: str = key("", "As the agent names it, such as PreToolUse.", required=True)
+    decision: str = key(
+        "", "`none` leaves it to the agent. `deny` is `block`.", choice([*map(str, Decision), "deny"])
+    )
 
 
 _VERBS = {
@@ -165,6 +170,9 @@ _REASON = choice(STOP_REASONS)
 _SIDE_CALL = either(record(_of("name", "times")), string=filled())
 _MCP_CALL = record(_of("server") | {"tool": Field(filled(), "Its tool.")} | _of("times"))
 _MCP_NOTIFICATION = record(_of("server", "method", "matches", "times")).also(_if_unwanted)
+_HOOK = record(_of("event", "decision", "matches", "times", "tool", *_VERBS), _names_one_call).also(
+    _if_unwanted
+)
 
 
 class Subject(StrEnum):
@@ -181,6 +189,7 @@ class Subject(StrEnum):
     FILE = "file", either(_FILE, string=_PATH), "A file at the end.", "path"
     RESULT = "result", _RESULT, "The result of a tool call, of the parent or a child."
     PERMISSION = "permission", _some("tool", "times"), "The agent asks for permission."
+    HOOK = "hook", _HOOK, "A hook runs. `matches` is tried on what it says."
     MODEL_SAW = "modelSaw", _PATTERN, "A pattern in some request to the model.", "matches"
     MODEL_NEVER_SAW = "modelNeverSaw", _UNWANTED, "A pattern in no request to the model.", "never"
     SAID = "said", _WORDS, "What the agent said to the user.", "matches"
@@ -249,7 +258,7 @@ class Expectation(_Conditions, frozen=True, kw_only=True):
     @property
     def needs_own_process(self) -> bool:
         """A kept agent has another scenario's files in its home, and has not said all that it will."""
-        late = Subject.STDERR, Subject.SIDE_CALL, Subject.MODEL_NEVER_SAW, Subject.RUN
+        late = Subject.STDERR, Subject.SIDE_CALL, Subject.MODEL_NEVER_SAW, Subject.RUN, Subject.HOOK
         return self.subject in late or self.path.startswith(HOME)
 
     def fault(self, problem: str, hint: str) -> Fault:
@@ -336,6 +345,12 @@ def _out_of_place(one: Expectation, scenario: Scenario) -> Iterator[Fault]:
         yield one.fault(
             "only an ACP agent asks its client for permission", "Remove it, or use `profile: acp`."
         )
+    elif one.subject is Subject.HOOK and (
+        objection := hook_events.objection(one.event, one.decision, scenario)
+    ):
+        # Another release may have other events, and an expectation that needs one fails without it.
+        is_sure = composition.is_release or one.times == 0 or composition.dialect not in hook_events.DIALECTS
+        yield from [one.fault(*objection)] * is_sure
 
 
 def unknown_tools(expected: list[Expectation], tools: Collection[str]) -> Iterator[Fault]:

@@ -22,7 +22,7 @@ _TASK = "input.task"
 
 _LENGTH = 12
 _NO_PART_IN_A_RUN = (
-    *("name", "watch", "upstream", "reuse", "confine", "read_at_start", "is_release", "known"),
+    *("name", "watch", "upstream", "reuse", "confine", "read_at_start", "is_release", "known", "dialect"),
     "mcp",  # a run with servers has no digest
 )
 _NAMES_A_FILE = re.compile(r"""\{\{suite\}\}|(?:^|[\s'"=:;&|(<])(?:/(?!/)|[A-Za-z]:[/\\])\w""")
@@ -80,7 +80,7 @@ def _launch(scenario: Scenario) -> Json:
     composition, manifest = scenario.composition, scenario.manifest
     setups = {name: words for name, words in composition.setups.items() if name == manifest.workspace_setup}
     composition = structs.replace(composition, setups=setups)
-    has_files = composition.copy or composition.mcp_servers
+    has_files = composition.own_files or composition.mcp_servers
     texts = *composition.filled_texts, *manifest.environment.values()
     if (
         not composition.is_release

@@ -8,7 +8,7 @@ from enum import StrEnum
 from functools import reduce
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from snapshot.base import jsonio, patterns, shapes
 from snapshot.base.jsonio import Json, JsonObject
@@ -38,6 +38,13 @@ _REVISIONS = shapes.distinct(
 _OF_A_STUB = {"tools", "instructions", "resources", "prompts", "pageSize", "revisions"}
 
 
+class PluginServer(Struct, frozen=True):
+    """Where a plugin lists a server."""
+
+    file: str  # from the run's home
+    path: tuple[str, ...]
+
+
 class McpServer(Struct, frozen=True, rename="camel"):
     command: tuple[str, ...] = key(
         (), "The program. It speaks MCP on stdio, unless `url` is given too.", shapes.COMMAND
@@ -60,6 +67,8 @@ class McpServer(Struct, frozen=True, rename="camel"):
     revisions: tuple[str, ...] = key(
         REVISIONS, "Of a stub: the revisions of MCP that it speaks. Default: all.", _REVISIONS
     )
+    plugin: PluginServer | None = None  # if the agent learns of it from there
+    is_as_shipped: bool = False  # if so, the agent says what to start
 
     @property
     def stub_texts(self) -> list[Json]:
@@ -180,11 +189,13 @@ class McpConventions(Struct, frozen=True, rename="camel"):
     )
     url_key: str = key("url", "The key of an HTTP server's address in {{mcpConfig}}.")
     lazy: bool = key(False, "The agent connects only once it has a prompt.")
+    aliases: Mapping[str, str] = field(default_factory=dict)  # what it calls the servers of plugins
 
     def _spelled(self, template: str, tool: McpTool) -> str:
         return _filled(template, McpTool(*(patterns.compiled(self.replace).sub("_", part) for part in tool)))
 
     def name_of(self, tool: McpTool) -> str:
+        tool = tool._replace(server=self.aliases.get(tool.server, tool.server))
         name = self._spelled(self.tool_name, tool)
         return self.shorten.fitted(name, _filled(self.tool_name, tool), tool) if self.shorten else name
 

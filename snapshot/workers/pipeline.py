@@ -46,7 +46,7 @@ def judge(job: Job, case: Case, trace: Trace) -> Attempt:
         actual = render(case, trace, guessing=not job.compares).with_details(
             provider_accepted=sorted(rules.accepted)
         )
-        actual = actual.for_fresh_runs() if warnings else actual
+        actual = actual.for_fresh_runs() if warnings or trace.hooks else actual
     made = Attempt(broken, warnings, [], timings, trace, actual, file_changes.changes(trace.files))
     if job.compares:
         with timings.of("compare"):
@@ -54,9 +54,11 @@ def judge(job: Job, case: Case, trace: Trace) -> Attempt:
             if not broken and any(failure.changes for failure in made.failures):
                 made.unstorable = comparison.why_unstorable(job.scenario, actual)
             made.warnings += [details.BARE] * details.is_bare(Tree(job.scenario.root), job.scenario)
-    made.failures, made.notes = rules.failures + unmet + made.failures, made.notes + notes
+    failures = rules.failures + unmet + made.failures
+    made.failures = sorted(failures, key=lambda one: one.kind is not FailureKind.EXTENSION)
+    made.notes += notes
     made.findings, made.prompt_cache = rules.findings, cache if cache.shares else None
-    if case.scenario.is_compared:
+    if case.scenario.is_compared and not any(one.kind is FailureKind.EXTENSION for one in broken):
         made.deliveries = deliveries.of(trace)
     return made
 

@@ -22,7 +22,7 @@ def can_be_kept(scenario: Scenario) -> bool:
     composition = scenario.composition
     # Some agents keep a server, and offer its tools to the next session.
     return bool(composition.reuse) and not (
-        composition.mcp_servers or composition.copy or scenario.profile.takes_task
+        composition.mcp_servers or composition.own_files or scenario.profile.takes_task
     )
 
 

@@ -191,6 +191,7 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
             context.wire.end_turn({"kind": "interrupted"})
     async with client.peer.reading(), aclosing(client):
         await _take(client, script, last)
+        await waiting.until(lambda: context.agent.hooks.is_idle, context.agent.grace)
         context.open_after_cancel = bool(context.player and await context.player.is_left_open())
         await client.aclose()  # or its terminals would count as processes that the agent left
         await _end(client, script)

@@ -125,7 +125,7 @@ class Client:
 
     def _receive(self, frame: JsonObject) -> None:
         method, params = frame.get("method"), frame.get("params")
-        if self.context.is_for_earlier(frame):
+        if self.context.is_for_earlier(frame) or self.context.agent.hooks.takes(frame):
             self.peer.traffic.pop()
             return
         received, player = self.context.frames, self.context.player

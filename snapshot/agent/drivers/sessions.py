@@ -55,7 +55,7 @@ def _workspace(client: Client) -> JsonObject:
     servers = client.context.servers.for_acp()
     if any("url" in server for server in servers):
         _require(client, ("mcpCapabilities", "http"), "Give it only MCP servers that speak on stdio.")
-    return {"cwd": client.context.cwd, "mcpServers": servers}
+    return {"cwd": client.context.cwd, "mcpServers": servers, **client.context.agent.hooks.session_fields}
 
 
 async def _open(client: Client, step: Step, method: str, which: JsonObject) -> JsonObject:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import hmac
 import json
+import os
 import secrets
 import shutil
 import sys
@@ -20,13 +21,13 @@ from snapshot.agent.mcp import relay
 from snapshot.agent.mcp.server import Server
 from snapshot.agent.mcp.stdio import StdioTap
 from snapshot.agent.mcp.stub import Stub
-from snapshot.base import jsonio, limits
+from snapshot.base import files, jsonio, limits
 from snapshot.base.errors import ServerError
-from snapshot.base.jsonio import Json, JsonObject
+from snapshot.base.jsonio import Json, JsonObject, as_list
 from snapshot.cases.trace import McpTraffic
 from snapshot.model.server import ModelServer
 from snapshot.suite.composition import Composition
-from snapshot.suite.servers import PORT, McpServer, McpTool
+from snapshot.suite.servers import PORT, McpServer, McpTool, PluginServer
 
 _HANDED = (
     "An ACP agent is handed servers with its session. Any other must be told to read {{mcpConfig}}, "
@@ -39,6 +40,7 @@ class _Opening(msgspec.Struct):
     server: str
     cwd: str
     env: dict[str, str]
+    command: tuple[str, ...] = ()
 
 
 class Hub:
@@ -102,11 +104,28 @@ class Hub:
             self._spawn(server.watch_start())
             words = ["-I", "-S", str(self._agent.folder.mcp / "relay.py"), name]
             stdio = {"command": sys.executable, "args": words, "env": dict(server.config.env)}
-            self.entries[name] = await self._over_http(server) if server.config.url else stdio
+            entry = await self._over_http(server) if server.config.url else stdio
+            if server.config.plugin:
+                self._put_in_plugin(server.config.plugin, entry, server.config.is_as_shipped)
+            else:
+                self.entries[name] = entry
         if self._agent.reads_mcp_config:
             folder.mcp.mkdir(exist_ok=True)
             listed = {name: _keyed(entry, self._conventions.url_key) for name, entry in self.entries.items()}
             folder.mcp_config.write_bytes(jsonio.encode({"mcpServers": listed}))
+
+    def _put_in_plugin(self, place: PluginServer, entry: JsonObject, is_as_shipped: bool) -> None:
+        """The run's copy of the plugin is made to name the relay, so the agent finds it the usual way."""
+        path = self._agent.folder.guarded.home / place.file
+        holder = value = jsonio.loads(files.read_text(path))
+        for step in place.path[:-1]:
+            holder = holder[int(step) if isinstance(holder, list) else step]
+        if is_as_shipped:
+            own = holder[place.path[-1]]
+            words = [*entry["args"], own["command"], *as_list(own.get("args", []))]
+            entry = {**own, "command": entry["command"], "args": words}
+        holder[place.path[-1]] = entry
+        files.write_whole(path, jsonio.encode(value))
 
     async def _over_http(self, server: Server) -> JsonObject:
         from snapshot.agent.mcp import http  # httpx is slow to import
@@ -143,7 +162,12 @@ class Hub:
             if is_ours and opening.server in self.servers and not self._is_closed:
                 own = self._agent.launcher
                 launcher = replace(own, cwd=Path(opening.cwd), env={"PATH": own.env["PATH"], **opening.env})
-                await StdioTap(self.servers[opening.server], reader, writer).serve(launcher)
+                server = self.servers[opening.server]
+                if server.config.is_as_shipped:
+                    program, *rest = opening.command
+                    program = os.path.join(opening.cwd, program) if os.path.dirname(program) else program
+                    server.config = msgspec.structs.replace(server.config, command=(program, *rest))
+                await StdioTap(server, reader, writer).serve(launcher)
 
     def for_acp(self) -> list[JsonObject]:
         """For a request that opens a session."""

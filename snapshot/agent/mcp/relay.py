@@ -20,7 +20,7 @@ def _send_input(suite: socket.socket) -> None:
         suite.shutdown(socket.SHUT_WR)
 
 
-def main(server: str) -> None:
+def main(server: str, *command: str) -> None:
     with open(os.path.join(os.path.dirname(__file__), "address.json"), "rb") as file:
         address = json.load(file)
     # An agent may start a server again while it exits, when the suite no longer listens.
@@ -28,6 +28,7 @@ def main(server: str) -> None:
         suite = socket.create_connection(("127.0.0.1", address["port"]))
         suite.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         opening = {"key": address["key"], "server": server, "cwd": os.getcwd(), "env": dict(os.environ)}
+        opening["command"] = command  # of a plugin's server, whose variables the agent has filled in
         suite.sendall(json.dumps(opening).encode() + b"\n")
         threading.Thread(target=_send_input, args=[suite], daemon=True).start()
         while data := suite.recv(_PIECE):
@@ -37,4 +38,4 @@ def main(server: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -83,7 +83,13 @@ class Server:
         process = process or self.process
         said = process.peek_stderr().strip()[-_STDERR_SHOWN:] if process else ""
         stderr = f"\nserver stderr:\n{said}" if said else ""
-        return ServerError(printable(f"the MCP server {self.name} {error.message}{stderr}"), error.hint)
+        hint = error.hint
+        if self.config.is_as_shipped and not self.journal.has_listed:
+            hint = (
+                "Mend it in the plugin. If it needs the network, put another in its place under "
+                f"mcpServers.{self.name} in suite.yml."
+            )
+        return ServerError(printable(f"the MCP server {self.name} {error.message}{stderr}"), hint)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:

@@ -8,6 +8,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import groupby
 
 from snapshot.base import jsonio
 from snapshot.base.failure import FailureKind, Topic
@@ -18,8 +19,9 @@ from snapshot.evidence.changes import meaning
 from snapshot.evidence.changes.grouping import FileMismatch
 from snapshot.evidence.kinds.kind import LAST_RESORT, Check, Files, Kind, Part, Writing
 from snapshot.evidence.kinds.logs import Logs
-from snapshot.formats import dialogue, diff, names
-from snapshot.formats.dialogue import Breakdown, Dialogue, Prompt, ToolCall, Words
+from snapshot.formats import dialogue, diff, hooks, names
+from snapshot.formats.dialogue import Breakdown, Dialogue, End, Prompt, ToolCall, Words
+from snapshot.formats.hooks import HookRun
 from snapshot.formats.log import Log
 from snapshot.formats.values import forward_slashes
 from snapshot.suite import details
@@ -36,9 +38,9 @@ _WORD = re.compile(r"[\w.:/-]+")
 def render(logs: list[Log], known: Details) -> str:
     sections = [[_TITLE]]
     told = Dialogue(logs, permissions=known.permissions)
-    for role, parts in enumerate(told.roles):
+    for role in range(len(told.roles)):
         sections += [[f"== child {role}"]] * bool(role)
-        sections += [list(lines_of(part)) for part in parts]
+        sections += [list(lines_of(part)) for part in with_hooks(told, role, known.hooks)]
         sections += [[f"permission: {word(o.answer)}"] for o in told.other_permissions if o.role == role]
     if known.changed_files:
         sections.append(["files", *(f"  {how} {word(path)}" for path, how in known.changed_files.items())])
@@ -52,8 +54,34 @@ def as_file(sections: Iterable[list[str]]) -> str:
     return "\n\n".join(texts) + "\n"
 
 
-def lines_of(part: dialogue.Part) -> Iterator[str]:
-    if isinstance(part, Prompt):
+def with_hooks(told: Dialogue, role: int, runs: list[HookRun]) -> Iterator[dialogue.Part | list[HookRun]]:
+    """A call's hooks follow it. Of the others, some follow their prompt, and the rest end its turn."""
+    places: dict[object, list[HookRun]] = {}
+    for run in runs:
+        known = [id(call) for at in run.calls[-1:] for call in told.calls[at : at + 1]]
+        places.setdefault(known[0] if known else (run.turn, run.event in hooks.OPENING), []).append(run)
+    places = {place: found for place, found in places.items() if not role or isinstance(place, int)}
+    turn = 0
+    for part in told.roles[role]:
+        if isinstance(part, Prompt | End):
+            yield places.pop((turn, False), [])
+        turn += isinstance(part, Prompt)
+        yield part
+        yield places.pop((turn, True) if isinstance(part, Prompt) else id(part), [])
+    yield [run for place, found in places.items() if isinstance(place, tuple) for run in found]
+
+
+def _hook_lines(runs: list[HookRun]) -> Iterator[str]:
+    for run, alike in groupby(runs):
+        times = len(list(alike))
+        yield f"hook: {word(run.event)} ({run.verdict})" + f" x{times}" * (times > 1)
+        yield from (line for pair in run.said.items() for line in field(*pair))
+
+
+def lines_of(part: dialogue.Part | list[HookRun]) -> Iterator[str]:
+    if isinstance(part, list):
+        yield from _hook_lines(part)
+    elif isinstance(part, Prompt):
         yield from ("user", *indented(forward_slashes(part.text)))
     elif isinstance(part, Words):
         yield from ("thought" if part.is_thought else "assistant", *indented(forward_slashes(part.text)))

@@ -36,6 +36,9 @@ _FOLLOWING = ("ids", "used_tokens", "permissions", "changed_files", "inputs", "f
 _KNOWN = "Mend the agent. If you cannot, accept this run or refresh the scenario, to store it as known."
 _FILES = FailureKind.FILES
 _REQUESTS = Check(FailureKind.REQUEST, "the model was called in another way", _in("the request to the model"))
+_HOOKS = Check(
+    FailureKind.CONVERSATION, "the hooks ran in another way", _about(Topic.HOOK, "What a hook does")
+)
 _STRAYS = Check(
     _FILES,
     "other files were left beside the workspace",
@@ -147,6 +150,7 @@ def _sides(old: Details, new: Details) -> Iterator[tuple[Check, str, Json, Json]
             unmade = [one for one in known if not _is_among(one, calls)] or known
             distances = [len(list(diff.leaves(one, call))) for one in unmade]
             yield check, f"sideCalls.{name}", unmade[distances.index(min(distances))], call
+    yield _HOOKS, "hooks", old.as_json().get("hooks", []), new.as_json().get("hooks", [])
     yield _STRAYS, "strayFiles", old.stray_files, new.stray_files
     yield _GIT, "git", old.git, new.git
     yield _IDS, "ids", old.ids, new.ids

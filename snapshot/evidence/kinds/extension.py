@@ -52,11 +52,13 @@ class _Telling:
     def sections(self) -> Iterator[list[str]]:
         yield [TITLE]
         yield [line for offer in deliveries.offers(self._view) for line in self._offer(offer)]
-        for role, parts in enumerate(self._trace.dialogue.roles):
+        for role in range(len(self._trace.dialogue.roles)):
             yield [f"== child {role}"] * bool(role)
             prompts = 0
-            for part in parts:
-                if isinstance(part, ToolCall):
+            for part in conversation.with_hooks(self._trace.dialogue, role, self._run.hooks):
+                if isinstance(part, list):
+                    yield list(conversation.lines_of(part))
+                elif isinstance(part, ToolCall):
                     yield from self._call(part) if part.id != LOOKUP_ID else ()
                 elif part != End("completed"):
                     yield [self._shown(line, "") for line in conversation.lines_of(part)]
@@ -167,6 +169,8 @@ def _meaning(conventions: McpConventions, lines: list[str], place: Mismatch) -> 
         is_result = own.startswith(("  |", "tool: "))
         subject = f"What the model gets from {name}" if is_result else f"The call to {name}"
         return Meaning(Topic.RESULT if is_result else Topic.CALL, subject, is_whole=True, tool=called)
+    if heading.startswith("hook: "):
+        return Meaning(Topic.HOOK, f"What the {heading.split()[1]} hook does", is_whole=True)
     if heading.startswith("from "):
         return Meaning(Topic.OTHER, f"What the model is told {heading}", is_whole=True)
     return Meaning(*_SUBJECTS.get(heading, (Topic.OTHER, "The conversation")))

@@ -9,17 +9,20 @@ from enum import Enum, auto
 from itertools import chain
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
+from msgspec.structs import replace
+
 from snapshot.base import jsonio
 from snapshot.base.failure import FailureKind, Where
-from snapshot.base.jsonio import Json, dig
+from snapshot.base.jsonio import Json, dig, map_strings
 from snapshot.cases.case import Case
 from snapshot.cases.trace import Trace
 from snapshot.evidence import file_changes
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.changes.meaning import Meaning
-from snapshot.formats import diff, excerpt, frames
+from snapshot.formats import diff, excerpt, frames, hooks
 from snapshot.formats.diff import Mismatch
+from snapshot.formats.hooks import HookRun
 from snapshot.formats.host_facts import HostFacts
 from snapshot.formats.log import Log
 from snapshot.formats.normalise import Normaliser
@@ -92,6 +95,14 @@ class Rendering(NamedTuple):
         """For text that is like the model's own, but in no log."""
         facts, places, prose = self.facts, self.trace.places, self.normaliser.prose(native=True)
         return lambda text, key: forward_slashes(prose(facts(places.tokenise(escape(text))), key), key)
+
+    @property
+    def hooks(self) -> list[HookRun]:
+        shown = (
+            replace(one, said=map_strings(one.said, self.shown), command="", fault="")
+            for one in self.trace.hooks
+        )
+        return hooks.in_order(shown)
 
 
 class Writing(NamedTuple):

@@ -15,6 +15,7 @@ env:
   DISABLE_TELEMETRY: "1"
   DISABLE_AUTOUPDATER: "1"
 upstream: {url: "https://api.anthropic.com", keyEnv: ANTHROPIC_API_KEY}
+dialect: claude
 reuse: auto
 readAtStart: [".*"] # settings
 exitGraceMs: 20000 # on a busy machine it can take longer than the default

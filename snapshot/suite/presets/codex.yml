@@ -7,6 +7,7 @@ env:
   NO_BROWSER: "1"
   INITIAL_AGENT_MODE: read-only
 upstream: {url: "https://api.openai.com", keyEnv: OPENAI_API_KEY}
+dialect: codex
 reuse: auto
 readAtStart: [".*"] # settings
 exitGraceMs: 20000 # on a busy machine it can take longer than the default

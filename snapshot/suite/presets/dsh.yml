@@ -16,6 +16,7 @@ env:
   DEEPSEEK_BASE_URL: "{{modelUrl}}"
   DEEPSEEK_API_KEY: "{{modelKey}}"
 log: dsh
+dialect: dsh
 reuse: auto
 upstream: {url: "https://api.deepseek.com/anthropic", keyEnv: DEEPSEEK_API_KEY}
 model: deepseek-v4-flash

@@ -2,12 +2,15 @@
 install: {npm: "@google/gemini-cli@0.72.0"}
 # With no model named, it asks another model to choose one before each prompt.
 command: [gemini, --acp, --model, "{{model}}"]
+args:
+  headless: [--no-acp, "--prompt={{task}}"]
 model: gemini-2.5-pro
 env:
   GEMINI_API_KEY: "{{modelKey}}"
   GOOGLE_GEMINI_BASE_URL: "{{modelUrl}}"
   GEMINI_CLI_NO_RELAUNCH: "true"
 upstream: {url: "https://generativelanguage.googleapis.com", keyEnv: GEMINI_API_KEY}
+dialect: gemini
 reuse: auto
 readAtStart: [".*"] # settings and .env
 exitGraceMs: 20000 # on a busy machine it can take longer than the default
