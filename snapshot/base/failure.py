@@ -36,6 +36,7 @@ class FailureKind(StrEnum):
     SECRET = auto()
     FINDING = auto()
     EXTENSION = auto()
+    SESSION = auto()
 
     @property
     def is_difference(self) -> bool:
@@ -48,7 +49,7 @@ class FailureKind(StrEnum):
     @property
     def ends_early(self) -> bool:
         """The run may be partial, so that what it does not show says nothing."""
-        whole = FailureKind.EXPECTATION, FailureKind.WARNING, FailureKind.FINDING
+        whole = FailureKind.EXPECTATION, FailureKind.WARNING, FailureKind.FINDING, FailureKind.SESSION
         return not self.is_difference and self not in whole
 
     @property
@@ -62,6 +63,7 @@ class FailureKind(StrEnum):
             FailureKind.WARNING: "it has a warning",
             FailureKind.FINDING: "it breaks a rule",
             FailureKind.EXTENSION: "a hook or a plugin is broken",
+            FailureKind.SESSION: "its results are not those of its session",
             FailureKind.EXPECTATION: "it does not meet its expect.yml",
         }.get(self, "its run did not finish")
 

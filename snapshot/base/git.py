@@ -34,8 +34,23 @@ def hidden_by(rules: bytes, names: list[str]) -> list[str] | None:
         return _run(top, *words, given="".join(f"./{name}\0" for name in names), none_found=1)
 
 
-def _run(folder: Path, *words: str, given: str = "", none_found: int = 0) -> list[str] | None:
+@contextmanager
+def checked_out(folder: Path, revision: str) -> Iterator[Path | None]:
+    """A copy of that folder as the revision has it. The checkout and its index stay as they are."""
+    with tempfile.TemporaryDirectory(prefix="git-") as scratch:
+        top, index = Path(scratch, "files"), str(Path(scratch, "index"))
+        quiet = "-c", f"core.hooksPath={os.devnull}", "-c", "core.splitIndex=false"
+        steps = [("read-tree", "--end-of-options", revision), ("checkout-index", "--all", f"--prefix={top}/")]
+        above = next((one for one in (folder, *folder.parents) if os.path.lexists(one / ".git")), None)
+        is_made = above and all(_run(folder, *quiet, *words, index=index) is not None for words in steps)
+        yield top / folder.relative_to(above) if above and is_made else None
+
+
+def _run(
+    folder: Path, *words: str, given: str = "", none_found: int = 0, index: str = ""
+) -> list[str] | None:
     env = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
+    env |= {"GIT_INDEX_FILE": index} if index else {}
     try:
         done = subprocess.run(
             [*_COMMAND, *words], cwd=folder, env=env, input=os.fsencode(given), capture_output=True

@@ -10,6 +10,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import repeat
 from typing import Any, NoReturn, TypeAlias
 
@@ -40,6 +41,14 @@ def loads(source: str | bytes) -> Json:
     if len(data) > limits.NESTING and data.count(b"[") + data.count(b"{") > limits.NESTING:
         _check_depth(value)
     return value
+
+
+def object_in(text: str) -> JsonObject | None:
+    """None unless the text is one JSON object."""
+    with suppress(ValueError):
+        if isinstance(value := loads(text), dict):
+            return value
+    return None
 
 
 def _exact(source: str | bytes) -> Json:

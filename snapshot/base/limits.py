@@ -4,6 +4,8 @@ MIB = 1024 * 1024
 
 FILE_BYTES = 256 * MIB  # a fixture, log or sidecar; real ones are under 5 MB
 CONFIG_BYTES = 16 * MIB  # YAML and `input.json`, which may hold base64 images
+SCRIPT_BYTES = 6 * MIB  # of a script that is made from a session, before its text is escaped
+SCRIPT_PARTS = 2000  # its calls and texts
 FRAME_BYTES = 32 * MIB  # one stdout line or HTTP body; real frames reach 570 KB
 STDOUT_BYTES = 64 * MIB  # all that an agent prints in one scenario
 FRAMES = 200_000  # parsed frames cost far more memory than their bytes

@@ -8,6 +8,7 @@ from snapshot.formats.log import Log
 from snapshot.formats.script import Script
 from snapshot.suite.expectations import Expectation
 from snapshot.suite.scenario import ScenarioSettings
+from snapshot.suite.session_results import SessionResult
 from snapshot.suite.steps import InputScript
 from snapshot.suite.story import Story
 from snapshot.suite.workspace import Seed
@@ -35,6 +36,7 @@ class Case:
     fixture: Log | None = None  # the parent's log, which is the input of a profile with neither
     seed: Seed = field(default_factory=Seed)
     expected: list[Expectation] = field(default_factory=list)
+    session_results: list[SessionResult] = field(default_factory=list)
     continued: Script | None = None  # what answers in place of the live model, for as long as it fits
     inputs: Mapping[str, str] = field(default_factory=dict)  # digests of what it was compiled from
     hints: Hints = field(default_factory=Hints)

@@ -11,7 +11,7 @@ from snapshot.formats import log, names, served_responses, sidecars
 from snapshot.formats.log import Log
 from snapshot.formats.normalise import tokenised
 from snapshot.formats.script import Script
-from snapshot.suite import details, expectations, fixtures, inputs, steps, story, workspace
+from snapshot.suite import details, expectations, fixtures, inputs, session_results, steps, story, workspace
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
 
@@ -25,6 +25,7 @@ def compile_case(scenario: Scenario, with_replies: bool = True) -> Case:
     return replace(
         case,
         expected=expected,
+        session_results=session_results.read(tree, scenario.key, told),
         inputs=inputs.of(tree, scenario),
         seed=workspace.Seed.read(scenario.seed),
         hints=_hints(scenario, tree, case.fixture),

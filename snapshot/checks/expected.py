@@ -24,7 +24,7 @@ from snapshot.checks.prompt_cache import CacheUse
 from snapshot.formats import frames, sidecars
 from snapshot.formats.acp import TURN_ENDS
 from snapshot.formats.dialogue import End, Part, ToolCall, Words
-from snapshot.formats.hooks import GUARDS, Decision, HookRun
+from snapshot.formats.hooks import Decision, HookRun
 from snapshot.formats.model_request import offered
 from snapshot.formats.tokens import TOKEN, unescape
 from snapshot.suite import expectations
@@ -184,14 +184,11 @@ def _permission(run: _Run, one: Expectation) -> str:
 
 def _hooks_meant(run: _Run, one: Expectation) -> tuple[list[HookRun], list[HookRun]]:
     """The runs for its event and its calls, and those of them that did as it says."""
-    find, all_calls = run.find_unwanted if one.times == 0 else run.find, run.trace.dialogue.calls
+    find, told = run.find_unwanted if one.times == 0 else run.find, run.trace.dialogue
     calls = {id(call) for call in run.calls(one)} if one.tool or one.act else None
 
     def is_for_call(hook: HookRun) -> bool:
-        own = [all_calls[at] for at in hook.calls]
-        # The agent may not say which of a reply's calls it was, but the one that it blocked has failed.
-        if hook.decision is Decision.BLOCK and hook.event in GUARDS:
-            own = [call for call in own if call.has_failed] or own
+        own = hook.blocked(told) or [told.calls[at] for at in hook.calls]
         return calls is None or any(id(call) in calls for call in own)
 
     about = [hook for hook in run.trace.hooks if hook.event == one.event and is_for_call(hook)]
@@ -227,6 +224,18 @@ def hooks_meant_to_fail(case: Case, trace: Trace) -> list[HookRun]:
         with suppress(FormatError):  # the expectation then fails
             found += _hooks_meant(run, one)[1]
     return found
+
+
+def calls_meant_to_fail(case: Case, trace: Trace) -> set[str]:
+    """The ids of those that an expectation wants refused, and that are."""
+    run, found = _Run(case, trace, CacheUse([], "")), list[ToolCall]()
+    for one in (one for one in case.expected if one.times != 0):
+        with suppress(FormatError):  # the expectation then fails
+            if one.subject is Subject.HOOK and one.decision in (Decision.BLOCK, "deny"):
+                found += (call for hook in _hooks_meant(run, one)[1] for call in hook.blocked(trace.dialogue))
+            elif one.subject is Subject.RESULT and one.is_error:
+                found += run.calls(one)
+    return {call.id for call in found if call.has_failed}
 
 
 def _model_saw(run: _Run, one: Expectation) -> str:

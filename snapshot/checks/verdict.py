@@ -7,7 +7,16 @@ from snapshot.base.failure import Failure
 from snapshot.base.text import printable
 from snapshot.cases.case import Case
 from snapshot.cases.trace import Trace
-from snapshot.checks import diagnosis, dsh_output, expected, findings, hooks, prompt_cache, script_warnings
+from snapshot.checks import (
+    diagnosis,
+    dsh_output,
+    expected,
+    findings,
+    hooks,
+    prompt_cache,
+    script_warnings,
+    session_results,
+)
 from snapshot.checks.prompt_cache import CacheUse
 
 
@@ -37,4 +46,7 @@ def check(case: Case, trace: Trace, is_to_be_stored: bool = False) -> Checked:
     if trace.error:
         return Checked(broken, [], warnings, notes, rules, cache)
     unmet = expected.failures(case, trace, cache) if case.expected else []
+    if case.session_results:
+        unlike, more = session_results.check(case, trace, expected.calls_meant_to_fail(case, trace))
+        unmet, notes = unmet + unlike, notes + more
     return Checked(broken + dsh_output.failures(case, trace), unmet, warnings, notes, rules, cache)

@@ -73,8 +73,8 @@ def init(suite: str = Options.suite, **given: Any) -> None:
 def new(suite: str = Options.suite, **given: Any) -> None:
     """Add a scenario.
 
-    With --script or --reply it is authored, and `snapshot refresh` writes its evidence with no
-    key. Without, it is live, and `snapshot record` asks a real model. A script reads:
+    With --script, --reply or --from-session it is authored, and `snapshot refresh` writes its
+    evidence with no key. Without, it is live, and `snapshot record` asks a real model. A script reads:
 
       - prompt: Write a note.
       - tool: write_file

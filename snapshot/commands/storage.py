@@ -158,7 +158,8 @@ class _Unit:
         if len(self.files) > before and (leak := leaks.in_evidence(scenario, actual)):
             return [leaks.failure(leak)]
         superseded = guards.superseded(scenario, tree)
-        self.removed |= dict.fromkeys(superseded, key)
+        spent = filter(tree.exists, [f"{key}/{names.SESSION_RESULTS}"])
+        self.removed |= dict.fromkeys([*superseded, *spent], key)
         if self.files and not (part or superseded):
             self.replaced[key] = _replaced(scenario, actual, tree, self.mode)
         return []

@@ -5,13 +5,13 @@ Claude Code and Gemini CLI share the protocol: a hook answers with JSON, or bloc
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from enum import StrEnum, auto
 
 from msgspec import Struct, field
 
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig
+from snapshot.formats.dialogue import Dialogue, ToolCall
 
 BLOCKS = 2  # the exit status
 # Each in the order of a conversation.
@@ -59,6 +59,11 @@ class HookRun(Struct, frozen=True, omit_defaults=True):
     def verdict(self) -> str:
         return "still running" if self.status is None else f"{self.decision}, exit {self.status}"
 
+    def blocked(self, told: Dialogue) -> list[ToolCall]:
+        """The agent may not say which of a reply's calls it was, but the one that it blocked has failed."""
+        is_guard = self.decision is Decision.BLOCK and self.event in GUARDS
+        return [told.calls[at] for at in self.calls if is_guard and told.calls[at].has_failed]
+
 
 def in_order(runs: Iterable[HookRun]) -> list[HookRun]:
     """The hooks of one event run side by side, so the order in which they ended means nothing."""
@@ -72,13 +77,6 @@ def in_order(runs: Iterable[HookRun]) -> list[HookRun]:
     return sorted(runs, key=place)
 
 
-def answer_in(text: str) -> JsonObject | None:
-    with suppress(ValueError):
-        if isinstance(value := jsonio.loads(text), dict):
-            return value
-    return None
-
-
 def decided(answer: Json, *places: tuple[str, ...]) -> Decision:
     """The strictest of the words at these places, which are those that the agent reads."""
     words = {_WORDS.get(str(dig(answer, *place))) for place in places}
@@ -87,7 +85,7 @@ def decided(answer: Json, *places: tuple[str, ...]) -> Decision:
 
 
 def said(stdout: str, stderr: str) -> JsonObject:
-    if (answer := answer_in(stdout)) is None:
+    if (answer := jsonio.object_in(stdout)) is None:
         answer = {"stdout": stdout.strip()}
     own = answer.get("hookSpecificOutput")
     if isinstance(own, dict):

@@ -374,7 +374,11 @@ def collect(served: Served, seeded: Seeded, driven: Driven) -> Trace:
     strays = [] if driven.workspace is None else agent.strays()
     if not driven.error:  # otherwise a call may have been stopped halfway
         served.watch.finish()
-    so_far, error = _so_far(context, seeded), driven.error
+    so_far = _so_far(context, seeded)
+    runs = hooks.in_order(agent.hooks.runs(so_far.dialogue, so_far.stop_reasons))
+    # A hook that blocks a call leaves nothing to ask. So one script serves before and after it is mended.
+    blocked = {call.id for run in runs for call in run.blocked(so_far.dialogue)}
+    error = driven.error or next((one for id, one in context.unasked.items() if id not in blocked), None)
     try:
         if not agent.hooks.plugin_query:
             agent.require_plugins(stderr)
@@ -382,7 +386,7 @@ def collect(served: Served, seeded: Seeded, driven: Driven) -> Trace:
         error = cause
     return replace(
         so_far,
-        hooks=hooks.in_order(agent.hooks.runs(so_far.dialogue, so_far.stop_reasons)),
+        hooks=runs,
         effects=served.watch.effects,
         files=RunFiles(
             seeded.workspace, driven.workspace, seeded.copied, modes, strays, driven.git, seeded.in_home

@@ -17,7 +17,7 @@ from snapshot.suite.scenario import Suite
 
 _NOT_SEARCHED = ("workspace", "workspace.expected", "node_modules")
 _SCENARIO_FILE = re.compile(
-    r"snapshot\.ya?ml|input\.json|replay\.override\.json|(script|expect)\.yml|session(\..*)?\.jsonl"
+    r"snapshot\.ya?ml|input\.json|replay\.override\.json|(script|expect|session-results)\.yml|session(\..*)?\.jsonl"
     r"|responses\.jsonl|workspace(\.expected)?",
     re.IGNORECASE,
 )

@@ -68,9 +68,9 @@ def _with(composition: Composition, source: str, root: Path) -> Composition:
     servers, aliases = dict(composition.mcp_servers), dict(composition.mcp.aliases)
     for file, path, entry in _servers(folder, layout, manifest):
         own = path[-1]
-        is_taken = any(own == one.plugin.path[-1] for one in servers.values() if one.plugin)
-        is_taken &= all(one.plugin != _place(plugin, file, path) for one in servers.values())
-        key = f"{name}-{own}" if is_taken else own
+        place = PluginServer(f"{plugin.place}/{file}", path)
+        is_another_plugins = own in servers and servers[own].plugin not in (None, place)
+        key = f"{name}-{own}" if is_another_plugins else own
         shipped = McpServer(is_as_shipped=True) if key not in servers else servers[key]
         if shipped.is_as_shipped and not isinstance(dig(entry, "command"), str):
             raise FormatError(
@@ -78,14 +78,10 @@ def _with(composition: Composition, source: str, root: Path) -> Composition:
                 f"Put a stub in its place, as in `mcpServers: {{{key}: {{tools: []}}}}`. To really call "
                 "it in each replay, give its `url` there.",
             )
-        servers[key] = replace(shipped, plugin=_place(plugin, file, path))
+        servers[key] = replace(shipped, plugin=place)
         aliases[key] = layout.server_name.format(plugin=name, server=own)
     mcp = replace(composition.mcp, aliases=aliases)
     return replace(composition, plugins=(*composition.plugins, plugin), mcp_servers=servers, mcp=mcp)
-
-
-def _place(plugin: Plugin, file: str, path: tuple[str, ...]) -> PluginServer:
-    return PluginServer(f"{plugin.place}/{file}", path)
 
 
 def _require_plugin(folder: Path, layout: _Layout) -> None:

@@ -171,7 +171,7 @@ def _run(response: JsonObject, calls: tuple[int, ...], turn: int, end: _Complain
         fault, stderr = "gave an answer that the agent refused", stderr.partition(_SCHEMA)[0]
     else:
         fault = hooks.fault_of(end.status, stderr, end.command)
-    decision = Decision.BLOCK if end.status else hooks.decided(hooks.answer_in(stdout), *_DECISIONS)
+    decision = Decision.BLOCK if end.status else hooks.decided(jsonio.object_in(stdout), *_DECISIONS)
     said = hooks.said(stdout, stderr)
     return HookRun(
         end.event, Decision.ERROR if fault else decision, end.status, turn, calls, said, end.command, fault

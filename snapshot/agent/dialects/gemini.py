@@ -82,7 +82,7 @@ def _run(event: str, record: JsonObject, calls: tuple[int, ...], turn: int) -> H
     stdout, stderr = record.get("stdout", ""), record.get("stderr", "")
     fault = "timed out" if status is None else hooks.fault_of(status, stderr, command)
     # It takes an answer from either stream and with any status, and the status alone blocks nothing.
-    answer = hooks.answer_in(text := stdout.strip() or stderr.strip())
+    answer = jsonio.object_in(text := stdout.strip() or stderr.strip())
     decision = Decision.BLOCK if status and text and answer is None else hooks.decided(answer, ("decision",))
     said = hooks.said(stdout, stderr)
     return HookRun(event, Decision.ERROR if fault else decision, status, turn, calls, said, command, fault)

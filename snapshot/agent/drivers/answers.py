@@ -58,7 +58,7 @@ class ByCall:
     def __init__(self, script: InputScript, context: DriverContext) -> None:
         self._file, self._failures, self._is_lenient = script.file, context.failures, context.is_lenient
         self._left = {call: deque(call.answers) for call in script.calls or ()}
-        self._otherwise = _otherwise(context)
+        self._otherwise, self._unasked = _otherwise(context), context.unasked
 
     def take(self, ids: Collection[str]) -> Answer:
         calls = [call for call in self._left if call.id in ids]
@@ -80,7 +80,7 @@ class ByCall:
 
     def finish(self) -> None:
         for call in (call for call, left in self._left.items() if left and not self._is_lenient):
-            raise AgentError(
+            self._unasked[call.id] = AgentError(
                 f"{self._file}:{call.line}: {call.tool} has the answer {self._left[call][0]}, but the agent "
                 "did not ask for permission",
                 "If it need not ask, remove `answer`.",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from snapshot.agent import process_tree
 from snapshot.agent.drivers.events import EventWriter
 from snapshot.agent.process import how_it_ended
-from snapshot.base.errors import CrashError
+from snapshot.base.errors import AgentError, CrashError
 from snapshot.base.failure import Failure
 from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.cases.case import Case
@@ -76,6 +76,7 @@ class DriverContext:
     result: Json = None  # the profile's one value: headless output, or the sdk's final response
     literals: dict[str, str] = field(default_factory=dict)  # more tokens for this run
     failures: list[Failure] = field(default_factory=list)  # found without stopping the run
+    unasked: dict[str, AgentError] = field(default_factory=dict)  # by the call whose `answer` was not needed
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     permissions: list[Permission] = field(default_factory=list)

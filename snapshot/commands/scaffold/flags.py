@@ -1,11 +1,14 @@
 """The flags of `init` and `new`, apart from the commands, so that help need not import those."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from snapshot.base.errors import UsageError
 from snapshot.base.shapes import NAME, filled
+from snapshot.base.text import clip
 from snapshot.planning.flags import fitting, flag
 from snapshot.planning.options import preset_name
 from snapshot.suite import layers, profiles
@@ -14,12 +17,23 @@ from snapshot.suite.manifest import PLATFORMS
 from snapshot.suite.scenario import Mode
 
 USUAL_AGENTS = ("claude", "codex", "gemini", "opencode")
+ALL_TURNS = range(1, 10**9)
 
 
 def _answers() -> Sequence[str]:
     from snapshot.suite import steps
 
     return steps.ANSWER_KINDS
+
+
+def _turns(label: str, given: object) -> range:
+    found = re.fullmatch(r"([1-9][0-9]{0,8})(-([0-9]{1,9})?)?", str(given))
+    chosen = found and range(int(found[1]), int(found[3] or ALL_TURNS[-1] if found[2] else found[1]) + 1)
+    if not chosen:
+        raise UsageError(
+            f"{label} {clip(str(given), 40)} is no range of turns", "Write it like 2, 2-4 or 2-."
+        )
+    return chosen
 
 
 @dataclass(frozen=True)
@@ -60,6 +74,12 @@ class NewFlags:
     )
     reply: Sequence[str] = flag((), "TEXT", "What the model answers. Give one for each --prompt.")
     script: str = flag("", "FILE", "The whole story, to keep as the scenario's script.yml.")
+    from_session: str = flag(
+        "", "FILE", "Make the script from a session file of Claude Code, Codex, Gemini CLI or dsh."
+    )
+    turns: range | None = flag(
+        None, "RANGE", "Of that session, such as 2, 2-4 or 2-. Default: all.", parse=_turns
+    )
     profile: str = flag(
         "",
         "PROFILE",
@@ -74,7 +94,11 @@ class NewFlags:
     )
     prompt_source: str = flag("", "KEY", "For a new class: the pin whose system prompt it shares.")
     tools_source: str = flag("", "KEY", "For a new class: the pin whose tools it shares.")
-    workspace: str = flag("", "DIR", "The agent starts with the files that git would take from this folder.")
+    workspace: str = flag(
+        "",
+        "DIR",
+        "The agent starts with what git would take from this folder, or with this git revision.",
+    )
     final: bool = flag(False, "", "Always so: the files that the agent leaves are compared.")
     permission: str = flag(
         "",
@@ -96,7 +120,7 @@ class NewFlags:
 
     @property
     def authored(self) -> bool:
-        return bool(self.reply or self.script)
+        return bool(self.reply or self.script or self.from_session)
 
     @property
     def mode(self) -> Mode:
@@ -105,7 +129,11 @@ class NewFlags:
 
     @property
     def in_repository(self) -> bool:
-        return bool(self.workspace) and os.path.lexists(Path(self.workspace, ".git"))
+        return self.is_revision or (bool(self.workspace) and os.path.lexists(Path(self.workspace, ".git")))
+
+    @property
+    def is_revision(self) -> bool:
+        return bool(self.workspace) and not os.path.isdir(self.workspace)
 
     @property
     def rules(self) -> profiles.Profile:

@@ -49,7 +49,7 @@ def _node(value: Json, indent: str, is_entry: bool = False) -> str:
         lines = body.split("\n")
         if (
             len(lines) > 1
-            and all(ln.isprintable() and ln == ln.rstrip() for ln in lines)
+            and all(ln.expandtabs().isprintable() and ln == ln.rstrip() for ln in lines)
             and lines[0][:1].strip()
             and lines[-1]
         ):

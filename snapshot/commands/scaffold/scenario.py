@@ -3,15 +3,15 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from snapshot.base import files, jsonio, limits, yamlio
 from snapshot.base.errors import UsageError
 from snapshot.base.shapes import choice, listed
 from snapshot.commands.scaffold import new_files, seed_files
-from snapshot.commands.scaffold.flags import NewFlags
+from snapshot.commands.scaffold.flags import ALL_TURNS, NewFlags
 from snapshot.commands.scaffold.new_files import command, schema_comment, schema_path
+from snapshot.commands.scaffold.sessions import scenario_files
 from snapshot.evidence import guards, leaks
 from snapshot.formats import names
 from snapshot.formats.tokens import escape
@@ -22,6 +22,10 @@ from snapshot.suite.fixtures import Tree
 from snapshot.suite.manifest import MANIFEST_FILE
 from snapshot.suite.scenario import GIT, Scenario, Suite
 
+_NO_FILES = (
+    "note: the agent starts with no files. --workspace names a folder or a git revision to take them from"
+)
+
 
 def new(request: NewFlags) -> list[str]:
     """Returns what to tell the user. On any error the suite is as it was."""
@@ -29,31 +33,63 @@ def new(request: NewFlags) -> list[str]:
     agents = _agents(request, suite)
     request = replace(request, profile=request.profile or _shared_profile(agents))
     _check_flags(request)
-    if not request.script:
-        _check_turns(request)
-    contents, folder = dict(_contents(request, suite, agents)), request.root / request.key
+    told: list[str] = []
+    if request.from_session:
+        session = scenario_files.convert(
+            Path(request.from_session), request.turns or ALL_TURNS, agents[0], request.rules
+        )
+        own = {names.SCRIPT: schema_comment(suite.root, request.key, "script") + session.script}
+        own |= {names.SESSION_RESULTS: session.results} if session.results else {}
+        told = session.told + [_NO_FILES] * bool(session.results and not request.workspace)
+    else:
+        own = dict(_story(request, suite))
+    contents = {name: text.encode() for name, text in own.items()}
+    # Last, so that the folder is a scenario only once it is whole.
+    contents[MANIFEST_FILE], folder = _manifest(request, suite, agents), request.root / request.key
     if os.path.lexists(folder):
         raise UsageError(f"{folder} already exists, and new never overwrites", "Choose another name.")
-    source, seed = Path(request.workspace), folder / workspace.SEED
-    entries, left_out = seed_files.taken(source, seed) if request.workspace else ([], [])
-    places = [(name, data.decode()) for name, data in contents.items()]
-    for agent in agents:
-        leaks.refuse([*places, *leaks.in_workspace(entries)], agent)
-    with new_files.Creation() as creation:
+    with seed_files.source_of(request) as source, new_files.Creation() as creation:
+        entries, left_out = seed_files.taken(source, request, agents) if request.workspace else ([], [])
+        places = [(name, data.decode()) for name, data in contents.items()]
+        for agent in agents:
+            leaks.refuse([*places, *leaks.in_workspace(entries)], agent)
         creation.folder(folder)
-        notes = [*seed_files.write(source, seed, entries), *left_out] if request.workspace else []
+        notes = (
+            [*seed_files.write(source, folder / workspace.SEED, entries), *left_out]
+            if request.workspace
+            else []
+        )
         for name, data in contents.items():
             creation.file(folder / name, data)
         made = _loaded(request)
     wrote = [f"wrote {folder / name}" for name in contents]
     notes += _repository_note(request, made[0])
-    return [*wrote, *notes, *_pin_note(made), f"next: {_next_command(request, made, suite)}"]
+    return [*wrote, *notes, *_pin_note(made), *told, f"next: {_next_command(request, made, suite)}"]
 
 
 def _agents(request: NewFlags, suite: Suite) -> list[Composition]:
     known = list(suite.compositions)
+    if request.from_session:
+        known = _of_its_agent(request, suite)
     given = request.composition or (["default"] if "default" in known else known)
-    return [suite.compositions[fitting(choice(known))("--composition", one)] for one in dict.fromkeys(given)]
+    chosen = [
+        suite.compositions[fitting(choice(known))("--composition", one)] for one in dict.fromkeys(given)
+    ]
+    if request.from_session and chosen[1:]:
+        raise UsageError(
+            "--from-session is for one composition", f"Name one, as in --composition {known[0]}."
+        )
+    return chosen
+
+
+def _of_its_agent(request: NewFlags, suite: Suite) -> list[str]:
+    dialect = scenario_files.dialect_of(Path(request.from_session))
+    if found := [name for name, one in suite.compositions.items() if one.dialect is dialect]:
+        return found
+    raise UsageError(
+        f"{request.from_session} is a session of {dialect}, which no composition of this suite runs",
+        f"Add one to suite.yml, as in `{dialect}: {{preset: {dialect}, evidence: extension}}`.",
+    )
 
 
 def _shared_profile(agents: list[Composition]) -> str:
@@ -67,6 +103,11 @@ def _shared_profile(agents: list[Composition]) -> str:
 
 
 def _check_flags(request: NewFlags) -> None:
+    if request.from_session and (request.script or request.prompt or request.reply or request.answer):
+        hint = "Edit the script once it is written."
+        raise UsageError("--from-session takes no --script, --prompt, --reply or --answer", hint)
+    if request.turns and not request.from_session:
+        raise UsageError("--turns needs --from-session", "It chooses among the turns of a session.")
     if request.script and (request.prompt or request.reply or request.answer):
         raise UsageError("--script takes no --prompt, --reply or --answer", "Put them in the file.")
     if request.reply and request.answer:
@@ -91,40 +132,43 @@ def _check_turns(request: NewFlags) -> None:
         raise UsageError(f"a live {request.profile} scenario starts with one prompt", hint)
 
 
-def _contents(request: NewFlags, suite: Suite, agents: list[Composition]) -> Iterator[tuple[str, bytes]]:
-    schema = partial(schema_path, suite.root, request.key)
-    header_class, is_pin = _header(request, suite, [agent for agent in agents if agent.stores_all])
+def _story(request: NewFlags, suite: Suite) -> Iterator[tuple[str, str]]:
     if request.script:
         yield names.SCRIPT, _script(request, suite)
-    elif request.reply:
+        return
+    _check_turns(request)
+    if request.reply:
         turns = zip(request.prompt, request.reply, strict=True)
         told = new_files.entries([one for text, reply in turns for one in ({"prompt": escape(text)}, reply)])
-        yield names.SCRIPT, (schema_comment(suite.root, request.key, "script") + told).encode()
+        yield names.SCRIPT, schema_comment(suite.root, request.key, "script") + told
     elif request.rules.has_steps:
         prompts = ({"op": "prompt", "text": text} for text in request.prompt)
         script = [{"op": "initialize"}, {"op": "newSession"}, *prompts]
-        yield steps.INPUT_FILE, _input(script, request.answer, schema("input"))
-    # Last, so that the folder is a scenario only once it is whole.
-    manifest = new_files.render(
+        yield steps.INPUT_FILE, _input(script, request.answer, schema_path(suite.root, request.key, "input"))
+
+
+def _manifest(request: NewFlags, suite: Suite, agents: list[Composition]) -> bytes:
+    header_class, is_pin = _header(request, suite, [agent for agent in agents if agent.stores_all])
+    return new_files.render(
         MANIFEST_FILE,
         request=request,
-        schema=schema("snapshot"),
+        schema=schema_path(suite.root, request.key, "snapshot"),
         header_class=header_class,
         pin=is_pin,
         agents=[agent.name for agent in agents],
-        allows=request.rules.has_steps and (len(agents) > 1 or not agents[0].stores_all),
+        allows=request.rules.has_steps
+        and bool(agents[1:] or request.from_session or not agents[0].stores_all),
         workspace=["final: true"] + [f"setup: {GIT}"] * request.in_repository,
         task="" if request.authored or request.rules.has_steps else request.prompt[0],
     )
-    yield MANIFEST_FILE, manifest
 
 
-def _script(request: NewFlags, suite: Suite) -> bytes:
+def _script(request: NewFlags, suite: Suite) -> str:
     """The author's own text, with its comments."""
     text = files.read_text(Path(request.script), request.script, limits.CONFIG_BYTES)
     story.parse(yamlio.parse(text, request.script), request.rules)
     comment = "" if "yaml-language-server" in text else schema_comment(suite.root, request.key, "script")
-    return (comment + text).encode()
+    return comment + text
 
 
 def _header(request: NewFlags, suite: Suite, agents: list[Composition]) -> tuple[str, bool]:
@@ -152,7 +196,7 @@ def _usual_class(request: NewFlags, composition: Composition, peers: list[Scenar
     return next((name for name in choices if name not in taken), f"{profile}-{place}")
 
 
-def _input(script: list[dict[str, str]], answers: Sequence[str], schema: str) -> bytes:
+def _input(script: list[dict[str, str]], answers: Sequence[str], schema: str) -> str:
     """One step a line, as people write it."""
 
     def rows(values: list[dict[str, str]]) -> str:
@@ -164,7 +208,7 @@ def _input(script: list[dict[str, str]], answers: Sequence[str], schema: str) ->
         "steps": rows(script),
         "permissionAnswers": answers and rows([{"kind": kind} for kind in answers]),
     }
-    return ("{\n" + ",\n".join(f'  "{k}": {v}' for k, v in members.items() if v) + "\n}\n").encode()
+    return "{\n" + ",\n".join(f'  "{k}": {v}' for k, v in members.items() if v) + "\n}\n"
 
 
 def _loaded(request: NewFlags) -> list[Scenario]:
@@ -191,7 +235,8 @@ def _repository_note(request: NewFlags, scenario: Scenario) -> list[str]:
         else "runs your setup"
     )
     return [
-        f"note: {request.workspace} is a git repository. Its history is left out; "
+        f"note: {request.workspace} is a git {'revision' if request.is_revision else 'repository'}. "
+        "Its history is left out; "
         f"`workspace.setup: git` {makes}"
     ]
 

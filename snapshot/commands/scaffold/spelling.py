@@ -1,6 +1,5 @@
 """The plainest entry of `script.yml` that is served just as a given reply is."""
 
-from contextlib import suppress
 from dataclasses import replace
 from itertools import count, product
 
@@ -28,10 +27,7 @@ def plain(entry: ScriptEntry) -> ScriptEntry:
 
 
 def _mapping(call: Block) -> JsonObject | None:
-    with suppress(ValueError):
-        if isinstance(value := jsonio.loads(call["arguments"]), dict) and not call.get("custom"):
-            return value
-    return None
+    return None if call.get("custom") else jsonio.object_in(call["arguments"])
 
 
 def of(entry: ScriptEntry, first_id: int, by_bytes: bool) -> JsonObject:
