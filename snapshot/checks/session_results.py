@@ -8,8 +8,7 @@ from snapshot.cases.case import Case
 from snapshot.cases.trace import Trace
 from snapshot.formats import excerpt, names
 from snapshot.formats.diff import Mismatch
-from snapshot.formats.tokens import escape
-from snapshot.suite.session_results import comparable
+from snapshot.suite.session_results import comparable, tokenised
 
 
 def check(case: Case, trace: Trace, refused: Collection[str]) -> tuple[list[Failure], list[str]]:
@@ -18,7 +17,7 @@ def check(case: Case, trace: Trace, refused: Collection[str]) -> tuple[list[Fail
     results = {call.id: call.any_result for call in trace.dialogue.calls}
     for at, one in enumerate(case.session_results):
         text = "(no result)" if (result := results.get(one.id)) is None else result
-        now = comparable(trace.places.tokenise(escape(text)), case.scenario.composition)
+        now = comparable(tokenised(trace.places, text), case.scenario.composition)
         if now != one.result and one.id in refused:
             if later := len(case.session_results[at + 1 :]):
                 what = f"{counted(later, 'later result')} went unchecked against the session"
@@ -30,6 +29,6 @@ def check(case: Case, trace: Trace, refused: Collection[str]) -> tuple[list[Fail
         f"{key}/{names.SEED}/ must hold the files that the first turn began with. If a difference is "
         f"harmless, such as a time, remove that `result` from {path}, or delete the file."
     )
-    message = f"{counted(len(places), 'call')} gave another result (+) than in the session (-)"
+    message = f"{counted(len(places), 'call')} gave another result than in the session"
     lines = [one.line for one in case.session_results]
     return excerpt.failures(FailureKind.SESSION, message, places, path, lines=lines, hint=hint), notes

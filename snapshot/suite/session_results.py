@@ -14,6 +14,7 @@ from snapshot.base.shapes import TEXT, Field, listing, record
 from snapshot.base.text import clip
 from snapshot.formats import names
 from snapshot.formats.places import Places
+from snapshot.formats.tokens import escape
 from snapshot.formats.values import Values, forward_slashes
 from snapshot.suite.composition import Composition
 from snapshot.suite.fixtures import Tree
@@ -35,10 +36,18 @@ class SessionResult(NamedTuple):
     line: int
 
 
-def comparable(tokenised: str, composition: Composition) -> str:
-    """A result with the composition's own tokens, no secret, and a digest for the end of a long one."""
-    text = _NOT_THE_TOOLS.sub("", tokenised).replace("/{{cwd:relative}}", "{{cwd}}")
-    text = Values(Places(), composition.rules)(text)
+def tokenised(places: Places, text: str) -> str:
+    """Also after an escaped line end, or before a shell's `&`. A path that stayed would be a real one."""
+    text = escape(text)
+    for name in (name for name in ("cwd", "home") if name in places.paths):
+        path = rf"(?:(?<![\w.}}/\\-])|(?<=\\[nt])){re.escape(places.paths[name][0])}(?![\w-]|\.\w)"
+        text = re.sub(path, f"{{{{{name}}}}}", text)
+    return places.tokenise(text)
+
+
+def comparable(text: str, composition: Composition) -> str:
+    """With the composition's own tokens, no secret, and a digest for the end of a long result."""
+    text = Values(Places(), composition.rules)(_NOT_THE_TOOLS.sub("", text))
     text = secrets.redact(forward_slashes(text)).strip()
     digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
     return (

@@ -20,7 +20,8 @@ def read(given: Rows) -> Items:
             yield place, items.COMPACTION
         elif kind in ("session_meta", "turn_context"):
             allowed = strings([dig(payload, "permission_profile"), dig(payload, "sandbox_policy")])
-            yield place, items.Setting(string(payload, "cwd"), "agent" * bool(_WRITING & set(allowed)))
+            mode = "" if _WRITING.isdisjoint(allowed) else "workspace-write"
+            yield place, items.Setting(string(payload, "cwd"), mode)
         elif kind == "event_msg":
             yield from ((place, item) for item in _event(payload))
         elif kind == "response_item" and not dig(row, "metadata", "compaction_output"):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -18,7 +18,6 @@ from snapshot.commands.scaffold.sessions.turns import Reply, Session, Turn
 from snapshot.evidence import leaks
 from snapshot.formats import names
 from snapshot.formats.places import Places
-from snapshot.formats.tokens import escape
 from snapshot.suite import script_file, session_results, story, verbs
 from snapshot.suite.composition import CWD, Composition, Dialect
 from snapshot.suite.profiles import Profile
@@ -93,10 +92,7 @@ def _tokeniser(cwd: str, path: Path, dialect: Dialect) -> Callable[[str], str]:
     homes += [usual[0]] if (usual := _USUAL_HOME.match(cwd)) else []
     paths = {"cwd": (cwd,), "home": tuple(homes)}
     places = Places({name: own for name, own in paths.items() if own and own[0].strip("/\\")})
-    # A shell also ends a path at `&` or `|`, and a path that stays would be the user's real one.
-    start = r"(?:(?<![\w.}/\\-])|(?<=\\[nt]))"
-    rest = re.compile(rf"{start}{re.escape(cwd)}(?![\w-]|\.\w)" if cwd.strip("/\\") else "(?!)")
-    return lambda text: places.tokenise(rest.sub(CWD[:-1], escape(text)))
+    return partial(session_results.tokenised, places)
 
 
 class _Writer:
