@@ -239,6 +239,7 @@ class Trace:
     host: Host | None = None  # None if the agent never started
     passed: Mapping[str, str] = field(default_factory=dict)  # the host's variables
     typed: Sequence[str] = ()  # the prompts, if the log was kept from the wire
+    expanded: Sequence[str] = ()  # those of them that the agent wrote, as it does for a command
 
     # How it ended.
     error: Exception | None = None  # what stopped it

@@ -19,7 +19,6 @@ from snapshot.base.jsonio import as_list, dig, dumps, objects, strings
 from snapshot.base.text import clip, counted, printable
 from snapshot.cases.case import Case
 from snapshot.cases.trace import STDERR_CUT, McpTraffic, Probe, Trace
-from snapshot.checks import hooks
 from snapshot.checks.prompt_cache import CacheUse
 from snapshot.formats import frames, sidecars
 from snapshot.formats.acp import TURN_ENDS
@@ -205,7 +204,8 @@ def _hook(run: _Run, one: Expectation) -> str:
         said = "".join(
             f", {name}: {run.quoted(v if isinstance(v, str) else dumps(v))}" for name, v in hook.said.items()
         )
-        return f"the {hooks.named(hook, run.trace)} ({hook.verdict}){said}"
+        call = "".join(f" for {run.trace.dialogue.calls[at].name}" for at in hook.calls[:1])
+        return f"the {hook.event} hook{call} ({hook.verdict}){said}"
 
     about, fitting = _hooks_meant(run, one)
     if _is_enough(one, len(fitting)):
@@ -242,7 +242,10 @@ def _model_saw(run: _Run, one: Expectation) -> str:
     if not run.sent_texts:
         return "the model was never called"
     if one.matches and not any(run.find(one.matches, text) for text in run.sent_texts):
-        return f"nothing like it in {counted(len(run.trace.calls), 'request')}"
+        # A skill that is not found, or a file, is told of only in its call's result.
+        failed = (call for call in run.own_calls if call.has_failed)
+        causes = [f"{call.name} failed with {run.quoted(call.any_result or '')}" for call in failed]
+        return f"nothing like it in {counted(len(run.trace.calls), 'request')}{_listed(causes)}"
     return _in_texts(run, one, run.sent_texts, "a request holds") if one.never else ""
 
 

@@ -12,11 +12,6 @@ from snapshot.formats.hooks import GUARDS, Decision, HookRun
 _LINES, _WIDTH = 12, 200
 
 
-def named(run: HookRun, trace: Trace) -> str:
-    """Such as `PreToolUse hook for Bash`."""
-    return f"{run.event} hook" + "".join(f" for {trace.dialogue.calls[at].name}" for at in run.calls[:1])
-
-
 def _fault(run: HookRun, trace: Trace) -> str:
     calls = [trace.dialogue.calls[at] for at in run.calls]
     has_run = calls and all(call.has_failed is False for call in calls)
@@ -39,7 +34,7 @@ def failures(case: Case, trace: Trace, expected: Collection[HookRun]) -> list[Fa
     for run in (run for run in trace.hooks if run not in expected):
         if fault := _fault(run, trace):
             words = _words(run)
-            lines = [f"the {named(run, trace)} {fault}", *[f"command: {run.command}"] * bool(run.command)]
+            lines = [f"the {run.event} hook {fault}", *[f"command: {run.command}"] * bool(run.command)]
             text = trace.places.tokenise("\n".join([*lines, *(f"  {line}" for line in words)]))
             lines = case.scenario.composition.in_sources(text).split("\n")
             message = printable("\n".join(clip(line, _WIDTH) for line in lines))
@@ -50,5 +45,5 @@ def failures(case: Case, trace: Trace, expected: Collection[HookRun]) -> list[Fa
             )
             # A module that several hooks import fails in each of them.
             cause = f"{fault} {max(words[-1:], default=run.event)}"
-            found.setdefault(cause, Failure(FailureKind.EXTENSION, message, hint, subject=cause))
+            found.setdefault(cause, Failure(FailureKind.EXTENSION, message, hint))
     return list(found.values())

@@ -5,11 +5,13 @@ The rest is the agent's prose, which changes with each release and is no part of
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 
 from snapshot.base.jsonio import strings
 from snapshot.formats.model_request import ModelRequest
 
 _TELLING = 12  # characters, from which a text is not found by chance
+_HEADING = re.compile(r"#+ \w+(?: \w+)?$")
 _WORD = re.compile(r"\w+")
 _QUOTED = re.compile(r'"([^"]+)"|\'([^\']+)\'|`([^`]+)`')
 _VALUE = re.compile(r"[\w-]+: +(.+)")  # as in the front matter of a skill
@@ -26,6 +28,7 @@ class OwnWords:
             for line in dict.fromkeys(map(str.strip, text.splitlines()))
             if re.search(r"[^\W\d_]", line)
         ]
+        self._after = {one: following[1] for one, following in pairwise([*self._lines, ("", "")])}
         self._read = set(prompts)
 
     def new_in(self, request: ModelRequest | None) -> dict[str, list[str]]:
@@ -38,29 +41,26 @@ class OwnWords:
         )
         told = "\n".join(text for text in texts if text not in self._read)
         self._read.update(texts)
-        whole_lines, words = set(map(str.strip, told.splitlines())), set(_WORD.findall(told))
+        whole_lines, words = set(map(str.strip, told.splitlines())) - {""}, set(_WORD.findall(told))
 
         def is_told(phrase: str) -> bool:
             is_telling = len(phrase) >= _TELLING and " " in phrase
             return is_telling and words.issuperset(_WORD.findall(phrase)[1:-1]) and phrase in told
 
-        found: dict[str, list[str]] = {}
-        matched = set()
+        found: dict[str, dict[str, list[str]]] = {}  # the phrases of each line of each source
         for name, line in self._lines if told else ():
-            if (
-                phrases := [line]
-                if line in whole_lines or is_told(line)
-                else list(filter(is_told, _pieces(line)))
-            ):
-                found.setdefault(name, []).extend(phrases)
-                matched.add((name, line))
-        shown: dict[str, list[str]] = {}
-        # A plugin's files share many lines. Those of the one that was told say nothing of the others.
-        for name in sorted(found, key=lambda name: -len(found[name])):
-            if not {phrase for phrases in shown.values() for phrase in phrases}.issuperset(found[name]):
-                shown[name] = found[name]
-        self._lines = [pair for pair in self._lines if pair[0] not in shown or pair not in matched]
-        return {name: phrases for name, phrases in found.items() if name in shown}
+            phrases = [line] if line in whole_lines or is_told(line) else list(filter(is_told, _pieces(line)))
+            # An agent's own prompt has headings such as `## Examples` too.
+            following = self._after[name, line]
+            if phrases and (not _HEADING.match(line) or following in whole_lines or is_told(following)):
+                found.setdefault(name, {})[line] = phrases
+        # A plugin's files share many phrases. Those of the one that was told say nothing of the others.
+        taken = ""
+        for name in sorted(found, key=lambda name: -sum(map(len, chain(*found[name].values())))):
+            found[name] = {line: own for line, own in found[name].items() if any(p not in taken for p in own)}
+            taken += "".join(f"{phrase}\n" for phrase in chain(*found[name].values()))
+        self._lines = [(name, line) for name, line in self._lines if line not in found.get(name, ())]
+        return {name: list(chain(*lines.values())) for name, lines in found.items() if lines}
 
 
 def _pieces(line: str) -> Iterator[str]:

@@ -30,6 +30,7 @@ class WireLog:
         self._normalise = normalise
         self._injected = injected
         self.typed: set[str] = set()  # the prompts, and the tasks of children
+        self.expanded: set[str] = set()  # those that the agent made of a prompt, as of a command
         self._sessions: list[WireSession] = []
         self._callers: dict[str, WireSession] = {}
 
@@ -74,6 +75,7 @@ class WireLog:
             said = [one for one in call.request.messages if one["role"] != "system"] if call.session else []
             texts = messages.texts(said[-1]["content"]) if dig(said, -1, "role") == "user" else []
             task = [text for text in texts if not any(patterns.search(one, text) for one in self._injected)]
+            self.expanded.update(() if is_child else set(task) - self.typed)
             self.typed.update(task)
             if is_child and task != texts:  # so its message will be logged as context
                 _queue(self._callers[call.session], task)

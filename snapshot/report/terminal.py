@@ -33,6 +33,7 @@ _DIFF_LINES = 40
 _DIFF_WIDTH = 200
 _STDERR_LINES = 20
 _LISTED = 100
+_FOLDED = 3
 _PARTS = 80
 _KEYS_NAMED = 5  # more would bury what is said of them; report.json names them all
 _NATURE_STYLES = {Nature.BEHAVIOUR: "red", Nature.WORDING: "yellow"}
@@ -63,15 +64,27 @@ def round_lines(report: Report, replayed: Collection[str], colour: bool) -> Iter
 
 def _body(report: Report, shown: list[Cause], colour: bool) -> Iterator[Line]:
     printed: set[str] = set()  # the hints and paths that later sections need not repeat
+    folded = [cause for cause in shown if report.mode is Mode.REPLAY and _breaks_an_expectation(cause)]
+    shown = [cause for cause in shown if cause not in folded]
     for _, causes in groupby(shown, lambda cause: _section_key(cause, report.mode)):
         yield []
         yield from _section(report, list(causes), printed, colour)
+    if folded:
+        yield from ([], [("These changes come with that, and the report has each in full:", "dim")])
+        yield from _titles(folded, _FOLDED, 2)
     for fault in report.faults:
         yield []
         yield from _fault(report, fault)
     yield []
     yield from _remarks(report)
     yield from _overview(shown)
+
+
+def _breaks_an_expectation(cause: Cause) -> bool:
+    """Such a change is to be mended, and the expectation says best what is wrong."""
+    failures = (failure for verdict in cause.verdicts for failure in verdict.failures)
+    is_behaviour = cause.topic is not None and cause.nature is Nature.BEHAVIOUR
+    return is_behaviour and any(failure.kind is FailureKind.EXPECTATION for failure in failures)
 
 
 def _ending(report: Report, page: Path | None) -> Iterator[Line]:
@@ -202,13 +215,17 @@ def _overview(causes: list[Cause]) -> Iterator[Line]:
     if len(changes) < 2:
         return
     behaviour = [cause for cause in changes if cause.nature is Nature.BEHAVIOUR]
-    for cause in behaviour[:_LISTED]:
-        where = f" ({_some([verdict.label for verdict in cause.verdicts])})"
-        yield [(_one_line(title(cause)), _NATURE_STYLES[cause.nature]), (where, "dim")]
-    if len(behaviour) > _LISTED:
-        yield [(f"… {len(behaviour) - _LISTED} more in report.json", "dim")]
+    yield from _titles(behaviour, _LISTED)
     if wording := len(changes) - len(behaviour):
         yield [(f"wording: {counted(wording, 'change')}", _NATURE_STYLES[Nature.WORDING])]
+
+
+def _titles(causes: list[Cause], most: int, indent: int = 0) -> Iterator[Line]:
+    for cause in causes[:most]:
+        where = f" ({_some([verdict.label for verdict in cause.verdicts])})"
+        yield [(" " * indent + _one_line(title(cause)), _NATURE_STYLES[cause.nature]), (where, "dim")]
+    if len(causes) > most:
+        yield from block(f"… {len(causes) - most} more in report.json", "dim", indent)
 
 
 def _message(report: Report, failure: Failure, style: str) -> Iterator[Line]:

@@ -356,6 +356,7 @@ def _so_far(context: DriverContext, seeded: Seeded) -> Trace:
         host=agent.host(),
         passed=agent.passed,
         typed=sorted(context.wire.typed) if context.wire else (),
+        expanded=sorted(context.wire.expanded) if context.wire else (),
         failures=context.failures,
         warnings=context.warnings,
         notes=context.notes + (player.notes if player else []),

@@ -1,5 +1,7 @@
 """The events whose hooks a run can see, by agent and profile. Each was found by running the agent."""
 
+import difflib
+
 from snapshot.base import shapes
 from snapshot.base.text import clip
 from snapshot.formats.hooks import Decision
@@ -17,6 +19,13 @@ _OVER_ACP = {
 }
 _HEADLESS = {Dialect.GEMINI: ("SessionStart", *_OF_GEMINI, "BeforeTool", "AfterTool", "SessionEnd")}
 DIALECTS = tuple(_OVER_ACP)
+
+
+def meant_by(event: str, dialect: Dialect) -> str:
+    """The event that this one is a slip for, if any. One that is far from all may be of a newer release."""
+    known = {one.lower(): one for one in (*_OVER_ACP[dialect], *_HEADLESS.get(dialect, ()))}
+    close = [known[one] for one in difflib.get_close_matches(event.lower()[:80], known, n=1, cutoff=0.88)]
+    return "".join(one for one in close if one != event)
 
 
 def objection(event: str, decision: str, scenario: ScenarioSettings) -> tuple[str, str] | None:

@@ -12,9 +12,11 @@ from msgspec.structs import replace
 from snapshot.base import files, jsonio, limits, shapes
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject, as_list, dig
+from snapshot.suite import hook_events
 from snapshot.suite.composition import Composition, Dialect, Plugin
 from snapshot.suite.servers import McpServer, PluginServer
 
+_HOOKS = "hooks/hooks.json"
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
 
 
@@ -51,6 +53,7 @@ def require(composition: Composition, root: Path) -> None:
     for source in composition.plugin_sources:
         try:
             so_far = _with(so_far, source, root)
+            _require_events(root / source, composition.dialect)
         except FormatError as error:
             named = f"suite.yml: compositions.{composition.name}.plugins names {source}"
             raise FormatError(f"{named}{error.message}", error.hint) from None
@@ -93,6 +96,17 @@ def _require_plugin(folder: Path, layout: _Layout) -> None:
         found = [one.relative_to(folder).as_posix().removesuffix(f"/{layout.manifest}") for one in inner]
         hint = f"Name a plugin inside it, such as {found[0]}." if found else "Name the plugin's own folder."
         raise FormatError(f", which has no {layout.manifest}", hint)
+
+
+def _require_events(folder: Path, dialect: Dialect | None) -> None:
+    """An agent passes over the hooks of an event that it does not know."""
+    try:
+        events = _read(folder, _HOOKS).get("hooks")
+    except FormatError:
+        return  # the agent says what is wrong with it
+    for event in events if isinstance(events, dict) else ():
+        if dialect and (meant := hook_events.meant_by(event, dialect)):
+            raise FormatError(f", whose {_HOOKS} has the unknown event {event}", f"Did you mean `{meant}`?")
 
 
 def _read(folder: Path, name: str) -> JsonObject:

@@ -45,7 +45,7 @@ class _Telling:
         files, home = run.trace.files, run.scenario.composition.home
         sources = [(one.path, one.text) for one in (*files.before, *files.in_home) if one.kind == "text"]
         sources += ((HOME + path, text) for path, text in home.items() if isinstance(text, str))
-        self._own = OwnWords(sources, run.trace.typed)
+        self._own = OwnWords(sources, set(run.trace.typed).difference(run.trace.expanded))
         story = run.case.story
         self._is_answered = {call.id for call in (story.calls if story else ()) if call.answers}
 
@@ -85,7 +85,8 @@ class _Telling:
 
     def _context(self, request: ModelRequest | None) -> Iterator[list[str]]:
         for name, phrases in self._own.new_in(request).items():
-            yield [f"from {word(name)}", *(f"  | {self._shown(phrase, '')}" for phrase in phrases)]
+            source = self._run.scenario.composition.in_sources(name)
+            yield [f"from {word(source)}", *(f"  | {self._shown(phrase, '')}" for phrase in phrases)]
 
     def _call(self, call: ToolCall) -> Iterator[list[str]]:
         named = self._view.tool_of(call)
@@ -170,7 +171,7 @@ def _meaning(conventions: McpConventions, lines: list[str], place: Mismatch) -> 
         subject = f"What the model gets from {name}" if is_result else f"The call to {name}"
         return Meaning(Topic.RESULT if is_result else Topic.CALL, subject, is_whole=True, tool=called)
     if heading.startswith("hook: "):
-        return Meaning(Topic.HOOK, f"What the {heading.split()[1]} hook does", is_whole=True)
+        return Meaning(Topic.HOOK, "What a hook does")
     if heading.startswith("from "):
         return Meaning(Topic.OTHER, f"What the model is told {heading}", is_whole=True)
     return Meaning(*_SUBJECTS.get(heading, (Topic.OTHER, "The conversation")))
