@@ -185,7 +185,9 @@ def _usual_class(request: NewFlags, composition: Composition, peers: list[Scenar
     """The commonest among its like. An agent's prompt depends on how it is started, and on any repository."""
     profile, taken = request.profile, {peer.manifest.header_class for peer in peers}
     started_alike = [peer for peer in peers if peer.profile.name == profile and not peer.manifest.lenient]
-    if not started_alike and not composition.args.get(profiles.DEFAULT):
+    # The suite's own arguments for a profile seldom change a prompt, but a preset's start another program.
+    is_other_program = composition.is_release and profile in composition.args
+    if not started_alike and not composition.args.get(profiles.DEFAULT) and not is_other_program:
         started_alike = [peer for peer in peers if peer.manifest.header_class == "default"]
     if alike := [
         one.manifest.header_class for one in started_alike if one.has_repository == request.in_repository

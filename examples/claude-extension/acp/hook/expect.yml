@@ -1,3 +1,3 @@
-- result: {tool: Write, matches: Lock files are generated, isError: true}
+- hook: {event: PreToolUse, tool: Write, decision: block, matches: Lock files are generated}
 - permission: {times: 0}
 - file: {path: deps.lock, absent: true}

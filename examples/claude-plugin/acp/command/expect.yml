@@ -1,0 +1,3 @@
+- modelSaw: Write the changelog for version 2\.0
+- modelSaw: Put breaking changes first
+- modelSaw: words that a new user would not know

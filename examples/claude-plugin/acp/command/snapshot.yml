@@ -1,0 +1,4 @@
+version: 1
+profile: acp
+recording: authored
+answers: allow

@@ -1,0 +1,2 @@
+- hook: {event: PreToolUse, shell: rm -rf tmp, decision: none}
+- hook: {event: PreToolUse, shell: rm -rf dist, decision: block, matches: signed builds}

@@ -1,0 +1,4 @@
+- prompt: Clean up.
+- shell: rm -rf tmp
+- shell: rm -rf dist
+- I had to leave dist.
