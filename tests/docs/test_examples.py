@@ -1,8 +1,10 @@
 """Breaking each extension that an example tests, inside the real agents."""
 
+import json
+
 import pytest
 
-from tests.support.project import example
+from tests.support.project import Project, example
 from tests.support.shell import needs_node
 
 pytestmark = [pytest.mark.agent, needs_node]
@@ -32,6 +34,42 @@ def test_a_broken_extension_of_claude_code_fails_with_the_cause(tmp_path, key, p
     assert ran.status == 1, ran.output
     assert ran.failure(key)["kind"] == "expectation"
     assert cause in ran.failure(key)["message"]
+
+
+@pytest.mark.parametrize(
+    ("key", "path", "old", "new", "kind", "cause"),
+    [
+        ("acp/hook", "hooks/keep-dist.sh", "if grep", "fi grep", "extension", "plugin/hooks/keep-dist.sh: "),
+        ("acp/hook", "hooks/hooks.json", '"hooks": {', '"hooks": ', "extension", "plugin/hooks/hooks.json"),
+    ],
+    ids=["a crash with the status of a block", "hooks.json"],
+)
+def test_a_broken_plugin_is_explained_briefly(tmp_path, key, path, old, new, kind, cause):
+    project = example(tmp_path, "claude-plugin")
+    project.mutate(old, new, f"plugin/{path}")
+
+    ran = project.run("replay", "--only", key)
+
+    assert [one["kind"] for one in ran.scenario(key)["failures"]] == [kind], ran.output
+    assert cause in ran.output
+    assert len(ran.output.splitlines()) < 25
+
+
+def test_an_extension_of_gemini_cli_is_installed_and_its_hooks_are_seen(tmp_path):
+    project = Project(tmp_path, preset="gemini", evidence="extension", plugins=["guard"])
+    hooks = {"BeforeTool": "echo Not here. >&2; exit 2", "AfterAgent": "echo Out of order. >&2; exit 3"}
+    listed = {event: [{"hooks": [{"type": "command", "command": one}]}] for event, one in hooks.items()}
+    (project.suite / "guard/hooks").mkdir(parents=True)
+    (project.suite / "guard/gemini-extension.json").write_text('{"name": "guard", "version": "1.0.0"}')
+    (project.suite / "guard/hooks/hooks.json").write_text(json.dumps({"hooks": listed}))
+    project.tell("one", "[prompt: Go., read: a.txt, Done.]", profile="headless", header=None)
+
+    ran = project.run("refresh")
+
+    [failure] = ran.scenario("one")["failures"]
+    assert "the AfterAgent hook exited with status 3" in failure["message"], ran.output
+    told = (project.out / "actual/headless/one/conversation.expected.txt").read_text()
+    assert "hook: BeforeTool (block, exit 2)\n  stderr: Not here." in told
 
 
 def test_a_changed_server_fails_in_each_agent_and_each_change_is_told_once(tmp_path):

@@ -112,6 +112,7 @@ class Project:
         if isinstance(answers, str):  # the manifest's, and not those of input.json
             manifest["answers"], answers = answers, ()
         manifest = {"version": 1, "profile": "acp", **pin, **overridden, **manifest}
+        manifest = {key: value for key, value in manifest.items() if (key, value) != ("header", None)}
         contents = {"snapshot.yml": yaml.safe_dump(manifest), **(files or {})}
         if manifest["profile"] == "acp" and "script.yml" not in contents:
             script = {"steps": START + ([prompt("Go")] if steps is None else steps)}

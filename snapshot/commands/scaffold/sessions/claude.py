@@ -44,8 +44,11 @@ def _items(row: JsonObject, delegating: set[str], path: Path) -> Iterator[Item]:
     elif row.get("type") == "assistant" and dig(row, "message", "model") != "<synthetic>":
         delegating.update(string(one, "id") for one in blocks if one.get("name") in ("Agent", "Task"))
         yield from (_reply(row, block) for block in blocks if block.get("type") != "redacted_thinking")
-    elif results:
+    elif results and row.get("type") == "user":
         yield from (_result(row, block, delegating, path) for block in results)
+        said = (string(one, "text") for one in blocks if one.get("type") == "text")
+        is_typed = any(not text.startswith((*_NOT_TYPED, _INTERRUPTED)) for text in said)
+        yield from [items.Skipped("a remark beside a call's result")] * is_typed
     elif (queued or row.get("type") == "user") and not (row.get("isMeta") or row.get("isCompactSummary")):
         yield from _prompt([one for one in blocks if not string(one, "text").startswith(_NOT_TYPED)])
 

@@ -1,11 +1,9 @@
 """Gemini CLI: `~/.gemini/tmp/PROJECT/chats/session-*.jsonl`."""
 
 import re
-from collections import deque
 from collections.abc import Iterator
-from itertools import groupby
 
-from snapshot.base.jsonio import Json, JsonObject, dig, dumps, objects, strings
+from snapshot.base.jsonio import Json, JsonObject, dumps, objects, strings
 from snapshot.commands.scaffold.sessions import items
 from snapshot.commands.scaffold.sessions.items import Item, Items, Outcome, Rows, string
 
@@ -15,23 +13,27 @@ _STOPPED = ("Response was lost or interrupted", "[Operation Cancelled]")
 
 
 def read(given: Rows) -> Items:
-    seen: set[str] = set()
+    seen: set[tuple[str, str]] = set()
     unanswered = ""
-    # A message is written again each time that it grows, and the last counts.
-    told = (pair for pair in given if "$set" not in pair[1] or dig(pair[1], "$set", "messages"))
-    for id, versions in groupby(told, lambda pair: string(pair[1], "id")):
-        for place, row in deque(versions, 1) if id else versions:
-            if id in seen:
-                continue
-            seen.update([id] * bool(id))
-            for found in filter(None, map(_CWD.match, strings(row))):
-                yield place, items.Setting(found[1])
-            # It also takes back a prompt whose call has failed.
-            if row.get("$rewindTo", unanswered) != unanswered:
-                yield place, items.REWIND
-            for item in _items(row):
+    for place, row in given:
+        id = string(row, "id")
+        # The opening context is in a `$set` row, or in a message of its own.
+        yield from ((place, items.Setting(found[1])) for found in filter(None, map(_CWD.match, strings(row))))
+        # It also takes back a prompt whose call has failed.
+        if row.get("$rewindTo", unanswered) != unanswered:
+            yield place, items.REWIND
+        for item in _items(row):
+            # A message is written again each time that it grows, and only what is new counts.
+            if (key := (id, _part(item))) not in seen or isinstance(item, items.Returned):
+                seen.add(key)
                 unanswered = id if isinstance(item, items.Asked) else ""
                 yield place, item
+
+
+def _part(item: Item) -> str:
+    if isinstance(item, items.Replied):
+        return item.calls[0].id if item.calls else "text" if item.text else "reasoning" * bool(item.reasoning)
+    return type(item).__name__
 
 
 def _items(row: JsonObject) -> Iterator[Item]:
@@ -52,11 +54,13 @@ def _reply(row: JsonObject, text: str) -> Iterator[Item]:
         " ".join(filter(None, (string(one, "subject"), string(one, "description"))))
         for one in objects(row.get("thoughts"))
     )
-    made = objects(row.get("toolCalls"))
-    calls = tuple(items.Call(string(one, "id"), string(one, "name"), one.get("args")) for one in made)
-    yield items.Replied(string(row, "id"), "\n".join(thoughts), text, calls)
-    yield from [items.SUBAGENT] * any(call.tool == "invoke_agent" for call in calls)
-    yield from (result for one in made for result in _results(objects(one.get("result"))))
+    reply = items.Replied(string(row, "id"))
+    yield reply._replace(reasoning="\n".join(thoughts))
+    yield reply._replace(text=text)
+    for one in objects(row.get("toolCalls")):
+        yield reply._replace(calls=(items.Call(string(one, "id"), string(one, "name"), one.get("args")),))
+        yield from [items.SUBAGENT] * (one.get("name") == "invoke_agent")
+        yield from _results(objects(one.get("result")))
 
 
 def _results(parts: list[JsonObject]) -> Iterator[Item]:

@@ -123,7 +123,11 @@ class Session:
                 replies.append(Reply(place))
             replies[-1].pieces.append(piece)
             self._of_call |= {call.id: replies[-1] for call in piece.calls}
-            self._grow(place, [piece.reasoning, piece.text, *map(list, piece.calls)], len(piece.calls) or 1)
+            self._grow(
+                place,
+                [piece.reasoning, piece.text, *map(list, piece.calls)],
+                len(piece.calls) or bool(piece.text),
+            )
 
     def _child(self, place: Place, own: Items) -> Turn:
         child = Session(range(1, 3), self._shorten)
