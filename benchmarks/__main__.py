@@ -10,7 +10,7 @@ from snapshot.planning.options import usable_cores
 
 MEASURES = (
     *("mixed", "shipped", "opencode", "reuse", "kept", "single", "confine", "changed", "watch", "details"),
-    *("rules", "sliding", "long", "classes", "scale", "memory", "explore"),
+    *("rules", "sliding", "long", "classes", "scale", "memory", "session", "explore"),
 )
 # Two measure the project. The others install many agents, or take long.
 ON_REQUEST = ("tests", "ci", "bugs", "explored", "seeded", "agents", "mcp")

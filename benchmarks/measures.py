@@ -335,6 +335,31 @@ class Bench:
             "Its growth", late / early, "x", 1.05, f"last 100: {late:.1f} MB; second 100: {early:.1f} MB"
         )
 
+    def session(self) -> Iterator[Figure]:
+        """Each turn reads a file of 100 kB, as most of a long session does."""
+        root, path = self._root / "from-session", self._root / "long-session.jsonl"
+        root.mkdir()
+        (root / "suite.yml").write_text("version: 1\ncompositions: {default: {preset: claude}}\n")
+        with path.open("wb") as file:
+            for n in range(1000):
+                call = {"type": "tool_use", "id": f"c{n}", "name": "Read", "input": {"file_path": f"/w/{n}"}}
+                result = {
+                    "type": "tool_result",
+                    "tool_use_id": f"c{n}",
+                    "content": "A line of /w/it.\n" * 5600,
+                }
+                said = ("user", "Read on."), ("assistant", [call]), ("user", [result]), ("assistant", "Read.")
+                for at, (role, content) in enumerate(said, 4 * n):
+                    row = {"type": role, "cwd": "/w", "uuid": str(at), "parentUuid": str(at - 1)}
+                    file.write(jsonio.lines([row | {"message": {"id": str(at), "content": content}}]))
+        words = "new", "long", "--from-session", str(path), "--suite", str(root)
+        run = subprocess.Popen([*suites.SNAPSHOT, *words], stdout=subprocess.DEVNULL)
+        started, (_, status, used) = time.monotonic(), os.wait4(run.pid, 0)
+        if status:
+            sys.exit("The long session was refused.")
+        detail = f"{path.stat().st_size / 1e6:.0f} MB in {time.monotonic() - started:.1f} s"
+        yield Figure("The peak memory of new --from-session", used.ru_maxrss / 1e3, " MB", 100, detail)
+
     def tests(self) -> Iterator[Figure]:
         yield self._in_a_clone("The README's test command", ["nox", "-s", "tests"], 6)
 
