@@ -81,7 +81,10 @@ def test_every_process_of_a_scenario_starts_in_the_launcher():
     )
 
     for_the_launcher = ["agent/renamed.py", "agent/sandbox/sandbox_init.py"]
-    assert holding(starts) == sorted(["agent/launcher.py", *for_the_launcher, *before_any_scenario])
+    below_the_agent = ["agent/dialects/tap.py"]
+    assert holding(starts) == sorted(
+        ["agent/launcher.py", *for_the_launcher, *below_the_agent, *before_any_scenario]
+    )
 
 
 def test_only_the_tables_compare_a_profile_with_a_name():

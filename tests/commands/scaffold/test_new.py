@@ -142,7 +142,7 @@ def test_faulty_flags_leave_the_suite_as_it_was(started):
         "a --prompt a --class A": "--class must be",
         "a --prompt a --class b --tools-source acp/none": "unknown tool-schema",
         "a --prompt a --workspace none": "no such folder",
-        "a --prompt a --workspace .": "holds the suite itself",
+        "a --prompt a --workspace scenarios": "holds the scenario itself",
         "a --prompt a --suite none": "snapshot init",
     }
 
