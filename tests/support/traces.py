@@ -265,9 +265,7 @@ class _Instance(AgentInstance):
 async def _run(agent, case, conditions, instance):
     """As `stages.run`, without its tasks and deadlines."""
     stderr = instance.places().restore(agent.stderr)
-    instance.process = SimpleNamespace(
-        status=0, unread=b"", take_stderr=lambda: stderr, close_stdin=lambda: None
-    )
+    instance.process = SimpleNamespace(status=0, unread=b"", take_stderr=lambda: stderr)
     with surroundings.umask(surroundings.UMASK), _no_loop():
         seeded = await stages.seed(case, conditions, instance, False, 0)
         with stages.serve(case, conditions, instance, Sharing()) as served:

@@ -142,7 +142,7 @@ class DriverContext:
 
     async def end_agent(self, *, terminate: bool = False, any_status: bool = False) -> None:
         self.doing, self.ran_all_steps = "waiting for the agent to exit", True
-        if self.servers.servers and self.agent.process and not terminate:
+        if self.servers.are_open and self.agent.process and not terminate:
             # Most agents end their servers themselves, but some will not exit while one is open.
             self.agent.process.close_stdin()
             await self.agent.process.wait(_WITH_SERVERS_SECONDS)

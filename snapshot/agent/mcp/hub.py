@@ -59,6 +59,7 @@ class Hub:
         self._closing = contextlib.AsyncExitStack()
         self._is_closed = False
         self.entries: dict[str, JsonObject] = {}  # as in the usual `mcpServers` file
+        self.are_open = False  # also if every server is a plugin's, and so has no entry
         self.literals: dict[str, str] = {}  # tokens for this run's ports and this host's installs
         self.servers = {
             name: self._server(name, one, returns) for name, one in composition.mcp_servers.items()
@@ -105,6 +106,7 @@ class Hub:
             words = ["-I", "-S", str(self._agent.folder.mcp / "relay.py"), name]
             stdio = {"command": sys.executable, "args": words, "env": dict(server.config.env)}
             entry = await self._over_http(server) if server.config.url else stdio
+            self.are_open = True
             if server.config.plugin:
                 self._put_in_plugin(server.config.plugin, entry, server.config.is_as_shipped)
             else:

@@ -43,7 +43,8 @@ class _Telling:
         self._view = ModelView(run.trace)
         self._answers = {id(call): answer for call, _, answer in deliveries.answers(self._view, run.trace)}
         files, home = run.trace.files, run.scenario.composition.home
-        sources = [(one.path, one.text) for one in (*files.before, *files.in_home) if one.kind == "text"]
+        # A workspace may hold an old copy of a plugin, and of equal sources the first counts.
+        sources = [(one.path, one.text) for one in (*files.in_home, *files.before) if one.kind == "text"]
         sources += ((HOME + path, text) for path, text in home.items() if isinstance(text, str))
         self._own = OwnWords(sources, set(run.trace.typed).difference(run.trace.expanded))
         story = run.case.story
