@@ -64,7 +64,7 @@ def round_lines(report: Report, replayed: Collection[str], colour: bool) -> Iter
 
 def _body(report: Report, shown: list[Cause], colour: bool) -> Iterator[Line]:
     printed: set[str] = set()  # the hints and paths that later sections need not repeat
-    folded = [cause for cause in shown if report.mode is Mode.REPLAY and _breaks_an_expectation(cause)]
+    folded = _with_broken_expectations(shown) if report.mode is Mode.REPLAY else []
     shown = [cause for cause in shown if cause not in folded]
     for _, causes in groupby(shown, lambda cause: _section_key(cause, report.mode)):
         yield []
@@ -80,11 +80,20 @@ def _body(report: Report, shown: list[Cause], colour: bool) -> Iterator[Line]:
     yield from _overview(shown)
 
 
-def _breaks_an_expectation(cause: Cause) -> bool:
+def _with_broken_expectations(causes: list[Cause]) -> list[Cause]:
     """Such a change is to be mended, and the expectation says best what is wrong."""
-    failures = (failure for verdict in cause.verdicts for failure in verdict.failures)
-    is_behaviour = cause.topic is not None and cause.nature is Nature.BEHAVIOUR
-    return is_behaviour and any(failure.kind is FailureKind.EXPECTATION for failure in failures)
+
+    def about(cause: Cause) -> str:
+        """A file that is gone is missed in every scenario, though not by the same lines."""
+        return cause.failure.changes[0].subject if cause.topic is Topic.OTHER else cause.id
+
+    def is_beside_one(cause: Cause) -> bool:
+        failures = (failure for verdict in cause.verdicts for failure in verdict.failures)
+        return any(failure.kind is FailureKind.EXPECTATION for failure in failures)
+
+    behaviour = [cause for cause in causes if cause.topic and cause.nature is Nature.BEHAVIOUR]
+    beside = {about(cause) for cause in behaviour if is_beside_one(cause)}
+    return [cause for cause in behaviour if about(cause) in beside]
 
 
 def _ending(report: Report, page: Path | None) -> Iterator[Line]:

@@ -107,6 +107,22 @@ def test_hooks_stand_in_the_conversation_and_a_change_fails(played, evidence):
     assert "What a hook does" in played.run("replay").output
 
 
+def test_a_file_that_is_missed_elsewhere_too_stands_under_the_expectation_that_needs_it(played):
+    played.configure(evidence="extension", copy={"RULES": "RULES"})
+    (played.suite / "RULES").write_text("The first rule is here.\nThe second rule is here.\n")
+    played.tell("one", "[prompt: Go., Done.]", "- modelSaw: second rule", header=None)
+    played.tell("two", "[prompt: Go., Done.]")
+    played.change(system="The first rule is here.")
+    played.change("one", system="The first rule is here.\nThe second rule is here.")
+    played.run("refresh").passed()
+    played.change(system="Be brief.")
+
+    ran = played.run("replay")
+
+    assert ran.output.count("FAILED") == 1
+    assert "(acp/two)" in ran.output
+
+
 def test_a_broken_expectation_is_not_buried_under_what_comes_with_it(played):
     played.configure(**CLAUDE)
     played.tell("one", SCRIPT, "- hook: {event: PreToolUse, decision: ask}")
