@@ -153,6 +153,12 @@ def dig(value: Json, *path: str | int) -> Json:
     return value
 
 
+def string(value: Json, *path: str | int) -> str:
+    """Empty unless a string stands there."""
+    found = dig(value, *path)
+    return found if isinstance(found, str) else ""
+
+
 def as_list(value: Json) -> list[Json]:
     return value if isinstance(value, list) else [value]
 

@@ -129,11 +129,7 @@ def _is_free(tool: JsonObject) -> bool:
 
 def _misfit(written: str, schema: Json) -> str:
     """Only the top level is checked: a slip shows there, and agents' schemas come in many dialects."""
-    try:
-        arguments = jsonio.loads(written or "{}")
-    except ValueError:
-        arguments = None
-    if not isinstance(arguments, dict):
+    if (arguments := jsonio.object_in(written or "{}")) is None:
         return "but its arguments are not a JSON object."
     known, required = dig(schema, "properties"), dig(schema, "required")
     known = known if isinstance(known, dict) else {}

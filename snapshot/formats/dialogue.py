@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple, TypeAlias
 
-from snapshot.base.jsonio import Json, JsonObject, dig, dumps, loads, objects
+from snapshot.base.jsonio import Json, JsonObject, dig, dumps, object_in, objects
 from snapshot.formats import chunks, messages, script
 from snapshot.formats.acp import Permission
 from snapshot.formats.chunks import Chunk
@@ -52,11 +52,8 @@ class ToolCall:
     @property
     def fields(self) -> JsonObject:
         """A model writes arguments as JSON text, and may get it wrong."""
-        try:
-            value = loads(self.arguments)
-        except ValueError:
-            value = None
-        return value if isinstance(value, dict) else {"rawInput": self.arguments} if self.arguments else {}
+        value = object_in(self.arguments)
+        return value if value is not None else {"rawInput": self.arguments} if self.arguments else {}
 
     @property
     def any_result(self) -> str | None:

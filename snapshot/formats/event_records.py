@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from snapshot.base import jsonio
-from snapshot.base.jsonio import Json, JsonObject, dig, objects
+from snapshot.base.jsonio import Json, JsonObject, dig, objects, string
 from snapshot.formats import dialogue
 from snapshot.formats.dialogue import (
     Decided,
@@ -229,10 +229,6 @@ class Recorder:
         record = {**stamp, "kind": kind, "sessionId": self._session_id, **fields}
         self._follow(record)
         self._emit(record)
-
-
-def string(value: Json) -> str:
-    return value if isinstance(value, str) else ""
 
 
 def text_of(blocks: Json) -> str:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
+from snapshot.base import jsonio
 from snapshot.base.jsonio import dig
 from snapshot.formats import chunks
 from snapshot.formats.chunks import Block, Chunk
@@ -98,7 +99,7 @@ def _with_cut_call(blocks: Blocks, end: _End) -> Blocks:
     def is_cut(call: Block) -> bool:
         if call.get("custom"):
             return end is _End.AT_LIMIT
-        return end is not _End.FINISHED and replies.parse_object(call["arguments"]) is None
+        return end is not _End.FINISHED and jsonio.object_in(call["arguments"]) is None
 
     return _with(blocks, [n for n in _of_type(blocks, "tool-call")[-1:] if is_cut(blocks[n])], cut=True)
 

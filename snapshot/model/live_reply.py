@@ -35,7 +35,7 @@ class LiveReply:
         if len(self._received) > limits.FRAME_BYTES:
             raise RecordError(f"a reply passed the frame size limit of {limits.size(limits.FRAME_BYTES)}")
         texts = [event.data.strip() for event in self._parser.feed(data)]
-        frames = [replies.parse_object(text) for text in texts]
+        frames = [jsonio.object_in(text) for text in texts]
         if self._in_bytes.sees(data.decode("latin-1")) or self._in_deltas.sees(frames):
             raise RecordError(
                 "the upstream's reply holds the live key",
@@ -43,7 +43,7 @@ class LiveReply:
             )
         # A client that reads by lines does not wait for the blank one.
         early = [event.data.strip() for event in self._parser.unclosed()] if data.endswith(b"\n") else []
-        kinds = (dig(frame, "type") for frame in [*frames, *map(replies.parse_object, early)])
+        kinds = (dig(frame, "type") for frame in [*frames, *map(jsonio.object_in, early)])
         self.ended |= replies.DONE in texts + early or any(kind in _LAST_EVENTS for kind in kinds)
 
     def closing(self) -> bytes:
@@ -91,7 +91,7 @@ def read_reply(call: ModelCall, status: int, body: bytes) -> list[Chunk]:
 def finish_of_refusal(status: int, body: bytes) -> Chunk:
     """The finish that stands for an HTTP error. In an array, Gemini's is the only member."""
     text = body.decode(errors="replace")
-    message = str(dig(replies.parse_object(text.strip().strip("[]")), "error", "message") or text)
+    message = str(dig(jsonio.object_in(text.strip().strip("[]")), "error", "message") or text)
     usual = chunks.OVERFLOW if _OVERFLOWS.search(text) else "INVALID_REQUEST"
     failure = {"message": message, "code": _CODE_OF_STATUS.get(min(status, 500), usual), "status": status}
     return {"type": "finish", "reason": {"kind": "error", "failure": failure}}

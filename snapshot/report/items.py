@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from snapshot.base.jsonio import Json, JsonObject, dig, objects
+from snapshot.base.jsonio import Json, JsonObject, dig, objects, string
 from snapshot.base.text import counted
 from snapshot.formats.dialogue import (
     Breakdown,
@@ -23,7 +23,7 @@ from snapshot.formats.dialogue import (
     TurnError,
     Words,
 )
-from snapshot.formats.event_records import error_text, string
+from snapshot.formats.event_records import error_text
 from snapshot.report.console import duration
 from snapshot.transcript import Call, Entry, Message, Other, TurnEnd
 

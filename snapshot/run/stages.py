@@ -376,7 +376,7 @@ def collect(served: Served, seeded: Seeded, driven: Driven) -> Trace:
     if not driven.error:  # otherwise a call may have been stopped halfway
         served.watch.finish()
     so_far = _so_far(context, seeded)
-    runs = hooks.in_order(agent.hooks.runs(so_far.dialogue, so_far.stop_reasons))
+    runs = hooks.in_order(agent.hooks.runs(so_far))
     # A hook that blocks a call leaves nothing to ask. So one script serves before and after it is mended.
     blocked = {call.id for run in runs for call in run.blocked(so_far.dialogue)}
     error = driven.error or next((one for id, one in context.unasked.items() if id not in blocked), None)

@@ -6,7 +6,7 @@ nothing, but names the command of one that fails, and is all that a headless run
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -15,8 +15,9 @@ from snapshot.agent.dialects.watch import HookWatch
 from snapshot.base import files, jsonio
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import Json, JsonObject, as_list, dig, objects
+from snapshot.cases.trace import Trace
 from snapshot.formats import hooks
-from snapshot.formats.dialogue import Dialogue, text_of
+from snapshot.formats.dialogue import text_of
 from snapshot.formats.hooks import Decision, HookRun
 
 _RAW = "_claude/sdkMessage"
@@ -116,7 +117,7 @@ class ClaudeWatch(HookWatch):
     def is_idle(self) -> bool:
         return all(one.response for one in self._heard.values())
 
-    def runs(self, dialogue: Dialogue, stop_reasons: Sequence[str]) -> Iterator[HookRun]:
+    def runs(self, trace: Trace) -> Iterator[HookRun]:
         if not self._scenario.profile.has_steps:
             found = (_run({}, (), 1, one) for one in self._complaints())
             yield from (run for run in found if run.fault)
@@ -125,12 +126,12 @@ class ClaudeWatch(HookWatch):
         complaints = list(self._complaints()) if has_failure else []
         for one in self._heard.values():
             outcome, stderr = one.response.get("outcome"), one.response.get("stderr", "")
-            if outcome == "cancelled" and "cancelled" in stop_reasons[one.turn - 1 : one.turn]:
+            if outcome == "cancelled" and "cancelled" in trace.stop_reasons[one.turn - 1 : one.turn]:
                 continue  # with its turn
             # Such calls may run side by side, and a hook's message names only the tool.
             latest = next((call for call in reversed(self._calls.values()) if call.tool == one.tool), None)
             alike = {id for id, call in self._calls.items() if call == self._calls.get(one.call, latest)}
-            calls = tuple(at for at, call in enumerate(dialogue.calls) if call.id in alike)
+            calls = tuple(at for at, call in enumerate(trace.dialogue.calls) if call.id in alike)
             status = None if outcome in (None, "cancelled") else one.response.get("exit_code", 0)
             own = (c for c in complaints if c[::2] == (one.event, status) and stderr.strip()[:80] in c.stderr)
             complaint = _Complaint(one.event, next((c.command for c in own), ""), status, stderr)

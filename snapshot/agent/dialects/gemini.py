@@ -10,14 +10,14 @@ import shutil
 import sys
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from snapshot.agent.dialects import tap
 from snapshot.agent.dialects.watch import HookWatch
 from snapshot.base import files, jsonio
 from snapshot.base.jsonio import JsonObject
+from snapshot.cases.trace import Trace
 from snapshot.formats import hooks
-from snapshot.formats.dialogue import Dialogue
 from snapshot.formats.hooks import Decision, HookRun
 
 _UNLOADED = re.compile(
@@ -58,7 +58,7 @@ class GeminiWatch(HookWatch):
     def prompting(self) -> None:
         self._prompted_at.append(len(self._journal()))
 
-    def runs(self, dialogue: Dialogue, stop_reasons: Sequence[str]) -> Iterator[HookRun]:
+    def runs(self, trace: Trace) -> Iterator[HookRun]:
         seen: Counter[str] = Counter()
         for number, line in list(enumerate(self._journal()))[self._first :]:
             record = jsonio.loads(line)
@@ -67,9 +67,9 @@ class GeminiWatch(HookWatch):
                 (record.get("tool_name"), record.get("tool_input")),
             )
             # It gives a hook no id of the call, so equal calls are told apart by their order.
-            alike = [at for at, call in enumerate(dialogue.calls) if (call.name, call.fields) == asked]
+            alike = [at for at, call in enumerate(trace.dialogue.calls) if (call.name, call.fields) == asked]
             alike = [
-                at for at in alike if event in hooks.GUARDS or not dialogue.calls[at].has_failed
+                at for at in alike if event in hooks.GUARDS or not trace.dialogue.calls[at].has_failed
             ] or alike
             seen[key := jsonio.dumps([event, record["command"], *asked])] += 1
             calls = tuple(alike[seen[key] - 1 : seen[key]] or alike[-1:])

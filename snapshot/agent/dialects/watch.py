@@ -1,10 +1,10 @@
 """How a run hears of an agent's hooks and plugins."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from snapshot.agent.folder import RunFolder
 from snapshot.base.jsonio import JsonObject
-from snapshot.formats.dialogue import Dialogue
+from snapshot.cases.trace import Trace
 from snapshot.formats.hooks import HookRun
 from snapshot.suite.scenario import ScenarioSettings
 
@@ -51,6 +51,6 @@ class HookWatch:
         """False while a hook runs in the background."""
         return True
 
-    def runs(self, dialogue: Dialogue, stop_reasons: Sequence[str]) -> Iterable[HookRun]:
-        """Once the scenario is over."""
+    def runs(self, trace: Trace) -> Iterable[HookRun]:
+        """Once the scenario is over. A run with no hooks need not read its dialogue here."""
         return ()

@@ -9,7 +9,6 @@ from snapshot.commands.explore import draft
 from snapshot.commands.explore.point import Point, Spelled, Varied
 from snapshot.commands.explore.stories import OPENING
 from snapshot.formats import chunks, tokens
-from snapshot.model.wires import replies
 from snapshot.suite.steps import PENDING, Op
 from snapshot.suite.verbs import Verb
 
@@ -58,7 +57,7 @@ def cut_text(point: Point) -> Iterator[Varied]:
 
 def _with_last(spelled: Spelled, text: str) -> Spelled:
     """A model orders arguments as it likes. With this one last, a cut call lacks none of the others."""
-    fields = replies.parse_object(spelled.text) if spelled.key == "arguments" else None
+    fields = jsonio.object_in(spelled.text) if spelled.key == "arguments" else None
     ordered = sorted((fields or {}).items(), key=lambda field: text in jsonio.dumps(field[1]))
     return spelled._replace(text=jsonio.dumps(dict(ordered))) if fields else spelled
 

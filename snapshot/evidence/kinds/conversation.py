@@ -108,11 +108,8 @@ def indented(text: str, indent: str = "  ") -> list[str]:
 
 def arguments(written: str, change: Callable[[Json], Json] = lambda value: value) -> list[str]:
     """Never cut short: they are what a replay runs on the reviewer's machine."""
-    try:
-        value = jsonio.loads(written)
-    except ValueError:
-        value = None
-    pairs = value.items() if isinstance(value, dict) else [("input", written)]
+    value = jsonio.object_in(written)
+    pairs = [("input", written)] if value is None else value.items()
     return [line for key, member in pairs for line in field(key, change(member))]
 
 

@@ -92,7 +92,7 @@ class Gemini:
         return jsonio.encode(error) + b"\n"
 
     def read_stream(self, data: bytes) -> list[Chunk]:
-        bare = replies.parse_object("".join(joined_strings.events(as_text(data))[-1:]))
+        bare = jsonio.object_in("".join(joined_strings.events(as_text(data))[-1:]))
         frames = [*replies.payloads(data, "Gemini", _is_response)[0], *filter(None, [bare])]
         return _Reader().read(frames, "frame", whole=False)
 

@@ -184,7 +184,7 @@ def _input(call: Block) -> JsonObject:
         depth += (mark[0] in "{[") - (mark[0] in "}]")
         if mark[0] == "," and depth == 1:
             end = mark.start()
-    return replies.parse_object(text + "}") or replies.parse_object(text[:end] + "}") or {}
+    return jsonio.object_in(text + "}") or jsonio.object_in(text[:end] + "}") or {}
 
 
 def _streamed(piece: Piece) -> tuple[JsonObject, list[JsonObject]]:
@@ -292,7 +292,7 @@ class _Open:
     def piece(self) -> Piece:
         block, streamed = _read_block(Fields(self.start, "content_block")), "".join(self.texts)
         if block["type"] == "opaque":
-            arguments = present(input=replies.parse_object(streamed))
+            arguments = present(input=jsonio.object_in(streamed))
             return Piece(opaque(NAME, {**block["value"], **arguments}), ended=self.ended)
         if block["type"] == "tool-call":
             # With nothing streamed, the arguments are those that the block started with.

@@ -125,19 +125,11 @@ def serial(request: ModelRequest) -> str:
     return f"snapshot{len(request.messages)}" + (f"x{jsonio.digest(earlier, 12)}" if earlier else "")
 
 
-def parse_object(text: str) -> JsonObject | None:
-    try:
-        value = jsonio.loads(text)
-    except ValueError:
-        return None
-    return value if isinstance(value, dict) else None
-
-
 def arguments_object(call: Block) -> JsonObject | None:
     """For a wire that takes only an object; None if they are cut or broken. Free text goes under `input`."""
     if call.get("cut"):
         return None
-    return {"input": call["arguments"]} if call.get("custom") else parse_object(call["arguments"] or "{}")
+    return {"input": call["arguments"]} if call.get("custom") else jsonio.object_in(call["arguments"] or "{}")
 
 
 def is_broken_call(block: Block) -> bool:
@@ -194,7 +186,7 @@ def payloads(data: bytes, api: str, is_known: Callable[[JsonObject], bool]) -> t
     parser = sse.Parser()
     closed, last = parser.feed(data), parser.feed(b"\n\n")
     # Most clients take a last event that the body did not close. What is left of one that was cut is none.
-    closed += [event for event in last if event.data.strip() == DONE or parse_object(event.data)]
+    closed += [event for event in last if event.data.strip() == DONE or jsonio.object_in(event.data)]
     events = [event for event in closed if event.data.strip()]
     if not events:
         _require_sse(data, api)
@@ -202,7 +194,7 @@ def payloads(data: bytes, api: str, is_known: Callable[[JsonObject], bool]) -> t
     for number, event in enumerate(events, 1):
         if done := event.data.strip() == DONE:
             break
-        frame = parse_object(event.data)
+        frame = jsonio.object_in(event.data)
         if frame is None and event.data.lstrip().startswith("{"):
             shown = printable(clip(event.data, 80))
             raise malformed(f"frame {number} of the {api} stream", f"is not a JSON object: {shown}")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from snapshot.base.jsonio import JsonObject, dig, objects
+from snapshot.base.jsonio import JsonObject, dig, objects, string
 from snapshot.commands.scaffold.sessions import items, rows
-from snapshot.commands.scaffold.sessions.items import Item, Items, Obstacle, Outcome, Rows, string
+from snapshot.commands.scaffold.sessions.items import Item, Items, Obstacle, Outcome, Rows
 from snapshot.formats.dialogue import text_of
 
 _COMMAND = re.compile(r"(?s)<command-(name|args)>(.*?)</command-\1>")

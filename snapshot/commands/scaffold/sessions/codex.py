@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from snapshot.base.jsonio import Json, JsonObject, dig, objects, strings
+from snapshot.base.jsonio import Json, JsonObject, dig, objects, string, strings
 from snapshot.commands.scaffold.sessions import items
-from snapshot.commands.scaffold.sessions.items import Item, Items, Outcome, Rows, string
+from snapshot.commands.scaffold.sessions.items import Item, Items, Outcome, Rows
 
 _DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)")
 _WRITING = {"write", "workspace-write", "danger-full-access", "disabled"}

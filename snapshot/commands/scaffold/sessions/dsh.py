@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from snapshot.base.jsonio import Json, JsonObject, dig, objects
+from snapshot.base.jsonio import Json, JsonObject, dig, objects, string
 from snapshot.commands.scaffold.sessions import items
-from snapshot.commands.scaffold.sessions.items import Item, Items, Outcome, Rows, string
+from snapshot.commands.scaffold.sessions.items import Item, Items, Outcome, Rows
 from snapshot.formats import messages
 from snapshot.formats.dialogue import call_of, text_of
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from snapshot.base.jsonio import Json, JsonObject, dumps, objects, strings
+from snapshot.base.jsonio import Json, JsonObject, dumps, objects, string, strings
 from snapshot.commands.scaffold.sessions import items
-from snapshot.commands.scaffold.sessions.items import Item, Items, Outcome, Rows, string
+from snapshot.commands.scaffold.sessions.items import Item, Items, Outcome, Rows
 
 _CWD = re.compile(r"(?s)<session_context>.*?(?:Workspace Directories:\*\*\n +- |in the directory: )([^\n]+)")
 _REJECTED = re.compile(r'Tool "[^"]*" was canceled by the user|\[Operation Cancelled\] Reason: User denied')

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
-from snapshot.base.jsonio import Json, JsonObject, dig
+from snapshot.base.jsonio import Json, JsonObject
 
 
 class Setting(NamedTuple):
@@ -85,11 +85,6 @@ Items: TypeAlias = Iterator[tuple[Place, Item]]
 COMPACTION, REWIND = Obstacle("a compaction"), Obstacle("a rewind")
 OWN_COMMAND, SUBAGENT = Obstacle("a command that the user ran"), Obstacle("a subagent", is_in_turn=True)
 FAILED_CALL = Skipped("a call to the model that failed")
-
-
-def string(value: Json, *path: str | int) -> str:
-    found = dig(value, *path)
-    return found if isinstance(found, str) else ""
 
 
 def text_block(text: str) -> JsonObject:

@@ -9,11 +9,11 @@ from typing import NamedTuple, TypeAlias
 
 from snapshot.base import jsonio, secrets, yamlio
 from snapshot.base.errors import UsageError
-from snapshot.base.jsonio import Json, JsonObject, map_strings
+from snapshot.base.jsonio import Json, JsonObject, map_strings, string
 from snapshot.base.text import counted, printable
 from snapshot.commands.scaffold import new_files
 from snapshot.commands.scaffold.sessions import claude, codex, dsh, gemini, rows
-from snapshot.commands.scaffold.sessions.items import Call, Items, Outcome, Rows, string
+from snapshot.commands.scaffold.sessions.items import Call, Items, Outcome, Rows, text_block
 from snapshot.commands.scaffold.sessions.turns import Reply, Session, Turn
 from snapshot.evidence import leaks
 from snapshot.formats import names
@@ -51,7 +51,9 @@ def dialect_of(path: Path) -> Dialect:
 
 
 def convert(path: Path, chosen: range, composition: Composition, profile: Profile) -> Written:
-    dialect = dialect_of(path)
+    """`composition` has the dialect of the file."""
+    dialect = composition.dialect
+    assert dialect is not None
 
     @cache
     def tokeniser(cwd: str) -> Callable[[str], str]:
@@ -104,8 +106,7 @@ class _Writer:
 
     def _prompt(self, turn: Turn) -> Json:
         blocks = [
-            {"type": "text", "text": self._tokenise(one["text"])} if one["type"] == "text" else one
-            for one in turn.blocks
+            text_block(self._tokenise(one["text"])) if one["type"] == "text" else one for one in turn.blocks
         ]
         texts = [one["text"] for one in blocks if one["type"] == "text"]
         leaks.refuse([(str(turn.place), texts)], self._composition)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from snapshot.base import jsonio, limits
 from snapshot.base.errors import UsageError
-from snapshot.base.jsonio import Json, JsonObject
+from snapshot.base.jsonio import Json, JsonObject, string
 from snapshot.base.text import clip, counted, printable
 from snapshot.commands.scaffold.sessions import items, rows
-from snapshot.commands.scaffold.sessions.items import Item, Items, Obstacle, Place, string
+from snapshot.commands.scaffold.sessions.items import Item, Items, Obstacle, Place
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Session:
         self.notes: list[str] = []
         self.cwd = self.mode = ""
         self._chosen, self._shorten = chosen, shorten
-        self._number = self._size = self._replies = 0
+        self._number = self._size = self._parts = 0
         self._is_open = False
         self._asked: Turn | None = None  # until it gets a reply
         self._obstacle: tuple[Place, str] | None = None  # the first since the last reply
@@ -141,12 +141,12 @@ class Session:
             raise self._refusal(place, "a subagent that was stopped, was asked again or had one of its own")
         self.notes += child.notes
         self._size += child._size
-        self._grow(place, None, child._replies)
+        self._grow(place, None, child._parts)
         return first
 
     def _grow(self, place: Place, value: Json, parts: int = 0) -> None:
-        self._size, self._replies = self._size + len(jsonio.encode(value)), self._replies + parts
-        if self._size > limits.SCRIPT_BYTES or self._replies > limits.SCRIPT_PARTS:
+        self._size, self._parts = self._size + len(jsonio.encode(value)), self._parts + parts
+        if self._size > limits.SCRIPT_BYTES or self._parts > limits.SCRIPT_PARTS:
             limit = f"{limits.size(limits.SCRIPT_BYTES)} or {limits.SCRIPT_PARTS} calls and texts"
             message = f"{place}: turn {self._number} takes the script past its limit of {limit}"
             raise UsageError(message, self._others(self._number + (len(self.turns) < 2)))
