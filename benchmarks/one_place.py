@@ -15,8 +15,8 @@ from snapshot.base import jsonio, yamlio
 from snapshot.base.jsonio import JsonObject
 from snapshot.suite.package import Install
 
-_SERVER = Install(npm="@modelcontextprotocol/server-memory@2026.8.31")
-_PLUGIN = Install(npm="ecc-universal@2.0.0")
+_SERVER = Install("npm", "@modelcontextprotocol/server-memory@2026.8.31")
+_PLUGIN = Install("npm", "ecc-universal@2.0.0")
 # It has some hundreds of skills, and hooks that take seconds. These parts of it are tested.
 _PLUGIN_PARTS = (
     ".claude-plugin/plugin.json",
@@ -148,7 +148,7 @@ def _server(suite: Path) -> None:
     (suite / "node_modules").symlink_to(modules)
     server = {"command": ["node", "{{suite}}/server.mjs"], "env": {"MEMORY_FILE_PATH": "{{home}}/memory.jsonl"}}
     shared = {"mcpServers": {"memory": server}, "allow": {"read": [str(modules)]}}
-    agents = {"claude": "all", "codex": "extension", "gemini": "extension", "opencode": "extension"}
+    agents = {"claude": "all", "codex": "extension", "gemini": "extension", "opencode": "all"}
     compositions = {name: {"preset": name, "evidence": kind, **shared} for name, kind in agents.items()}
     _write(suite, {"suite.yml": {"version": 1, "compositions": compositions}})
     found = '- result: {tool: "mcp:memory/search_nodes", matches: Likes tea}\n'

@@ -41,7 +41,18 @@ def kept(frames: list[JsonObject], rules: Rules) -> list[JsonObject]:
     frames = [
         f for at, f in enumerate(frames) if at not in raced and update_kind(f) not in rules.omit_updates
     ]
+    for at in range(len(frames) - 1):
+        if _has_overtaken(*frames[at : at + 2]):
+            frames[at], frames[at + 1] = frames[at + 1], frames[at]
     return _joined(frames) if rules.join_chunks else frames
+
+
+def _has_overtaken(request: JsonObject, later: JsonObject) -> bool:
+    """Claude Code's request for permission races with the update that gives the same call the same input."""
+    asked, update = dig(request, "params", "toolCall"), dig(later, "params", "update")
+    if not isinstance(asked, dict) or update_kind(later) != "tool_call_update" or "status" in update:
+        return False
+    return all(key in asked and asked[key] == update.get(key) for key in ("toolCallId", "rawInput"))
 
 
 def _cut_short(frames: list[JsonObject], rules: Rules) -> set[int]:

@@ -26,6 +26,7 @@ _CANNOT_RUN = re.compile(
     r"|panic: |jq: (?:error|parse error)|error: Failed to spawn|usage: (?s:.*)\n\S+: error: "
     r"|\S*sh: \d+: (?:\.: )?(?:cannot|Can't) open "
 )
+_OF_AN_ANSWER = re.compile(r"continue|decision|reason|[a-z]+[A-Z]\w*")  # the input has no camel case
 _SHELL_GIVES_UP = re.compile(
     r"(?:.*/)?([^/:\n]+): (?:-c: )?(?:line )?\d+: (?:.*: )?"
     r"(?:[Ss]yntax error|unexpected EOF|Illegal option|Bad substitution|invalid option|parameter not set)"
@@ -87,6 +88,8 @@ def decided(answer: Json, *places: tuple[str, ...]) -> Decision:
 def said(stdout: str, stderr: str) -> JsonObject:
     if (answer := jsonio.object_in(stdout)) is None:
         answer = {"stdout": stdout.strip()}
+    if "hook_event_name" in answer:  # many hooks print their input, whose ids differ in each run
+        answer = {name: value for name, value in answer.items() if _OF_AN_ANSWER.fullmatch(name)}
     own = answer.get("hookSpecificOutput")
     if isinstance(own, dict):
         answer = {**answer, **own, "hookSpecificOutput": None, "hookEventName": None}
