@@ -1,4 +1,4 @@
-"""What a replay says of a change in one place: of the example agent, a public MCP server or a public plugin."""
+"""What a replay says of a change in one place of the example agent, a public MCP server or a plugin."""
 
 import re
 import shutil
@@ -57,7 +57,8 @@ _ROUTE = """\
 _DELEGATE = """\
 - prompt: Tune the set-up.
 - tool: Agent
-  arguments: {subagent_type: "ecc:harness-optimizer", description: Tune, prompt: Tune it., run_in_background: false}
+  arguments:
+    {subagent_type: "ecc:harness-optimizer", description: Tune, prompt: Tune it., run_in_background: false}
 - child: [It is tuned.]
 - Done.
 """
@@ -112,7 +113,9 @@ def replayed(change: Change, root: Path, folder: Path) -> Told:
     change.make(suite)
     printed = _run("replay", suite).stdout
     report = jsonio.loads((folder / ".snapshot/report.json").read_bytes())
-    return Told(change, [cause["summary"] for cause in report["causes"]], printed)
+    # An expectation's words may name the cause, but it is only a symptom.
+    titles = [cause["summary"] * (cause["kind"] != "expectation") for cause in report["causes"]]
+    return Told(change, titles, printed)
 
 
 def _run(task: str, suite: Path) -> subprocess.CompletedProcess[str]:
@@ -146,13 +149,18 @@ def _server(suite: Path) -> None:
     modules = _modules(_SERVER)
     _write(suite, {"server.mjs": (modules / _SERVER.package / "dist/index.js").read_bytes().decode()})
     (suite / "node_modules").symlink_to(modules)
-    server = {"command": ["node", "{{suite}}/server.mjs"], "env": {"MEMORY_FILE_PATH": "{{home}}/memory.jsonl"}}
+    server = {
+        "command": ["node", "{{suite}}/server.mjs"],
+        "env": {"MEMORY_FILE_PATH": "{{home}}/memory.jsonl"},
+    }
     shared = {"mcpServers": {"memory": server}, "allow": {"read": [str(modules)]}}
     agents = {"claude": "all", "codex": "extension", "gemini": "extension", "opencode": "all"}
     compositions = {name: {"preset": name, "evidence": kind, **shared} for name, kind in agents.items()}
     _write(suite, {"suite.yml": {"version": 1, "compositions": compositions}})
     found = '- result: {tool: "mcp:memory/search_nodes", matches: Likes tea}\n'
-    _scenario(suite, "remember", _REMEMBER, found, compositions=[*agents], header={"class": "all", "pin": True})
+    _scenario(
+        suite, "remember", _REMEMBER, found, compositions=[*agents], header={"class": "all", "pin": True}
+    )
     _scenario(suite, "unknown", _UNKNOWN, compositions=[*agents], header={"class": "all"})
 
 
@@ -168,7 +176,7 @@ def _plugin(evidence: str) -> Callable[[Path], None]:
         own = {"class": "default", "childSystemPrompts": [1], "childToolSchemas": [1], "childSettings": [1]}
         _scenario(suite, "commit", _COMMIT, _BLOCKS, **pin)
         _scenario(suite, "route", _ROUTE, "- modelSaw: least-privilege\n")
-        _scenario(suite, "delegate", _DELEGATE, **({"header": own} if pin else {}))
+        _scenario(suite, "delegate", _DELEGATE, "", **({"header": own} if pin else {}))
 
     return make
 

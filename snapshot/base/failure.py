@@ -4,6 +4,7 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from snapshot.base.errors import Fault
 from snapshot.base.text import counted
@@ -103,6 +104,10 @@ class Difference(Struct, frozen=True):
     actual: str | None = None
     rows: tuple[Row, ...] = ()
 
+    @property
+    def changed(self) -> tuple[Row, ...]:
+        return tuple(row for row in self.rows if row.sign is not Sign.SAME)
+
 
 class Differences(Struct, frozen=True):
     shown: tuple[Difference, ...] = ()
@@ -176,14 +181,16 @@ class Mark(NamedTuple):
 class Change(Struct, frozen=True):
     """One thing that changed, as far as it shows in one failure."""
 
-    id: str  # the same in every file and scenario that shows the same change
+    id: str  # of the very lines that changed, so that a command which names it can store no others
     topic: Topic
     title: str
-    differences: Differences
+    differences: Differences  # all of them, unless some are `omitted` for their size
     owner: str  # the scenario whose evidence would have to change; empty if a manifest would
     marks: tuple[Mark, ...] = ()
     line: int = 0
     subject: str = ""  # what changed, apart from how
+    gist: str = ""  # the same in every file, scenario and agent that shows this change
+    follows: str = ""  # the gist of the change in this scenario that it comes from
 
     @property
     def nature(self) -> Nature:
@@ -191,7 +198,7 @@ class Change(Struct, frozen=True):
 
     @property
     def headline(self) -> "Change":
-        return Change(self.id, self.topic, self.title, Differences(), self.owner)
+        return replace(self, differences=Differences(), marks=())
 
 
 class Standing(StrEnum):
@@ -230,6 +237,7 @@ class Failure(Struct, frozen=True):
     line: int = 0
     subject: str = ""  # what makes it the same cause as another, where the message would say too much
     changes: tuple[Change, ...] = ()  # every difference from the evidence is in one
+    topics: tuple[Topic, ...] = ()  # with none: those of the changes that may be its cause, likeliest first
 
     @classmethod
     def of_fault(cls, fault: Fault) -> "Failure":
@@ -245,6 +253,11 @@ class Failure(Struct, frozen=True):
     def allows(self, nature: Nature) -> bool:
         """Whether changes of that nature may be stored from a run that failed so."""
         return self.kind.is_difference or (self.kind is FailureKind.EXPECTATION and nature is Nature.WORDING)
+
+    @property
+    def refusal(self) -> str:
+        has_strayed = self.topics and self.kind.ends_early  # though it ran to its end
+        return "it does not go as its script says" if has_strayed else self.kind.refusal
 
     @property
     def first(self) -> Difference | None:

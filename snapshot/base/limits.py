@@ -10,6 +10,7 @@ FRAME_BYTES = 32 * MIB  # one stdout line or HTTP body; real frames reach 570 KB
 STDOUT_BYTES = 64 * MIB  # all that an agent prints in one scenario
 FRAMES = 200_000  # parsed frames cost far more memory than their bytes
 STDERR_BYTES = 1 * MIB  # more is dropped from the middle, not refused
+CHANGE_BYTES = 2 * MIB  # of one change in one file, for a report to hold all of it
 NESTING = 200  # keeps every recursive walk inside Python's own limit
 YAML_NODES = 100_000  # counted with aliases expanded
 WORKSPACE_BYTES = 256 * MIB

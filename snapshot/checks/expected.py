@@ -14,7 +14,7 @@ import regex
 
 from snapshot.base import patterns
 from snapshot.base.errors import FormatError
-from snapshot.base.failure import Failure, FailureKind
+from snapshot.base.failure import Failure, FailureKind, Topic
 from snapshot.base.jsonio import as_list, dig, dumps, objects, strings
 from snapshot.base.text import clip, counted, printable
 from snapshot.cases.case import Case
@@ -338,6 +338,21 @@ _CHECKS: dict[Subject, Callable[[_Run, Expectation], str]] = {
 }
 
 
+_TOLD = (Topic.OUTCOME, Topic.OTHER, Topic.RESULT, Topic.HOOK, Topic.TOOL)
+_BROKEN_BY = {
+    Subject.FILE: (Topic.FILE, Topic.OUTCOME),
+    Subject.RESULT: (Topic.OUTCOME, Topic.RESULT, Topic.CALL),
+    Subject.PERMISSION: (Topic.OUTCOME, Topic.PERMISSION),
+    Subject.HOOK: (Topic.HOOK,),
+    Subject.MODEL_SAW: _TOLD,
+    Subject.MODEL_NEVER_SAW: _TOLD,
+    Subject.SAID: (Topic.OTHER,),
+    Subject.STOP_REASON: (Topic.STOP,),
+    Subject.MCP_CALL: (Topic.OUTCOME, Topic.CALL),
+    Subject.RUN: (Topic.FILE,),
+}
+
+
 def failures(case: Case, trace: Trace, cache: CacheUse) -> list[Failure]:
     run, found = _Run(case, trace, cache), []
     if refused := list(
@@ -351,5 +366,8 @@ def failures(case: Case, trace: Trace, cache: CacheUse) -> list[Failure]:
             instead = error.message
         if instead:
             message = printable(f"{one.file}:{one.line}: expected {one.written}\nfound: {instead}")
-            found.append(Failure(FailureKind.EXPECTATION, message, _HINT, file=one.file, line=one.line))
+            topics = _BROKEN_BY.get(one.subject, ())
+            found.append(
+                Failure(FailureKind.EXPECTATION, message, _HINT, file=one.file, line=one.line, topics=topics)
+            )
     return found

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from snapshot.base.errors import FormatError, UsageError
-from snapshot.base.failure import Failure, FailureKind, Mark, Nature
+from snapshot.base.failure import Change, Failure, FailureKind, Mark, Nature
 from snapshot.commands import partial_accept, review, storage
 from snapshot.commands.execution import opened
 from snapshot.commands.partial_accept import Choice
@@ -18,7 +18,7 @@ from snapshot.planning.options import Options
 from snapshot.planning.plan import new_plan
 from snapshot.report import aggregate
 from snapshot.report.causes import summary
-from snapshot.report.model import Cause, Observer, Report
+from snapshot.report.model import Observer, Report, RunStatus
 from snapshot.results import approvals, fingerprints, recordings
 from snapshot.results.output import Output
 from snapshot.results.result import Plan, Result, Status
@@ -27,6 +27,7 @@ from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Scenario, Suite
 
 _RUN_AGAIN = "Run `snapshot replay` again, then accept that."
+_DONE_BEFORE = "That was accepted before, so nothing has changed."
 _WAITING = "These files also hold a change that is not accepted, and are stored once it is"
 
 
@@ -66,13 +67,17 @@ def _accept(suite: Suite, options: Options) -> Report:
         raise UsageError(
             f"{options.out} holds no run to accept{why}", "Run `snapshot replay` first."
         ) from None
-    named = [scenario for scenario in selection.named(suite, options.only) if scenario.key in last.keys]
-    found = {scenario.key: _last_result(scenario, output, last) for scenario in named}
-    waiting = {key: result for key, result in found.items() if result and _awaits_accept(result)}
-    if not waiting:
+    named = {scenario.key for scenario in selection.named(suite, options.only)}
+    ran = (scenario for key, scenario in suite.scenarios.items() if key in last.keys)
+    found = {scenario.key: _last_result(scenario, output, last) for scenario in ran}
+    failed = {
+        key: one for key, one in found.items() if one and (one.status is Status.FAILED or one.held_back)
+    }
+    run = _Accepting(suite, options, output, last, failed, [key for key in failed if key in named])
+    waiting = [key for key in run.named if not failed[key].accepted]
+    if not waiting and not options.cause:
         raise UsageError("nothing to accept: no selected scenario failed in the last run", _RUN_AGAIN)
-    run = _Accepting(suite, options, output, last, waiting)
-    return run.by_cause() if options.chooses_causes else run.whole()
+    return run.by_cause() if options.chooses_causes else run.whole(waiting)
 
 
 @dataclass
@@ -81,65 +86,100 @@ class _Accepting:
     options: Options
     output: Output
     last: Plan
-    waiting: dict[str, Result]  # as the last run left them
+    failed: dict[str, Result]  # as the last run, and each accept since, left them
+    named: list[str]  # those of them that are selected
     notes: list[str] = field(default_factory=list)
 
-    def whole(self) -> Report:
-        results = {key: self._candidate(key, Nature.BEHAVIOUR) for key in self.waiting}
+    def whole(self, keys: list[str]) -> Report:
+        results = {key: self._candidate(key, Nature.BEHAVIOUR) for key in keys}
         self._store(results)
         for key in (key for key, result in results.items() if result.status is Status.PASSED):
             # The rest of that run can still be accepted, and this one is not offered twice.
-            self.output.write_result(replace(self.waiting[key], accepted=True))
+            taken = [mark for change in self.failed[key].changes for mark in change.marks]
+            self.output.write_result(replace(self.failed[key], accepted=True, taken=taken))
         return self._report(results)
 
     def by_cause(self) -> Report:
-        if self.last.mode not in (Mode.REPLAY, Mode.UPGRADE):
-            message = f"only a replay can be accepted by cause, and the last run was a {self.last.mode}"
-            raise UsageError(message, _RUN_AGAIN)
-        approved, chosen = approvals.read(self.output), self._chosen()
-        choice = Choice(self.waiting, {cause.id for cause in chosen}, approved)
+        approved, is_replay = approvals.read(self.output), self.last.mode in (Mode.REPLAY, Mode.UPGRADE)
+        if not is_replay and (self.options.wording or self.options.review):
+            raise self._only_whole()
+        chosen = self._chosen(approved.causes)
+        report = self._in_part(chosen, approved) if is_replay else self.whole(self._covered(chosen))
+        if report.status is RunStatus.PASSED:
+            approvals.write(self.output, replace(approved, causes=[*approved.causes, *self.options.cause]))
+            is_idle = self.options.cause and not (self.notes or any(one.written for one in report.scenarios))
+            report.notes += [_DONE_BEFORE] * bool(is_idle)
+        return report
+
+    def _only_whole(self) -> UsageError:
+        message = f"only a replay can be accepted in part, and the last run was a {self.last.mode}"
+        return UsageError(message, _RUN_AGAIN)
+
+    def _covered(self, chosen: list[set[str]]) -> list[str]:
+        """The scenarios that still wait, and have no changes but these."""
+        ids = set[str]().union(*chosen)
+        keys = [key for key in self.named if (own := self.failed[key].changes) and ids >= {c.id for c in own}]
+        if ids and not keys:
+            raise self._only_whole()
+        return [key for key in keys if not self.failed[key].accepted]
+
+    def _in_part(self, chosen: list[set[str]], approved: approvals.Approvals) -> Report:
+        choice = Choice(self.failed, set[str]().union(*chosen), approved.waiting, self.named)
         results = {key: self._candidate(key, Nature.WORDING) for key in choice.keys}
-        for cause in (cause for cause in chosen if not cause.owners):
-            results |= {key: self._refused(key, cause) for key in cause.scenarios}
-        unedited = [key for key, result in self.waiting.items() if result.inputs == self._inputs(key)]
+        for ids in chosen:
+            results |= self._refusals(ids, choice)
+        unedited = [key for key, result in self.failed.items() if result.inputs == self._inputs(key)]
         self._store(results, choice.parts())
         done = [key for key, result in results.items() if result.status is Status.PASSED]
-        before = {key: choice.taken(key) for key in self.waiting}
+        before = {key: choice.taken(key) for key in self.failed}
         choice.note_stored(done)
-        approvals.write(self.output, approved | {key: choice.waiting(key) for key in done})
-        for key in self.waiting:
+        approved.waiting |= {key: choice.waiting(key) for key in done}
+        approvals.write(self.output, approved)
+        for key in self.failed:
             self._note_taken(key, choice, key in unedited)
-            if key in done or key not in results:
-                results[key] = self._after(results.get(key), key, choice, before[key])
+        for key in (key for key in self.named if key in done or key not in results):
+            results[key] = self._after(results.get(key), key, choice, before[key])
         if files := ", ".join(dict.fromkeys(mark.file for key in done for mark in choice.waiting(key))):
             self.notes.append(f"{_WAITING}: {files}")
-        return self._report({key: results[key] for key in self.waiting})
+        return self._report({key: results[key] for key in self.named})
 
-    def _chosen(self) -> list[Cause]:
-        verdicts = [aggregate.judge(result, self.options.out) for result in self.waiting.values()]
-        report, earlier = aggregate.of_run(self.last, verdicts), Choice(self.waiting, (), {})
-        left = {change.id for key in self.waiting for change in earlier.left(key)}
-        causes = [cause for cause in report.causes if cause.id in left or not cause.topic]
-        chosen = partial_accept.named(causes, self.options)
+    def _chosen(self, earlier: list[str]) -> list[set[str]]:
+        """The ids of the changes of each cause. Causes are those of the whole run, as its report had them."""
+        verdicts = [aggregate.judge(result, self.options.out) for result in self.failed.values()]
+        report, so_far = aggregate.of_run(self.last, verdicts), Choice(self.failed, (), {})
+        chosen = partial_accept.named(report, self.options, earlier)
         if self.options.review:
-            offered = [cause for cause in causes if cause.owners and cause not in chosen]
-            chosen += review.ask(self.suite, self.output, report, offered)
+            left = {change.id for key in self.named for change in so_far.left(key)}.difference(*chosen)
+            offered = [
+                one
+                for one in report.causes
+                if one.topic and one.owners and left & {c.id for c in one.changes}
+            ]
+            chosen += ({change.id for change in cause.changes} for cause in review.ask(report, offered))
         return chosen
 
-    def _refused(self, key: str, cause: Cause) -> Result:
-        result = self._candidate(key, cause.nature)
-        owners = {change.owner for change in self.waiting[key].changes if change.id == cause.id}
-        if others := ", ".join(sorted(owners - {key, ""})):
-            why = f"it would be stored in {others}, and no run of that can be accepted with the same change"
+    def _refusals(self, ids: set[str], choice: Choice) -> dict[str, Result]:
+        """For the scenarios that show these changes, if none of them can store any."""
+        own = ((key, one) for key in self.named for one in self.failed[key].changes if one.id in ids)
+        if any(one.owner == key and self.failed[key].may_store(one.nature) for key, one in own):
+            return {}
+        left = ((key, one) for key in self.named for one in reversed(choice.left(key)) if one.id in ids)
+        return {key: self._refused(key, change) for key, change in dict(left).items()}
+
+    def _refused(self, key: str, change: Change) -> Result:
+        result = self._candidate(key, change.nature)
+        if change.owner not in (key, ""):
+            why = f"it would be stored in {change.owner}, and no run of that can be accepted with it"
         else:
             why = result.unstorable or "it is no change that evidence can take alone"
-        refusal = Failure(FailureKind.GUARD, f"cause {cause.id} cannot be accepted: {why}", cause.hint)
+        hint = next(failure.hint for failure in self.failed[key].failures if change in failure.changes)
+        refusal = Failure(FailureKind.GUARD, f"cause {change.id} cannot be accepted: {why}", hint)
         return replace(result, status=Status.FAILED, failures=result.failures or [refusal], unstorable="")
 
     def _note_taken(self, key: str, choice: Choice, is_unedited: bool) -> None:
         """The rest of the run can still be accepted, although its folder has changed."""
-        last = self.waiting[key]
-        is_done = (
+        last = self.failed[key]
+        is_done = last.accepted or (
             last.may_store(Nature.BEHAVIOUR)
             and all(f.changes for f in last.failures)
             and not choice.left(key)
@@ -150,9 +190,9 @@ class _Accepting:
 
     def _after(self, stored: Result | None, key: str, choice: Choice, before: list[Mark]) -> Result:
         """It passes only if nothing is left for which it would fail."""
-        last = self.waiting[key]
+        last = self.failed[key]
         result, new = stored or replace(last, failures=[], warnings=[]), {*choice.taken(key)} - {*before}
-        changes = {one.id: one.headline for one in last.changes if new.intersection(one.marks)}
+        changes = [one.headline for one in last.changes if new.intersection(one.marks)]
         left = [
             *(summary(f) for f in last.failures if not f.changes),
             *(one.title for one in choice.left(key)),
@@ -160,24 +200,23 @@ class _Accepting:
         first, *more = list(dict.fromkeys(left)) or [""]
         reason = first and f"still fails: {first}" + f", and {len(more)} more" * bool(more)
         status = Status.SKIPPED if left else Status.PASSED
-        return replace(result, status=status, skip_reason=reason, stored=list(changes.values()))
+        return replace(result, status=status, skip_reason=reason, stored=changes)
 
     def _inputs(self, key: str) -> str:
         return fingerprints.scenario_inputs(self.suite.scenarios[key])
 
     def _candidate(self, key: str, nature: Nature) -> Result:
-        result = _candidate(self.suite, self.suite.scenarios[key], self.waiting[key], nature)
+        result = _candidate(self.suite, self.suite.scenarios[key], self.failed[key], nature)
         if result.status is Status.PASSED:
             _add_script_warnings(result, self.output, self.last.strict)
         return result
 
     def _store(self, results: dict[str, Result], parts: dict[str, Part] | None = None) -> None:
         # Only a difference that the last report showed can be accepted, or refresh's rule would mean nothing.
-        shown = {k for k in results if FailureKind.WORKSPACE in (f.kind for f in self.waiting[k].failures)}
+        shown = {k for k in results if FailureKind.WORKSPACE in (f.kind for f in self.failed[k].failures)}
         stale = storage.store_units(self.suite, results, self.output, Mode.ACCEPT, shown, parts)
         kept = _keep_passing(self.suite, self.output, self.last, results)
-        # By cause, the report says of each scenario that failed whether it still does.
-        known = {*kept, *(self.waiting if parts is not None else ())}
+        known = {*kept, *self.failed}  # one that failed with its pin passes now, or has a change of its own
         self.notes += storage.notes(self.suite, results, {k: v for k, v in stale.items() if k not in known})
         if written := ", ".join(path for paths in kept.values() for path in paths):
             self.notes.append(
@@ -249,7 +288,7 @@ def _candidate(suite: Suite, scenario: Scenario, result: Result, nature: Nature)
     warned = [failure for failure in result.failures if failure.kind is FailureKind.WARNING]
     broken = next((f for f in result.failures if not f.allows(nature) and f not in warned), None)
     if broken:
-        message = f"{scenario.key} cannot be accepted, since {broken.kind.refusal}: {broken.message}"
+        message = f"{scenario.key} cannot be accepted, since {broken.refusal}: {broken.message}"
         failures = [Failure(FailureKind.GUARD, message, broken.hint or _RUN_AGAIN)]
     elif result.inputs != fingerprints.scenario_inputs(scenario):
         failures = [Failure(FailureKind.GUARD, f"{scenario.key} has changed since it ran", _RUN_AGAIN)]

@@ -33,12 +33,13 @@ def _shows(cause: Cause, target: Report, trial: Report | None) -> bool | None:
         return None
     if not cause.topic:
         alike = [one for one in verdict.failures if one.kind is cause.kind]
-        others = {f.message for c in target.causes if c is not cause for f in c.failures.values()}
+        members = (one for other in target.causes for one in other.members if one is not cause)
+        others = {failure.message for one in members for failure in one.failures.values()}
         return any(one.message == cause.failure.message or one.message not in others for one in alike)
     if any(failure.kind.ends_early for failure in verdict.failures) and not verdict.changes:
         return None
-    [change], known = cause.failure.changes, {one.id for one in target.causes}
+    [change], known = cause.failure.changes, {c.gist for one in target.causes for c in one.changes}
     return any(
-        one.id == change.id or (one.subject == change.subject and one.id not in known)
+        one.gist == change.gist or (one.subject == change.subject and one.gist not in known)
         for one in verdict.changes
     )

@@ -64,17 +64,16 @@ def rewrite(run: Run, jobs: list[Job]) -> None:
 
 
 def _worth_recording(run: Run, jobs: list[Job]) -> list[Job]:
-    """Without those that could not be stored, or whose class could not."""
+    """Without those that could not be stored, or that need the files of one that could not."""
     paid_calls.require_room(run.suite, jobs)
     for job in jobs:
         if failures := paid_calls.objections(job):
             run.decide(job.scenario.key, Status.FAILED, failures=failures)
-    for unit in storage.units(run.suite, run.jobs):
-        keys = [scenario.key for scenario in unit]
-        failed = next((key for key in keys if key in run.statuses), None)
-        for key in (key for key in keys if failed and key not in run.statuses):
-            reason = f"not recorded: {failed} failed, and a header class is stored whole"
-            run.decide(key, Status.SKIPPED, skip_reason=reason)
+    failed = set(run.statuses).intersection(run.jobs)
+    for scenario in (job.scenario for job in jobs if job.scenario.key not in failed):
+        for key in [key for key in storage.needs(scenario) if key in failed][:1]:
+            reason = f"not recorded: it needs the files of {key}, which failed"
+            run.decide(scenario.key, Status.SKIPPED, skip_reason=reason)
     return [job for job in jobs if job.scenario.key not in run.statuses]
 
 

@@ -6,39 +6,53 @@ from snapshot.base.errors import UsageError
 from snapshot.base.failure import Change, Mark, Nature
 from snapshot.evidence.kinds.kind import Part
 from snapshot.planning.options import Options
-from snapshot.report.model import Cause
+from snapshot.report import causes
+from snapshot.report.model import Report
 from snapshot.results.result import Result
 
 _LISTED = 20
+_ONLY_THOSE = (
+    "An id stands for just the changes that its report showed. Run the `rerun` command beside it, and if the "
+    "changes are others by now, read the new report."
+)
 
 
-def named(causes: list[Cause], options: Options) -> list[Cause]:
-    """Those that `--cause` and `--wording` ask for."""
-    known = {cause.id: cause for cause in causes}
-    if unknown := [id for id in options.cause if id not in known]:
-        rows = [f"  {cause.id}  {cause.nature}: {cause.summary}" for cause in causes[:_LISTED]]
+def named(report: Report, options: Options, earlier: Collection[str]) -> list[set[str]]:
+    """The ids of the changes that `--cause` and `--wording` ask for. `earlier` ones were accepted."""
+    known = causes.by_id(report.scenarios, report.causes)
+    for id in (id for id in options.cause if id not in known and id not in earlier):
+        for cause in (cause for cause in report.causes if cause.id == id):
+            raise UsageError(f"cause {id} is no change that can be accepted: {cause.summary}", cause.hint)
+        rows = [f"  {cause.id}  {cause.nature}: {cause.summary}" for cause in report.causes[:_LISTED]]
         raise UsageError(
-            f"the last run has no cause {unknown[0]} left to accept",
-            "\n".join(["Run `snapshot replay` on the scenarios that show it. These are left:", *rows]),
+            f"the last run has no cause {id}, so nothing was stored",
+            "\n".join([_ONLY_THOSE, *["The last run has these:"] * bool(rows), *rows]),
         )
-    wording = [cause for cause in causes if options.wording and cause.nature is Nature.WORDING]
+    wording = [cause for cause in report.causes if options.wording and cause.nature is Nature.WORDING]
     if options.wording and not (wording or options.cause or options.review):
         raise UsageError("nothing to accept: no wording changed in the last run", "Every cause is behaviour.")
     # Wording that cannot be stored is left, unless that leaves nothing to do.
     wording = [cause for cause in wording if cause.owners] or wording
-    return list({cause.id: cause for cause in (*map(known.__getitem__, options.cause), *wording)}.values())
+    return [known[id] for id in (*options.cause, *(cause.id for cause in wording)) if id in known]
 
 
 class Choice:
-    """`waiting` holds the marks that earlier commands approved and could not store yet."""
+    """`waiting` holds the marks that earlier commands approved and could not store yet.
+
+    `results` are all that failed, since one may have stored what another shares. Only those `among` store.
+    """
 
     def __init__(
-        self, results: Mapping[str, Result], ids: Collection[str], waiting: Mapping[str, list[Mark]]
+        self,
+        results: Mapping[str, Result],
+        ids: Collection[str],
+        waiting: Mapping[str, list[Mark]],
+        among: Iterable[str] = (),
     ) -> None:
         self._results, self._ids = results, ids
         self._taken = {mark for result in results.values() for mark in result.taken}
         self._approved = {mark for marks in waiting.values() for mark in marks}
-        self.keys = [key for key, result in results.items() if self._chosen(result)]
+        self.keys = [key for key in among if self._chosen(results[key]) and not results[key].accepted]
         for key in self.keys:
             self._approved |= _own(key, self._chosen(results[key]))
         self._ready = {key: self._ready_marks(key) for key in self.keys}
@@ -81,7 +95,7 @@ class Choice:
         # A header is stored in its pin's log, where the same change shows.
         owner = self._results.get(change.owner)
         there = {
-            mark for one in (owner.changes if owner else ()) if one.id == change.id for mark in one.marks
+            mark for one in (owner.changes if owner else ()) if one.gist == change.gist for mark in one.marks
         }
         return bool(there) and there <= self._taken
 

@@ -2,34 +2,28 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 
-from msgspec.structs import replace
-
-from snapshot.base.errors import FormatError
-from snapshot.base.failure import Failure
 from snapshot.base.text import counted
-from snapshot.evidence import comparison
-from snapshot.report import causes, console, terminal
+from snapshot.report import cause_lines, console, diff_lines
 from snapshot.report.console import Line, block
 from snapshot.report.model import Cause, Report
-from snapshot.results.output import Output
-from snapshot.suite.fixtures import Tree
-from snapshot.suite.scenario import Suite
 
 _QUESTION = "[a]ccept, [s]kip, [d]iff to show all, or [q]uit and skip the rest? "
 _ACCEPT, _SKIP = ("a", "accept", "y", "yes"), ("s", "skip", "n", "no")
 _SHOW, _QUIT = ("d", "diff", "show", "show all"), ("q", "quit")
 
 
-def ask(suite: Suite, output: Output, report: Report, offered: list[Cause]) -> list[Cause]:
+def ask(report: Report, offered: list[Cause]) -> list[Cause]:
     """The accepted ones. The end of the input skips the rest."""
     accepted = []
     for number, cause in enumerate(offered, 1):
         heading = f"Cause {number} of {len(offered)}, in {counted(len(cause.scenarios), 'scenario')}"
-        console.say([[], [(heading, "bold")], *terminal.cause_lines(report, cause, console.has_colour()), []])
+        shown = cause_lines.account(report, cause, console.has_colour())
+        unread = cause_lines.unread([cause], shown.whole)
+        rest = block(f"Answer d to read the {counted(unread, 'other changed line')} first.", "yellow", 2)
+        console.say([[], [(heading, "bold")], *shown.lines, *rest * bool(unread), []])
         while (answer := _answer()) not in (*_ACCEPT, *_SKIP, *_QUIT):
-            console.say(_whole(suite, output, cause) if answer in _SHOW else [])
+            console.say(_whole(cause) if answer in _SHOW else [])
         if answer in _QUIT:
             break
         accepted += [cause] * (answer in _ACCEPT)
@@ -44,21 +38,9 @@ def _answer() -> str:
     return line.strip().lower() if line else _QUIT[0]
 
 
-def _whole(suite: Suite, output: Output, cause: Cause) -> Iterator[Line]:
-    for part in _uncut(suite, output, cause):
-        yield from block(part.file or part.message, "bold", 2)
-        yield from terminal.whole_diff(part.differences)
+def _whole(cause: Cause) -> Iterator[Line]:
+    parts = (part for one in cause.members for parts in one.parts.values() for part in parts if part.changes)
+    for part in {part.changes[0].id: part for part in parts}.values():
+        yield from block(f"{part.changes[0].title}, in {part.file or part.message}", "bold", 2)
+        yield from diff_lines.in_full(part.differences)
     yield from block("\n".join(["in these scenarios:", *(f"  {key}" for key in cause.scenarios)]), "dim", 2)
-
-
-def _uncut(suite: Suite, output: Output, cause: Cause) -> list[Failure]:
-    """A result holds only excerpts, so the run is compared again."""
-    verdict = cause.owners[0]
-    scenario = suite.scenarios[verdict.key]
-    with suppress(FormatError):
-        actual = output.read_actual(verdict.key)
-        expected = comparison.read_expected(scenario, actual, Tree(suite.root))
-        again = replace(verdict, failures=comparison.differences(scenario, expected, actual, whole=True))
-        for same in (one for one in causes.of([again]) if one.id == cause.id):
-            return same.parts[again]
-    return cause.parts[verdict]

@@ -1,6 +1,7 @@
 """Storing runs as evidence: staged, compared, guarded, then moved into place one unit at a time.
 
 A unit is a header class, with every class that shares its sidecars and every scenario that borrows from it.
+A scenario that fails is left out of its unit, and so is each that cannot do without its new files.
 """
 
 import posixpath
@@ -8,18 +9,20 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
+
+from msgspec.structs import replace
 
 from snapshot.base import jsonio
 from snapshot.base.errors import FormatError, os_problem
-from snapshot.base.failure import Change, Failure, FailureKind
+from snapshot.base.failure import Failure, FailureKind
 from snapshot.checks import diagnosis
 from snapshot.evidence import comparison, guards, leaks, store
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.kinds import DETAILS, conversation, kinds_of
 from snapshot.evidence.kinds.details import with_outlines
 from snapshot.evidence.kinds.kind import Files, Part, Writing
-from snapshot.formats import names, sidecars
+from snapshot.formats import context, names, sidecars
 from snapshot.results import recordings
 from snapshot.results.output import Output
 from snapshot.results.result import Result, Status
@@ -90,7 +93,7 @@ class _Unit:
     files: Files = field(default_factory=dict)
     removed: dict[str, str] = field(default_factory=dict)  # path -> the key whose new evidence supersedes it
     failures: dict[str, list[Failure]] = field(default_factory=dict)
-    replaced: dict[str, list[Change]] = field(default_factory=dict)
+    replaced: dict[str, list[Failure]] = field(default_factory=dict)
     _shared: dict[str, tuple[str, object]] = field(default_factory=dict)  # path -> a pin, and its content
 
     def prepare(self) -> None:
@@ -108,6 +111,14 @@ class _Unit:
         self._each(partial(self._check, staged := self._staged()))
         if not self.failures:
             self._check_sidecars(staged)
+
+    def has_pinned_context(self, scenario: Scenario) -> bool:
+        """Otherwise its pin is about to have another, and what it cites of this one would be lost."""
+        with suppress(FormatError):
+            pinned = fixtures.read_context(Tree(self.suite.root), scenario.context_owner)
+            logs = self.output.read_actual(scenario.key).logs[:1]
+            return all({*pinned} <= {*context.passages(one)} for one in logs)
+        return False
 
     def _check_sidecars(self, staged: Tree) -> None:
         """Of the checks on a whole suite, storing can fail only this, and only by what it writes."""
@@ -214,16 +225,27 @@ class _Unit:
         return failures or [*map(Failure.of_fault, guards.check_scenario(self.suite, scenario, tree))]
 
 
-def _replaced(scenario: Scenario, actual: Actual, tree: Tree, mode: Mode) -> list[Change]:
+def _replaced(scenario: Scenario, actual: Actual, tree: Tree, mode: Mode) -> list[Failure]:
     """How the run differs from the evidence that it is about to replace, if there is any."""
-    changes: dict[str, Change] = {}
     with suppress(FormatError):
         is_outdated = details.is_outdated(tree, scenario.key)  # its details would all seem new
         kinds = [kind for kind in kinds_of(scenario) if not (is_outdated and kind is DETAILS)]
         expected = comparison.read_expected(scenario, actual, tree, kinds)
-        for failure in comparison.differences(scenario, expected, actual, retold=mode is Mode.RECORD):
-            changes |= {change.id: change.headline for change in failure.changes}
-    return list(changes.values())
+        return comparison.differences(scenario, expected, actual, retold=mode is Mode.RECORD)
+    return []
+
+
+def _with_the_rest(failures: list[Failure], replaced: list[Failure]) -> list[Failure]:
+    """Accepting these would store the whole run, so every other change of it stands beneath the first."""
+    if not all(failure.changes for failure in failures):
+        return failures
+    shown, lead = {one.id for failure in failures for one in failure.changes}, failures[0].changes[0].gist
+    rest = (replace(f, changes=tuple(one for one in f.changes if one.id not in shown)) for f in replaced)
+    return [
+        replace(f, changes=tuple(replace(one, follows=lead * (one.gist != lead)) for one in f.changes))
+        for f in (*failures, *rest)
+        if f.changes
+    ]
 
 
 def _is_unchanged(tree: Tree, path: str, data: bytes) -> bool:
@@ -237,18 +259,50 @@ def _is_unchanged(tree: Tree, path: str, data: bytes) -> bool:
         return False
 
 
+def needs(scenario: Scenario) -> list[str]:
+    """The others whose files it is compared with."""
+    return sorted({*scenario.pin.owners, scenario.fixture_owner} - {scenario.key})
+
+
+class _Sorted(NamedTuple):
+    unit: _Unit  # those that can be stored, staged
+    failed: dict[str, list[Failure]]
+    waiting: dict[str, str]  # for which other scenario
+
+
+def _sorted_out(
+    scenarios: list[Scenario], results: Mapping[str, Result], make: Callable[[list[Scenario]], _Unit]
+) -> _Sorted:
+    failed: dict[str, list[Failure]] = {}
+    waiting: dict[str, str] = {}
+    out = {one.key for one in scenarios if results[one.key].status is not Status.PASSED}
+    while True:
+        unit = make([one for one in scenarios if one.key not in out])
+        unit.prepare()
+        for one in unit.scenarios:
+            blocker = next((key for key in needs(one) if key in out), "")
+            if blocker and (one.key in unit.failures or not unit.has_pinned_context(one)):
+                waiting[one.key] = blocker
+            elif own := unit.failures.get(one.key):
+                failed[one.key] = (
+                    own if unit.mode is Mode.ACCEPT else _with_the_rest(own, unit.replaced.get(one.key, []))
+                )
+        if out >= {*failed, *waiting}:
+            return _Sorted(unit, failed, waiting)
+        out |= {*failed, *waiting}
+
+
 def would_change(
     suite: Suite, results: Mapping[str, Result], output: Output, among: Collection[str]
 ) -> set[str]:
     """The keys whose runs a refresh would write or refuse, in the units that hold one of `among`."""
     found: set[str] = set()
     holders = _Holders(suite)
-    for scenarios in units(suite, results):
-        keys = [scenario.key for scenario in scenarios]
-        if any(key in among for key in keys) and all(results[key].status is Status.PASSED for key in keys):
-            unit = _Unit(suite, scenarios, output, Mode.REFRESH, holders, (), {})
-            unit.prepare()
-            found.update(unit.failures, map(posixpath.dirname, unit.files))
+    for scenarios in (unit for unit in units(suite, results) if any(one.key in among for one in unit)):
+        unit, failed, waiting = _sorted_out(
+            scenarios, results, lambda own: _Unit(suite, own, output, Mode.REFRESH, holders, (), {})
+        )
+        found.update(failed, waiting, map(posixpath.dirname, unit.files))
     return found
 
 
@@ -267,7 +321,7 @@ def store_units(
     new_workspaces: Collection[str],
     parts: Mapping[str, Part] | None = None,
 ) -> Stale:
-    """Store every unit in which all is well, and amend `results`.
+    """Store all that is well, and amend `results`.
 
     `new_workspaces` are the keys whose `workspace.expected/` may be replaced. With `parts`, which has
     every key, only those are stored.
@@ -275,22 +329,29 @@ def store_units(
     stale: Stale = {}
     holders, left = _Holders(suite), _left_behind(suite, results)
     for scenarios in units(suite, results):
-        unit = _Unit(suite, scenarios, output, mode, holders, new_workspaces, parts or {})
-        if all(results[scenario.key].status is Status.PASSED for scenario in scenarios):
-            others = {one.key: one for scenario in scenarios for one in left.get(scenario.key, ())}
-            before = {pin: _pinned(suite, pin) for pin in {one.pin for one in others.values()}}
-            unit.prepare()
-            if not unit.failures and _commit(unit, results):
-                holders.read_again(unit.files)
-                changed = {pin for pin, old in before.items() if old != _pinned(suite, pin)}
-                stale |= _stale(others.values(), changed, unit)
-        _amend(unit, results)
+        unit, failed, waiting = _sorted_out(
+            scenarios,
+            results,
+            lambda own: _Unit(suite, own, output, mode, holders, new_workspaces, parts or {}),
+        )
+        others = {one.key: one for scenario in unit.scenarios for one in left.get(scenario.key, ())}
+        before = {pin: _pinned(suite, pin) for pin in {one.pin for one in others.values()}}
+        for key, failures in failed.items():
+            results[key].status, results[key].failures = Status.FAILED, failures
+        for key, blocker in waiting.items():
+            why = "failed" if results[blocker].status is Status.FAILED else "was not stored"
+            results[key].status, results[key].held_back = Status.SKIPPED, True
+            results[key].skip_reason = f"not stored: it needs the new files of {blocker}, which {why}"
+        if unit.scenarios and _commit(unit, results):
+            holders.read_again(unit.files)
+            changed = {pin for pin, old in before.items() if old != _pinned(suite, pin)}
+            stale |= _stale(others.values(), changed, unit)
     return stale
 
 
 def notes(suite: Suite, results: Mapping[str, Result], stale: Stale) -> list[str]:
     lines = [
-        f"{what} changed, so these scenarios are now stale; refresh them: "
+        f"{what} changed, and these scenarios did not run with it. Replay them: "
         + ", ".join(key for key in stale if stale[key] == what)
         for what in dict.fromkeys(stale.values())
     ]
@@ -329,7 +390,8 @@ def _commit(unit: _Unit, results: Mapping[str, Result]) -> bool:
         failure = Failure(
             FailureKind.WRITE, f"the evidence could not be stored: {detail}", "The suite is as it was."
         )
-        unit.failures = {scenario.key: [failure] for scenario in unit.scenarios}
+        for result in (results[scenario.key] for scenario in unit.scenarios):
+            result.status, result.failures = Status.FAILED, [failure]
         return False
     for scenario in (one for one in unit.scenarios if results[one.key].spent is not None):
         recordings.discard(scenario)
@@ -340,7 +402,8 @@ def _mark_results(unit: _Unit, results: Mapping[str, Result], is_stored: bool) -
     for scenario in unit.scenarios:
         result = results[scenario.key]
         result.is_stored, result.written = is_stored, []
-        result.stored = unit.replaced.get(scenario.key, []) * is_stored
+        changes = (change for failure in unit.replaced.get(scenario.key, []) for change in failure.changes)
+        result.stored = [change.headline for change in changes] * is_stored
     for path in unit.files if is_stored else ():
         results[posixpath.dirname(path)].written.append(path)
     for path, key in unit.removed.items() if is_stored else ():
@@ -363,16 +426,3 @@ def _stale(others: Iterable[Scenario], changed: set[Pin], unit: _Unit) -> Stale:
         for one in sorted(others, key=lambda one: one.key)
         if one.pin in changed or one.fixture_owner in rewritten
     }
-
-
-def _amend(unit: _Unit, results: Mapping[str, Result]) -> None:
-    members = [results[scenario.key] for scenario in unit.scenarios]
-    for result in members:
-        if result.key in unit.failures:
-            result.status, result.failures = Status.FAILED, unit.failures[result.key]
-    blocker = next((result for result in members if result.status is not Status.PASSED), None)
-    for result in members:
-        if blocker and result.status is Status.PASSED:
-            why = "failed" if blocker.status is Status.FAILED else "did not run"
-            result.status, result.held_back = Status.SKIPPED, True
-            result.skip_reason = f"not stored: {blocker.key} {why}, and a header class is stored whole"

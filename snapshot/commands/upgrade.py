@@ -10,7 +10,7 @@ from pathlib import Path
 from snapshot.agent import install, registry
 from snapshot.base import jsonio, yamlio
 from snapshot.base.errors import FormatError, UsageError
-from snapshot.base.failure import Nature
+from snapshot.base.failure import Nature, labelled
 from snapshot.commands import bisection, execution, modes
 from snapshot.planning import confinement_policy, selection
 from snapshot.planning.options import Options
@@ -40,9 +40,11 @@ def upgrade(options: Options, observer: Observer, spawner: Spawner) -> Report:
         report = aggregate.of_folder(options.out)
         if why := _why_not_started(report):
             found.skipped[options.to] = why
-        elif options.bisect and not plan.interrupted:
+        elif not plan.interrupted:
             try:
-                trials.bisect(report, versions, found)
+                found.findings = trials.pinned_findings(report, found)
+                if options.bisect:
+                    trials.bisect(report, versions, found)
             except KeyboardInterrupt:
                 plan.interrupted = True
         output.write_plan(plan)
@@ -121,6 +123,15 @@ class _Trials:
             raise UsageError(error.message, "Check the version, and your access to the registry.") from None
         chosen = replace(options, only=tuple(map(glob.escape, keys)))
         return execution.carry_out(suite, chosen, observer, self.spawner, modes.replay).plan
+
+    def pinned_findings(self, report: Report, found: Upgrade) -> list[str] | None:
+        """Evidence does not say which known findings show, so the pinned release may have to run too."""
+        used = {one.composition for one in report.scenarios}
+        if not report.findings and not any(self.suite.compositions[name].known for name in used):
+            return []
+        only = tuple(glob.escape(one.key) for one in report.scenarios)
+        before = self._try(self.pinned.install.version, only, found)
+        return None if before is None else [labelled(one.rule, one.subject) for one in before.findings]
 
     def bisect(self, report: Report, versions: list[str], found: Upgrade) -> None:
         changed = [cause for cause in report.causes if cause.nature is Nature.BEHAVIOUR]

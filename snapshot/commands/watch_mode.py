@@ -21,7 +21,7 @@ from snapshot.commands.execution import Run
 from snapshot.planning import selection, watched_files
 from snapshot.planning.options import Options
 from snapshot.planning.watched_files import WatchedFiles
-from snapshot.report import aggregate, console, terminal
+from snapshot.report import aggregate, cause_lines, console, terminal
 from snapshot.report.model import Report
 from snapshot.report.progress import Progress
 from snapshot.results.result import Result, Status
@@ -52,7 +52,7 @@ def watch(options: Options) -> NoReturn:
                 watched = watching.round()
             except (SnapshotError, OSError) as error:
                 problem = of_disk(error) if isinstance(error, OSError) else error
-                console.say([*console.block(f"error: {problem}", "red"), *terminal.hint(problem.hint)])
+                console.say([*console.block(f"error: {problem}", "red"), *cause_lines.hint(problem.hint)])
                 watched = watching.after_error()
 
 

@@ -4,7 +4,6 @@ Only `read_expected` and `why_unstorable` look at the suite. The comparisons the
 """
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from msgspec.structs import replace
@@ -14,17 +13,16 @@ from snapshot.base.failure import Failure, FailureKind, Nature
 from snapshot.base.jsonio import Json
 from snapshot.evidence import leaks
 from snapshot.evidence.actual import Actual
-from snapshot.evidence.changes import meaning, rewording
+from snapshot.evidence.changes import meaning, rewording, sections
 from snapshot.evidence.changes.calls import Calls
-from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch, with_changes
+from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch, is_reshaping, with_changes
 from snapshot.evidence.kinds import DETAILS, FRAMES, LOGS, kinds_of
 from snapshot.evidence.kinds.kind import IF_ALONE, LAST_RESORT, Document, Form, Kind, Writing
-from snapshot.formats import excerpt, names, normalise
+from snapshot.formats import names, normalise
 from snapshot.formats.dialogue import Dialogue
 from snapshot.formats.diff import Mismatch
 from snapshot.formats.rules import Rules
 from snapshot.suite import workspace
-from snapshot.suite.details import Details
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Mode, Scenario
 
@@ -42,11 +40,11 @@ def read_expected(
 
 
 def differences(
-    scenario: Scenario, expected: Expected, actual: Actual, *, retold: bool = False, whole: bool = False
+    scenario: Scenario, expected: Expected, actual: Actual, *, retold: bool = False
 ) -> list[Failure]:
     """Every way in which the run differs, in the order of the run.
 
-    `retold` is for a run in which the model was asked again. With `whole`, no change is cut to an excerpt.
+    `retold` is for a run in which the model was asked again.
     """
     found = [
         finding
@@ -55,10 +53,18 @@ def differences(
     ]
     if not found:
         return []
-    found = [_with_true_wording(one, actual, expected.get(DETAILS)) for one in found]
+    outlines = expected[DETAILS].digests if DETAILS in expected else {}
+    found = [_with_true_wording(one, actual, outlines) for one in found]
     found = sorted(_unexplained(found), key=lambda one: (one.moment, one.failure.kind not in _SENT))
-    describe = partial(excerpt.describe, passages=actual.passages, whole=whole)
-    return with_changes(found, _calls(expected, actual), describe)
+
+    def readable(place: Mismatch) -> Mismatch:
+        return (
+            rewording.readable(place, actual.passages, outlines)
+            if actual.stores_all
+            else sections.plain(place)
+        )
+
+    return with_changes(found, _calls(expected, actual), actual.passages, readable)
 
 
 def _calls(expected: Expected, actual: Actual) -> Calls:
@@ -71,29 +77,28 @@ def _calls(expected: Expected, actual: Actual) -> Calls:
     )
 
 
-def _with_true_wording(finding: FileMismatch, actual: Actual, stored: Details | None) -> FileMismatch:
+def _with_true_wording(finding: FileMismatch, actual: Actual, outlines: dict[str, str]) -> FileMismatch:
     """Prose that has lost text or gained data is behaviour, wherever it stands."""
     prose = [one.place for one in finding.seen if one.meaning.topic.is_prose]
-    judge = rewording.Judge(prose, actual.passages, stored.digests if stored else {})
+    judge = rewording.Judge(prose, actual.passages, outlines)
 
     def judged(seen: ExplainedMismatch) -> ExplainedMismatch:
-        objection = judge.objection(seen.place) if seen.meaning.topic.is_prose else ""
+        objection = judge.objection(seen.place) if seen.meaning.topic.is_prose else None
         return seen._replace(meaning=meaning.beyond_wording(seen.meaning, objection)) if objection else seen
 
     return finding._replace(seen=list(map(judged, finding.seen)))
 
 
 def _unexplained(found: list[FileMismatch]) -> list[FileMismatch]:
-    """Without what only follows from the rest. Wording explains nothing, so that it can hide nothing."""
-    behaviour = [
-        seen.place
-        for finding in found
-        for seen in finding.seen
-        if finding.moment < LAST_RESORT and seen.meaning.topic.nature is Nature.BEHAVIOUR
+    """Without what only repeats the rest. Wording explains nothing, so that it can hide nothing."""
+    seen = [one for file in found if file.moment < LAST_RESORT for one in file.seen]
+    has_behaviour = any(one.meaning.topic.nature is Nature.BEHAVIOUR for one in seen)
+    is_reshaped = any(is_reshaping(one) for file in found if file.moment < IF_ALONE for one in file.seen)
+    return [
+        file._replace(only_follows=is_reshaped and file.moment == IF_ALONE)
+        for file in found
+        if not (has_behaviour and file.moment == LAST_RESORT)
     ]
-    is_reshaped = any(one.records and not one.keys for one in behaviour)
-    dropped = [LAST_RESORT] * bool(behaviour) + [IF_ALONE] * is_reshaped
-    return [finding for finding in found if finding.moment not in dropped]
 
 
 def why_unstorable(scenario: Scenario, actual: Actual) -> str:

@@ -51,6 +51,11 @@ class Mismatch(NamedTuple):
     def field(self) -> str:
         return next((key for key in reversed(self.keys) if isinstance(key, str)), "")
 
+    @property
+    def presence(self) -> str:
+        """`new` or `gone`, if only one side has the value."""
+        return "" if self.is_lines else "new" * (self.expected is ABSENT) or "gone" * (self.actual is ABSENT)
+
 
 def align(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[tuple[range, range, bool]]:
     """Matching spans of the two sides, each marked equal or not."""
@@ -74,7 +79,7 @@ def shared(left: Sequence[Hashable], right: Sequence[Hashable]) -> int:
     return next(unequal, min(len(left), len(right)))
 
 
-def _pair(
+def paired(
     left: Sequence[Hashable], right: Sequence[Hashable], kinds: tuple[list[str], list[str]]
 ) -> Iterator[tuple[int | None, int | None, bool]]:
     """Index pairs, marked equal or not. Unequal members are paired only with their own kind."""
@@ -104,7 +109,7 @@ def leaves(expected: Json, actual: Json, path: str = "", way: tuple[Key, ...] = 
             old, new = names if named else (expected, actual)
             yield Mismatch(Where(f"{path}: order"), old, new, keys=way, is_order=True)
             return
-        for i, j, equal in _pair(*keys, names):
+        for i, j, equal in paired(*keys, names):
             if not equal:
                 step = (names[1][j] or j) if j is not None else (names[0][i or 0] or i or 0)
                 yield from leaves(_at(expected, i), _at(actual, j), f"{path}[{step}]", (*way, step))
@@ -161,7 +166,7 @@ def records(expected: list[Json], actual: list[Json], kind: Callable[[Json], str
     shapes = [_NUMBERING.sub(b"", r) for r in exact[0]], [_NUMBERING.sub(b"", r) for r in exact[1]]
     places: list[Mismatch] = []
     shifted, index = False, 0  # `index` is of the next expected record
-    pairs = list(_pair(*shapes, kinds))
+    pairs = list(paired(*shapes, kinds))
     moves = _moves(pairs, shapes)
     for i, j, equal in pairs:
         label = labels[0][index] if j is None else labels[1][j]

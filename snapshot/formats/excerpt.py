@@ -4,16 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, zip_longest
 from unicodedata import normalize
 
-from snapshot.base import jsonio
+from snapshot.base import jsonio, limits
 from snapshot.base.failure import Difference, Differences, Failure, FailureKind, Row, Sign
 from snapshot.base.text import clip
 from snapshot.formats.diff import ABSENT, Mismatch, align, shared
 from snapshot.formats.digests import reveal
 
-HINT = (
-    "If the agent was meant to change, accept this run or refresh the scenario. "
-    "If a value varies, `snapshot stress --fix` finds the setting for it."
-)
 _LOOK_ALIKE = "The texts look alike, but one spells an accent as a character of its own (Unicode NFD)."
 
 _PLACES_SHOWN = 12
@@ -30,14 +26,14 @@ def failures(
     *,
     passages: Mapping[str, str] | None = None,
     lines: Sequence[int] = (),
-    hint: str = HINT,
+    hint: str = "",
 ) -> list[Failure]:
     """One failure, or none if nothing differs. `lines` gives the file's line for each expected record."""
     if not places:
         return []
     old, new = places[0].expected, places[0].actual
     if isinstance(old, str) and isinstance(new, str) and normalize("NFC", old) == normalize("NFC", new):
-        hint = f"{_LOOK_ALIKE} {hint}"
+        hint = f"{_LOOK_ALIKE} {hint}".strip()
     return [Failure(kind, message, hint, describe(places, passages), file, line(places[0], lines))]
 
 
@@ -45,25 +41,43 @@ def line(place: Mismatch, lines: Sequence[int]) -> int:
     return lines[min(place.position, len(lines) - 1)] if lines else 0
 
 
-def describe(
-    places: list[Mismatch], passages: Mapping[str, str] | None = None, whole: bool = False
-) -> Differences:
-    """`passages` holds the live text behind digests. With `whole`, nothing is cut."""
-    if whole:
-        return Differences(tuple(_uncut(place, passages or {}) for place in places))
+def describe(places: list[Mismatch], passages: Mapping[str, str] | None = None) -> Differences:
+    """`passages` holds the live text behind digests."""
     sides = [(place.where, *_sides(place, passages or {})) for place in places[:_PLACES_SHOWN]]
     shown = tuple(Difference(where, *_window(old, new), _changes(old, new)) for where, old, new in sides)
     return Differences(shown, len(places) - len(shown))
 
 
-def _uncut(place: Mismatch, passages: Mapping[str, str]) -> Difference:
-    old, new = _sides(place, passages)
-    left, right = ([] if side is None else side.split("\n") for side in (old, new))
-    rows: list[Row] = []
+def in_full(places: list[Mismatch], passages: Mapping[str, str]) -> Differences:
+    """Every line that changed, uncut. Past the limit, it is an excerpt that omits at least one place."""
+    shown, size = [], 0
+    for place in places:
+        old, new = _sides(place, passages)
+        rows = tuple(_uncut(*_lines(*(_labelled(place, side) for side in (old, new)))))
+        shown.append(Difference(place.where, *_window(old, new), rows))
+        size += sum(len(row.text) + 1 for row in shown[-1].rows)
+        if size > limits.CHANGE_BYTES:
+            cut = describe(places, passages)
+            return Differences(cut.shown, max(cut.omitted, 1))
+    return Differences(tuple(shown))
+
+
+def _labelled(place: Mismatch, side: str | None) -> str | None:
+    """A value such as `2` says nothing without its key."""
+    is_long = any(isinstance(one, str) and "\n" in one for one in (place.expected, place.actual))
+    is_text = is_long or place.field in ("", "text", "content")
+    return side if side is None or is_text else f"{place.field}: {side}"
+
+
+def _uncut(left: list[str], right: list[str]) -> Iterator[Row]:
     for a, b, equal in align(left, right):
-        rows += [Row(Sign.SAME if equal else Sign.EXPECTED, left[i]) for i in a]
-        rows += [] if equal else [Row(Sign.ACTUAL, right[j]) for j in b]
-    return Difference(place.where, old, new, tuple(rows))
+        yield from _context(left, a) if equal else (Row(Sign.EXPECTED, left[i]) for i in a)
+        yield from () if equal else (Row(Sign.ACTUAL, right[j]) for j in b)
+
+
+def _context(lines: list[str], span: range) -> list[Row]:
+    kept = [lines[i] for i in span] if len(span) <= 3 else [lines[span[0]], "…", lines[span[-1]]]
+    return [Row(Sign.SAME, clip(line, 200)) for line in kept]
 
 
 def _sides(place: Mismatch, passages: Mapping[str, str]) -> tuple[str | None, str | None]:
@@ -84,18 +98,21 @@ def _window(old: str | None, new: str | None) -> tuple[str | None, str | None]:
     return old and clip("…" + old[start:], _WIDTH), new and clip("…" + new[start:], _WIDTH)
 
 
-def _changes(old: str | None, new: str | None) -> tuple[Row, ...]:
+def _lines(old: str | None, new: str | None) -> tuple[list[str], list[str]]:
     ended = all(side is None or side.endswith("\n") for side in (old, new))
     left, right = ([] if s is None else (s[:-1] if ended else s).split("\n") for s in (old, new))
-    lines = tuple(islice(_marked(left, right), _LINES_SHOWN + 1))
+    return left, right
+
+
+def _changes(old: str | None, new: str | None) -> tuple[Row, ...]:
+    lines = tuple(islice(_marked(*_lines(old, new)), _LINES_SHOWN + 1))
     return lines if len(lines) <= _LINES_SHOWN else (*lines[:-1], _MORE)
 
 
 def _marked(left: list[str], right: list[str]) -> Iterator[Row]:
     for a, b, equal in align(left, right):
         if equal:
-            kept = [left[i] for i in a] if len(a) <= 3 else [left[a[0]], "…", left[a[-1]]]
-            yield from (Row(Sign.SAME, clip(line, 200)) for line in kept)
+            yield from _context(left, a)
             continue
         half = _LINES_SHOWN // 2 if a and b else _LINES_SHOWN + 1
         pairs = [_window(*p) for p in zip_longest([left[i] for i in a[:half]], [right[j] for j in b[:half]])]

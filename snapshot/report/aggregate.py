@@ -104,10 +104,11 @@ def conclude(
         report.selecting = plans[0].selecting if len(plans) == 1 else []
         report.preset = plans[0].preset
         report.duration_ms = max(plan.duration_ms for plan in plans)
+    offered = offers.Offers(report)
     for verdict in (verdict for verdict in verdicts if verdict.failures):
-        verdict.commands = offers.for_scenario(report, verdict)
+        verdict.commands = offered.for_scenario(verdict)
     for cause in report.causes:
-        cause.commands = offers.for_causes(report, [cause])
+        cause.commands = offered.for_causes([cause])
     report.notes += [
         *_doubts(verdicts),
         *grid.unseen_known(plans, verdicts),

@@ -1,42 +1,102 @@
-"""Gathering the failures of all scenarios by what caused them, with findings first, then behaviour."""
+"""Gathering the failures of all scenarios by what caused them, with what follows from a cause beneath it."""
 
-import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from snapshot.base.failure import Change, Failure, FailureKind, Row, Sign
+from snapshot.base.failure import Change, Failure, FailureKind, Nature
 from snapshot.base.text import clip
 from snapshot.evidence.changes import edits
-from snapshot.formats import diff
-from snapshot.report.model import Cause, Verdict
+from snapshot.report.model import Cause, Verdict, id_of
 
-_WORD = re.compile(r"\w+|\W")
 _SUMMARY_WIDTH = 200
 
 
+class _Part(NamedTuple):
+    key: str  # equal for the parts of one cause
+    lead: str  # the key of the cause that it stands under, or its own
+    failure: Failure
+
+
 def of(verdicts: Iterable[Verdict]) -> list[Cause]:
-    found: dict[str, Cause] = {}
-    for verdict in verdicts:
-        for id, failure in _unexplained(verdict, found):
-            new = Cause(summary(failure), failure.kind, failure.divergence, failure.hint, id=id)
-            found.setdefault(id, new).parts.setdefault(verdict, [failure])
-        for failure in verdict.failures:
-            for change in failure.changes:
-                part = _part(failure, change)
-                new = Cause(change.title, part.kind, part.divergence, part.hint, change.id, change.topic)
-                found.setdefault(change.id, new).parts.setdefault(verdict, []).append(part)
+    """Findings come first, then runs that broke, broken expectations, behaviour and wording."""
+    verdicts = list(verdicts)
+    # A change that shows without what it seems to follow from is a cause of its own.
+    alone = {c.gist for one in verdicts if not _blocker(one) for c in one.changes if not c.follows}
+    parts = [(verdict, part) for verdict in verdicts for part in _parts(verdict, alone)]
+    found: dict[tuple[str, str], Cause] = {}
+    for verdict, (key, lead, failure) in sorted(parts, key=lambda pair: pair[1].key != pair[1].lead):
+        if (lead, key) not in found:
+            found[lead, key] = _cause(key, failure)
+            if key != lead:
+                found[lead, lead].consequences.append(found[lead, key])
+        found[lead, key].parts.setdefault(verdict, []).append(failure)
     for cause in found.values():
+        cause.consequences.sort(key=_rank)
+        if cause.topic:
+            cause.topic = min((one.topic for one in cause.own_changes), key=lambda topic: topic.rank)
+            cause.id = id_of(cause.changes)
         for owner in cause.owners[:1]:  # the others would only say to accept it with them
             cause.hint = cause.parts[owner][0].hint
-    return sorted(found.values(), key=_rank)
+    return sorted((cause for (lead, key), cause in found.items() if lead == key), key=_rank)
 
 
-def _rank(cause: Cause) -> tuple[bool, int]:
-    return cause.kind is not FailureKind.FINDING, cause.topic.rank if cause.topic else -1
+def _cause(key: str, failure: Failure) -> Cause:
+    for change in failure.changes:
+        return Cause(change.title, failure.kind, failure.divergence, failure.hint, topic=change.topic)
+    return Cause(summary(failure), failure.kind, failure.divergence, failure.hint, key)
 
 
-def _part(failure: Failure, change: Change) -> Failure:
+def _rank(cause: Cause) -> tuple[int, int]:
+    kinds = {one.kind for one in cause.members if not one.topic}
+    stages = (
+        FailureKind.FINDING in kinds,
+        bool(kinds - {FailureKind.EXPECTATION}),
+        bool(kinds),
+        cause.nature is Nature.BEHAVIOUR,
+        True,
+    )
+    return stages.index(True), cause.topic.rank if cause.topic else -1
+
+
+def _explanation(failure: Failure, verdict: Verdict) -> Change | None:
+    """Wording explains nothing, so that it can hide nothing."""
+    found = (one for topic in failure.topics for one in verdict.changes if one.topic is topic)
+    return next((one for one in found if one.nature is Nature.BEHAVIOUR), None)
+
+
+def _blocker(verdict: Verdict) -> Failure | None:
+    """A broken rule or run, to which the scenario's changes only add."""
+    for failure in (one for one in verdict.failures if not one.changes):
+        is_broken = failure.kind in (FailureKind.SCRIPT, FailureKind.AGENT)
+        if failure.kind is FailureKind.FINDING or (is_broken and not _explanation(failure, verdict)):
+            return failure
+    return None
+
+
+def _parts(verdict: Verdict, alone: set[str]) -> Iterator[_Part]:
+    keys: dict[int, str] = {}
+    for failure in (one for one in verdict.failures if not one.changes):
+        key = edits.digest(_identity(failure, verdict))[:8]
+        keys[id(failure)] = edits.digest(key, failure.message)[:8] if key in keys.values() else key
+    blocker = _blocker(verdict)
+
+    def lead_of(change: Change) -> str:
+        first = change.gist if change.gist in alone else change.follows or change.gist
+        is_blocked = first not in alone and natures[first] is Nature.BEHAVIOUR
+        return keys[id(blocker)] if blocker and is_blocked else first
+
+    natures = {one.gist: one.nature for one in sorted(verdict.changes, key=lambda one: -one.topic.rank)}
+    for failure in verdict.failures:
+        if not failure.changes:
+            own, change = keys[id(failure)], _explanation(failure, verdict)
+            yield _Part(own, lead_of(change) if change else own, failure)
+        for change in failure.changes:
+            yield _Part(change.gist, lead_of(change), _only(failure, change))
+
+
+def _only(failure: Failure, change: Change) -> Failure:
     """The failure, as if that change were all of it."""
     is_workspace = failure.kind is FailureKind.WORKSPACE and bool(change.marks)
     file = change.marks[0].file if is_workspace else failure.file
@@ -44,50 +104,28 @@ def _part(failure: Failure, change: Change) -> Failure:
     return replace(failure, differences=change.differences, file=file, line=line, changes=(change,))
 
 
-def _unexplained(verdict: Verdict, found: dict[str, Cause]) -> Iterator[tuple[str, Failure]]:
-    """The failures that name no changes, since they are no difference from the evidence."""
-    for failure in (one for one in verdict.failures if not one.changes):
-        id = edits.digest(repr(_identity(failure, verdict.key)))[:8]
-        if id in found and verdict in found[id].parts:  # a second file of one scenario, with more to it
-            id = edits.digest(id, failure.message)[:8]
-        yield id, failure
-
-
-def _identity(failure: Failure, key: str) -> Hashable:
-    """Equal for the same change, wherever in a scenario it shows."""
+def _identity(failure: Failure, verdict: Verdict) -> object:
+    """Equal for the same failure in any scenario or agent."""
     if failure.kind in (FailureKind.UNSTABLE, FailureKind.FINDING):  # their messages differ by their nature
         return failure.kind, failure.subject or failure.message, failure.hint
-    if (first := failure.first) and first.where:
-        return failure.kind, first.where.general, _changed_words(first.expected, first.actual)
-    return failure.kind, failure.message.replace(key, ""), failure.differences
-
-
-def _changed_words(old: str | None, new: str | None) -> Hashable:
-    """What surrounds a change, such as a file's name in a tool's message, differs between scenarios."""
-    if old is None or new is None:
-        return old, new
-    left, right = _WORD.findall(old), _WORD.findall(new)
-    head = diff.shared(left, right)
-    tail = diff.shared(left[head:][::-1], right[head:][::-1])
-    return tuple(left[head : len(left) - tail]), tuple(right[head : len(right) - tail])
-
-
-def other_changes(failure: Failure, shown: Failure) -> int:
-    """How many of its changes the diff that stands for its cause lacks."""
-    return len(_changes(failure) - _changes(shown))
-
-
-def _changes(failure: Failure) -> set[Hashable]:
-    def side(rows: Iterable[Row], sign: Sign) -> str:
-        return "\n".join(row.text for row in rows if row.sign is sign)
-
-    return {
-        _changed_words(side(one.rows, Sign.EXPECTED), side(one.rows, Sign.ACTUAL))
-        for one in failure.differences.shown
-    }
+    if failure.kind is FailureKind.EXPECTATION:
+        return failure.kind, failure.file, failure.line, failure.message.partition("\n")[0]
+    return (
+        failure.kind,
+        failure.message.replace(verdict.key, ""),
+        [one.changed for one in failure.differences.shown],
+    )
 
 
 def summary(failure: Failure) -> str:
     headline = failure.message.strip().partition("\n")[0]
     place = f" at {first.where.general}" if (first := failure.first) and first.where else ""
     return clip(headline + place, _SUMMARY_WIDTH)
+
+
+def by_id(verdicts: list[Verdict], causes: list[Cause]) -> dict[str, set[str]]:
+    """What `--cause` may name in a run: a change, a cause, all of a scenario, or all wording."""
+    wording = [one for cause in causes if cause.nature is Nature.WORDING for one in cause.changes]
+    whole = [wording, *(verdict.changes for verdict in verdicts), *(cause.changes for cause in causes)]
+    single = ([change] for verdict in verdicts for change in verdict.changes)
+    return {id_of(changes): {one.id for one in changes} for changes in (*whole, *single) if changes}

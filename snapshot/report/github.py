@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from snapshot.base.text import clip, counted, printable
-from snapshot.report import agents, console, terminal, upgrade_summary
+from snapshot.report import agents, console, texts, upgrade_summary
 from snapshot.report.model import Cause, Report
 from snapshot.results.result import Status
 
@@ -38,7 +38,7 @@ def _annotations(report: Report) -> Iterator[str]:
         place = cause.id, failure.file, failure.line, failure.message
         if place not in seen and len(seen) < _ANNOTATIONS:
             seen.add(place)
-            text = terminal.cause_text(cause, verdict, _TEXT_WIDTH)
+            text = texts.cause_text(cause, verdict, _TEXT_WIDTH)
             rerun = verdict.commands["rerun"]
             yield _error(report, failure.file, failure.line, verdict.label, f"{text}\n{rerun}")
 
@@ -53,7 +53,7 @@ def _in_repository(report: Report, file: str) -> str:
     """GitHub wants paths from the root of the checkout, wherever the step ran."""
     path = Path(report.suite).resolve() / file
     root = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
-    return path.relative_to(root).as_posix() if path.is_relative_to(root) else terminal.location(report, file)
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else texts.location(report, file)
 
 
 def _data(text: str) -> str:
@@ -79,19 +79,19 @@ def summary(report: Report) -> str:
 def _sections(report: Report) -> Iterator[str]:
     yield f"## snapshot {report.mode}: {report.status}\n\n{report.tally}"
     if report.upgrade:
-        yield _listed(list(upgrade_summary.conclusion(report)))
+        yield _listed([*upgrade_summary.opening(report), *upgrade_summary.conclusion(report)])
     if table := list(agents.lines(agents.of(report.scenarios), _PARTS)):
         yield "### Agents\n\n" + _fenced(console.render(table, False).strip(), "text")
     if report.faults:
-        yield "### Faults\n\n" + _listed([terminal.fault_text(report, fault) for fault in report.faults])
+        yield "### Faults\n\n" + _listed([texts.fault_text(report, fault) for fault in report.faults])
     for number, cause in enumerate(report.causes, 1):
         yield _cause(number, cause)
     verdicts = report.scenarios
     remarks = {
-        "Known findings": terminal.known_texts(report),
+        "Known findings": texts.known_texts(report),
         "Warnings": [f"{v.label}: {warning}" for v in verdicts for warning in v.warnings],
         "Skipped": [f"{v.label}: {v.skip_reason}" for v in verdicts if v.status is Status.SKIPPED],
-        "Stored": list(map(terminal.stored_text, report.stored)),
+        "Stored": list(map(texts.stored_text, report.stored)),
         "Files changed": [file for verdict in verdicts for file in verdict.written],
         "Notes": report.notes,
     }
@@ -101,7 +101,7 @@ def _sections(report: Report) -> Iterator[str]:
 def _cause(number: int, cause: Cause) -> str:
     parts = (
         f"### Cause {number}, {cause.nature}: {counted(len(cause.parts), 'scenario')}",
-        _fenced(terminal.cause_text(cause, cause.verdicts[0], _TEXT_WIDTH), "diff"),
+        _fenced(texts.cause_text(cause, cause.verdicts[0], _TEXT_WIDTH), "diff"),
         _listed([verdict.label for verdict in cause.verdicts]),
         _fenced("\n".join(cause.commands.values()), "sh"),
     )

@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from snapshot.base.errors import Fault
 from snapshot.base.text import clip, printable
-from snapshot.report import causes, terminal
+from snapshot.report import causes, texts
 from snapshot.report.model import Cause, Report, RunStatus, Verdict
 from snapshot.results.result import Status
 
@@ -24,7 +24,7 @@ def render(report: Report) -> bytes:
     if faults:
         suite = _add(root, "testsuite", name="suite")
         for fault in faults:
-            text = terminal.fault_text(report, fault)
+            text = texts.fault_text(report, fault)
             case = _add(suite, "testcase", classname="suite", name=clip(text, 200), time="0")
             _add(case, "failure", f"{text}\n{fault.hint}", type="guard", message=fault.message)
     for element in (root, *root):
@@ -56,7 +56,7 @@ def _scenario(suite: Element, verdict: Verdict) -> None:
 
 
 def _account(verdict: Verdict, own: list[Cause]) -> str:
-    parts = [terminal.cause_text(cause, verdict, _TEXT_WIDTH) for cause in own]
+    parts = [texts.cause_text(cause, verdict, _TEXT_WIDTH) for cause in own]
     commands = [f"{name}: {command}" for name, command in verdict.commands.items()]
     return "\n\n".join([*parts, "\n".join(commands)])
 

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from functools import cached_property
@@ -19,12 +20,11 @@ from snapshot.base.failure import (
     FailureKind,
     Finding,
     Nature,
-    Row,
-    Sign,
     Standing,
     Topic,
 )
 from snapshot.base.text import counted
+from snapshot.evidence.changes import edits
 from snapshot.planning.options import Options
 from snapshot.results.output import FINDINGS, REQUESTS
 from snapshot.results.result import Result, Status, Upgrade
@@ -80,20 +80,15 @@ class Verdict(Result, eq=False):
         return bool(self.failures) and self.may_store(Nature.BEHAVIOUR)
 
 
-def repeats(later: Failure, earlier: Failure) -> bool:
-    if not (later.first and earlier.first):
-        return False
-    values = [(one.expected, one.actual) for one in (later.first, earlier.first)]
-    return values[0] == values[1] and _changed_rows(later) <= _changed_rows(earlier)
+def id_of(changes: Iterable[Change]) -> str:
+    """It stands for just these, so a command that holds it stores nothing that its report did not show."""
+    ids = sorted({change.id for change in changes})
+    return ids[0] if len(ids) == 1 else edits.digest(ids)[:8]
 
 
-def _changed_rows(failure: Failure) -> set[Row]:
-    return {row for one in failure.differences.shown for row in one.rows if row.sign is not Sign.SAME}
-
-
-@dataclass
+@dataclass(eq=False)
 class Cause:
-    """One change, and each scenario's own account of it."""
+    """One change, each scenario's own account of it, and what follows from it."""
 
     summary: str
     kind: FailureKind
@@ -103,10 +98,16 @@ class Cause:
     topic: Topic | None = None  # None for a failure that names no change
     commands: dict[str, str] = field(default_factory=dict)
     parts: dict[Verdict, list[Failure]] = field(default_factory=dict, repr=False)  # one for each file
+    consequences: list["Cause"] = field(default_factory=list)  # which have none of their own
+
+    @property
+    def members(self) -> list["Cause"]:
+        return [self, *self.consequences]
 
     @property
     def nature(self) -> Nature:
-        return self.topic.nature if self.topic else Nature.BEHAVIOUR
+        is_wording = all(one.topic and one.topic.nature is Nature.WORDING for one in self.members)
+        return Nature.WORDING if is_wording else Nature.BEHAVIOUR
 
     @property
     def failures(self) -> dict[Verdict, Failure]:
@@ -121,13 +122,27 @@ class Cause:
         return list(self.parts)
 
     @property
+    def own_changes(self) -> list[Change]:
+        return [change for parts in self.parts.values() for part in parts for change in part.changes]
+
+    @property
+    def changes(self) -> list[Change]:
+        return [change for one in self.members for change in one.own_changes]
+
+    def changes_in(self, verdict: Verdict) -> list[Change]:
+        return [
+            change for one in self.members for part in one.parts.get(verdict, ()) for change in part.changes
+        ]
+
+    @property
     def owners(self) -> list[Verdict]:
         """The scenarios that have evidence of their own to store for it, and may store it."""
+        nature = self.nature
         return [
             verdict
-            for verdict, parts in self.parts.items()
-            if any(change.owner == verdict.key for part in parts for change in part.changes)
-            and verdict.may_store(self.nature)
+            for verdict in self.parts
+            if any(change.owner == verdict.key for change in self.changes_in(verdict))
+            and verdict.may_store(nature)
         ]
 
     @property
@@ -170,8 +185,10 @@ class Found(NamedTuple):
 
 
 class Stored(NamedTuple):
+    id: str
     change: Change
     scenarios: list[str]
+    consequences: list[str]  # their titles
 
 
 @dataclass
@@ -200,10 +217,6 @@ class Report:
         return Found.gather(self.scenarios, Standing.FAILS) + Found.gather(self.scenarios, Standing.KNOWN)
 
     @cached_property
-    def held_back(self) -> list[Verdict]:
-        return [verdict for verdict in self.scenarios if verdict.held_back]
-
-    @cached_property
     def causes_of(self) -> dict[Verdict, list[Cause]]:
         found: dict[Verdict, list[Cause]] = {}
         for cause in self.causes:
@@ -213,17 +226,20 @@ class Report:
 
     @cached_property
     def owners(self) -> dict[tuple[str, str, str], Verdict]:
-        """Who can store a cause, by its id, the scenario's key and the output folder."""
-        return {(cause.id, one.key, one.out): one for cause in self.causes for one in cause.owners}
+        """Who can store a change, by its id, the scenario's key and the output folder."""
+        own = ((one, change) for one in self.scenarios for change in one.changes if change.owner == one.key)
+        return {(change.id, one.key, one.out): one for one, change in own if one.may_store(change.nature)}
 
     @property
     def stored(self) -> list[Stored]:
         """What changed in the evidence that this command stored, with behaviour first."""
-        found: dict[str, Stored] = {}
+        found: dict[str, list[tuple[str, Change]]] = {}
+        leads = {change.gist for one in self.scenarios for change in one.stored if not change.follows}
         for verdict in self.scenarios:
             for change in verdict.stored:
-                found.setdefault(change.id, Stored(change, [])).scenarios.append(verdict.key)
-        return sorted(found.values(), key=lambda one: one.change.topic.rank)
+                lead = change.follows if change.gist not in leads and change.follows in leads else change.gist
+                found.setdefault(lead, []).append((verdict.key, change))
+        return sorted(map(_stored, found.items()), key=lambda one: one.change.topic.rank)
 
     @property
     def confined(self) -> list[str]:
@@ -234,6 +250,13 @@ class Report:
     @property
     def tally(self) -> str:
         return ", ".join(f"{n} {status}" for status, n in self.counts.items() if n or status != Status.CACHED)
+
+
+def _stored(found: tuple[str, list[tuple[str, Change]]]) -> Stored:
+    keys, changes = zip(*found[1], strict=True)
+    lead = next(one for one in changes if one.gist == found[0])
+    others = dict.fromkeys(one.title for one in changes if one.title != lead.title)
+    return Stored(id_of(changes), lead, list(dict.fromkeys(keys)), list(others))
 
 
 class Observer:

@@ -4,41 +4,87 @@ import glob
 import os
 import shlex
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import PurePath
+from functools import cache
+from pathlib import Path, PurePath
 
-from snapshot.base.failure import Failure, FailureKind, Nature
+from snapshot.base import limits
+from snapshot.base.failure import Change, Failure, FailureKind
 from snapshot.planning.options import Options
-from snapshot.report.model import Cause, Report, Verdict
-from snapshot.results.result import Status
+from snapshot.report import causes
+from snapshot.report.model import Cause, Report, Verdict, id_of
+from snapshot.results.output import Output
 from snapshot.suite.scenario import Mode
 
 _NAMED = 5  # past this many scenarios, the first is enough to see a failure again
 _NAMED_FOR_ACCEPT = 12  # accept needs them all in the last run, so past this the whole run is repeated
+_TOO_LARGE = (
+    f"A report holds no more than {limits.size(limits.CHANGE_BYTES)} of a change, so it offers no command "
+    "for this one. Read the run's files under {}, then run `snapshot accept`."
+)
 
 
-def for_causes(report: Report, causes: list[Cause]) -> dict[str, str]:
-    """The command that reruns their scenarios and, where it would work, the one that accepts them."""
-    verdicts = list(dict.fromkeys(verdict for cause in causes for verdict in cause.verdicts))
-    if report.mode is Mode.EXPLORE:
-        return _for_variant(report, verdicts[0], [cause.failure for cause in causes])
-    if report.mode is not Mode.REPLAY or not all(cause.topic for cause in causes):
-        ids = {cause.id for cause in causes}
-        is_all = all(one.id in ids for verdict in verdicts for one in report.causes_of[verdict])
-        return _for_whole(report, verdicts, is_all)
-    owners = {cause.id: cause.owners for cause in causes}
-    able = [id for id, found in owners.items() if found]
-    if not able:
-        return {"rerun": _rerun(report, verdicts if len(verdicts) <= _NAMED else verdicts[:1])}
-    out = owners[able[0]][0].out
-    able = [id for id in able if any(verdict.out == out for verdict in owners[id])]
-    wording = {cause.id for cause in report.causes if cause.nature is Nature.WORDING}
-    flags = ["--wording"] if len(causes) > 1 and wording == set(owners) else _by_id(able)
-    return {
-        "rerun": _rerun(report, verdicts if len(verdicts) <= _NAMED_FOR_ACCEPT else []),
-        "accept": _command(Mode.ACCEPT, flags, [], report.suite, out),
-    }
+class Offers:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._ids = cache(self._ids_in)
+
+    def _ids_in(self, out: str) -> Collection[str]:
+        """Those that `accept` will know, which sees one output folder of a merged report."""
+        own = [verdict for verdict in self._report.scenarios if verdict.out == out]
+        return causes.by_id(own, self._report.causes if own == self._report.scenarios else causes.of(own))
+
+    def for_causes(self, found: list[Cause]) -> dict[str, str]:
+        """The command that reruns their scenarios and, where it would work, the one that accepts them."""
+        report, verdicts = self._report, list(dict.fromkeys(one for cause in found for one in cause.verdicts))
+        if report.mode is Mode.EXPLORE:
+            return _for_variant(report, verdicts[0], [cause.failure for cause in found])
+        owners = [verdict for cause in found if cause.topic for verdict in cause.owners]
+        out = next((verdict.out for verdict in owners), "")
+        changes = [
+            c for cause in found for one in cause.parts if one.out == out for c in cause.changes_in(one)
+        ]
+        if not self._may_offer(changes, owners):
+            return {"rerun": _rerun(report, verdicts if len(verdicts) <= _NAMED else verdicts[:1])}
+        # In fewer scenarios, a change may seem to follow from another, and the cause would have another id.
+        is_few = len(verdicts) <= _NAMED_FOR_ACCEPT and (
+            len(verdicts) < len(report.scenarios) or not verdicts[_NAMED:]
+        )
+        is_enough = is_few and id_of(changes) in causes.by_id(verdicts, causes.of(verdicts))
+        return {
+            "rerun": _rerun(report, verdicts if is_enough else []),
+            "accept": self._accept(changes, [], out),
+        }
+
+    def for_scenario(self, verdict: Verdict) -> dict[str, str]:
+        report = self._report
+        if report.mode is Mode.EXPLORE:
+            return _for_variant(report, verdict, verdict.failures)
+        # The rest of its pin's run is not shown here, so only these changes are taken from it.
+        shared = (change for change in verdict.changes if change.owner != verdict.key and verdict.acceptable)
+        owners = {report.owners.get((change.id, change.owner, verdict.out)) for change in shared}
+        needed = [verdict, *sorted(filter(None, owners), key=lambda one: one.key)]
+        found = {"rerun": _rerun(report, needed)}
+        if verdict.acceptable and None not in owners and self._may_offer(verdict.changes, needed):
+            found["accept"] = self._accept(verdict.changes, _keys(needed), verdict.out)
+        return found
+
+    def _may_offer(self, changes: list[Change], owners: list[Verdict]) -> bool:
+        mode, ids = self._report.mode, {change.id for change in changes}
+        if (
+            not changes
+            or mode in (Mode.ACCEPT, Mode.UPGRADE)
+            or any(one.differences.omitted for one in changes)
+        ):
+            return False
+        # Of any run but a replay, a scenario is stored whole.
+        return mode is Mode.REPLAY or any(ids.issuperset(c.id for c in one.changes) for one in owners)
+
+    def _accept(self, changes: list[Change], keys: list[str], out: str) -> str:
+        ids = [id_of(changes)] if id_of(changes) in self._ids(out) else [change.id for change in changes]
+        flags = [word for id in dict.fromkeys(ids) for word in ("--cause", id)]
+        return _command(Mode.ACCEPT, flags, keys, self._report.suite, out)
 
 
 def _for_variant(report: Report, verdict: Verdict, failures: list[Failure]) -> dict[str, str]:
@@ -58,31 +104,21 @@ def to_copy(report: Report, folder: str) -> str:
     return copy
 
 
-def obstacles(causes: list[Cause]) -> list[str]:
+def obstacles(found: list[Cause]) -> list[str]:
     """Why an accept command is missing, or will leave a scenario out."""
-    found = (
-        f"{verdict.key} cannot be accepted, since {why}"
-        for cause in causes
-        for verdict in cause.parts
-        if cause.topic and (why := verdict.refusal(cause.nature))
-    )
-    return list(dict.fromkeys(found))
-
-
-def for_scenario(report: Report, verdict: Verdict) -> dict[str, str]:
-    if report.mode is Mode.EXPLORE:
-        return _for_variant(report, verdict, verdict.failures)
-    shared = [change for change in verdict.changes if change.owner != verdict.key]
-    if report.mode is not Mode.REPLAY or not (shared and verdict.acceptable):
-        return _for_whole(report, [verdict], is_all_shown=True)
-    # The rest of its pin's run is not shown here, so only these changes are taken from it.
-    owners = {report.owners.get((change.id, change.owner, verdict.out)) for change in shared}
-    needed = [verdict, *sorted(filter(None, owners), key=lambda one: one.key)]
-    found = {"rerun": _rerun(report, needed)}
-    if None not in owners:
-        flags = _by_id(change.id for change in verdict.changes)
-        found["accept"] = _command(Mode.ACCEPT, flags, _keys(needed), report.suite, verdict.out)
-    return found
+    refused: dict[str, dict[str, None]] = {}
+    large: list[str] = []
+    for cause in (cause for cause in found if cause.topic):
+        nature = cause.nature
+        for verdict in cause.parts:
+            if why := verdict.refusal(nature):
+                refused.setdefault(why, {})[verdict.key] = None
+            elif any(one.differences.omitted for one in cause.changes_in(verdict)):
+                large.append(_TOO_LARGE.format(Output(Path(verdict.out)).actual(verdict.key)))
+    return [
+        f"{first} cannot be accepted, since {why}" + f". Nor can {len(others)} more." * bool(others)
+        for why, (first, *others) in refused.items()
+    ] + large[:1]
 
 
 def to_continue(keys: list[str], options: Options, is_forced: bool) -> str:
@@ -90,30 +126,8 @@ def to_continue(keys: list[str], options: Options, is_forced: bool) -> str:
     return _command(Mode.RECORD, ["--continue"], keys, options.suite, options.out, flags)
 
 
-def _for_whole(report: Report, verdicts: list[Verdict], is_all_shown: bool) -> dict[str, str]:
-    """With an accept that takes all of each scenario's run."""
-    acceptable = [verdict for verdict in verdicts if verdict.acceptable and is_all_shown]
-    if not acceptable or report.mode in (Mode.ACCEPT, Mode.UPGRADE):
-        return {"rerun": _rerun(report, verdicts if len(verdicts) <= _NAMED else verdicts[:1])}
-    # Accept needs every scenario, the pin among them, unless it would take just these anyway.
-    out = acceptable[0].out
-    named = [verdict for verdict in acceptable if verdict.out == out]
-    everything = len(named) > _NAMED and len(named) == report.counts[Status.FAILED]
-    needed = verdicts + report.held_back
-    return {
-        "rerun": _rerun(report, needed if len(needed) <= _NAMED_FOR_ACCEPT else []),
-        "accept": _command(
-            Mode.ACCEPT, [], [] if everything else _keys(named + report.held_back), report.suite, out
-        ),
-    }
-
-
 def _keys(verdicts: list[Verdict]) -> list[str]:
     return [verdict.key for verdict in verdicts]
-
-
-def _by_id(ids: Iterable[str]) -> list[str]:
-    return [word for id in dict.fromkeys(ids) for word in ("--cause", id)]
 
 
 def _rerun(report: Report, verdicts: list[Verdict]) -> str:

@@ -1,12 +1,14 @@
 """`report.html`: one file that needs no network.
 
-The lists are HTML. Details are JSON, drawn when opened, and all bounded so that the page stays quick.
+The lists are HTML. Details are JSON, drawn when opened. A change is there in full, since the page offers to
+accept it. All else is bounded so that the page stays quick.
 """
 
 import base64
 import hashlib
 import os
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,7 +28,7 @@ from snapshot.report import (
     offers,
     run_sections,
     sides,
-    terminal,
+    texts,
     upgrade_summary,
 )
 from snapshot.report.model import Cause, Report, Verdict
@@ -38,7 +40,7 @@ if TYPE_CHECKING:
 
 _ASSETS = Path(__file__).with_name("assets")
 _RANK = (Status.FAILED, Status.SKIPPED, Status.PASSED, Status.CACHED)
-# Diffs get this much of the page, and conversations as much again. Failures use it first.
+# Other diffs get this much of the page, and conversations as much again. Failures use it first.
 _BUDGET = 6 * limits.MIB
 _READ_BYTES = 4 * limits.MIB
 _CONVERSATION = 100_000
@@ -46,6 +48,10 @@ _TEXT = 4000
 _STDERR = 20_000
 _LISTED = 100
 _TITLE = 200
+_CACHED = (
+    "It did not run, since it has passed before and nothing that it depends on has changed. To run it, leave "
+    "out `--changed`."
+)
 _NO_ROOM = "Left out to keep this page small; see report.json."
 
 
@@ -66,18 +72,19 @@ def render(report: Report, out: Path) -> str:
     style, script = _asset("report.css"), _asset("report.js")
     return template().render(
         report=report,
+        made=datetime.now(UTC),
         counts=report.counts,
         verdicts=verdicts,
-        upgrade="\n".join(upgrade_summary.conclusion(report)),
-        known=terminal.known_texts(report),
+        upgrade="\n".join([*upgrade_summary.opening(report), *upgrade_summary.conclusion(report)]),
+        known=texts.known_texts(report),
         grid=grid.of(report.scenarios),
         agents=agents.of(report.scenarios),
         nothing=agents.NOTHING,
         rows={verdict: index for index, verdict in enumerate(verdicts)},
         signs=grid.SIGNS,
-        stored=list(map(terminal.stored_text, report.stored)),
+        stored=list(map(texts.stored_text, report.stored)),
         profiles=sorted({verdict.profile for verdict in verdicts} - {""}),
-        faults=[(terminal.fault_text(report, fault), fault.hint) for fault in report.faults],
+        faults=[(texts.fault_text(report, fault), fault.hint) for fault in report.faults],
         # Without `<`, nothing in the data can end its script element.
         data=jsonio.dumps(collect(report, verdicts, out)).replace("<", "\\u003c"),
         style=style,
@@ -101,7 +108,8 @@ def collect(report: Report, verdicts: list[Verdict], out: Path) -> JsonObject:
     places = {verdict: index for index, verdict in enumerate(verdicts)}
     causes = [
         {
-            "failures": collector.parts(cause, cause.verdicts[0]),
+            "id": cause.id,
+            "failures": collector.parts(cause, cause.verdicts),
             "scenarios": [places[verdict] for verdict in cause.verdicts],
             "obstacles": _safe(_listed(offers.obstacles([cause]))),
             "commands": _commands(cause.commands),
@@ -130,17 +138,24 @@ class _Collector:
         self._table_bytes = 0
         self._extra_bytes = 0
 
-    def parts(self, cause: Cause, verdict: Verdict) -> list[JsonObject]:
-        """With the hint once, at the end."""
-        *others, last = cause.parts[verdict]
-        hint = cause.hint if cause.topic else cause.parts[verdict][0].hint
-        return [self._failure(one, "") for one in others] + [self._failure(last, hint)]
+    def parts(self, cause: Cause, verdicts: list[Verdict]) -> list[JsonObject]:
+        """Each change that these scenarios have in it once, and then each that follows from it."""
+        found: dict[object, JsonObject] = {}
+        for one in cause.members:
+            for failure in (part for verdict in verdicts for part in one.parts.get(verdict, ())):
+                if (key := failure.changes[0].id if failure.changes else one) not in found:
+                    hint = one.hint if one.topic else failure.hint
+                    found[key] = {**self._failure(failure, hint), "follows": one is not cause}
+        return list(found.values())
 
     def _failure(self, failure: Failure, hint: str) -> JsonObject:
-        file = failure.file and terminal.location(self._report, failure.file, failure.line)
-        texts = _safe({"kind": failure.kind, "message": failure.message, "hint": hint, "file": file})
+        file = failure.file and texts.location(self._report, failure.file, failure.line)
+        title = "".join(change.title for change in failure.changes)
+        told = {"title": title, "kind": failure.kind, "message": failure.message, "hint": hint, "file": file}
+        if failure.changes:
+            return {**_safe(told), "divergence": None, "diff": self._table(failure.differences, is_owed=True)}
         rest = sides.beyond_divergence(failure)
-        return {**texts, "divergence": self._table(failure.divergence), "diff": self._table(rest)}
+        return {**_safe(told), "divergence": self._table(failure.divergence), "diff": self._table(rest)}
 
     def scenario(self, verdict: Verdict) -> JsonObject:
         facts = {
@@ -148,21 +163,20 @@ class _Collector:
             "process": verdict.process,
             "confined": verdict.confined,
             "skipReason": verdict.skip_reason,
+            "cached": _CACHED * (verdict.status is Status.CACHED),
             "warnings": _listed(verdict.warnings),
             "written": _listed(verdict.written),
             "promptCache": _cache_lines(verdict.prompt_cache) if verdict.prompt_cache else [],
             "runFolders": verdict.run_folders,
             "timings": list(map(list, verdict.timings.items())),
         }
-        failures = [
-            {**part, "title": printable(terminal.title(cause)) if cause.topic and not number else ""}
-            for cause in self._report.causes_of.get(verdict, ())
-            for number, part in enumerate(self.parts(cause, verdict))
-        ]
+        causes = self._report.causes_of.get(verdict, ())
+        failures = [part for cause in causes for part in self.parts(cause, [verdict])]
         return {
             **_safe(facts),
             "commands": _commands(verdict.commands),
             "failures": failures,
+            "causes": [cause.id for cause in causes],
             **self._extras(verdict),
         }
 
@@ -185,11 +199,13 @@ class _Collector:
     def _workspace(self, one: WorkspaceChange) -> JsonObject:
         return {**_safe({"path": one.path, "change": one.change}), "diff": self._table(one.differences)}
 
-    def _table(self, source: Divergence | Differences | None) -> int | None:
+    def _table(self, source: Divergence | Differences | None, is_owed: bool = False) -> int | None:
         if source is None or source == Differences():
             return None
-        if source not in self._indexes and self._table_bytes <= _BUDGET:
-            rows = sides.of_divergence(source) if isinstance(source, Divergence) else sides.of_diff(source)
+        if source not in self._indexes and (is_owed or self._table_bytes <= _BUDGET):
+            rows = (
+                sides.of_divergence(source) if isinstance(source, Divergence) else list(sides.of_diff(source))
+            )
             self._indexes[source] = len(self.tables)
             self.tables.append(rows)
             self._table_bytes += len(jsonio.encode(rows))
@@ -219,8 +235,8 @@ def _cut_from(text: str) -> int:
     return len(text) - _TEXT + 1 if len(text) > _TEXT else 0
 
 
-def _listed(texts: list[str]) -> list[str]:
-    return texts[:_LISTED] + [f"… {len(texts) - _LISTED} more in report.json"] * (len(texts) > _LISTED)
+def _listed(lines: list[str]) -> list[str]:
+    return lines[:_LISTED] + [f"… {len(lines) - _LISTED} more in report.json"] * (len(lines) > _LISTED)
 
 
 def _stderr_is_cut(path: Path, shown: str) -> bool:
@@ -265,9 +281,9 @@ def _items(section: run_sections.Section, room: int, show: str) -> Iterator[Json
 
 
 def _item(item: items.Item, show: str) -> JsonObject:
-    texts = {name: text.replace("\r\n", "\n") for name, text in vars(item).items() if type(text) is str}
-    fields = {**vars(item), **{name: printable(clip(text, _TEXT)) for name, text in texts.items()}}
-    cut = sum(_cut_from(text) for text in texts.values())
+    own = {name: text.replace("\r\n", "\n") for name, text in vars(item).items() if type(text) is str}
+    fields = {**vars(item), **{name: printable(clip(text, _TEXT)) for name, text in own.items()}}
+    cut = sum(_cut_from(text) for text in own.values())
     return {**fields, "rest": _rest(counted(cut, "more character"), show)} if cut else fields
 
 

@@ -13,7 +13,7 @@ from snapshot.report.model import Found, Report, Verdict
 from snapshot.results.output import VERSION
 
 _SCENARIO = "key profile status composition duration_ms warnings skip_reason process timings stderr written"
-_CAUSE = "id nature summary kind divergence hint scenarios commands"
+_CAUSE = "id nature summary kind divergence hint scenarios"
 _FAILURE = "kind message hint diff divergence file line"
 
 
@@ -36,9 +36,14 @@ def as_json(report: Report) -> JsonObject:
         **_fields(report, "mode status suite duration_ms counts"),
         "scenarios": [_scenario(verdict) for verdict in report.scenarios],
         "findings": [_finding(report, one) for one in report.findings],
-        "causes": [_fields(cause, _CAUSE) for cause in report.causes],
+        "causes": [
+            _fields(cause, f"{_CAUSE} commands")
+            | {"consequences": [_fields(one, _CAUSE) for one in cause.consequences]}
+            for cause in report.causes
+        ],
         "stored": [
-            {**_fields(one.change, "id nature"), "summary": one.change.title, "scenarios": one.scenarios}
+            {"id": one.id, "nature": one.change.nature, "summary": one.change.title}
+            | _fields(one, "scenarios consequences")
             for one in report.stored
         ],
         **_fields(report, "faults notes"),

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import groupby, zip_longest
+from sys import maxsize
 from typing import NamedTuple, TypeAlias
 
 from snapshot.base.failure import Differences, Divergence, Failure, Sign
-from snapshot.base.text import clip, counted, printable
+from snapshot.base.text import printable
 from snapshot.formats.diff import shared
 
 Marked: TypeAlias = list[tuple[str, bool]]  # pieces of one side, and whether each changed
@@ -21,10 +22,6 @@ _BLANKS = {" ": "·", "\t": "→", "\n": "↵"}
 Side: TypeAlias = list[str] | None
 Pair: TypeAlias = tuple[str, Side, Side]  # place, same or change; expected; actual
 
-_LINES = 400
-_WIDTH = 2000
-_CHARACTERS = 100_000
-
 
 class _Run(NamedTuple):
     old: str
@@ -35,7 +32,9 @@ class _Run(NamedTuple):
         return self.old != self.new
 
 
-def compare(old: str, new: str, context: int, changes: int, width: int) -> tuple[Marked, Marked]:
+def compare(
+    old: str, new: str, context: int, changes: int = maxsize, width: int = maxsize
+) -> tuple[Marked, Marked]:
     """Both sides, with `context` characters around each of the first `changes`, each cut to `width`."""
     runs = _joined(_word_runs(old, new))
     left: Marked = []
@@ -109,20 +108,7 @@ def of_divergence(first: Divergence) -> list[Pair]:
     return [("place", _plain(first.where), None), _change(first.expected, first.actual)]
 
 
-def of_diff(differences: Differences) -> list[Pair]:
-    total = sum(bool(one.where) + len(one.rows) for one in differences.shown)
-    rows: list[Pair] = []
-    size = used = 0
-    for row in _rows(differences):
-        rows.append(row)
-        used += sum(side is not None for side in row[1:])
-        size += sum(len(text) for side in row[1:] for text in side or ())
-        if used < total and (len(rows) >= _LINES or size > _CHARACTERS):
-            return [*rows, ("place", [f"… {counted(total - used, 'more line')} in report.json"], None)]
-    return rows
-
-
-def _rows(differences: Differences) -> Iterator[Pair]:
+def of_diff(differences: Differences) -> Iterator[Pair]:
     for one in differences.shown:
         if one.where:
             yield "place", _plain(str(one.where)), None
@@ -140,12 +126,12 @@ def _rows(differences: Differences) -> Iterator[Pair]:
 def _change(old: str | None, new: str | None) -> Pair:
     if old is None or new is None:
         return "change", _plain(old), _plain(new)
-    left, right = compare(old, new, context=160, changes=40, width=_WIDTH)
+    left, right = compare(old, new, context=160)
     return "change", _alternating(left), _alternating(right)
 
 
 def _plain(text: str | None) -> Side:
-    return None if text is None else [printable(clip(text, _WIDTH))]
+    return None if text is None else [printable(text)]
 
 
 def _alternating(pieces: Marked) -> list[str]:

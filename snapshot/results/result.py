@@ -72,7 +72,7 @@ class Result(Struct, rename="camel"):
     run_id: str = ""
     accepted: bool = False  # whether `accept` has stored this run since
     is_stored: bool = False  # whether its own command has
-    held_back: bool = False  # it ran well, but was not stored because another of its class did not
+    held_back: bool = False  # it ran well, but was not stored because one whose files it needs was not
     notes: list[str] = field(default_factory=list)  # for the report's own, which has each once
     live: bool = False  # whether a real model made its recording
     unstorable: str = ""  # why this run cannot be evidence, though it only differs
@@ -88,6 +88,7 @@ class Result(Struct, rename="camel"):
     habits: Habits | None = None
     story: str = ""  # its key without the agent's name, if it has a place in the table of agents
     deliveries: list[Delivery] = field(default_factory=list)
+    expectations: int = 0  # how many it was held to
 
     @property
     def changes(self) -> list[Change]:
@@ -99,7 +100,7 @@ class Result(Struct, rename="camel"):
 
     def refusal(self, nature: Nature) -> str:
         broken = next((failure for failure in self.failures if not failure.allows(nature)), None)
-        return broken.kind.refusal if broken else self.unstorable
+        return broken.refusal if broken else self.unstorable
 
     @classmethod
     def of(
@@ -130,6 +131,7 @@ class Upgrade(Struct, rename="camel"):
     lines: list[str]  # for `suite.yml`
     since: dict[str, Since] = field(default_factory=dict)  # by the id of each cause that was bisected
     skipped: dict[str, str] = field(default_factory=dict)  # version -> why it could not be tried
+    findings: list[str] | None = None  # the labels of those of the pinned release, if they are known
 
 
 class Plan(Struct, rename="camel"):

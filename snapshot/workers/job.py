@@ -62,5 +62,6 @@ class Attempt:
     findings: list[Finding] = field(default_factory=list)  # those that fail are among `failures` too
     prompt_cache: CacheUse | None = None  # if any request followed another
     deliveries: list[Delivery] = field(default_factory=list)
+    expectations: int = 0  # how many it was held to
     skip_reason: str = ""  # this and the next are of a variant
     habits: Habits | None = None

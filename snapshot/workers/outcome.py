@@ -5,7 +5,7 @@ from functools import cache
 
 from snapshot.agent.sandbox.terms import Confinement
 from snapshot.base import jsonio, limits, secrets
-from snapshot.base.failure import Failure, FailureKind
+from snapshot.base.failure import Failure, FailureKind, Sign, Topic
 from snapshot.base.jsonio import map_strings
 from snapshot.cases.trace import HttpCall, Trace
 from snapshot.evidence.actual import Actual
@@ -27,6 +27,7 @@ def result_of(job: Job, attempt: Attempt, process: Process) -> Result:
     found.confinement, found.allowed = job.terms.confinement, job.terms.allowed
     found.findings, found.prompt_cache = attempt.findings, attempt.prompt_cache
     found.habits, found.deliveries = attempt.habits, attempt.deliveries
+    found.expectations = attempt.expectations
     if attempt.skip_reason and not found.failures:
         found.status, found.skip_reason = Status.SKIPPED, attempt.skip_reason
     found.notes += _confinement_notes(job, found.failures, found.stderr)
@@ -100,17 +101,25 @@ def _readable(actual: Actual) -> dict[str, bytes]:
 
 # How programs say that they have met a wall of the sandbox.
 _DENIED = re.compile(
-    r"read-only file system|no such file|not found|cannot find|no module named|unreachable|connection refused"
+    r"read-only file system|no such file|(?:command|:) not found|cannot find|no module named|unreachable|connection refused"
     r"|name resolution|could not resolve|couldn't connect|fetch failed|permission denied"
     r"|\bE(?:ROFS|NOENT|CONNREFUSED|NETUNREACH|AI_AGAIN|NOTFOUND|ACCES)\b|snapshot-(?:user|host)",
     re.IGNORECASE,
 )
+_UNWALLED = (Topic.TOOL, Topic.DESCRIPTION)  # a tool's own words may speak of such errors
 
 
 def _confinement_notes(job: Job, failures: list[Failure], stderr: str) -> list[str]:
     """A note, if the run may have failed for being confined."""
-    others = (one for one in failures if one.kind is not FailureKind.FINDING)  # no wall breaks a rule
+    changes = [change for one in failures for change in one.changes]
+    # No wall breaks a rule, or explains what a change to the agent does.
+    others = (
+        f for f in failures if f.kind is not FailureKind.FINDING and not (f.changes or (f.topics and changes))
+    )
     said = [text for one in others for text in (one.message, one.diff, stderr)]
+    for change in (one for one in changes if not one.follows and one.topic not in _UNWALLED):
+        rows = (row for place in change.differences.shown for row in place.rows)
+        said += (row.text for row in rows if row.sign is Sign.ACTUAL)
     if not (job.terms.confinement.holds and any(map(_DENIED.search, said))):
         return []
     fix = (

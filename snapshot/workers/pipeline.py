@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from snapshot.agent.drivers.context import Sharing
 from snapshot.agent.instance import AgentInstance
 from snapshot.base.errors import FormatError, RecordError
-from snapshot.base.failure import Failure, FailureKind
+from snapshot.base.failure import Failure, FailureKind, Topic
 from snapshot.cases.case import Case
 from snapshot.cases.trace import Trace
 from snapshot.checks import diagnosis
@@ -26,6 +26,7 @@ from snapshot.suite.scenario import Scenario
 from snapshot.workers.job import Attempt, Job
 
 _NAMED = 3
+_STRAYED = (FailureKind.SCRIPT, FailureKind.AGENT)  # in a run that ended well, a change may explain these
 
 
 async def attempt(job: Job, case: Case, agent: AgentInstance, sharing: Sharing) -> Attempt:
@@ -50,36 +51,44 @@ def judge(job: Job, case: Case, trace: Trace) -> Attempt:
     made = Attempt(broken, warnings, [], timings, trace, actual, file_changes.changes(trace.files))
     if job.compares:
         with timings.of("compare"):
-            made.failures, made.notes = _compare(job.scenario, actual, broken)
+            made.failures, made.notes = _compare(job.scenario, actual, broken, trace.reached_end)
             if not broken and any(failure.changes for failure in made.failures):
                 made.unstorable = comparison.why_unstorable(job.scenario, actual)
             made.warnings += [details.BARE] * details.is_bare(Tree(job.scenario.root), job.scenario)
     failures = rules.failures + unmet + made.failures
     made.failures = sorted(failures, key=lambda one: one.kind is not FailureKind.EXTENSION)
     made.notes += notes
+    made.expectations = 0 if broken else len(case.expected)
     made.findings, made.prompt_cache = rules.findings, cache if cache.shares else None
     if case.scenario.is_compared and not any(one.kind is FailureKind.EXTENSION for one in broken):
         made.deliveries = deliveries.of(trace)
     return made
 
 
-def _compare(scenario: Scenario, actual: Actual, failures: list[Failure]) -> tuple[list[Failure], list[str]]:
-    """The failures and notes. A run that has failed already is partial, so most differences mean nothing."""
-    tree = Tree(scenario.root)
+def _compare(
+    scenario: Scenario, actual: Actual, failures: list[Failure], reached_end: bool
+) -> tuple[list[Failure], list[str]]:
+    """The failures and notes. In a run that was cut short, most differences mean nothing."""
+    tree, kind = Tree(scenario.root), failures[0].kind if failures else None
+    is_whole = not kind or (reached_end and kind in _STRAYED)
     try:
-        if failures and (known := details.read(tree, scenario.key)):
+        if not is_whole and (known := details.read(tree, scenario.key)):
             failures = failures + new_faults(scenario, known, actual.details)  # one may be the cause
-        if failures and failures[0].kind is not FailureKind.SCRIPT:
+        if not is_whole and kind is not FailureKind.SCRIPT:
             return failures, []
         expected = comparison.read_expected(
-            scenario, actual, tree, kinds_of(scenario)[: 1 if failures else None]
+            scenario, actual, tree, kinds_of(scenario)[: None if is_whole else 1]
         )
         found = comparison.differences(scenario, expected, actual)
     except FormatError as error:
         return [*failures, diagnosis.failure(error)], []
-    if not (failures and found):
-        return failures or found, comparison.notes(expected, actual)
-    # A call too many or too few has a cause, and it is usually where the log first differs.
+    if is_whole or not found:
+        strayed = [
+            replace(one, topics=(Topic.HOOK, Topic.OUTCOME)) if one.kind in _STRAYED else one
+            for one in failures
+        ]
+        return strayed + found, comparison.notes(expected, actual)
+    # A call too many has a cause, and it is usually where the log first differs.
     first, *rest = failures
     return [replace(found[0], kind=first.kind, message=first.message, hint=first.hint, changes=()), *rest], []
 

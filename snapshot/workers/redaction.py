@@ -18,7 +18,14 @@ from snapshot.workers.job import Attempt, Job
 
 T = TypeVar("T")
 
-_NAMES = ("kind", "topic", "change", "standing", "fate")  # fields whose values are the suite's own words
+_NAMES = (
+    "kind",
+    "topic",
+    "topics",
+    "change",
+    "standing",
+    "fate",
+)  # fields whose values are the suite's own words
 
 
 def written(attempt: Attempt) -> Iterator[tuple[str, Json]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from snapshot.base.jsonio import Json, dig
-from snapshot.formats.dialogue import Dialogue, ToolCall
+from snapshot.formats.dialogue import Dialogue, Outcome, ToolCall
 
 
 def reported_id(frame: Json) -> str:
@@ -12,9 +12,14 @@ def reported_id(frame: Json) -> str:
     return next((found for found in holders if isinstance(found, str)), "")
 
 
+def turn(name: str, old: Outcome, new: Outcome) -> str:
+    return f"{name} {old.value[0]}, and {new.value[1]}"
+
+
 class Calls:
     def __init__(self, old: Dialogue, new: Dialogue) -> None:
         self._sides = new, old
+        self._steps = {id(call): step for side in self._sides for step, call in enumerate(side.calls)}
         self._turned: dict[tuple[int, str], str] = {}
         for pair in _paired(old.calls, new.calls):
             for call in pair if (title := _turn(*pair)) else ():
@@ -23,6 +28,9 @@ class Calls:
     def find(self, reported: str, role: int | None) -> ToolCall | None:
         found = (call for side in self._sides for call in side.named(reported))
         return next((call for call in found if role in (None, call.role)), None)
+
+    def step(self, call: ToolCall) -> int:
+        return self._steps[id(call)]
 
     def turned(self, call: ToolCall) -> str:
         """How the call ends in another way, if it does."""
@@ -43,8 +51,9 @@ def _paired(before: list[ToolCall], after: list[ToolCall]) -> Iterator[tuple[Too
 
 
 def _turn(old: ToolCall, new: ToolCall) -> str:
-    if old.outcome is not new.outcome:
-        return f"{new.name} {old.outcome.value[0]}, and {new.outcome.value[1]}"
-    if bool(old.answers) != bool(new.answers):
+    # Without the frame that ends it, a call that went the same way only seems to have succeeded.
+    is_unreported = bool(old.ends) != bool(new.ends) and (old.result, old.failed) == (new.result, new.failed)
+    has_stopped = old.outcome is not new.outcome and new.outcome in (Outcome.FAILED, Outcome.UNFINISHED)
+    if bool(old.answers) != bool(new.answers) and not has_stopped:
         return f"{new.name} {'now' if new.answers else 'no longer'} asks for permission"
-    return ""
+    return "" if old.outcome is new.outcome or is_unreported else turn(new.name, old.outcome, new.outcome)

@@ -1,20 +1,23 @@
 """Gathering the places of one scenario into changes. A change may show in several files."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from snapshot.base.failure import Change, Differences, Failure, Mark, Nature, Topic
+from snapshot.base.failure import Change, Failure, Mark, Nature, Topic
+from snapshot.base.jsonio import strings
 from snapshot.base.text import clip, counted
-from snapshot.evidence.changes import edits
+from snapshot.evidence.changes import consequences, edits, meaning, renames, titles
 from snapshot.evidence.changes.calls import Calls
-from snapshot.evidence.changes.edits import ValueEdit
+from snapshot.evidence.changes.consequences import Happening
 from snapshot.evidence.changes.meaning import APART, Meaning
-from snapshot.formats.diff import ABSENT, Mismatch
+from snapshot.formats import excerpt
+from snapshot.formats.diff import Mismatch
 
-_TITLE_WIDTH = 160
+_TITLE_WIDTH = 200
+_VARIES = "If this value differs in each run, `snapshot stress --fix` finds the setting for it."
 
 
 class ExplainedMismatch(NamedTuple):
@@ -33,91 +36,153 @@ class FileMismatch(NamedTuple):
     moment: int
     failure: Failure
     seen: list[ExplainedMismatch]
+    only_follows: bool = False  # from a record that is new or gone
 
 
 @dataclass
 class _Member:
-    finding: int
+    file: int
     seen: ExplainedMismatch
-    edits: tuple[ValueEdit, ...]
-    topic: Topic
-    subject: str
+    readable: Mismatch  # with the text behind its digests, as far as that is known
+    meaning: Meaning
+    gist: str
     group: Hashable
-    title: str = ""  # if the edits have no part in it
-    follows: bool = False  # it is shown and stored with its group, but has no part in that one's name
 
-    @property
-    def is_file(self) -> bool:
-        return self.topic is Topic.FILE and self.seen.meaning.is_whole
+
+@dataclass(eq=False)
+class _Group:
+    members: list[_Member]
+
+    def __post_init__(self) -> None:
+        self.lead = min(self.members, key=lambda one: (one.meaning.topic.rank, one.meaning.is_vague))
+        means = self.lead.meaning
+        telling = [one for one in self.members if one.meaning.is_vague == means.is_vague]
+        self.gist = edits.digest(means.gist or sorted({one.gist for one in telling}))
+        distinct = {one.gist: one for one in reversed(telling) if one.file == self.lead.file}
+        places = [one.readable for one in telling if distinct.get(one.gist) is one]
+        self.title = clip(means.title or titles.of(means.subject, places, means.is_file), _TITLE_WIDTH)
+        steps = (one.meaning.step for one in self.members if one.meaning.step is not None)
+        self.happening = Happening(
+            means,
+            {edit for one in self.members for edit in edits.of(one.readable)},
+            {one.meaning.tool for one in self.members} - {""},
+            {text for one in self.members for text in one.meaning.asked or ()},
+            min(steps, default=None),
+        )
 
 
 def with_changes(
-    findings: list[FileMismatch], calls: Calls, describe: Callable[[list[Mismatch]], Differences]
+    found: list[FileMismatch],
+    calls: Calls,
+    passages: Mapping[str, str],
+    readable: Callable[[Mismatch], Mismatch],
 ) -> list[Failure]:
-    """The failure of each finding, with its part in each change."""
-    groups: dict[Hashable, list[_Member]] = {}
-    each = (_bounded([_member(n, seen, calls) for seen in one.seen]) for n, one in enumerate(findings))
-    for member in _with_sources([member for members in each for member in members], calls):
-        groups.setdefault(member.group, []).append(member)
-    changes: list[list[Change]] = [[] for _ in findings]
-    for members in sorted(groups.values(), key=lambda members: min(one.topic.rank for one in members)):
-        leading = [one for one in members if not one.follows]
-        lead = min(leading, key=lambda one: one.topic.rank)
-        made = list(dict.fromkeys(edit for one in leading for edit in one.edits))
-        title = clip(lead.title or _title(lead, made), _TITLE_WIDTH)
-        id = edits.digest(lead.topic, lead.subject, sorted(map(edits.digest, made)))[:8]
+    """The failure of each file, with its part in each change."""
+    members: dict[Hashable, list[_Member]] = {}
+    for number, file in enumerate(found):
+        own = [_member(number, seen, readable(seen.place), calls) for seen in _with_renames(file.seen)]
+        for member in _bounded(own):
+            members.setdefault(member.group, []).append(member)
+    groups = sorted(map(_Group, members.values()), key=lambda group: group.lead.meaning.topic.rank)
+    leads = _leads(groups, found)
+    changes: list[list[Change]] = [[] for _ in found]
+    for group in groups:
         parts: dict[tuple[int, str], list[_Member]] = {}
-        for one in members:
-            parts.setdefault((one.finding, one.seen.owner), []).append(one)
-        for (number, owner), part in parts.items():
-            shown = describe([one.seen.place for one in part])
-            marks = tuple(dict.fromkeys(mark for one in part for mark in _marks(one)))
-            line = part[0].seen.line
-            changes[number].append(Change(id, lead.topic, title, shown, owner, marks, line, lead.subject))
-    return [replace(one.failure, changes=tuple(own)) for one, own in zip(findings, changes, strict=True)]
+        for one in group.members:
+            parts.setdefault((one.file, one.seen.owner), []).append(one)
+        for (number, _), part in parts.items():
+            changes[number].append(_change(group, part, leads.get(group), passages))
+    return [
+        replace(one.failure, changes=tuple(own), hint=one.failure.hint or _VARIES * _may_vary(one))
+        for one, own in zip(found, changes, strict=True)
+    ]
 
 
-def _with_sources(members: list[_Member], calls: Calls) -> list[_Member]:
-    """What an MCP server changed is one change, however each agent passes it on."""
-
-    def about(one: _Member) -> Hashable:
-        meaning = one.seen.meaning
-        if call := calls.find(meaning.call, meaning.role) if meaning.call else None:
-            return None if meaning.topic is Topic.PERMISSION else (call.name, Topic.RESULT)
-        return (meaning.tool, one.topic) if meaning.tool else None
-
-    sources = {about(one): one.group for one in reversed(members) if one.seen.meaning.is_source}
-    for one in members if sources else ():
-        if not one.seen.meaning.is_source and about(one) in sources:
-            one.group, one.follows = sources[about(one)], True
-    return members
+def _may_vary(file: FileMismatch) -> bool:
+    return all(edits.may_vary(one.place) and one.meaning.topic is not Topic.VERSION for one in file.seen)
 
 
-def _marks(member: _Member) -> list[Mark]:
-    digest = edits.digest(member.topic.nature, member.seen.place.where.general, member.edits)
-    return [Mark(file, digest) for file in member.seen.files]
+def _change(group: _Group, part: list[_Member], lead: _Group | None, passages: Mapping[str, str]) -> Change:
+    means, made = group.lead.meaning, [edits.exact(one.seen.place) for one in part]
+    marks = (
+        Mark(file, edits.digest(one.meaning.topic.nature, one.seen.place.where.general, own))
+        for one, own in zip(part, made, strict=True)
+        for file in one.seen.files
+    )
+    return Change(
+        edits.digest(means.topic, means.subject, sorted(set(map(edits.digest, made))))[:8],
+        means.topic,
+        group.title,
+        excerpt.in_full([one.seen.place for one in part], passages),
+        part[0].seen.owner,
+        tuple(dict.fromkeys(marks)),
+        part[0].seen.line,
+        means.subject,
+        group.gist,
+        lead.gist if lead and lead.gist != group.gist else "",
+    )
 
 
-def _member(finding: int, seen: ExplainedMismatch, calls: Calls) -> _Member:
-    meaning, made = seen.meaning, edits.of(seen.place)
-    call = calls.find(meaning.call, meaning.role) if meaning.call else None
+def _leads(groups: list[_Group], found: list[FileMismatch]) -> dict[_Group, _Group]:
+    own = {group.happening: group for group in groups if not found[group.lead.file].only_follows}
+    leads = {own[one]: own[lead] for one, lead in consequences.leads(list(own)).items()}
+    reshaping = (group for group in own.values() if any(is_reshaping(one.seen) for one in group.members))
+    for first in [leads.get(group, group) for group in reshaping][:1]:
+        leads |= {group: first for group in groups if group.happening not in own}
+    return leads
+
+
+def is_reshaping(seen: ExplainedMismatch) -> bool:
+    """Whether a whole record is new, gone or elsewhere."""
+    return bool(seen.place.records) and not seen.place.keys and seen.meaning.topic.nature is Nature.BEHAVIOUR
+
+
+def _with_renames(seen: list[ExplainedMismatch]) -> list[ExplainedMismatch]:
+    meanings, last = {id(one.place): one.meaning for one in seen}, set()
+    for old, new in renames.among([one.place for one in seen if not one.meaning.gist]):
+        first, names = meanings[id(old)], (renames.name_of(old), renames.name_of(new))
+        last.add(id(new))
+        for place in (old, new):
+            meanings[id(place)] = meaning.renamed(first, *names)._replace(tool=meanings[id(place)].tool)
+    in_order = sorted(seen, key=lambda one: id(one.place) in last)
+    return [one._replace(meaning=meanings[id(one.place)]) for one in in_order]
+
+
+def _member(file: int, seen: ExplainedMismatch, readable: Mismatch, calls: Calls) -> _Member:
+    means = meaning.with_entry(seen.meaning, readable)
+    if means.call:
+        means = _of_call(means, calls)
+    gist = edits.digest(
+        (means.subject, edits.exact(readable)) if means.is_file else edits.gist(readable, means.asked)
+    )
+    about = means.subject if means.topic is Topic.TOOL else means.tool
+    group = (
+        (means.topic, means.title or means.subject) if means.is_whole else (means.topic.nature, about, gist)
+    )
+    return _Member(file, seen, readable, means, gist, group)
+
+
+def _of_call(means: Meaning, calls: Calls) -> Meaning:
+    call = calls.find(means.call, means.role)
     if call and (title := calls.turned(call)):
-        return _Member(finding, seen, made, Topic.OUTCOME, title, title, title)
-    tool = call.name if call else "A tool"
-    subject = f"{tool}'s {meaning.subject}" if meaning.call else meaning.subject
-    if meaning.is_whole:
-        return _Member(finding, seen, made, meaning.topic, subject, (meaning.topic, subject), meaning.title)
-    about = subject if meaning.topic is Topic.TOOL else tool if meaning.call else ""
-    return _Member(finding, seen, made, meaning.topic, subject, (meaning.topic.nature, about, made))
+        means = meaning.told(Topic.OUTCOME, title)._replace(is_a_turn=True)
+    else:
+        name = f"{call.name if call else 'A tool'}'s "
+        means = means._replace(subject=name + means.subject, title=means.title and name + means.title)
+    if call is None:
+        return means
+    return means._replace(
+        tool=call.name, step=calls.step(call), asked=tuple(filter(None, strings(call.fields)))
+    )
 
 
 def _bounded(members: list[_Member]) -> list[_Member]:
     """A file's own places decide this, so that storing another file changes no id."""
     kept: dict[Nature, set[Hashable]] = {nature: set() for nature in Nature}
     rest: dict[Nature, list[_Member]] = {nature: [] for nature in Nature}
-    for member in sorted(members, key=lambda one: one.topic.rank):
-        nature = member.topic.nature
-        if len(kept[nature]) < APART or member.group in kept[nature] or member.is_file:
+    for member in sorted(members, key=lambda one: one.meaning.topic.rank):
+        nature = member.meaning.topic.nature
+        if len(kept[nature]) < APART or member.group in kept[nature] or member.meaning.is_file:
             kept[nature].add(member.group)
         else:
             rest[nature].append(member)
@@ -125,20 +190,6 @@ def _bounded(members: list[_Member]) -> list[_Member]:
         more = counted(len({one.group for one in others}), "more change")
         for one in others:
             name = "".join(one.seen.files[:1]).rpartition("/")[2]
-            one.group, one.subject = (nature, one.finding), name
-            one.title = f"{more} of {nature}" + f" in {name}" * bool(name)
+            title = f"{more} of {nature}" + f" in {name}" * bool(name)
+            one.group, one.meaning = (nature, one.file), Meaning(one.meaning.topic, name, title=title)
     return members
-
-
-def _title(lead: _Member, made: list[ValueEdit]) -> str:
-    place = lead.seen.place
-    if lead.topic.is_prose:
-        return f"{lead.subject}: {edits.size(made)}"
-    if place.is_order:
-        return f"{lead.subject} " + (
-            "is in another order" if place.keys or not place.records else "has moved"
-        )
-    if not place.is_lines and (place.expected is ABSENT or place.actual is ABSENT):
-        item = ": an item" if place.keys and isinstance(place.keys[-1], int) else ""
-        return f"{lead.subject}{item} is {'new' if place.expected is ABSENT else 'gone'}"
-    return f"{lead.subject}: {edits.told(made)}"

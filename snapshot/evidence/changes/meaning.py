@@ -5,19 +5,28 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from snapshot.base.failure import Topic
-from snapshot.base.jsonio import Json, dig, objects, strings
-from snapshot.evidence.changes import calls
-from snapshot.evidence.changes.rewording import RELEASE
-from snapshot.formats import dialogue, messages
+from snapshot.base.jsonio import Json, dig, objects
+from snapshot.evidence.changes import calls, entries
+from snapshot.evidence.changes.entries import Entry
+from snapshot.evidence.changes.rewording import RELEASE, Objection
+from snapshot.evidence.file_changes import Unseen
+from snapshot.formats import dialogue
 from snapshot.formats.diff import ABSENT, Key, Mismatch
-from snapshot.formats.digests import CONTEXT
-from snapshot.formats.log import REPLIES, Log
+from snapshot.formats.hooks import OPENING, Decision
 
 APART = 20  # changes of one kind that are told one by one
+BEFORE_ANY_CALL = -1
 
 _NAMES_A_RELEASE = re.compile(r"(?i)(?!.*(?:protocol|api|schema|format)).*(?:version|user-?agent)")
 _NAMED = ("properties", "patternProperties", "$defs", "definitions")  # in a schema, a name follows these
 _DATA = ("default", "const", "enum", "examples")
+_SHOWN = {
+    "agent_message_chunk": "the reply that the client is shown",
+    "agent_thought_chunk": "the thought that the client is shown",
+    "user_message_chunk": "the prompt that the client is shown",
+}
+_ENDED = ("completed", "failed")
+_ANSWERS = {"protocolVersion": "initialize", "sessionId": "session/new", "stopReason": "session/prompt"}
 
 
 class Meaning(NamedTuple):
@@ -29,19 +38,62 @@ class Meaning(NamedTuple):
     title: str = ""  # if the edits have no part in it
     tool: str = ""  # the model's name for the tool that it is about, where no call says so
     is_source: bool = False  # an MCP server said it, and the agent's account of that tool only follows
+    gist: str = ""  # what makes it the same change in another scenario, if its edits do not
+    is_a_turn: bool = False  # the run goes another way from here, or a call to this tool would
+    step: int | None = None  # how many calls come before it, if that is known
+    asked: tuple[str, ...] | None = None  # the texts among the arguments of its call
+    names: tuple[str, ...] = ()  # of what is new, gone or renamed, which other changes may quote
+    parameter: bool = False  # those names are a parameter's, and so say nothing of another tool
+    entry: Entry | None = None
+    is_file: bool = False  # of the workspace
+    is_vague: bool = False  # another place of the same change says it better
 
 
-STOP_REASON = Meaning(Topic.STOP, "The stop reason")
-CONTEXT_TEXT = Meaning(Topic.CONTEXT, "Injected context")
+STOP_REASON = Meaning(Topic.STOP, "The stop reason", is_whole=True, is_a_turn=True, is_vague=True)
+CONTEXT_TEXT = Meaning(Topic.CONTEXT, "Injected context", step=BEFORE_ANY_CALL)
 
 
-def beyond_wording(means: Meaning, objection: str) -> Meaning:
+def beyond_wording(means: Meaning, objection: Objection) -> Meaning:
     topic = Topic.TOOL if means.topic is Topic.DESCRIPTION else Topic.OTHER
-    return means._replace(topic=topic, is_whole=True, title=f"{means.subject}: {objection}")
+    title = f"{means.subject}: {objection.text}" if objection.text else ""
+    return means._replace(topic=topic, is_whole=True, title=title)
 
 
 def told(topic: Topic, title: str) -> Meaning:
-    return Meaning(topic, title, is_whole=True, title=title)
+    return Meaning(topic, title, is_whole=True, title=title, gist=title)
+
+
+def renamed(old: Meaning, was: str, now: str) -> Meaning:
+    """`old` is the meaning of the place that is gone."""
+    title, names = f"{old.subject} is now called {now}", (was, now) * bool(old.names)
+    return old._replace(is_whole=True, title=title, gist=f"{was} is now {now}", names=names)
+
+
+def with_entry(means: Meaning, place: Mismatch) -> Meaning:
+    """By its name, if the place is where the model is told of a skill or a subagent."""
+    may_list = means.topic.is_prose or means.topic is Topic.OTHER
+    return of_entry(means, entry) if may_list and not means.entry and (entry := entries.of(place)) else means
+
+
+def of_entry(means: Meaning, entry: Entry) -> Meaning:
+    title = f"{entry} is {entry.presence}" * bool(entry.presence)
+    gist = f"{entry.kind} {entry.bare} {entry.presence}" * bool(entry.presence)
+    names = (entry.bare,) * bool(entry.presence)
+    return means._replace(subject=str(entry), is_whole=True, title=title, gist=gist, names=names, entry=entry)
+
+
+def of_hook(event: str, old: str | None, new: str | None, step: int | None) -> Meaning:
+    """`old` and `new` are its decisions; None if it did not run."""
+    step = BEFORE_ANY_CALL if event in OPENING else step
+    if old == new:
+        return Meaning(Topic.HOOK, f"What the {event} hook says", step=step)
+    if old is None or new is None:
+        how = "now runs" if new else "no longer runs"
+    elif Decision.BLOCK in (old, new):
+        how = "now blocks" if new == Decision.BLOCK else "no longer blocks"
+    else:
+        how = f"now decides {new}, and decided {old}"
+    return told(Topic.HOOK, f"The {event} hook {how}")._replace(is_a_turn=True, step=step)
 
 
 def of_value(place: Mismatch, holder: str) -> Meaning:
@@ -49,10 +101,13 @@ def of_value(place: Mismatch, holder: str) -> Meaning:
     if _is_release(place):
         return Meaning(Topic.VERSION, "A version")
     if place.field == "stopReason":
-        return STOP_REASON
-    return Meaning(
-        Topic.OTHER, f"{place.field} in {holder}" if place.field else holder[0].upper() + holder[1:]
-    )
+        return STOP_REASON._replace(is_vague=False)
+    is_all = place.field in ("", "text") or (place.field == "content" and not place.presence)
+    return Meaning(Topic.OTHER, holder[0].upper() + holder[1:] if is_all else f"{place.field} in {holder}")
+
+
+def of_request(place: Mismatch) -> Meaning:
+    return of_value(place, "the request to the model")._replace(step=BEFORE_ANY_CALL)
 
 
 def _is_release(place: Mismatch) -> bool:
@@ -63,86 +118,50 @@ def _is_release(place: Mismatch) -> bool:
 
 def of_frame(place: Mismatch) -> Meaning:
     kind = place.where.record
-    if call := _first(place, calls.reported_id):
+    if call := first(place, calls.reported_id):
         if kind == "session/request_permission":
-            return Meaning(Topic.PERMISSION, _part("permission request", place), call=call)
-        return Meaning(Topic.CALL, place.field or f"{kind} frame", call=call)
-    if call := _first(place, lambda frame: _call_of(dig(frame, "params", "event"))):
-        return Meaning(Topic.CALL, place.field or f"{kind} frame", call=call)
-    return of_value(place, f"the {kind} frame")
+            return Meaning(Topic.PERMISSION, part("permission request", place), call=call)
+        has_ended = first(place, lambda frame: str(dig(frame, "params", "update", "status"))) in _ENDED
+        whole = "start" if kind == "tool_call" else "end" if has_ended else "progress"
+        return Meaning(Topic.CALL, place.field or f"report of the call's {whole}", call=call)
+    if call := first(place, lambda frame: call_of(dig(frame, "params", "event"))):
+        return Meaning(Topic.CALL, place.field or "notification", call=call)
+    if kind == "response":
+        return _of_answer(place)
+    means = of_value(place, _SHOWN.get(kind) or f"the client's {spoken(kind)} message")
+    is_all_text = kind in _SHOWN and not place.keys and place.presence
+    return told(Topic.OTHER, f"{means.subject} is {place.presence}") if is_all_text else means
 
 
-def _part(whole: str, place: Mismatch) -> str:
+def _of_answer(place: Mismatch) -> Meaning:
+    if any(dig(frame, "error") for frame in place.records):
+        return of_value(place, "the error that the client gets")
+    method = first(
+        place, lambda frame: next((m for key, m in _ANSWERS.items() if dig(frame, "result", key)), "")
+    )
+    means = of_value(place, f"the answer to {method or 'the client'}")
+    return means._replace(step=BEFORE_ANY_CALL) if method in ("initialize", "session/new") else means
+
+
+def spoken(kind: str) -> str:
+    return re.sub("[_/]", " ", kind)
+
+
+def part(whole: str, place: Mismatch) -> str:
     return f"{whole} ({place.field})" if place.field else whole
 
 
-def _first(place: Mismatch, read: Callable[[Json], str]) -> str:
-    return next(filter(None, map(read, place.records)), "")
+def first(place: Mismatch, read: Callable[[Json], str]) -> str:
+    return next(filter(None, map(read, (one for one in place.records if one is not ABSENT))), "")
 
 
-def _call_of(event: Json) -> str:
+def call_of(event: Json) -> str:
     if dig(event, "type") not in ("tool/call", "tool/result"):
         return ""
     return dialogue.call_of(dig(event, "data"))
 
 
-class Events:
-    """The meanings of the places in one role's log."""
-
-    def __init__(
-        self,
-        role: int,
-        old: Log,
-        new: Log,
-        prompt_fields: Mapping[str, tuple[str, ...]],
-        revealed: Callable[[str], str],
-    ) -> None:
-        self._role, self._prompt_fields = role, prompt_fields
-        self._reworded: list[tuple[object, object]] = []
-        # What is injected later may carry a result, such as a child's report or a hook's verdict.
-        replies = (n for n, one in enumerate(old.records) if one["type"] in (*REPLIES, "assistant/chunk"))
-        self._first_reply = next(replies, len(old.records))
-        sent = revealed("\n".join(strings([one for one in new.events if one["type"] == "user/message"])))
-        prompts = (part.text for part in dialogue.read(new) if isinstance(part, dialogue.Prompt))
-        self._prompt_arrives = all(line in sent for line in next(prompts, "").splitlines())
-
-    def __call__(self, place: Mismatch) -> Meaning:
-        kind, keys = place.where.record, place.keys
-        if call := _first(place, _call_of):
-            is_text = place.field in ("text", "content", "")
-            subject = "call" if kind == "tool/call" else "result"
-            topic = Topic.RESULT if subject == "result" else Topic.CALL
-            return Meaning(topic, subject if is_text else _part(subject, place), call=call, role=self._role)
-        if kind == "turn/end" and keys[:2] == ("data", "reason"):
-            return STOP_REASON
-        if _is_prose(place) and (self._is_context(place) or self._is_prompt_field(place)):
-            self._reworded.append((place.expected, place.actual))
-            return CONTEXT_TEXT
-        return of_value(place, f"the {kind} event")
-
-    def _is_context(self, place: Mismatch) -> bool:
-        path = CONTEXT.get(place.where.record)
-        if not path or not self._prompt_arrives:
-            return False
-        if place.position >= self._first_reply:  # an agent may send its opening context again
-            return (place.expected, place.actual) in self._reworded
-        inner = place.keys[len(path) :]
-        if not _begins(place.keys, path) or inner[:1] != ("content",) or inner[2:] not in ((), ("text",)):
-            return False
-        is_typed = messages.is_typed(dig(place.records[0], *place.keys[: len(path)]))
-        # A child's task is its first block, and the agent adds its own instructions after it.
-        return not is_typed or (self._role > 0 and inner[1:2] not in ((), (0,)))
-
-    def _is_prompt_field(self, place: Mismatch) -> bool:
-        paths = self._prompt_fields.get(place.where.record, ())
-        return any(_begins(place.keys, path.split(".")) for path in paths)
-
-
-def _begins(keys: tuple[Key, ...], path: list[str]) -> bool:
-    return len(keys) >= len(path) and all(step in ("*", key) for step, key in zip(path, keys, strict=False))
-
-
-def _is_prose(place: Mismatch) -> bool:
+def is_prose(place: Mismatch) -> bool:
     """Text that is changed or added. With text that is gone, the agent may have lost a feature."""
     old, new = place.expected, place.actual
     if old is ABSENT:
@@ -150,25 +169,35 @@ def _is_prose(place: Mismatch) -> bool:
     return isinstance(old, str) and isinstance(new, str) and bool(new.strip())
 
 
-def of_prompt(is_childs: bool) -> Meaning:
-    return Meaning(
-        Topic.PROMPT, "A child's system prompt" if is_childs else "The system prompt", is_whole=True
-    )
+def of_prompt(role: int) -> Meaning:
+    """`role` is 0, unless the prompt is a child's own."""
+    subject = "A subagent's system prompt" if role else "The system prompt"
+    return Meaning(Topic.PROMPT, subject, is_whole=True, role=role, step=None if role else BEFORE_ANY_CALL)
 
 
-def of_tools(place: Mismatch) -> Meaning:
+def of_tools(place: Mismatch, role: int = 0) -> Meaning:
     if not isinstance(tool := next(iter(place.keys), None), str):
-        return Meaning(Topic.TOOL, "The list of tools", is_whole=True)
-    return _of_tool(place, tool, list(place.keys[1:]))._replace(tool=tool)
+        return Meaning(Topic.TOOL, "The list of tools", is_whole=True, role=role)
+    if place.keys[1:]:
+        return _of_tool(place, tool, list(place.keys[1:]))._replace(tool=tool, role=role)
+    subject = f"A subagent's tool {tool}" if role else f"The tool {tool}"
+    names = (tool.rpartition("/")[2],)
+    return Meaning(Topic.TOOL, subject, tool=tool, role=role, names=names, is_a_turn=True)
 
 
 def _of_tool(place: Mismatch, tool: str, keys: list[Key]) -> Meaning:
     is_text = all(side is ABSENT or isinstance(side, str) for side in (place.expected, place.actual))
     if is_text and _is_description(keys):
         return Meaning(Topic.DESCRIPTION, f"{tool}'s description", is_whole=True)
-    if keys[:2] == ["parameters", "properties"] and keys[2:]:
-        return Meaning(Topic.TOOL, f"{tool}'s parameter {keys[2]}" + f" ({place.field})" * bool(keys[3:]))
-    return Meaning(Topic.TOOL, f"{tool}'s {place.field}" if keys else f"The tool {tool}")
+    is_parameter = keys[:2] == ["parameters", "properties"] and bool(keys[2:])
+    # A call that fitted before still does, if a schema only offers more.
+    may_refuse = not place.is_order and not (is_parameter and not keys[3:] and place.presence == "new")
+    if is_parameter:
+        subject = f"{tool}'s parameter {keys[2]}" + f" ({place.field})" * bool(keys[3:])
+        names = () if keys[3:] else (str(keys[2]),)
+        return Meaning(Topic.TOOL, subject, is_a_turn=may_refuse, names=names, parameter=True)
+    subject = "list of required parameters" if place.field == "required" else place.field
+    return Meaning(Topic.TOOL, f"{tool}'s {subject}", is_a_turn=may_refuse)
 
 
 def _is_description(keys: list[Key]) -> bool:
@@ -181,24 +210,28 @@ def _is_description(keys: list[Key]) -> bool:
     return keys[-1:] == ["description"] and not is_name
 
 
-def of_files(changed: Mapping[str, list[Mismatch]]) -> dict[str, Meaning]:
+def of_files(changed: Mapping[str, list[Mismatch]], unseen: Mapping[str, Unseen]) -> dict[str, Meaning]:
     """By path. Each file is a change of its own, unless many changed in the same way."""
     alike: dict[str, list[str]] = {}
     for path, (place, *_) in changed.items():
-        is_whole = not place.is_lines and (place.expected is ABSENT or place.actual is ABSENT)
-        how = "differ" if not is_whole else "are new" if place.expected is ABSENT else "are gone"
-        alike.setdefault(how, []).append(path)
+        alike.setdefault(f"are {place.presence}" if place.presence else "differ", []).append(path)
     return {
-        path: told(Topic.FILE, f"{len(paths)} files {how}")
-        if len(paths) > APART
-        else Meaning(Topic.FILE, path, True)
+        path: Meaning(Topic.FILE, title, True, title=title, is_file=True)
+        if len(paths) > APART and (title := f"{len(paths)} files {how}")
+        else _of_file(path, unseen.get(path))
         for how, paths in alike.items()
         for path in paths
     }
 
 
+def _of_file(path: str, how: Unseen | None) -> Meaning:
+    """What no line shows is one change, whichever files it is made to."""
+    means = Meaning(Topic.FILE, path, is_whole=True, is_file=True)
+    return means._replace(title=f"{path}: {how.told}", gist=how.gist) if how else means
+
+
 def of_side_call(name: str, place: Mismatch) -> Meaning:
     is_text = place.field in ("system", "messages", "content", "text")
-    if place.keys[:1] in (("system",), ("messages",)) and is_text and _is_prose(place):
+    if place.keys[:1] in (("system",), ("messages",)) and is_text and is_prose(place):
         return Meaning(Topic.SIDE_CALL, f"The prompt of the side call {name}", is_whole=True)
     return of_value(place, f"the side call {name}")

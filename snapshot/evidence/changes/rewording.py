@@ -1,7 +1,8 @@
 """Whether a change to prose only says the same in other words. Where there is no telling, it does not.
 
 A text that is stored as a digest cannot be read, so the evidence keeps its outline: how many clauses and
-words it has, and a short hash of each piece of data in it.
+words it has, and a short hash of each piece of data in it. A hash of each line, with the name of a skill or
+the like that it lists, then lets a title say which line has changed.
 """
 
 import re
@@ -12,9 +13,10 @@ from typing import NamedTuple
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json
 from snapshot.base.text import clip, lines_of
+from snapshot.evidence.changes import edits, entries
 from snapshot.formats.dates import DAYS, MONTHS
 from snapshot.formats.diff import Mismatch, align
-from snapshot.formats.digests import DIGEST
+from snapshot.formats.digests import DIGEST, reveal
 
 RELEASE = re.compile(r"(?<![\d.])\d+\.\d+\.\d+(?:-?(?:a|b|rc|alpha|beta|dev)\.?\d*)?(?!\d|\.\d)")
 _LIST_NUMBER = re.compile(r"(?m)^[ #]*\d+[.)] ")
@@ -29,7 +31,13 @@ _DATA = re.compile(
     rf"|\b(?:{_CALENDAR})\b|\b\d[\w:.-]*\b|\b(?=\w*\d)\w{{8,}}"  # a date, a number or an id
 )
 _OUTLINE = re.compile(r"\d+ \d+( [0-9a-f]{4})*")
-_LOST = "text is gone"
+HIDDEN = "{{digest}}"  # for old text that is not known
+
+
+class Objection(NamedTuple):
+    """Why a change is more than wording."""
+
+    text: str = ""  # where the change, once it is quoted, would not say so itself
 
 
 class _Outline(NamedTuple):
@@ -44,7 +52,29 @@ def name_of(digest: str) -> str:
 
 def outline(text: str) -> str:
     clauses, words, data = _of_text(text)
-    return " ".join([str(clauses), str(words), *map(_hashed, data)])
+    lines = [(_hashed(line.strip()), entries.name_in(line)) for line in _written(text)]
+    listed = [code + f"={name}" * bool(name) for code, name in lines if lines[1:] or name]
+    return " ".join([str(clauses), str(words), *map(_hashed, data), *["|"] * bool(listed), *listed])
+
+
+def _written(text: str) -> list[str]:
+    return [line for line in text.split("\n") if line.strip()]
+
+
+def readable(place: Mismatch, passages: Mapping[str, str], outlines: Mapping[str, str]) -> Mismatch:
+    """With text in place of digests. An old line is known if the run still has it."""
+    if not (both := edits.texts(place)) or not any(map(DIGEST.search, both)):
+        return place
+    new = reveal(both[1], passages)
+    known = {_hashed(line.strip()): line for line in _written(new)}
+
+    def rebuilt(found: re.Match[str]) -> str:
+        listed = (one.partition("=") for one in outlines.get(name_of(found[0]), "").partition("|")[2].split())
+        lines = [known.get(code) or f"- {name}: " * bool(name) + HIDDEN for code, _, name in listed]
+        return "\n".join(lines or [HIDDEN]) + "\n"
+
+    old = DIGEST.sub(rebuilt, reveal(both[0].replace("}}\n{{digest:", "}}{{digest:"), passages))
+    return place._replace(expected="\n".join(_written(old)), actual="\n".join(_written(new)))
 
 
 def _hashed(piece: str) -> str:
@@ -68,22 +98,22 @@ class Judge:
         removed, added = (Counter(line.strip() for hunk in hunks for line in hunk[side]) for side in (0, 1))
         self._moved = {line for line, count in removed.items() if added[line] == count}
 
-    def objection(self, place: Mismatch) -> str:
+    def objection(self, place: Mismatch) -> Objection | None:
         """What makes it more than wording, if anything."""
         for hunk in _hunks(place):
             old, new = ([line for line in side if line.strip() not in self._moved] for side in hunk)
             # Each digest is a paragraph, and what one gains must not make up for what another has lost.
             is_paired = len(old) == len(new) and all(map(DIGEST.match, old))
             pairs = zip(old, new, strict=True) if is_paired else [("".join(old), "".join(new))]
-            if found := next(filter(None, (self._between(*pair) for pair in pairs)), ""):
+            if found := next(filter(None, (self._between(*pair) for pair in pairs)), None):
                 return found
-        return ""
+        return None
 
-    def _between(self, old: str, new: str) -> str:
+    def _between(self, old: str, new: str) -> Objection | None:
         old, new = (DIGEST.sub(lambda m: self._passages.get(m[0], m[0]), side) for side in (old, new))
-        hidden = [self._outlines.get(name_of(digest), "") for digest in DIGEST.findall(old)]
+        hidden = [self._outlines.get(name_of(one), "").partition(" |")[0] for one in DIGEST.findall(old)]
         if not all(map(_OUTLINE.fullmatch, hidden)):
-            return "the old text is not known"
+            return Objection()
         was, now = _of_text(DIGEST.sub("", old)), _of_text(new)
         numbers = [one.split() for one in hidden]
         clauses = was.clauses + sum(int(one[0]) for one in numbers)
@@ -92,12 +122,12 @@ class Judge:
         after = Counter(map(_hashed, now.data))
         added, removed = after - before, before - after
         if gained := next((piece for piece in now.data if _hashed(piece) in added), ""):
-            return f"it now holds {clip(gained, 60)}"
+            return Objection(f"it now holds {clip(gained, 60)}")
         is_cut = not hidden and Counter(_WORD.findall(new.lower())) < Counter(_WORD.findall(old.lower()))
         if now.words < words and (is_cut or now.clauses < clauses or now.words < words / 2):
-            return _LOST
+            return Objection()
         lost = (clip(piece, 60) for piece in was.data if _hashed(piece) in removed)
-        return f"{next(lost, 'a value')} is gone" if removed else ""
+        return Objection(f"{next(lost, 'a value')} is gone") if removed else None
 
 
 def _hunks(place: Mismatch) -> Iterator[tuple[list[str], list[str]]]:

@@ -13,8 +13,8 @@ from snapshot.base.jsonio import Json, JsonObject, dig
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning, rewording
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
-from snapshot.evidence.kinds.kind import FIRST, IF_ALONE, Check, Files, Kind, Part, Writing
-from snapshot.formats import diff, excerpt, names
+from snapshot.evidence.kinds.kind import FIRST, IF_ALONE, Check, Files, Kind, Part, Writing, of_explained
+from snapshot.formats import diff, names
 from snapshot.formats.diff import ABSENT, Mismatch
 from snapshot.formats.digests import DIGEST
 from snapshot.suite import details, inputs
@@ -24,21 +24,14 @@ from snapshot.suite.guards.folder import REFRESH, Family, Folder
 from snapshot.suite.scenario import Scenario
 
 
-def _in(holder: str) -> Callable[[Mismatch], meaning.Meaning]:
-    return partial(meaning.of_value, holder=holder)
-
-
 def _about(topic: Topic, subject: str) -> Callable[[Mismatch], meaning.Meaning]:
     return lambda place: meaning.Meaning(topic, subject.format(place.field))
 
 
-_FOLLOWING = ("ids", "used_tokens", "permissions", "changed_files", "inputs", "files", "responses")
+_FOLLOWING = ("permissions", "changed_files", "inputs", "files", "responses")
 _KNOWN = "Mend the agent. If you cannot, accept this run or refresh the scenario, to store it as known."
 _FILES = FailureKind.FILES
-_REQUESTS = Check(FailureKind.REQUEST, "the model was called in another way", _in("the request to the model"))
-_HOOKS = Check(
-    FailureKind.CONVERSATION, "the hooks ran in another way", _about(Topic.HOOK, "What a hook does")
-)
+_REQUESTS = Check(FailureKind.REQUEST, "the model was called in another way", meaning.of_request)
 _STRAYS = Check(
     _FILES,
     "other files were left beside the workspace",
@@ -51,14 +44,14 @@ _IDS = Check(
     "ids are not related as they were",
     lambda _: meaning.told(Topic.OTHER, "Ids are not related as they were"),
     IF_ALONE,
-    f"{excerpt.HINT} Each line names, in order, the id that the frames have at that place.",
+    "Each line names, in order, the id that the frames have at that place.",
 )
 _USED = Check(
     FailureKind.TRANSCRIPT,
     "usage updates count the tokens in another way",
     _about(Topic.OTHER, "The number of used tokens"),
     IF_ALONE,
-    f"{excerpt.HINT} A count that is not the provider's own is given by how it moves: more, same or less.",
+    "A count that is not the provider's own is given by how it moves: more, same or less.",
 )
 _DATES = Check(FailureKind.PROMPT, "a date is spelled in another way", _about(Topic.OTHER, "A date's {}"))
 _BACKSLASHES = Check(
@@ -111,6 +104,8 @@ class RunDetails(Kind[Details]):
                 meaning.told(Topic.OTHER, fault.message),
             )
             found.append(FileMismatch(FIRST, fault, [ExplainedMismatch(place, means, scenario.key, (path,))]))
+        hooks = list(_hooks(expected, actual.details))
+        found += of_explained(FailureKind.CONVERSATION, "the hooks ran in another way", hooks, path, actual)
         for check, label, old, new in _sides(expected, actual.details):
             found += check.of(list(diff.leaves(old, new, label)), path, actual)
         return found
@@ -150,7 +145,6 @@ def _sides(old: Details, new: Details) -> Iterator[tuple[Check, str, Json, Json]
             unmade = [one for one in known if not _is_among(one, calls)] or known
             distances = [len(list(diff.leaves(one, call))) for one in unmade]
             yield check, f"sideCalls.{name}", unmade[distances.index(min(distances))], call
-    yield _HOOKS, "hooks", old.as_json().get("hooks", []), new.as_json().get("hooks", [])
     yield _STRAYS, "strayFiles", old.stray_files, new.stray_files
     yield _GIT, "git", old.git, new.git
     yield _IDS, "ids", old.ids, new.ids
@@ -160,6 +154,22 @@ def _sides(old: Details, new: Details) -> Iterator[tuple[Check, str, Json, Json]
         untouched = dict.fromkeys(old.modes | new.modes, "as it was, or as for any new file")
         yield _MODES, "modes", untouched | old.modes, untouched | new.modes
         yield _BACKSLASHES, "backslashes", old.backslashes, new.backslashes
+
+
+def _hooks(old: Details, new: Details) -> Iterator[tuple[Mismatch, meaning.Meaning]]:
+    runs = old.hooks, new.hooks
+    was, now = (one.as_json().get("hooks", []) for one in (old, new))
+    kinds = [[f"{run.event} {run.calls} {run.turn}" for run in side] for side in runs]
+    for i, j, _ in diff.paired(
+        [*map(jsonio.canonical, was)], [*map(jsonio.canonical, now)], (kinds[0], kinds[1])
+    ):
+        before, after = (None if n is None else side[n] for n, side in zip((i, j), runs, strict=True))
+        if run := after or before:
+            decisions = (one.decision if one else None for one in (before, after))
+            means = meaning.of_hook(run.event, next(decisions), next(decisions), min(run.calls, default=None))
+            at = (i or 0) if j is None else j
+            sides = ABSENT if i is None else was[i], ABSENT if j is None else now[j]
+            yield from ((place, means) for place in diff.leaves(*sides, f"hooks[{at}]", (at,)))
 
 
 def _is_among(call: JsonObject, calls: list[JsonObject]) -> bool:

@@ -8,21 +8,20 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from snapshot.base.failure import FailureKind, Topic
-from snapshot.base.jsonio import Json, map_strings, strings
+from snapshot.base.failure import FailureKind
+from snapshot.base.jsonio import Json, map_strings
 from snapshot.checks.mcp import deliveries, fates
 from snapshot.checks.mcp.fates import Fate
 from snapshot.checks.mcp.model_view import ModelView
 from snapshot.evidence.actual import Actual
+from snapshot.evidence.changes import sections
 from snapshot.evidence.changes.grouping import FileMismatch
-from snapshot.evidence.changes.meaning import Meaning
 from snapshot.evidence.kinds import conversation
 from snapshot.evidence.kinds.conversation import indented, word
-from snapshot.evidence.kinds.kind import Check, Files, Kind, Rendering, Writing
+from snapshot.evidence.kinds.kind import Files, Kind, Rendering, Writing, of_explained
 from snapshot.evidence.own_words import OwnWords
-from snapshot.formats import dialogue, diff, names
+from snapshot.formats import dialogue, names
 from snapshot.formats.dialogue import End, Prompt, ToolCall
-from snapshot.formats.diff import Mismatch
 from snapshot.formats.model_request import ModelRequest
 from snapshot.suite import servers
 from snapshot.suite.composition import HOME
@@ -33,8 +32,6 @@ from snapshot.suite.servers import LOOKUP_ID, McpConventions
 from snapshot.suite.story import Story
 
 TITLE = "# What the model is told in this scenario. `snapshot refresh` writes this file."
-_ABOUT_A_TOOL = re.compile(r"(tool|offered): (\S+)")
-_SUBJECTS = {"files": (Topic.FILE, "The list of changed files"), "git": (Topic.FILE, "The git repository")}
 
 
 class _Telling:
@@ -114,10 +111,10 @@ class _Telling:
 
 def _calls(text: str) -> list[list[str]]:
     """The lines that say what each call asked for."""
-    sections = (section.splitlines() for section in text.split("\n\n") if section.startswith("tool: "))
+    found = (section.splitlines() for section in text.split("\n\n") if section.startswith("tool: "))
     return [
         [" ".join(first.split(" ")[:2]), *(one for one in rest if not one.startswith("  |"))]
-        for first, *rest in sections
+        for first, *rest in found
     ]
 
 
@@ -158,26 +155,6 @@ def _is_current(folder: Folder) -> None:
         folder.report(message, "Run `snapshot refresh`.", folder.path(names.SCRIPT))
 
 
-def _meaning(conventions: McpConventions, lines: list[str], place: Mismatch) -> Meaning:
-    """By the heading that the line stands under."""
-    own = next((line for line in next(strings([place.expected, place.actual]), "").splitlines() if line), " ")
-    above = lines[: place.position] + [own] * (not own.startswith(" "))
-    heading = next((line for line in reversed(above) if line and not line.startswith(" ")), "")
-    if about := _ABOUT_A_TOOL.match(heading):
-        tool = servers.named_tool(about[2])
-        name, called = (str(tool).rstrip("/"), conventions.name_of(tool)) if tool else (about[2], about[2])
-        if about[1] == "offered":
-            return Meaning(Topic.TOOL, f"What the model is told of {name}", is_whole=True, tool=called)
-        is_result = own.startswith(("  |", "tool: "))
-        subject = f"What the model gets from {name}" if is_result else f"The call to {name}"
-        return Meaning(Topic.RESULT if is_result else Topic.CALL, subject, is_whole=True, tool=called)
-    if heading.startswith("hook: "):
-        return Meaning(Topic.HOOK, "What a hook does")
-    if heading.startswith("from "):
-        return Meaning(Topic.OTHER, f"What the model is told {heading}", is_whole=True)
-    return Meaning(*_SUBJECTS.get(heading, (Topic.OTHER, "The conversation")))
-
-
 class ToldConversation(Kind[str]):
     families = (
         Family(
@@ -194,11 +171,13 @@ class ToldConversation(Kind[str]):
         return tree.text(f"{scenario.key}/{names.CONVERSATION}").rstrip("\n") + "\n"
 
     def compare(self, scenario: Scenario, expected: str, actual: Actual) -> list[FileMismatch]:
-        places = diff.text(expected, actual.outputs[names.CONVERSATION], "conversation")
-        means = partial(_meaning, scenario.composition.mcp, expected.splitlines())
-        check = Check(FailureKind.CONVERSATION, "the model is told something else", means)
-        lines = [place.position + 1 for place in places[:1]]
-        return check.of(places, f"{scenario.key}/{names.CONVERSATION}", actual, lines)
+        found = list(
+            sections.differences(expected, actual.outputs[names.CONVERSATION], scenario.composition.mcp)
+        )
+        path, lines = f"{scenario.key}/{names.CONVERSATION}", range(1, expected.count("\n") + 1)
+        return of_explained(
+            FailureKind.CONVERSATION, "the model is told something else", found, path, actual, lines
+        )
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         return {f"{scenario.key}/{names.CONVERSATION}": actual.output_bytes(names.CONVERSATION)}

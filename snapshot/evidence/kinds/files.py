@@ -143,7 +143,7 @@ class FinalWorkspace(Kind[list[WorkspaceEntry]]):
         hint = f"Refresh never changes {workspace.EXPECTED}/. If the new files are right, accept this run."
         if actual.unrepeatable:
             hint = f"{actual.unrepeatable[0]} {_UNREPEATABLE}. {_AS_TEXT}"
-        meanings = meaning.of_files(changed)
+        meanings = meaning.of_files(changed, file_changes.unseen(expected, actual.workspace))
         seen = [
             ExplainedMismatch(
                 place, meanings[path], scenario.key, (f"{scenario.key}/{workspace.EXPECTED}/{path}",)

@@ -41,7 +41,7 @@ Files: TypeAlias = dict[str, bytes | list[workspace.WorkspaceEntry]]  # by path 
 FIRST = -2
 BEFORE_ANY_TURN = -1
 END = 1 << 62
-IF_ALONE = END + 1  # for what a new or missing record brings with it, and so is said only without one
+IF_ALONE = END + 1  # for what a new or missing record brings with it, and so stands beneath one
 LAST_RESORT = END + 2  # for what only repeats other evidence
 _ENDINGS = ("tool/result", "turn/end")
 
@@ -159,7 +159,7 @@ class Check(NamedTuple):
     message: str
     means: Callable[[Mismatch], Meaning]
     moment: int = END
-    hint: str = excerpt.HINT
+    hint: str = ""
 
     def of(
         self, places: list[Mismatch], file: str, actual: Actual, lines: Sequence[int] = ()
@@ -171,6 +171,20 @@ class Check(NamedTuple):
         owner = file.rpartition("/")[0]
         seen = [ExplainedMismatch(p, self.means(p), owner, (file,), excerpt.line(p, lines)) for p in places]
         return [FileMismatch(self.moment, failure, seen) for failure in found]
+
+
+def of_explained(
+    kind: FailureKind,
+    message: str,
+    explained: Sequence[tuple[Mismatch, Meaning]],
+    file: str,
+    actual: Actual,
+    lines: Sequence[int] = (),
+) -> list[FileMismatch]:
+    """For places whose meaning was known when they were found."""
+    meanings = {id(place): means for place, means in explained}
+    check = Check(kind, message, lambda place: meanings[id(place)])
+    return check.of([place for place, _ in explained], file, actual, lines)
 
 
 def in_log(logs: list[Log], role: int, position: int) -> int:

@@ -9,7 +9,7 @@ from snapshot.base.failure import Failure, FailureKind, Topic, Where
 from snapshot.base.jsonio import Json
 from snapshot.base.text import counted
 from snapshot.evidence.actual import Actual
-from snapshot.evidence.changes import meaning, outline
+from snapshot.evidence.changes import events, meaning, outline
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.kinds import kind
 from snapshot.evidence.kinds.kind import Check, Document, Files, Form, Kind, Part, Writing
@@ -97,8 +97,8 @@ class Logs(Kind[dict[str, Log]]):
                 continue
             message = scenario.profile.log_mismatch.format(path=path, name=path.rpartition("/")[2])
             moment = kind.in_log(live, role, max(0, places[0].position - 1))
-            means = meaning.Events(role, old, live[role], rules.prompt_fields, actual.revealed)
-            check = Check(FailureKind.LOG, message, means, moment, borrowed or excerpt.HINT)
+            means = events.Events(role, old, live[role], rules.prompt_fields, actual.revealed)
+            check = Check(FailureKind.LOG, message, means, moment, borrowed)
             found += check.of(places, path, actual, [1, *old.lines])
         counts = list(diff.leaves(len(expected), len(live), "session logs"))
         message = "this scenario must persist one log per session fixture"

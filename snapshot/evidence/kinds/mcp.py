@@ -74,7 +74,10 @@ class Mcp(Kind[dict[str, Json]]):
             places, owner = list(diff.leaves(old, actual.outputs[name])), _owner(scenario, name)
             is_offer = name == names.MCP_TOOLS
             message = "an MCP server offers something else" if is_offer else "the calls to MCP servers differ"
-            means = partial(_of_offer if is_offer else _of_use, scenario.composition.mcp)
+            spelled = scenario.composition.mcp
+            means = (
+                partial(_of_offer, spelled) if is_offer else partial(_of_use, spelled, actual.outputs[name])
+            )
             # What a server says explains what the agent does with it. What it is asked follows from the rest.
             is_cause = is_offer or all(place.keys[4:5] in _OUTCOMES for place in places)
             check = Check(FailureKind.MCP, message, means, BEFORE_ANY_TURN if is_cause else END)
@@ -149,7 +152,7 @@ def _of_offer(conventions: McpConventions, place: Mismatch) -> Meaning:
     return means._replace(tool=conventions.name_of(tool), is_source=True)
 
 
-def _of_use(conventions: McpConventions, place: Mismatch) -> Meaning:
+def _of_use(conventions: McpConventions, calls: Json, place: Mismatch) -> Meaning:
     server, method, name = (*map(str, place.keys[:3]), "", "", "")[:3]
     if method == "tools/list" or not name:
         return Meaning(
@@ -157,7 +160,10 @@ def _of_use(conventions: McpConventions, place: Mismatch) -> Meaning:
         )
     tool = McpTool(server, name)
     if place.keys[4:5] not in _OUTCOMES:
-        return Meaning(Topic.CALL, f"The call to {tool}" + f" ({place.field})" * bool(place.keys[4:]))
-    return Meaning(
-        Topic.RESULT, f"{tool}'s result", is_whole=True, tool=conventions.name_of(tool), is_source=True
-    )
+        subject = f"The call to {tool}" + f" ({place.field})" * bool(place.keys[4:])
+        return Meaning(Topic.CALL, subject, tool=conventions.name_of(tool))
+    asked = tuple(jsonio.strings(dig(calls, *place.keys[:4], "arguments")))
+    # A server repeats its structured result as text, in which a change is harder to read.
+    is_vague = "structuredContent" not in place.keys
+    means = Meaning(Topic.RESULT, f"{tool}'s result", is_whole=True, is_source=True, is_vague=is_vague)
+    return means._replace(tool=conventions.name_of(tool), asked=asked)

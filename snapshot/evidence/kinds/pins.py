@@ -62,7 +62,7 @@ class Pins(Kind[_Expected]):
         for number, role in enumerate(actual.roles):
             check = _RoleCheck(scenario, actual, *expected, number, role)
             for step in chain.from_iterable(chain(check.prompts(), check.headers())):
-                places = {(number, one.place.where, edits.of(one.place)): one for one in step.seen}
+                places = {(number, one.place.where, tuple(edits.exact(one.place))): one for one in step.seen}
                 key = number, step.failure.kind, step.failure.file
                 if new := [one for place, one in places.items() if place not in told]:
                     found.setdefault(key, step._replace(seen=[])).seen.extend(new)
@@ -124,7 +124,7 @@ class _RoleCheck:
         if not places:
             return []
         hint = next(iter(self.actual.misrouted), hint) or (
-            excerpt.HINT if self._is_pin or self._owns(file) else self._pin_hint
+            "" if self._is_pin or self._owns(file) else self._pin_hint
         )
         lines = [places[0].position + 1] if file.endswith(".md") else []
         message = f"session {self.role.log.id}: {message}"
@@ -167,7 +167,7 @@ class _RoleCheck:
             origin = names.prompt_sidecar(self.number)
             file = f"{self.scenario.key}/{origin}"
             expected = [self.texts[file]]
-        means = meaning.of_prompt(is_childs=self._owns(file))
+        means = meaning.of_prompt(self.number * self._owns(file))
         for index, prompt in enumerate(prompts[: 1 + changes]):
             self._reach("system/message", index)
             where = f"system prompt change {index}" if index else "system prompt"
@@ -194,7 +194,7 @@ class _RoleCheck:
                 _SCHEMAS, f"{name} has an unexpected tool-schema count", 1, len(sets), "changes"
             )
         seen, same_tools = 0, True
-        means = partial(meaning.of_value, holder="the request to the model")
+        means, of_tools = meaning.of_request, partial(meaning.of_tools, role=self.number * self._owns(file))
         for index, (request, tools) in enumerate(zip(requests, self.role.schemas, strict=True), 1):
             self._reach("request/header", index - 1)
             is_own = self._is_pin and pin.is_open and index > 1  # so that of a resumed session is pinned too
@@ -215,7 +215,7 @@ class _RoleCheck:
             if places and self._is_pin:  # or it would be stored with them, unseen
                 places += diff.key_orders(old, tools, "tools")
             same_tools = same_tools and not places
-            yield self._fail(_SCHEMAS, message, places, meaning.of_tools, file=file)
+            yield self._fail(_SCHEMAS, message, places, of_tools, file=file)
         yield self._count(_HEADER, "changed request/header count", changes, seen, "changes")
         if self._is_pin and requests and same_tools and seen == changes:
             # Key order is all that can still differ, and a model does see it.

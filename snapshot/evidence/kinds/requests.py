@@ -19,7 +19,7 @@ from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
 from snapshot.evidence.changes.grouping import FileMismatch
 from snapshot.evidence.kinds.kind import END, IF_ALONE, Check, Files, Kind, Part, Rendering, Writing
-from snapshot.formats import diff, excerpt, names, sidecars
+from snapshot.formats import diff, names, sidecars
 from snapshot.formats.diff import Mismatch
 from snapshot.formats.digests import LONG_PASSAGE
 from snapshot.formats.log import Log
@@ -37,7 +37,7 @@ _SPEAKERS = {
     "tool/result": "tool",
 }
 _TEXT_KEYS = ("text", "arguments")
-_HINT = f"The agent sent the model something else than before, whatever its own log says. {excerpt.HINT}"
+_HINT = "The agent sent the model something else than before, whatever its own log says."
 
 
 class _Stored(NamedTuple):
@@ -117,9 +117,9 @@ class SentRequests(Kind[_Stored]):
 
 def _meaning(place: Mismatch) -> meaning.Meaning:
     kind = place.where.record
-    return meaning.of_value(
-        place, "the request to the model" if kind == "request" else f"the {kind} message sent"
-    )
+    if kind == "request":
+        return meaning.of_request(place)
+    return meaning.of_value(place, f"the {kind} message that the model is sent")
 
 
 def _texts_in(content: Json) -> Iterator[str]:

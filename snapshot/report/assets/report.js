@@ -4,7 +4,10 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const rows = [...document.querySelectorAll(".scenario")];
 const filters = document.getElementById("filters");
+const causeRows = [...document.querySelectorAll(".cause")];
 const COPIED_MS = 1500;
+// How many rows of a diff, failures of a cause, and links to its scenarios show before one asks for more.
+const [ROWS, OPEN, LINKS] = [20, 3, 12];
 const PROCESSES = {
   fresh: "a fresh agent process",
   kept: "a kept agent process",
@@ -43,25 +46,64 @@ function diffRow([kind, left, right]) {
   return el("tr", Object.assign(el("td.place", left), { colSpan: 2 }));
 }
 
+/** A long one ends with a button for the rest, which costs nothing until it is pressed. */
 function table(index, titles = ["Expected", "Actual"]) {
-  const head = el("thead", el("tr", titles.map((title) => el("th", title))));
-  return el("table.diff", head, el("tbody", data.tables[index].map(diffRow)));
+  const all = data.tables[index];
+  const first = all.length > 2 * ROWS ? all.slice(0, ROWS) : all;
+  const body = el("tbody", first.map(diffRow));
+  if (first !== all) {
+    const button = el("button", `Show the other ${all.length - ROWS} rows`);
+    const last = el("tr", Object.assign(el("td.place", button), { colSpan: 2 }));
+    button.addEventListener("click", () => {
+      for (const row of all.slice(ROWS)) body.append(diffRow(row));
+      last.nextSibling.tabIndex = -1;
+      last.nextSibling.focus();
+      last.remove();
+    });
+    body.append(last);
+  }
+  return el("table.diff", el("thead", el("tr", titles.map((title) => el("th", title)))), body);
 }
 
+/** `content` gives what it holds, once it is open. */
 function fold(title, content, open = false) {
-  return Object.assign(el("details.fold", el("summary", title), content), { open });
+  const node = Object.assign(el("details.fold", el("summary", title)), { open });
+  const fill = () => node.open && node.childElementCount === 1 && node.append(el("div.folded", content()));
+  node.addEventListener("toggle", fill);
+  fill();
+  return node;
 }
+
+const spelled = (text) => text.split(/`([^`\n]+)`/).map((piece, index) => (index % 2 ? el("code", piece) : piece));
 
 function failureView(failure) {
   const hasDivergence = failure.divergence !== null;
+  const diff = () => table(failure.diff);
   return el(
     "div.failure",
     failure.title && el("p.title", failure.title),
     hasDivergence && table(failure.divergence),
     el("pre.message", failure.message, failure.file && el("span.quiet", `  ${failure.file}`)),
-    failure.diff !== null && (hasDivergence ? fold("Whole diff", table(failure.diff)) : table(failure.diff)),
-    failure.hint && el("p.hint", failure.hint),
+    failure.diff !== null && (hasDivergence ? fold("Whole diff", diff) : diff()),
   );
+}
+
+function firstOf(failures) {
+  const rest = failures.slice(OPEN);
+  return [
+    failures.slice(0, OPEN).map(failureView),
+    rest.length > 0 && fold(`And ${rest.length} more`, () => rest.map(failureView)),
+  ];
+}
+
+function failuresView(failures) {
+  const following = failures.filter((one) => one.follows);
+  const hints = new Set(failures.map((one) => one.hint).filter(Boolean));
+  return [
+    firstOf(failures.filter((one) => !one.follows)),
+    following.length > 0 && el("section.following", el("h3", "With it"), firstOf(following)),
+    [...hints].map((hint) => el("p.hint", spelled(hint))),
+  ];
 }
 
 function commandView([name, command]) {
@@ -82,12 +124,13 @@ function commandView([name, command]) {
 }
 
 function causeView(cause) {
-  const links = cause.scenarios.map((index) => link(index, labelOf(rows[index])));
+  const count = cause.scenarios.length;
+  const links = () => el("p.links", cause.scenarios.map((index) => link(index, labelOf(rows[index]))));
   return [
-    cause.failures.map(failureView),
-    el("p.links", links),
-    cause.obstacles.map((text) => el("p.quiet", text)),
+    failuresView(cause.failures),
+    cause.obstacles.map((text) => el("p.quiet", spelled(text))),
     el("div", Object.entries(cause.commands).map(commandView)),
+    fold(count > 1 ? `In ${count} scenarios` : "In 1 scenario", links, count <= LINKS),
   ];
 }
 
@@ -108,14 +151,15 @@ function itemView(item) {
 const conversationView = (items) => el("ol.conversation", items.map(itemView));
 
 function childView({ title, items }) {
-  const view = fold(title, items.length ? conversationView(items) : el("p.quiet", "Nothing was said."), true);
+  const view = fold(title, () => (items.length ? conversationView(items) : el("p.quiet", "Nothing was said.")), true);
   view.classList.add("child");
   return view;
 }
 
 function workspaceView(change) {
   const title = [el("span.tag", change.change), " ", el("code", change.path)];
-  return change.diff === null ? el("p.unfolded", title) : fold(title, table(change.diff, ["Before", "After"]));
+  if (change.diff === null) return el("p.unfolded", title);
+  return fold(title, () => table(change.diff, ["Before", "After"]));
 }
 
 function timingsView(timings) {
@@ -139,9 +183,10 @@ function scenarioView(scenario, index) {
   const facts = [composition, PROCESSES[scenario.process], scenario.confined];
   const lines = (items) => el("pre", items.join("\n"));
   return [
-    scenario.failures.map(failureView),
+    failuresView(scenario.failures),
     scenario.failures.length && el("div", Object.entries(scenario.commands).map(commandView)),
     part("Skipped", scenario.skipReason, (reason) => el("pre", reason)),
+    part("Cached", scenario.cached, (reason) => el("p", spelled(reason))),
     part("Warnings", scenario.warnings, lines),
     part("Files changed", scenario.written, lines),
     scenario.requests && el("section.requests", el("h3", "Requests to the model"), fileLink(scenario.requests)),
@@ -178,10 +223,11 @@ const haystacks = [];
 
 /** Durations and counts are left out: a number that is typed is meant for a name or a message. */
 function haystack(index) {
-  const { failures, warnings, skipReason } = data.scenarios[index];
+  const { failures, warnings, skipReason, causes } = data.scenarios[index];
   const titles = [...rows[index].firstChild.querySelectorAll(".status, .key, .reason")].map((one) => one.textContent);
-  const texts = failures.map((f) => [f.title, f.kind, f.message, f.file, data.tables[f.divergence]?.map(sidesText)]);
-  return [titles, skipReason, warnings, texts].flat(Infinity).join(" ").toLowerCase();
+  const start = (f) => data.tables[f.divergence ?? f.diff]?.slice(0, ROWS).map(sidesText);
+  const texts = failures.map((f) => [f.title, f.kind, f.message, f.file, start(f)]);
+  return [titles, causes, skipReason, warnings, texts].flat(Infinity).join(" ").toLowerCase();
 }
 
 const sidesText = ([, ...sides]) => sides.map((pieces) => pieces?.join(""));
@@ -207,8 +253,10 @@ function applyFilters() {
   document.getElementById("none").hidden = shown > 0;
 }
 
-// The address is `#KEY?status=failed&profile=acp&text=words`, and every part of it is optional.
+// The address is `#KEY?status=failed&profile=acp&text=words`, and every part of it is optional. A cause's id may
+// stand for the key.
 let linked = null; // the row that it names
+let opened = []; // the scenarios that are open, with the latest last
 
 const linkTo = (row) => `#${row ? encodeURIComponent(labelOf(row)).replaceAll("%2F", "/") : ""}`;
 
@@ -245,18 +293,24 @@ function followAddress() {
   // A merged report has a key once for each platform. The bare key then means the first.
   linked = rows.find((row) => labelOf(row) === name) ?? rows.find((row) => row.dataset.key === name) ?? null;
   const unknown = document.getElementById("unknown");
-  unknown.hidden = !name || linked !== null;
-  unknown.textContent = unknown.hidden ? "" : `This report has no scenario ${name}.`;
+  const cause = linked ? null : causeRows[data.causes.findIndex((one) => one.id === name)];
+  unknown.hidden = !name || Boolean(linked ?? cause);
+  unknown.textContent = unknown.hidden ? "" : `This report has no scenario or cause ${name}.`;
   if (linked) reveal(linked);
+  else if (cause) show(cause);
   else if (name) unknown.scrollIntoView();
 }
 
-function reveal(row) {
-  if (row.hidden) setFilters(new URLSearchParams());
+function show(row) {
   draw(row);
   row.open = true;
   row.firstChild.focus();
   row.scrollIntoView();
+}
+
+function reveal(row) {
+  if (row.hidden) setFilters(new URLSearchParams());
+  show(row);
   remember(row);
 }
 
@@ -267,7 +321,9 @@ function onFilter() {
 
 function onToggle({ target }) {
   if (target.matches(".card > [open]")) draw(target);
-  if (target.matches(".scenario") && (target.open || target === linked)) remember(target.open ? target : null);
+  if (!target.matches(".scenario")) return;
+  opened = [...opened.filter((row) => row !== target), ...(target.open ? [target] : [])];
+  if (target.open || target === linked) remember(opened.findLast((row) => !row.hidden) ?? null);
 }
 
 let visited = null; // the row that `j` and `k` move from; a click on its text takes the focus nowhere
@@ -320,7 +376,8 @@ filters.addEventListener("input", onFilter);
 filters.addEventListener("change", onFilter);
 filters.addEventListener("submit", (event) => event.preventDefault());
 for (const share of document.querySelectorAll("[data-share]")) share.style.flexGrow = share.dataset.share;
-const firstCause = document.querySelector(".cause");
+for (const node of document.querySelectorAll(".spelled")) node.replaceChildren(...spelled(node.textContent));
+const [firstCause] = causeRows;
 if (firstCause) {
   draw(firstCause);
   firstCause.open = true;

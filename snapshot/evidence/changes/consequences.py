@@ -1,0 +1,85 @@
+"""Which changes of one scenario follow from another.
+
+The model's replies are fixed, so a later change need not come from an earlier one. It does only where the
+earlier one feeds it, or has turned the run another way.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+from snapshot.base.failure import Nature, Topic
+from snapshot.evidence.changes.edits import ValueEdit
+from snapshot.evidence.changes.meaning import BEFORE_ANY_CALL, Meaning
+
+_OFFERS = (Topic.TOOL, Topic.DESCRIPTION)
+
+
+@dataclass(eq=False)
+class Happening:
+    """One change, as far as its place in the run goes."""
+
+    meaning: Meaning
+    edits: set[ValueEdit]
+    tools: set[str] = field(default_factory=set)  # the model's names for those that it is about
+    asked: set[str] = field(default_factory=set)  # the arguments of the calls that it is about
+    step: int | None = None  # the first of those calls
+
+    @property
+    def is_offer(self) -> bool:
+        return self.meaning.topic in _OFFERS
+
+    def mentions(self, names: tuple[str, ...]) -> bool:
+        texts = [*(side for edit in self.edits for side in edit[:2] if side), *self.asked]
+        alone = (re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])") for name in names)
+        return any(pattern.search(text) for pattern in alone for text in texts)
+
+
+def leads(happenings: list[Happening]) -> dict[Happening, Happening]:
+    """For each that follows from others, the first of those."""
+    found: dict[Happening, Happening] = {}
+    earlier: list[Happening] = []
+    for one in sorted(happenings, key=lambda one: _precedence(one, happenings)):
+        if lead := next((other for other in earlier if _explains(other, one)), None):
+            found[one] = found.get(lead, lead)
+        earlier.append(one)
+    return found
+
+
+def _precedence(one: Happening, others: list[Happening]) -> tuple[int, int, int]:
+    """What the model was offered comes first, then each call in its turn, then what the calls left."""
+    means = one.meaning
+    if means.entry or one.is_offer:
+        return 0, 0 if means.is_source else 1 if means.entry else 2, means.topic.rank
+    if means.is_source:
+        steps = (o.step for o in others if o.step is not None and o.tools & one.tools and not o.is_offer)
+        return 1, min(steps, default=0), 1
+    if means.topic is Topic.HOOK or means.is_a_turn:
+        step = one.step if one.step is not None else 1 << 30
+        return 1, step, 0 if means.topic is Topic.HOOK else 2
+    return 2, 0, means.topic.rank
+
+
+def _explains(first: Happening, later: Happening) -> bool:
+    means, theirs = first.meaning, later.meaning
+    is_same_tool = bool(first.tools & later.tools)
+    if means.is_source and not theirs.is_source and is_same_tool and first.is_offer == later.is_offer:
+        return means.topic is theirs.topic or means.topic is not Topic.TOOL or later.mentions(means.names)
+    if means.names and later.mentions(means.names) and (is_same_tool or not means.parameter):
+        return True
+    if means.entry:
+        return means.entry.kind == "agent" and bool(theirs.role)
+    if first.is_offer and means.is_a_turn:
+        return is_same_tool and not later.is_offer and theirs.topic.nature is Nature.BEHAVIOUR
+    if means.is_a_turn and _is_after(first, later):
+        return True
+    can_echo = means.is_source or means.topic in (Topic.HOOK, Topic.FILE, Topic.RESULT)
+    is_another_kind = theirs.topic is not means.topic or means.is_source != theirs.is_source
+    return can_echo and is_another_kind and later.edits <= first.edits
+
+
+def _is_after(first: Happening, later: Happening) -> bool:
+    if later.meaning.topic.nature is Nature.WORDING or later.is_offer or later.step == BEFORE_ANY_CALL:
+        return False
+    if first.meaning.topic is Topic.STOP:
+        return later.meaning.topic is Topic.OTHER
+    return first.step is None or later.step is None or later.step >= first.step
