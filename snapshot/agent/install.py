@@ -63,7 +63,7 @@ def _install(install: Install, folder: Path, note: Callable[[str], None], is_tru
         _discard(folder)
     folder.mkdir()
     try:
-        (_pip if install.tool == "pip" else _npm)(install, folder, note, is_trusted)
+        (_pip if install.tool == "pip" else _npm)(install, folder, is_trusted)
         if install.tool == "npm":  # its scripts may have built something for a Node.js that is too old
             runtimes.require_node(install, folder)
     except BaseException:
@@ -93,14 +93,14 @@ def _discard(folder: Path) -> None:
     files.remove_tree(folder)
 
 
-def _pip(install: Install, folder: Path, note: Callable[[str], None], is_trusted: bool) -> None:
+def _pip(install: Install, folder: Path, is_trusted: bool) -> None:
     runtimes.make_environment(install, folder)
     python = folder / _SCRIPTS / ("python.exe" if os.name == "nt" else "python")
     quiet = ["--no-input", "--disable-pip-version-check", "--progress-bar=off", "--no-user"]
     if is_trusted:
-        _run([sys.executable, "-m", "pip", "--python", str(python), "install", *quiet], install, note)
+        _run([sys.executable, "-m", "pip", "--python", str(python), "install", *quiet], install)
     else:
-        _run([*untrusted_install.pip(python, folder), *quiet], install, note, untrusted_install.PIP)
+        _run([*untrusted_install.pip(python, folder), *quiet], install, untrusted_install.PIP)
 
 
 def npm() -> str:
@@ -131,24 +131,23 @@ def _settings_of_the_project(folder: Path) -> Iterator[None]:
         copy.unlink(missing_ok=True)
 
 
-def _npm(install: Install, folder: Path, note: Callable[[str], None], is_trusted: bool) -> None:
+def _npm(install: Install, folder: Path, is_trusted: bool) -> None:
     # From version 12, npm runs only the install scripts that are allowed by name.
     (folder / "package.json").write_bytes(jsonio.encode({"allowScripts": {install.package: True}}))
     command = [npm(), "install", "--prefix", str(folder), "--no-audit", "--no-fund", "--no-update-notifier"]
     if is_trusted:
         with _settings_of_the_project(folder):
-            _run(command, install, note)
+            _run(command, install)
         return
     command += ["--ignore-scripts", "--package-lock"]
-    _run([*command, "--package-lock-only"], install, note, untrusted_install.NPM)
+    _run([*command, "--package-lock-only"], install, untrusted_install.NPM)
     untrusted_install.require_published(install, folder)
-    _run(command, install, note, untrusted_install.NPM)
+    _run(command, install, untrusted_install.NPM)
     untrusted_install.run_scripts(install, folder, npm())
 
 
-def _run(command: list[str], install: Install, note: Callable[[str], None], limits: str = "") -> None:
+def _run(command: list[str], install: Install, limits: str = "") -> None:
     """`limits` tells the user what an install that is not trusted may not do."""
-    lines: list[str] = []
     env = {name: value for name, value in os.environ.items() if name not in _MISLEADING}
     env |= untrusted_install.ENVIRONMENT if limits else {}
     with subprocess.Popen(
@@ -161,10 +160,7 @@ def _run(command: list[str], install: Install, note: Callable[[str], None], limi
         text=True,
         errors="replace",
     ) as installer:
-        for line in installer.stdout or ():
-            lines.append(line.rstrip())
-            if re.match(r"\s*(Downloading|Installing collected|added \d)", line):
-                note("  " + re.sub(r"\S+://\S*/", "", line.strip()))
+        lines = installer.communicate()[0].splitlines()
     if installer.returncode:
         runtimes.require_python(install, lines)
         raise UsageError(

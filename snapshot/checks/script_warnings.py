@@ -58,7 +58,9 @@ def of(case: Case, trace: Trace) -> ScriptWarnings:
 def _with_tools(reply: ServedReply, trace: Trace) -> Iterator[tuple[Block, dict[str, JsonObject]]]:
     """Each call, with the tools that it may name. One through a gateway is also a call to a server."""
     gateway, unshown = trace.conventions.through, trace.unshown_tools
-    for block in reply.entry.calls:
+    calls = reply.entry.calls
+    is_cut = reply.entry.breaks_off and calls and jsonio.object_in(calls[-1]["arguments"]) is None
+    for block in calls[:-1] if is_cut else calls:  # a script cuts one on purpose
         if gateway or block["name"] not in unshown:
             yield block, reply.request.offered
         if gateway and (inner := gateway.unwrapped(block["name"], block["arguments"])):

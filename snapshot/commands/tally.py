@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from math import comb
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ from snapshot.suite.scenario import Scenario
 _PLACES = 200
 _VALUES = 12  # kept for a place; enough to tell which characters it may hold
 _VALUE_SIZE = 10_000
+_ODDS = 80  # against one surrounding fitting by chance; with four of them, that is about one time in twenty
 _SHOWN = 5
 _SHOWN_WIDTH = 160
 _SUBJECTS = {
@@ -121,10 +123,10 @@ class Tally:
                 yield Failure(FailureKind.UNSTABLE, message, hint, listing, subject=subject)
 
     def _suspect(self, place: Variation) -> str:
-        """What differs in every run says nothing about the surroundings."""
+        """A race could fall in just those runs too, so it is said only where that is unlikely."""
         differed, compared = self._differed[place], self._compared
         exact = sorted(one for one in differed if one and differed[None] == differed[one] == compared[one])
-        if not exact or differed[None] == compared[None]:
+        if not exact or comb(compared[None], differed[None]) < _ODDS:
             return ""
         return f"It differed in just the runs with another {' or '.join(exact)}. "
 

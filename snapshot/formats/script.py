@@ -93,6 +93,15 @@ class ScriptEntry:
     def unfinished(self) -> bool:
         return self.kind == "chunks" and dig(self.chunks, -1, "type") != "finish"
 
+    @property
+    def breaks_off(self) -> bool:
+        """Whether it fails, or ends before the model has said all."""
+        return (
+            bool(self.error_code)
+            or self.unfinished
+            or dig(self.chunks, -1, "reason", "kind") in ("error", "max-tokens")
+        )
+
 
 @dataclass(frozen=True)
 class RoleScript:

@@ -271,6 +271,20 @@ class Player:
             raise ScriptError(
                 f"fixture not fully consumed — {'; '.join(problems)}; "
                 "the scenario drove fewer model calls than recorded",
-                f"{remedy}, or add a wait if the input ends before the agent does.",
+                self._not_retried() or f"{remedy}, or add a wait if the input ends before the agent does.",
             )
         self.repeater.finish()
+
+    def _not_retried(self) -> str:
+        for role, own in enumerate(self._script.roles):
+            if (
+                self._left(role)
+                and self._taken[role]
+                and (last := own.entries[self._taken[role] - 1]).breaks_off
+            ):
+                place = f"at {self._script.file}:{last.line}" if last.line else f"#{self._taken[role]}"
+                return (
+                    f"The agent did not call the model again after the reply {place}, which fails or is cut. "
+                    "If it need not try again, remove the replies that follow."
+                )
+        return ""

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
 from snapshot.base.errors import SnapshotError
+from snapshot.base.text import clip
 from snapshot.cases.trace import UNRULED, HttpCall
 from snapshot.formats import chunks
 from snapshot.formats.chunks import Chunk
@@ -91,6 +92,16 @@ class Router:
     def fail(self, error: Exception) -> None:
         if not self.failed.done():
             self.failed.set_result(error)
+
+    def keyless(self, refused: list[Exchange]) -> list[str]:
+        """A warning, unless a rule names each of these calls."""
+        return [
+            f"the model server refused a call that lacked this run's key: {one.method} "
+            f"{clip(one.path, 200)}. Pass the agent {{{{modelKey}}}} for it. If it needs no answer, name its "
+            "path under `sideCalls`."
+            for one in refused
+            if not self._rule(one, None)
+        ][:1]
 
     def _rule(self, exchange: Exchange, call: ModelCall | None) -> SideCall | None:
         return next((r for r in self._composition.side_calls if calls.matches(r, exchange, call)), None)

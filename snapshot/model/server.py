@@ -19,6 +19,7 @@ from snapshot.base.jsonio import Json
 from snapshot.base.network import HOST, LOOPBACK, Network
 from snapshot.cases.trace import HttpResponse
 
+_REFUSALS_KEPT = 100
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
 
 
@@ -97,7 +98,7 @@ class ModelServer:
         self.network = network
         self.key = f"snapshot-{secrets.token_hex(16)}"
         self.handler: Handler | None = None
-        self.refused = 0  # calls without the key
+        self.refused: list[Exchange] = []  # the first calls without the key
         self.strays = 0  # calls between scenarios
         self.tasks: set[asyncio.Task[None]] = set()
         self.connections: set[_Connection] = set()
@@ -125,7 +126,12 @@ class ModelServer:
 
     async def serve(self, exchange: Exchange) -> None:
         if not self.admits(exchange):
-            self.refused += 1
+            # Clients check that a host is there in these ways, and no provider wants a key for that.
+            is_probe = exchange.method in ("HEAD", "OPTIONS") or (exchange.method, exchange.path) == (
+                "GET",
+                "/",
+            )
+            self.refused += [exchange] * (not is_probe and len(self.refused) < _REFUSALS_KEPT)
             exchange.answer(401, {"error": {"message": "This server takes only the key of its own run."}})
         elif self.handler is None:
             self.strays += 1

@@ -195,7 +195,7 @@ def serve(case: Case, conditions: Conditions, agent: AgentInstance, sharing: Sha
     servers = Hub(agent, composition, case.story.returns if case.story else [], router.fail)
     context = DriverContext(case, agent, router, servers, EventWriter(own.events), sharing, player)
     context.aftermath, context.on_cancel = aftermath, watch.cancelled
-    agent.server.handler, agent.server.refused = router.handle, 0
+    agent.server.handler, agent.server.refused = router.handle, []
     try:
         yield Served(context, own_logs, UpstreamUse if player else live.use, watch)
     finally:
@@ -288,8 +288,7 @@ async def _converse(context: DriverContext, process: AgentProcess, conditions: C
         await asyncio.wait([driving])
     if not driving.cancelled():
         driving.result()
-    if context.agent.server.refused:
-        context.warnings.append("the model server refused a call that lacked this run's key")
+    context.warnings += context.router.keyless(context.agent.server.refused)
     return not driving.cancelled()
 
 
@@ -348,7 +347,7 @@ def _so_far(context: DriverContext, seeded: Seeded) -> Trace:
         files=RunFiles(seeded.workspace, copied=seeded.copied),
         open_after_cancel=context.open_after_cancel,
         aftermath=context.aftermath,
-        keyless_calls=agent.server.refused,
+        keyless_calls=len(agent.server.refused),
         served=player.served if player else (),
         prompts=list(map("\n".join, player.prompts)) if player else (),
         conventions=context.scenario.composition.mcp,

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from snapshot.base import patterns
-from snapshot.evidence import remedies
+from snapshot.formats import varying
 from tests.support.project import TEST_AGENT, Project, call, known, say
 
 # The agent counts its runs in a file, so that what varies does so for certain.
@@ -159,7 +159,7 @@ def test_an_interrupt_passes_nothing_that_had_runs_to_go(project):
 )
 def test_a_pattern_covers_later_values_and_little_else(seen, later, untouched):
     def scrubbed(text):
-        for pattern in remedies.scrub_patterns(seen):
+        for pattern in varying.scrub_patterns(seen):
             text = patterns.replace(text, patterns.spans(pattern, text), lambda _: "{{varying}}")
         return text
 
@@ -168,4 +168,4 @@ def test_a_pattern_covers_later_values_and_little_else(seen, later, untouched):
 
 
 def test_no_pattern_is_offered_for_texts_that_have_nothing_in_common():
-    assert remedies.scrub_patterns(["all is well", "it failed"]) == []
+    assert varying.scrub_patterns(["all is well", "it failed"]) == []

@@ -4,8 +4,20 @@ import os
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
-from snapshot.base.failure import Difference, Differences, Failure, FailureKind, Row, Sign, Where
+from snapshot.base.failure import (
+    Change,
+    Difference,
+    Differences,
+    Failure,
+    FailureKind,
+    Row,
+    Sign,
+    Topic,
+    Where,
+)
+from snapshot.evidence.changes import edits
 from snapshot.report import aggregate
 from snapshot.results.output import REQUESTS, Output
 from snapshot.results.result import Plan, Result, Status
@@ -42,7 +54,11 @@ def skipped(key, reason="needs pwsh"):
 
 
 def failed(key, *failures, **fields):
-    return passed(key, status=Status.FAILED, failures=list(failures or [change()]), **fields)
+    own = [
+        replace(one, changes=tuple(replace(c, owner=c.owner or key) for c in one.changes))
+        for one in failures or [change()]
+    ]
+    return passed(key, status=Status.FAILED, failures=own, **fields)
 
 
 def difference(where, expected, actual, *context):
@@ -61,7 +77,10 @@ def change(expected="old words", actual="new words", ordinal=2, more=(), **field
         "message": "session.v4.jsonl mismatch",
         "differences": Differences((first, *more)),
     }
-    return Failure(**{**base, **fields})
+    failure = Failure(**{**base, **fields})
+    exact = edits.digest([one.changed for one in failure.differences.shown])[:8]
+    own = Change(exact, Topic.RESULT, f"A result is now {actual}", failure.differences, "", gist=exact)
+    return replace(failure, changes=(own,)) if failure.kind.is_difference else failure
 
 
 def hostile(key="acp/hostile"):

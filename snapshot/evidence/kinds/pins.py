@@ -7,13 +7,15 @@ other session is held to the pin's first, unless it is a child that has a sideca
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
+from snapshot.base import jsonio
 from snapshot.base.errors import FormatError
 from snapshot.base.failure import FailureKind, Topic, Where
 from snapshot.base.jsonio import Json, JsonObject, map_strings
 from snapshot.base.shapes import spelled
+from snapshot.base.text import clip
 from snapshot.evidence.actual import Actual, RoleEvidence
 from snapshot.evidence.changes import edits, meaning
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
@@ -22,6 +24,7 @@ from snapshot.formats import diff, dsh, excerpt, names, sidecars
 from snapshot.formats.diff import Mismatch
 from snapshot.formats.tokens import NUMBERED
 from snapshot.formats.values import forward_slashes
+from snapshot.formats.varying import hash_patterns
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards import pins
@@ -144,15 +147,19 @@ class _RoleCheck:
     def _count(
         self, kind: FailureKind, message: str, expected: int, found: int, field: str
     ) -> list[FileMismatch]:
-        hint = f"Only a pin may see such a change, and it declares how many in `header.{field}`."
-        means = meaning.Meaning(Topic.OTHER, _COUNTED[field])
         is_open = self._is_pin and self.scenario.pin.is_open
+        hint = f"Only a pin may see such a change, and it declares how many in `header.{field}`." * (
+            not is_open
+        )
+        if kind is _PROMPT and found > expected:
+            hint = _between_prompts(self.role.prompts, self.actual, hint)
+        means = meaning.Meaning(Topic.OTHER, _COUNTED[field])
         return self._fail(
             kind,
             message,
             list(diff.leaves(expected, found, message)),
             lambda _: means,
-            hint="" if is_open else hint,
+            hint=hint,
         )
 
     def prompts(self) -> Iterator[list[FileMismatch]]:
@@ -253,10 +260,27 @@ def _child_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str,
     return {f"{scenario.key}/{name}": text for name, text in texts.items()}
 
 
+def _between_prompts(prompts: list[str], actual: Actual, otherwise: str) -> str:
+    """How a session's system prompts differ. A hash in each is no change to declare."""
+    texts = [actual.revealed(prompt) for prompt in prompts]
+    lines = [pair for old, new in pairwise(texts) for pair in edits.changed_lines(old, new)]
+    if not lines:
+        return otherwise
+    old, new = (jsonio.dumps(clip(side.strip(), 200)) for side in lines[0])
+    told = f"The first system prompt has {old}, where a later one has {new}."
+    found = hash_patterns(list(dict.fromkeys(side.rstrip("\n") for pair in lines for side in pair)))
+    scrub = f"scrub: {{hash: [{', '.join(map(jsonio.dumps, found))}]}}"
+    fix = f"That looks like a hash of each request. If so, give the composition this in suite.yml:\n  {scrub}"
+    return f"{told} {fix if found else otherwise}".strip()
+
+
 def _if_meant(actual: Actual, key: str, name: str, field: str, found: int) -> str:
     """A side call brings its own prompt and tools, and declaring those as changes would only hide it."""
     fix = f"If that is meant, set `header.{field}: {found}` in {key}/snapshot.yml."
-    return actual.misrouted[0] if actual.misrouted else spelled(name, f"header.{field}") + fix
+    fix = spelled(name, f"header.{field}") + fix
+    if actual.misrouted or field != "promptChanges":
+        return next(iter(actual.misrouted), fix)
+    return _between_prompts(actual.roles[0].prompts, actual, fix)
 
 
 def _class_sidecars(scenario: Scenario, actual: Actual, mode: Mode) -> dict[str, str]:
