@@ -13,7 +13,7 @@ MEASURES = (
     *("rules", "sliding", "long", "classes", "scale", "memory", "session", "explore"),
 )
 # Two measure the project. The others install many agents, or take long.
-ON_REQUEST = ("tests", "ci", "bugs", "explored", "seeded", "agents", "mcp")
+ON_REQUEST = ("tests", "ci", "bugs", "explored", "seeded", "agents", "mcp", "causes")
 
 
 def main() -> int:

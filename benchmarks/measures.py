@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import agents, bugs, clocked, mcp_features, suites
+from benchmarks import agents, bugs, clocked, mcp_features, one_place, suites
 from snapshot.agent import install, process_tree
 from snapshot.base import cache, jsonio
 from snapshot.planning.options import usable_cores
@@ -285,6 +285,16 @@ class Bench:
             detail = "; ".join(cause["summary"] for cause in report["causes"])
             yield Figure(f"every kind of MCP result in {name}", len(report["causes"]), " failures", 0, detail)
         mcp_features.PAGE.write_bytes(mcp_features.page(reports).encode())
+
+    def causes(self) -> Iterator[Figure]:
+        told = []
+        for change in one_place.changes():
+            told.append(one := one_place.replayed(change, self._root, Path(tempfile.mkdtemp(dir=self._root))))
+            print(f"{'first' if one.is_first else 'NOT FIRST'}: {change.cause} {one.titles[:1]}", flush=True)
+        first, lines = sum(one.is_first for one in told), [len(one.printed.splitlines()) for one in told]
+        detail = f"{first} of {len(told)}; {sum(len(one.titles) == 1 for one in told)} gave one cause"
+        yield Figure("The true cause comes first", 100 * first / len(told), "%", 92, detail, at_least=True)
+        yield Figure("The median report", statistics.median(lines), " lines", 30, f"at most {max(lines)}")
 
     def details(self) -> Iterator[Figure]:
         yield self._added("details")

@@ -164,12 +164,12 @@ def _server(suite: Path) -> None:
     _scenario(suite, "unknown", _UNKNOWN, compositions=[*agents], header={"class": "all"})
 
 
-def _plugin(evidence: str) -> Callable[[Path], None]:
+def _plugin(evidence: str, **more: str) -> Callable[[Path], None]:
     def make(suite: Path) -> None:
         package = _modules(_PLUGIN) / _PLUGIN.package
         _write(suite / "plugin", {name: (package / name).read_bytes().decode() for name in _PLUGIN_PARTS})
         hooks = {"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [_HOOK]}]}}
-        default = {"preset": "claude", "evidence": evidence, "plugins": ["plugin"]}
+        default = {"preset": "claude", "evidence": evidence, "plugins": ["plugin"], **more}
         settings = {"version": 1, "compositions": {"default": default}}
         _write(suite, {"plugin/hooks/hooks.json": hooks, "suite.yml": settings})
         pin = {"header": {"class": "default", "pin": True}} if evidence == "all" else {}
@@ -181,4 +181,4 @@ def _plugin(evidence: str) -> Callable[[Path], None]:
     return make
 
 
-_SUITES = {"agent": _agent, "server": _server, "plugin": _plugin("extension"), "plugin-all": _plugin("all")}
+_SUITES = {"agent": _agent, "server": _server, "plugin": _plugin("extension"), "plugin-all": _plugin("all"), "plugin-digest": _plugin("all", sidecars="digest")}

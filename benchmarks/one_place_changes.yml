@@ -124,3 +124,67 @@
   cause: The hook no longer blocks --no-verify.
   edit: [plugin/scripts/hooks/block-no-verify.js, "if (hasNoVerifyFlag(input, gitCommand, offset))", "if (false)"]
   title: [hook, block]
+
+- suite: agent
+  cause: The agent sends a temperature.
+  edit: [agent.py, '"stream": True,', '"stream": True, "temperature": 0.2,']
+  title: [temperature]
+- suite: agent
+  cause: The words of a failed turn's error have changed.
+  edit: [agent.py, "The turn failed: ", "The model could not be reached: "]
+  title: [error, could not be reached]
+- suite: agent
+  cause: The agent no longer makes the folders of a new file.
+  edit: [agent.py, "path.parent.mkdir(parents=True, exist_ok=True)", pass]
+  title: [write_file, fail|No such|FileNotFound]
+- suite: agent
+  cause: The client is shown the reply in capitals.
+  edit: [agent.py, '"text": delta["content"]}', '"text": delta["content"].upper()}']
+  title: [reply|said, client]
+- suite: agent
+  cause: Each prompt gets a prefix.
+  edit: [agent.py, '"role": "user", "content": text', '"role": "user", "content": "Task: " + text']
+  title: [prompt, "Task:"]
+- suite: agent
+  cause: The agent says that it takes images.
+  edit: [agent.py, '"agentCapabilities": {}', '"agentCapabilities": {"promptCapabilities": {"image": True}}']
+  title: [promptCapabilities|image, initialize]
+- suite: agent
+  cause: Files are written into a folder out/.
+  edit: [agent.py, "(self.cwd / name).resolve()", '(self.cwd / "out" / Path(name).name).resolve()']
+  title: [out/|write]
+- suite: server
+  cause: create_entities answers with compact JSON.
+  edit:
+    - server.mjs
+    - "JSON.stringify(result, null, 2) }],\n        structuredContent: { entities"
+    - "JSON.stringify(result) }],\n        structuredContent: { entities"
+  title: [create_entities, spacing]
+- suite: server
+  cause: search_nodes has a new required parameter.
+  edit: [server.mjs, "query: z.string()", "limit: z.number(), query: z.string()"]
+  title: [search_nodes, limit]
+- suite: server
+  cause: add_observations makes an unknown entity in place of failing.
+  edit: [server.mjs, 'throw new Error(`Entity with name ${o.entityName} not found`);', "return {entityName: o.entityName, addedObservations: []};"]
+  title: [add_observations, succe|error|not found]
+- suite: plugin
+  cause: The subagent harness-optimizer is deleted.
+  remove: plugin/agents/harness-optimizer.md
+  title: [harness-optimizer, gone]
+- suite: plugin
+  cause: The hook blocks every command.
+  edit: [plugin/scripts/hooks/block-no-verify.js, "if (result.blocked) {\n      process", "if (command) {\n      process"]
+  title: [hook, now blocks]
+- suite: plugin-digest
+  cause: The skill enterprise-agent-ops is deleted.
+  remove: plugin/skills/enterprise-agent-ops
+  title: [skill, enterprise-agent-ops]
+- suite: plugin-digest
+  cause: The description of the skill ai-first-engineering has another word.
+  edit: [plugin/skills/ai-first-engineering/SKILL.md, "description: Engineering operating model", "description: Engineering playbook"]
+  title: [ai-first-engineering, playbook]
+- suite: plugin-all
+  cause: A line of the subagent's instructions has changed.
+  edit: [plugin/agents/harness-optimizer.md, Identify top 3, Identify top 5]
+  title: [subagent, "5"]

@@ -351,7 +351,7 @@ def store_units(
 
 def notes(suite: Suite, results: Mapping[str, Result], stale: Stale) -> list[str]:
     lines = [
-        f"{what} changed, and these scenarios did not run with it. Replay them: "
+        f"{what} changed, so these scenarios may be stale; replay them: "
         + ", ".join(key for key in stale if stale[key] == what)
         for what in dict.fromkeys(stale.values())
     ]

@@ -102,8 +102,9 @@ def _readable(actual: Actual) -> dict[str, bytes]:
 # How programs say that they have met a wall of the sandbox.
 _DENIED = re.compile(
     r"read-only file system|no such file|(?:command|:) not found|cannot find|no module named"
-    r"|unreachable|connection refused|name resolution|could not resolve|couldn't connect|fetch failed|permission denied"
-    r"|\bE(?:ROFS|NOENT|CONNREFUSED|NETUNREACH|AI_AGAIN|NOTFOUND|ACCES)\b|snapshot-(?:user|host)",
+    r"|unreachable|connection refused|name resolution|could not resolve|couldn't connect|fetch failed"
+    r"|permission denied|\bE(?:ROFS|NOENT|CONNREFUSED|NETUNREACH|AI_AGAIN|NOTFOUND|ACCES)\b"
+    r"|snapshot-(?:user|host)",
     re.IGNORECASE,
 )
 _UNWALLED = (Topic.TOOL, Topic.DESCRIPTION)  # a tool's own words may speak of such errors

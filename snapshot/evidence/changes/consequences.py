@@ -23,6 +23,7 @@ class Happening:
     tools: set[str] = field(default_factory=set)  # the model's names for those that it is about
     asked: set[str] = field(default_factory=set)  # the arguments of the calls that it is about
     step: int | None = None  # the first of those calls
+    is_a_turn: bool = False
 
     @property
     def is_offer(self) -> bool:
@@ -38,6 +39,12 @@ def leads(happenings: list[Happening]) -> dict[Happening, Happening]:
     """For each that follows from others, the first of those."""
     found: dict[Happening, Happening] = {}
     earlier: list[Happening] = []
+    # Many agents answer a call to a tool that they lack with words, and mark no failure.
+    unusable = {tool for one in happenings if one.is_offer and one.meaning.is_a_turn for tool in one.tools}
+    for one in happenings:
+        one.is_a_turn = one.meaning.is_a_turn or (
+            one.meaning.topic is Topic.RESULT and bool(one.tools & unusable)
+        )
     for one in sorted(happenings, key=lambda one: _precedence(one, happenings)):
         if lead := next((other for other in earlier if _explains(other, one)), None):
             found[one] = found.get(lead, lead)
@@ -53,7 +60,7 @@ def _precedence(one: Happening, others: list[Happening]) -> tuple[int, int, int]
     if means.is_source:
         steps = (o.step for o in others if o.step is not None and o.tools & one.tools and not o.is_offer)
         return 1, min(steps, default=0), 1
-    if means.topic is Topic.HOOK or means.is_a_turn:
+    if means.topic is Topic.HOOK or one.is_a_turn:
         step = one.step if one.step is not None else 1 << 30
         return 1, step, 0 if means.topic is Topic.HOOK else 2
     return 2, 0, means.topic.rank
@@ -70,7 +77,7 @@ def _explains(first: Happening, later: Happening) -> bool:
         return means.entry.kind == "agent" and bool(theirs.role)
     if first.is_offer and means.is_a_turn:
         return is_same_tool and not later.is_offer and theirs.topic.nature is Nature.BEHAVIOUR
-    if means.is_a_turn and _is_after(first, later):
+    if first.is_a_turn and _is_after(first, later):
         return True
     can_echo = means.is_source or means.topic in (Topic.HOOK, Topic.FILE, Topic.RESULT)
     is_another_kind = theirs.topic is not means.topic or means.is_source != theirs.is_source

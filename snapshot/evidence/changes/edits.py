@@ -74,7 +74,7 @@ def is_reordered(made: Sequence[ValueEdit]) -> bool:
     sides = ([one.old or "" for one in made], [one.new or "" for one in made])
     old, new = ([line.strip().rstrip(",") for text in side for line in text.splitlines()] for side in sides)
     is_within_lines = all(a.split() == b.split() for a, b in zip(*sides, strict=True))
-    return len(old) > 1 and sorted(old) == sorted(new) and not is_within_lines
+    return bool(old) and sorted(old) == sorted(new) and not is_within_lines
 
 
 def gist(place: Mismatch, asked: Sequence[str] | None = None) -> object:

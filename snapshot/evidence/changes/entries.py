@@ -38,7 +38,7 @@ def of(place: Mismatch) -> Entry | None:
     """If the lines that changed are those of one entry."""
     if not (both := edits.texts(place)):
         return None
-    changed = list(edits.changed_lines(*both))
+    changed = list(edits.changed_lines(*(side.rstrip("\n") + "\n" for side in both)))
     old, new = (
         {name_in(line) for pair in changed for line in lines_of(pair[side])} - {""} for side in (0, 1)
     )
