@@ -181,4 +181,10 @@ def _plugin(evidence: str, **more: str) -> Callable[[Path], None]:
     return make
 
 
-_SUITES = {"agent": _agent, "server": _server, "plugin": _plugin("extension"), "plugin-all": _plugin("all"), "plugin-digest": _plugin("all", sidecars="digest")}
+_SUITES = {
+    "agent": _agent,
+    "server": _server,
+    "plugin": _plugin("extension"),
+    "plugin-all": _plugin("all"),
+    "plugin-digest": _plugin("all", sidecars="digest"),
+}

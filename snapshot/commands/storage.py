@@ -235,12 +235,15 @@ def _replaced(scenario: Scenario, actual: Actual, tree: Tree, mode: Mode) -> lis
     return []
 
 
-def _with_the_rest(failures: list[Failure], replaced: list[Failure]) -> list[Failure]:
+def _with_the_rest(key: str, failures: list[Failure], replaced: list[Failure]) -> list[Failure]:
     """Accepting these would store the whole run, so every other change of it stands beneath the first."""
     if not all(failure.changes for failure in failures):
         return failures
     shown, lead = {one.id for failure in failures for one in failure.changes}, failures[0].changes[0].gist
-    rest = (replace(f, changes=tuple(one for one in f.changes if one.id not in shown)) for f in replaced)
+    rest = (
+        replace(f, changes=tuple(one for one in f.changes if one.owner == key and one.id not in shown))
+        for f in replaced
+    )
     return [
         replace(f, changes=tuple(replace(one, follows=lead * (one.gist != lead)) for one in f.changes))
         for f in (*failures, *rest)
@@ -285,7 +288,9 @@ def _sorted_out(
                 waiting[one.key] = blocker
             elif own := unit.failures.get(one.key):
                 failed[one.key] = (
-                    own if unit.mode is Mode.ACCEPT else _with_the_rest(own, unit.replaced.get(one.key, []))
+                    own
+                    if unit.mode is Mode.ACCEPT
+                    else _with_the_rest(one.key, own, unit.replaced.get(one.key, []))
                 )
         if out >= {*failed, *waiting}:
             return _Sorted(unit, failed, waiting)

@@ -82,7 +82,7 @@ def account(report: Report, cause: Cause, colour: bool, room: int = _DIFF_LINES)
         lines = list(diff_lines.divergence(first.divergence, colour)) if first.divergence else []
         lines += block(first.message, "" if first.divergence else "red", 2)
         lines += block(f"in {location(report, first.file, first.line)}", "dim", 2) if first.file else []
-        lines += found.lines
+        lines += found.lines or diff_lines.listing(first.differences)
     return diff_lines.Excerpt([*lines, *_beneath(cause)], found.whole)
 
 

@@ -57,6 +57,12 @@ def _add(found: Excerpt, run: tuple[Row, ...], room: int, colour: bool) -> None:
     found.lines.extend([(f"    {row.sign} ", _STYLES[row.sign]), *lines[row]] for row in (*old, *new))
 
 
+def listing(differences: Differences) -> list[Line]:
+    """The rows that only list values, as those of an unstable place do."""
+    rows = (row for one in differences.shown if one.where is None for row in one.rows)
+    return [[("    ", ""), (one_line(clip(row.text, _WIDTH)), "dim")] for row in rows]
+
+
 def in_full(differences: Differences) -> Iterator[Line]:
     for one in differences.shown:
         yield from block(f"@@ {one.where}", "cyan", 4) if one.where else ()

@@ -17,12 +17,16 @@ from snapshot.suite.scenario import Mode
 
 _SECTIONS = 5  # changes of behaviour that are shown; the others are only named
 _PARTS = 80
+_STORIES = 10
 
 
 def lines(report: Report, page: Path | None, colour: bool = False) -> Iterator[Line]:
     yield from (line for text in upgrade_summary.opening(report) for line in block(text, "bold"))
-    if report.mode not in (Mode.ACCEPT, Mode.CHECK) and not any(cause.changes for cause in report.causes):
-        yield from agents.lines(agents.of(report.scenarios), _PARTS)
+    if report.mode not in (Mode.ACCEPT, Mode.CHECK):
+        table = agents.of(report.scenarios)
+        if any(cause.changes for cause in report.causes):  # they matter more, and the page has the rest
+            table = table._replace(parts={}, agents=table.agents * (len(table.stories) <= _STORIES))
+        yield from agents.lines(table, _PARTS)
     yield from _body(report, report.causes, page, colour)
     yield from _ending(report, page)
 

@@ -37,7 +37,7 @@ def test_several_runs_at_once_install_it_once(wheels):
     output = "".join(wheels.finish(process).passed().output for process in running)
 
     assert output.count("Installing tiny-agent==1.0 into") == 1
-    assert output.count("Installing collected packages") == output.count("Installed tiny-agent==1.0 in") == 1
+    assert (output.count("Installed tiny-agent==1.0 in"), "collected packages" in output) == (1, False)
 
 
 def test_a_failing_install_says_why_and_leaves_nothing(wheels):

@@ -50,7 +50,7 @@ def test_a_change_that_shows_only_in_the_repository_fails(committed, also):
     ran = committed.run("replay")
 
     assert ran.failure("commit")["file"] == "acp/commit/details.expected.json"
-    assert "\n  git" in ran.output
+    assert "behaviour: The git repository" in ran.output
 
 
 def test_a_repository_that_the_agent_makes_is_refused_once(project):

@@ -81,7 +81,8 @@ def test_a_finding_comes_first_everywhere_and_no_accept_gets_past_it(played):
     ran = played.run("replay", env={"GITHUB_ACTIONS": "true"})
 
     kinds = [cause["kind"] for cause in ran.report["causes"]]
-    assert kinds == ["finding", "expectation", "schemas", "prompt"]
+    assert kinds == ["finding", "expectation", "prompt"]
+    assert [one["kind"] for one in ran.report["causes"][0]["consequences"]] == ["schemas"]
     assert "schema-array-items" in re.search(r"^::error .*", ran.output, re.MULTILINE)[0]
     assert re.search(r"^FAILED .*\n(.*)", ran.output, re.MULTILINE)[1].startswith("  schema-array-items")
     assert ElementTree.parse(ran.out / "junit.xml").find(".//failure").get("type") == "finding"
@@ -224,7 +225,7 @@ def test_the_prompt_cache_is_reported_and_fails_only_an_expectation(played):
     played.tell("holds", TWO_TURNS, "- promptCache: holds")
     played.tell("alone", HELLO, "- promptCache: holds")
     breaks = "- prompt: Hi\n- Hello.\n- prompt: Again\n- Hello."
-    played.tell("breaks", breaks)
+    played.tell("breaks", breaks, header={"class": "own", "pin": True, "changes": 1})
     played.tell("demanded", breaks, "- promptCache: holds")
     played.change("breaks", "demanded", tools=[{"type": "function", "function": {"name": "{{prompt}}"}}])
 
@@ -237,11 +238,7 @@ def test_the_prompt_cache_is_reported_and_fails_only_an_expectation(played):
         "firstBreak": "request 2 changes the tools: Again is new",
     }
     assert "prefix breaks in acp/breaks and 1 more: request 2 changes" in ran.output
-    assert (
-        ran.scenario("holds")["failures"]
-        == ran.scenario("breaks")["failures"]
-        == ran.report["findings"]
-        == []
-    )
+    assert ran.scenario("holds")["failures"] == ran.report["findings"] == []
+    assert ran.scenario("breaks")["status"] == "passed"
     assert "found: request 2 changes the tools" in ran.failure("demanded")["message"]
     assert "nothing could be cached" in ran.failure("alone")["message"]

@@ -104,7 +104,7 @@ def test_hooks_stand_in_the_conversation_and_a_change_fails(played, evidence):
     assert told.index("rm -r a") < told.index("hook: PreToolUse (ask, exit 0)\n  reason: It removes a tree.")
     played.run("check").passed()
     played.change(trace={"hooks": [ASKS]})
-    assert "What a hook does" in played.run("replay").output
+    assert "The PreToolUse hook no longer runs" in played.run("replay").output
 
 
 def test_a_file_that_is_missed_elsewhere_too_stands_under_the_expectation_that_needs_it(played):
@@ -120,7 +120,7 @@ def test_a_file_that_is_missed_elsewhere_too_stands_under_the_expectation_that_n
     ran = played.run("replay")
 
     assert ran.output.count("FAILED") == 1
-    assert "(acp/two)" in ran.output
+    assert "in acp/one, acp/two" in ran.output
 
 
 def test_a_broken_expectation_is_not_buried_under_what_comes_with_it(played):
@@ -128,11 +128,20 @@ def test_a_broken_expectation_is_not_buried_under_what_comes_with_it(played):
     played.tell("one", SCRIPT, "- hook: {event: PreToolUse, decision: ask}")
     played.change(trace={"hooks": [ASKS]})
     played.run("refresh").passed()
-    played.change(trace={"hooks": []}, results={"shell": "removed"})
+    results = iter(["", "removed"])
+    played.change(trace={"hooks": []}, results={"shell": lambda _: next(results)})
 
     output = played.run("replay").output
 
     assert output.count("FAILED") == 1
-    assert "These changes come with that" in output
+    assert "with it:\n    acp/one/expect.yml:1: expected hook" in output
     assert len(output.splitlines()) < 25
     assert "snapshot accept" not in output
+
+
+def test_a_hook_that_prints_its_input_has_said_only_what_it_adds():
+    echoed = (
+        '{"hook_event_name": "Stop", "prompt_id": "4c9d", "cwd": "/a", "systemMessage": "Hi", "reason": "No"}'
+    )
+
+    assert hooks.said(echoed, "") == {"systemMessage": "Hi", "reason": "No"}

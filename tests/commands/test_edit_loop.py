@@ -61,11 +61,11 @@ def test_one_change_is_one_cause_and_can_be_accepted_in_steps(suite):
     suite.run("replay", "--strict").passed()
 
 
-def test_accept_after_a_failed_refresh_takes_what_was_held_back(suite):
+def test_accept_after_a_failed_refresh_takes_the_scenario_that_failed(suite):
     suite.mutate(*TOOL_TEXT)
     retarget(suite)
     ran = suite.run("refresh")
-    assert statuses(ran) == {"pin": "skipped", "talk": "skipped", "write": "failed"}
+    assert statuses(ran) == {"pin": "passed", "talk": "passed", "write": "failed"}
     assert link_of(suite) == "a"
     suite.run_printed(ran.scenario("write")["commands"]["accept"]).passed()
     suite.run("replay").passed()
@@ -77,8 +77,8 @@ def test_accept_changes_no_workspace_whose_difference_was_never_shown(suite):
         '    history.append({"role": "user"',
         '    os.environ.get("DIE") and os._exit(9)\n    history.append({"role": "user"',
     )
-    suite.add("dies", [say("Hi")], environment={"DIE": "1"})
-    assert statuses(suite.run("refresh", "--only", "dies", "--only", "write"))["write"] == "skipped"
+    suite.mutate("profile: acp", "profile: acp\nenvironment: {DIE: '1'}", "acp/pin/snapshot.yml")
+    assert statuses(suite.run("refresh", "--only", "pin", "--only", "write"))["write"] == "skipped"
     ran = suite.run("accept", "--only", "write")
     assert (ran.status, link_of(suite)) == (1, "a")
     assert "complete final workspace" in ran.output
@@ -92,10 +92,12 @@ def test_accept_refuses_a_crash_and_a_scenario_that_has_changed_since(suite):
     (suite.suite / "acp/pin/.DS_Store").write_bytes(b"\0")
     before = suite.files()
     ran = suite.run("accept")
-    assert (ran.status, suite.files()) == (1, before)
+    assert ran.status == 1
+    assert [path for path, data in suite.files().items() if before[path] != data] == [
+        "acp/pin/stdout.expected.jsonl"
+    ]
     assert "acp/write cannot be accepted, since its run did not finish" in ran.output
     assert "acp/talk has changed since it ran" in ran.output
-    suite.run("accept", "--only", "pin").passed()
 
 
 def test_last_failed_remembers_across_runs_and_fail_fast_stops(suite):

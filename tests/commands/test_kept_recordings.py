@@ -73,14 +73,13 @@ def test_a_replay_that_is_unlike_the_live_run_is_refused_the_second_time_too(liv
         assert "tool output differs" in live.run("record", *flags, env=LIVE).failure("one")["message"]
 
 
-def test_after_a_classmate_failed_and_other_commands_ran(live, upstream):
+def test_a_recording_is_stored_though_a_classmate_fails(live, upstream):
     live.add("two", steps=[prompt("second-prompt")], recording="live")
     upstream.plans["second-prompt"] = [refuse(400, "No")]
-    assert live.run("record", env=LIVE).scenario("one")["status"] == "skipped"
-    upstream.follow({"first-prompt": [refuse(400, "No")]})
-    live.run("record", "--only", "one", env=LIVE)
 
-    stores_it_with_no_call(live, upstream, live.run("replay"))
+    assert live.run("record", env=LIVE).scenario("one")["status"] == "passed"
+
+    live.run("replay", "--only", "one").passed()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
@@ -124,10 +123,11 @@ def test_what_could_not_be_stored_is_refused_before_any_call(live, upstream):
     live.add("two", steps=[prompt("second-prompt")], recording="live")
     assert "pins this class" in live.run("record", "--only", "two", env=LIVE).failure("two")["hint"]
 
-    live.mutate("second-prompt", "Use ghp_" + "a1B2" * 9, "acp/two/input.json")
+    live.mutate("first-prompt", secret := "Use ghp_" + "a1B2" * 9, "acp/one/input.json")
     ran = live.run("record", env=LIVE)
-    assert "would hold a GitHub token" in ran.failure("two")["message"]
-    assert ran.scenario("one")["skipReason"].startswith("not recorded: acp/two failed")
+    assert "would hold a GitHub token" in ran.failure("one")["message"]
+    assert ran.scenario("two")["skipReason"] == "not recorded: it needs the files of acp/one, which failed"
+    live.mutate(secret, "first-prompt", "acp/one/input.json")
 
     blocked = {**LIVE, "SNAPSHOT_CACHE": str(live.folder / "blocked")}
     (live.folder / "blocked").mkdir()

@@ -1,12 +1,12 @@
 """Every command that a report offers is run as printed, on the example agent with four separate edits."""
 
-import json
 import re
 import shutil
 import subprocess
 
 import pytest
 
+from tests.support import page_data
 from tests.support.project import Project, example
 
 # By the text that each edit leaves in the evidence.
@@ -17,10 +17,10 @@ EDITS = {
     "MILK": ('arguments["content"].encode()', 'arguments["content"].upper().encode()'),
 }
 TITLES = [
-    ("behaviour", 'notes.txt: "Buy milk" is now "BUY MILK"'),
+    ("behaviour", 'notes.txt: "Buy milk." is now "BUY MILK."'),
     ("behaviour", 'write_file\'s result: "Wrote" is now "Saved"'),
     ("behaviour", 'write_file\'s title: "Write" is now "Scribble"'),
-    ("wording", "The system prompt: 1 word"),
+    ("wording", 'The system prompt: "briefly" is now "tersely"'),
 ]
 LET_THROUGH = "elif not self.is_allowed(call_id):", "elif self.is_allowed(call_id) is None:"
 
@@ -84,12 +84,7 @@ def in_terminal(ran):
 
 def on_page(ran):
     """The same for each cause and each scenario."""
-    page = (ran.out / "report.html").read_text(encoding="utf-8")
-    data = json.loads(re.search(r'id="data">(.*?)</script>', page, re.S)[1])
-    for place in (*data["causes"], *data["scenarios"]):
-        tables = [one[name] for one in place["failures"] for name in ("divergence", "diff")]
-        shown = [data["tables"][number] for number in tables if number is not None]
-        yield json.dumps(shown), list(place["commands"].items())
+    return [(text, list(commands.items())) for text, commands in page_data.places(ran)]
 
 
 def test_each_edit_is_one_cause_and_behaviour_leads(failing):
@@ -131,7 +126,7 @@ def test_wording_leaves_every_change_of_behaviour_failing(suite):
     ran = suite.run("accept", "--wording").passed()
 
     assert stored(suite) == {"tersely"}
-    assert "stored: wording: The system prompt: 1 word" in ran.output
+    assert f"stored: wording: {TITLES[3][1]}" in ran.output
     assert "skipped: acp/write-allowed: still fails: " in ran.output
     assert [cause["summary"] for cause in suite.run("replay").report["causes"]] == [t for _, t in TITLES[:3]]
     again = suite.run("accept", "--wording")
@@ -205,7 +200,7 @@ def test_review_takes_only_what_is_answered_with_accept(suite, answers, taken):
 
     assert stored(suite) == taken
     assert f"Cause 1 of 4, in 1 scenario\n  behaviour: {TITLES[0][1]}" in ran.output
-    assert ("+ Saved notes.txt." in ran.output) == ("d\n" in answers)
+    assert ("@@ tool/result #1" in ran.output) == ("d\n" in answers)
 
 
 def test_a_denied_write_that_succeeds_comes_first_and_refresh_says_so(tmp_path):
@@ -224,6 +219,6 @@ def test_a_denied_write_that_succeeds_comes_first_and_refresh_says_so(tmp_path):
     refreshed = project.run("refresh").passed()
 
     title = "write_file was denied, and now succeeds"
-    assert [cause["summary"] for cause in causes] == [title, "The system prompt: 1 word"]
+    assert [cause["summary"] for cause in causes] == [title, TITLES[3][1]]
     assert f"stored: behaviour: {title} (acp/write-rejected)" in refreshed.output
     assert refreshed.report["stored"][0]["summary"] == title

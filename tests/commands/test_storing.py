@@ -47,13 +47,20 @@ def refusal(project, name, mode="refresh", **runs):
 
 
 @pytest.mark.parametrize("bad", [None, run(prompts=("Be odd.",))], ids=["crashed", "diverged"])
-def test_a_class_is_stored_whole_or_not_at_all(suite, bad):
+def test_a_scenario_that_fails_holds_back_none_that_can_do_without_it(suite, bad):
     before = suite.files()
     new = run(**NEW_PROMPT, reply="Ho")
     results, _ = store(suite, pin=new, a=new, b=bad, apart=run(**APART, reply="Ho"))
-    assert [result.status for result in results.values()] == ["skipped", "skipped", "failed", "passed"]
-    assert "acp/b failed" in results["pin"].skip_reason
-    assert changed(suite, before) == sorted(results["apart"].written) == [f"acp/apart/{n}" for n in RETOLD]
+    assert [result.status for result in results.values()] == ["passed", "passed", "failed", "passed"]
+    assert {path.split("/")[1] for path in changed(suite, before)} == {"pin", "a", "apart"}
+
+
+def test_a_pin_that_fails_holds_back_only_those_that_need_its_new_files(suite):
+    before = suite.files()
+    results, _ = store(suite, pin=None, a=run(**NEW_PROMPT, reply="Ho"), b=run(reply="Ho"))
+    assert [result.status for result in results.values()] == ["failed", "skipped", "passed"]
+    assert results["a"].skip_reason == "not stored: it needs the new files of acp/pin, which failed"
+    assert changed(suite, before) == [f"acp/b/{name}" for name in RETOLD]
 
 
 def test_a_subset_touches_nothing_else(suite):
@@ -76,7 +83,7 @@ def test_a_pin_without_evidence_must_be_selected_too(project):
 @pytest.mark.parametrize("change", [NEW_PROMPT, {"tools": ([],)}, {"models": ["n"]}])
 def test_changing_a_pin_lists_the_stale_scenarios(suite, change):
     _, [note] = store(suite, pin=run(**change), a=run(**change))
-    assert note.endswith("now stale; refresh them: acp/b")
+    assert note.endswith("may be stale; replay them: acp/b")
 
 
 def test_pins_that_share_a_sidecar_must_agree(suite):
@@ -85,7 +92,9 @@ def test_pins_that_share_a_sidecar_must_agree(suite):
     assert sorted(written) == [
         f"acp/sharing/{n}" for n in (*TOLD, "session.v4.jsonl", "stdout.expected.jsonl")
     ]
-    failure = refusal(suite, "sharing", pin=run(**NEW_PROMPT), sharing=run())
+    results, _ = store(suite, pin=run(**NEW_PROMPT), sharing=run())
+    [failure] = results["sharing"].failures
+    stored(suite, pin=run())
     assert failure.message == (
         "shared snapshot acp/pin/system-prompt.expected.md diverged between acp/pin and acp/sharing"
     )
@@ -186,7 +195,7 @@ def test_a_borrowed_fixture_is_written_only_by_its_owner(suite):
     assert failure.message == "session.v4.jsonl mismatch"
     assert "refresh acp/a with it" in failure.hint
     stored(suite, a=run(reply="Ho"), page=borrowed(reply="Ho"))
-    assert store(suite, a=run())[1][0].endswith("now stale; refresh them: headless/page")
+    assert store(suite, a=run())[1][0].endswith("may be stale; replay them: headless/page")
 
 
 def test_an_unchanged_run_rewrites_nothing_whatever_its_clocks_and_line_ends(suite):

@@ -74,10 +74,16 @@ def test_the_hint_names_the_surroundings_that_a_value_follows(project):
     project.add("pid", [call("shell", command="echo job $$"), say("Hi")])
     project.run("refresh", "--only", "day").passed()
 
-    ran = project.run("stress", "--runs", "8")
+    ran = project.run("stress", "--runs", "10")
 
     assert ran.failure("day")["hint"].startswith("It differed in just the runs with another date. ")
     assert "It differed" not in ran.failure("pid")["hint"]
+
+
+def test_three_runs_cannot_tell_the_surroundings_from_a_race(project):
+    project.add("day", [call("shell", command="date +%A"), say("Hi")])
+
+    assert "It differed" not in project.run("stress", "--runs", "3").failure("day")["hint"]
 
 
 NEW = {

@@ -9,7 +9,7 @@ from snapshot.agent import registry, runtimes
 from snapshot.suite.package import Install
 from tests.support import wheels
 from tests.support.ground import Ground
-from tests.support.project import AGENT, call, say
+from tests.support.project import AGENT, call, known, say
 from tests.support.wheels import only_from, publish
 
 REWORDED = "Run a shell command.", "Start a shell command."
@@ -63,8 +63,9 @@ def test_new_wording_alone_exits_with_0_and_the_last_line_takes_the_release(suit
     ran = upgrade(suite, "--to", "1.1").passed()
 
     assert [(c["nature"], c["summary"]) for c in ran.report["causes"]] == [
-        ("wording", "shell's description: 1 word")
+        ("wording", 'shell\'s description: "Run" is now "Start"')
     ]
+    assert "\nNo expectation was checked.\nNo finding came or went.\n\nCHANGED " in ran.output
     assert re.search(r"live recordings were made under the old words.*: acp/link$", ran.output, re.M)
     line = ran.output.splitlines()[-1]
     assert line == '  install: {pip: "tiny-agent==1.1"}'
@@ -74,13 +75,33 @@ def test_new_wording_alone_exits_with_0_and_the_last_line_takes_the_release(suit
     suite.run("replay", "--strict").passed()
 
 
+def test_it_opens_with_the_expectations_and_the_findings_that_came_or_went(suite):
+    source = AGENT.read_text()
+    lacking = source.replace('{"type": "string"} for', '{"type": "array"} for')
+    publish(suite.folder, "2.0", lacking.replace(*RETOLD))
+    publish(suite.folder, "2.1", source)
+    suite.env |= only_from(suite.folder)
+    (suite.suite / "acp/link/expect.yml").write_text("- result: {tool: link, matches: linked}\n")
+    suite.configure(install={"pip": "tiny-agent==2.1"}, command=["tiny-agent"])
+
+    worse = upgrade(suite, "--to", "2.0").output.partition("CHANGED")[0]
+    suite.configure(install={"pip": "tiny-agent==2.0"}, command=["tiny-agent"], **known("schema-array-items"))
+    better = upgrade(suite, "--to", "2.1").passed().output
+
+    assert (
+        "Not every expectation holds: acp/link/expect.yml:1.\nFindings that are new: schema-array-items"
+        in worse
+    )
+    assert "Every expectation still holds (1).\nFindings that are gone: schema-array-items" in better
+
+
 def test_bisect_finds_each_first_release_and_names_those_that_it_skips(suite):
     ran = upgrade(suite, "--to", "1.5", "--bisect")
 
     assert ran.status == 1
     assert [cause["nature"] for cause in ran.report["causes"]] == ["behaviour", "behaviour", "wording"]
     assert re.findall(r"^First in .*", ran.output, re.M) == [
-        'First in 1.2: b: "a" is now "z"',
+        'First in 1.2: b: "(symlink to a)" is now "(symlink to z)"',
         'First in 1.5 (or in 1.3, 1.4, which could not be tested): link\'s result: "linked" is now "made"',
     ]
     assert "Skipped 1.3: it does not start" in ran.output
@@ -94,7 +115,10 @@ def test_the_rerun_of_a_change_works_as_printed(suite):
     again = suite.run_printed(command["rerun"])
 
     assert list(command) == ["rerun"]
-    assert (again.status, again.report["causes"][0]["summary"]) == (1, 'b: "a" is now "z"')
+    assert (again.status, again.report["causes"][0]["summary"]) == (
+        1,
+        'b: "(symlink to a)" is now "(symlink to z)"',
+    )
 
 
 def test_accept_takes_nothing_from_a_release_that_the_suite_does_not_pin(suite):
@@ -109,7 +133,7 @@ def test_bisect_does_not_blame_a_release_for_what_the_pinned_one_does(suite):
 
     ran = upgrade(suite, "--to", "1.5", "--bisect")
 
-    assert 'Already in the pinned 1.2: b: "a" is now "z"' in ran.output
+    assert 'Already in the pinned 1.2: b: "(symlink to a)" is now "(symlink to z)"' in ran.output
 
 
 def test_a_target_that_does_not_start_fails_and_is_not_recommended(suite):

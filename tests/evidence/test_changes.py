@@ -46,10 +46,13 @@ def changes(project):
 @pytest.mark.parametrize(
     ("fields", "title"),
     [
-        ({"prompts": ("Be very careful.",)}, "The system prompt: 1 word"),
-        ({"schema": {"path": {"description": "A folder."}}}, "shell's description: 1 word"),
-        ({"opening": ["Mind the step."]}, "Injected context: 1 word"),
-        ({"opening": ["Mind the step."], "later": ["Mind the step."]}, "Injected context: 1 word"),
+        ({"prompts": ("Be very careful.",)}, 'The system prompt: "very" is new'),
+        ({"schema": {"path": {"description": "A folder."}}}, 'shell\'s description: "file" is now "folder"'),
+        ({"opening": ["Mind the step."]}, 'Injected context: "gap" is now "step"'),
+        (
+            {"opening": ["Mind the step."], "later": ["Mind the step."]},
+            'Injected context: "gap" is now "step"',
+        ),
         ({"info": {"version": "1.1.0-rc.1"}}, 'A version: "1.0.0" is now "1.1.0-rc.1"'),
     ],
 )
@@ -79,5 +82,5 @@ def test_all_else_is_behaviour_and_a_reworded_prompt_does_not_hide_it(changes, f
 
     assert {nature for nature, _ in alone} == {"behaviour"}
     assert changes(**fields, prompts=(f"{PROMPT} Please.",)) == alone | {
-        ("wording", "The system prompt: 1 word")
+        ("wording", 'The system prompt: "Please." is new')
     }

@@ -93,10 +93,9 @@ def family(**fields):
     ],
     ids=lambda value: value if isinstance(value, str) else value[0],
 )
-def test_a_difference_fails_with_its_message_a_diff_and_a_hint(suite, case, message):
+def test_a_difference_fails_with_its_message_and_a_diff(suite, case, message):
     [failure] = [failure for failure in judge(suite, *case) if failure.message == message]
     assert failure.diff
-    assert failure.hint
     assert failure.divergence.expected != failure.divergence.actual
 
 

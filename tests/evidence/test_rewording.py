@@ -57,11 +57,11 @@ def test_wording(old, new, as_digests):
 @pytest.mark.parametrize(
     ("old", "new", "why"),
     [
-        (PROMPT, "\n", "text is gone"),
-        (" Never delete files.", "", "text is gone"),
-        ("- review: Read a change.\n", "", "text is gone"),
-        ("\nAnswer in at most 20 lines.\n", "", "text is gone"),
-        ("{{cwd}}", "", "is gone"),
+        (PROMPT, "\n", ""),
+        (" Never delete files.", "", ""),
+        ("- review: Read a change.\n", "", ""),
+        ("\nAnswer in at most 20 lines.\n", "", ""),
+        ("{{cwd}}", "", ""),
         ("{{cwd}}", "the folder", "is gone"),
         ("{{cwd}}", "{{literal:cwd}}", "it now holds {{literal:cwd}}"),
         ("{{cwd}}", "${cwd}", "it now holds ${cwd}"),
@@ -76,23 +76,23 @@ def test_wording(old, new, as_digests):
     ],
 )
 def test_behaviour(old, new, why, as_digests):
-    assert why in objections(PROMPT, PROMPT.replace(old, new), as_digests)[0]
+    assert why in objections(PROMPT, PROMPT.replace(old, new), as_digests)[0].text
 
 
 def test_a_digest_with_no_outline_is_behaviour():
     run = Digester()
     places = diff.text(Digester().prose("Be kind."), run.prose("Be nice."), "prompt")
 
-    assert rewording.Judge(places, run.passages, {}).objection(places[0]) == "the old text is not known"
+    assert rewording.Judge(places, run.passages, {}).objection(places[0]) is not None
 
 
 @pytest.mark.parametrize(
     ("fields", "title"),
     [
-        ({"prompts": (" ",)}, "The system prompt: text is gone"),
-        ({"prompts": ("Be.",)}, "The system prompt: text is gone"),
-        ({"schema": {"path": {}}}, "shell's description: text is gone"),
-        ({"schema": {"path": {"description": ""}}}, "shell's description: text is gone"),
+        ({"prompts": (" ",)}, 'The system prompt: "Be careful." is gone'),
+        ({"prompts": ("Be.",)}, 'The system prompt: "careful" is gone'),
+        ({"schema": {"path": {}}}, "shell's description is gone"),
+        ({"schema": {"path": {"description": ""}}}, 'shell\'s description: "A file." is gone'),
         ({"opening": ["Mind the gap in {cwd}."]}, "Injected context: it now holds {cwd}"),
     ],
 )

@@ -107,8 +107,12 @@ def test_an_entry_cannot_be_written_outside(made, tmp_path, path):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        (text("f", "a\nb\n"), text("f", "a\r\nb\r\n"), ["only the line ends differ", "'LF'", "'CRLF'"]),
-        (text("f", "a\nb\n"), text("f", "a\r\nb\n"), ["CRLF on 1 of 2 lines"]),
+        (
+            text("f", "a\nb\n"),
+            text("f", "a\r\nb\r\n"),
+            ["only the line ends differ", "'LF on every line'", "'CRLF on every"],
+        ),
+        (text("f", "a\nb\n"), text("f", "a\r\nb\n"), ["CRLF on line 1"]),
         (text("f", "a\n"), text("f", "a"), ["f"]),
         (text("f", "a"), WorkspaceEntry("f", "symlink", "a"), ["(symlink to a)"]),
         (text("f"), WorkspaceEntry("f", "empty-directory"), ["(empty file)", "(empty-directory)"]),

@@ -2,6 +2,8 @@ import os
 from dataclasses import replace
 from types import SimpleNamespace
 
+import pytest
+
 from snapshot.cases.case import Case, Hints
 from snapshot.cases.trace import Trace
 from snapshot.evidence.kinds import KINDS
@@ -123,3 +125,18 @@ def test_a_notification_with_a_malformed_stream_is_compared_as_it_came():
         return [{"method": "session/event", "params": {"event": event}}]
 
     assert frames.notifications(sent("/run/cwd"), normaliser(), "root") == sent("{{cwd}}")
+
+
+@pytest.mark.parametrize(
+    ("fields", "races"),
+    [({}, True), ({"status": "in_progress"}, False), ({"rawInput": 2}, False), ({"toolCallId": "d"}, False)],
+)
+def test_a_request_for_permission_races_only_with_the_update_that_repeats_its_input(fields, races):
+    call = {"toolCallId": "c", "rawInput": 1}
+    request = {"id": 1, "method": "session/request_permission", "params": {"toolCall": call}}
+    told = {
+        "method": "session/update",
+        "params": {"update": {"sessionUpdate": "tool_call_update", **call, **fields}},
+    }
+
+    assert (frames.kept([request, told], Rules()) == frames.kept([told, request], Rules())) == races

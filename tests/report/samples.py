@@ -79,7 +79,15 @@ def change(expected="old words", actual="new words", ordinal=2, more=(), **field
     }
     failure = Failure(**{**base, **fields})
     exact = edits.digest([one.changed for one in failure.differences.shown])[:8]
-    own = Change(exact, Topic.RESULT, f"A result is now {actual}", failure.differences, "", gist=exact)
+    own = Change(
+        exact,
+        Topic.RESULT,
+        f"A result is now {actual}"[:80],
+        failure.differences,
+        "",
+        line=failure.line,
+        gist=exact,
+    )
     return replace(failure, changes=(own,)) if failure.kind.is_difference else failure
 
 

@@ -1,6 +1,8 @@
 import time
+from datetime import UTC, datetime
 
 import pytest
+from msgspec.structs import replace
 
 from snapshot.base import jsonio
 from snapshot.base.failure import Differences, Failure, FailureKind, Finding, Standing, Where
@@ -24,7 +26,7 @@ from tests.report.samples import (
     write_requests,
 )
 
-ENTER, ESCAPE = "\ue007", "\ue00c"
+ENTER, ESCAPE, TAB = "\ue007", "\ue00c", "\ue004"
 
 
 @pytest.fixture(scope="module")
@@ -108,10 +110,9 @@ def test_filter_a_failing_report_and_expand_a_diff(view):
     assert (view.texts(".key"), view.texts("#shown")) == (["sdk/car"], ["1 of 4"])
     view.expand(1)
     assert (view.texts("#s1 del"), view.texts("#s1 ins")) == (["red"], ["blue"])
-    view.one("#s1 .failure .fold summary").click()
-    assert view.texts("#s1 .fold td")[1:] == ["context", "context", "a red car", "a blue car"]
+    assert view.texts("#s1 .failure td")[1:] == ["context", "context", "a red car", "a blue car"]
     assert view.texts("#s1 h3") == ["Workspace changes", "Agent's stderr", "Time"]
-    assert view.texts("#s1 .command code")[1] == "snapshot accept --only sdk/car"
+    assert view.texts("#s1 .command code")[1] == f"snapshot accept --cause {red.changes[0].id} --only sdk/car"
     view.one("[name=profile] option:nth-child(2)").click()
     assert (view.texts(".key"), view.texts("#none")) == ([], ["No scenario matches."])
     view.one(".cause .links a").click()
@@ -302,7 +303,7 @@ def test_nothing_is_cut_off_on_a_phone(phone):
     message = "session {{session:1}}: the system prompt differs from " + "its/pin" * 12
     edited = [WorkspaceChange("folder/" * 20, "changed", Differences())]
     results = (
-        failed(runs.KEY, change(message=message), workspace_changes=edited),
+        failed(runs.KEY, change(actual=message, message=message), workspace_changes=edited),
         failed("acp/" + "long" * 20),
     )
     phone.open(*results, at="#acp/a")
@@ -315,6 +316,76 @@ def test_nothing_is_cut_off_on_a_phone(phone):
         assert phone.one(title).is_displayed()
         assert phone.one(title).size["width"] > 250
         assert phone.one(title).size["height"] > 40
+
+
+def test_whatever_can_be_pressed_has_room_for_a_finger(phone):
+    rows = difference(Where("x"), None, "\n".join(map(str, range(99))))
+    phone.open(failed("acp/a", change(more=[rows])), failed("acp/b"), at="#acp/a")
+    script = """return [...document.querySelectorAll('a, button, summary, select, input')]
+        .filter((node) => node.checkVisibility()).map((node) => node.getBoundingClientRect().height)"""
+    heights = phone.run(script)
+    assert (len(heights) > 12, min(heights) >= 44) == (True, True)
+
+
+def test_with_300_scenarios_a_command_is_a_few_keys_away_and_every_link_can_be_had(view):
+    view.open(*(failed(f"acp/s{n}") for n in range(300)))
+    view.press(TAB, TAB)
+    assert view.run("return document.activeElement.textContent") == "Copy"
+    view.press(TAB, TAB)
+    assert view.run("return document.activeElement.textContent") == "In 300 scenarios"
+    view.press(ENTER)
+    links = view.one(".cause .links")
+    assert len(view.texts(".cause .links a")) == 300
+    assert links.get_property("scrollHeight") == links.get_property("clientHeight")
+
+
+def test_every_row_of_a_change_and_all_that_follows_from_it_can_be_read(view):
+    lead = change(more=[difference(Where("x"), "Always " * 900, "\n".join(f"row {n}" for n in range(700)))])
+    following = [change(actual=f"after {n}") for n in range(9)]
+    following = [
+        replace(f, changes=(replace(f.changes[0], follows=lead.changes[0].gist),)) for f in following
+    ]
+    view.open(failed("acp/a", lead, *following))
+    assert (len(view.texts(".cause")), "row 699" in view.texts(".cause .new")) == (1, False)
+
+    view.one(".cause .diff button").send_keys(ENTER)
+    view.one(".cause .following summary").click()
+    view.one(".cause .following .folded")
+
+    assert {"row 699", *(f"after {n}" for n in range(9))} <= {*view.texts(".cause .new")}
+    assert "Always " * 900 in view.texts(".cause .old")
+
+
+def test_a_cause_is_found_by_its_id(view):
+    found = report(failed("acp/a"), failed("acp/b", change(actual="else")))
+    view.show(found, f"#{found.causes[1].id}")
+    assert view.run("return document.activeElement.querySelector('code').textContent") == found.causes[1].id
+    view.one("[name=text]").send_keys(found.causes[1].id)
+    assert (view.texts(".key"), view.texts("#unknown")) == (["acp/b"], [])
+
+
+def test_the_page_says_when_it_was_made_why_a_scenario_is_cached_and_each_hint_once(view):
+    before = datetime.now(UTC).replace(microsecond=0)
+    twice = (change(actual=word, hint="Run `snapshot <b>`.") for word in ("one", "two"))
+    view.open(failed("acp/a", *twice), passed("acp/b", status=Status.CACHED))
+    view.expand(0)
+    view.expand(1)
+    assert (
+        before <= datetime.fromisoformat(view.one("time").get_dom_attribute("datetime")) <= datetime.now(UTC)
+    )
+    assert (view.texts("#s0 .hint"), view.texts("#s0 .hint code")) == (
+        ["Run snapshot <b>."],
+        ["snapshot <b>"],
+    )
+    assert "It did not run, since it has passed before" in view.texts("#s1 .body")[0]
+
+
+def test_closing_a_scenario_gives_the_address_back_to_the_one_that_is_still_open(view):
+    view.open(passed("acp/a"), passed("acp/b"), at="#acp/a")
+    view.expand(1)
+    view.until("location.hash", "#acp/b")
+    view.one("#s1 > summary").click()
+    view.until("location.hash", "#acp/a")
 
 
 def test_the_grid_has_each_variant_by_its_outcome_and_leads_to_it(view):

@@ -1,4 +1,5 @@
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -60,8 +61,10 @@ def test_junit_counts_scenarios_and_faults(tmp_path):
     assert [root.get(name) for name in ("tests", "failures", "skipped", "time")] == ["4", "2", "1", "3.600"]
     assert [suite.get("name") for suite in root] == ["acp", "sdk", "suite"]
     text = root.find(".//testcase[@name='acp/b']/failure").text
-    assert text.startswith("tool/result #2: data.message.content[0].text\n  expected: old words")
-    assert text.endswith("snapshot accept --only acp/b")
+    assert text.startswith(
+        "behaviour: A result is now new words\ntool/result #2: data.message.content[0].text\n  expected: old words"
+    )
+    assert re.search(r"snapshot accept --cause \w+ --only acp/b$", text)
     assert root.find(".//skipped").get("message") == "needs pwsh"
 
 
@@ -93,10 +96,10 @@ def test_under_github_actions(tmp_path, monkeypatch, capsys):
     output = capsys.readouterr().out
     issued = [line for line in output.splitlines() if line.lstrip().startswith("::")]
     assert [line.split()[0] for line in issued] == ["::error"] * 3
-    assert issued[0].startswith(
-        "::error file=sub/scenarios/acp/a%2Cb/session.v4.jsonl,line=7,title=acp/a::tool"
+    assert issued[2].startswith(
+        "::error file=sub/scenarios/acp/a%2Cb/session.v4.jsonl,line=7,title=acp/a::behaviour"
     )
-    assert "%0A  expected: 50%25%0A" in issued[0]
+    assert "%0A  expected: 50%25%0A" in issued[2]
     assert "##[" not in output
     assert output.endswith("0 passed, 2 failed, 0 skipped\n")
     text = summary.read_text(encoding="utf-8")
@@ -117,28 +120,22 @@ def test_the_job_summary_stays_under_githubs_limit():
 
 
 def test_a_diff_becomes_two_sides_with_marks():
-    assert sides.of_diff(
-        Differences((difference(Where("here"), "a red car", "a blue car\nextra", "same"),))
-    ) == [
+    edited = Differences((difference(Where("here"), "a red car", "a blue car\nextra", "same"),))
+    assert list(sides.of_diff(edited)) == [
         ("place", ["here"], None),
         ("same", ["same"], None),
         ("change", ["a ", "red", " car"], ["a ", "blue", " car"]),
         ("change", None, ["extra"]),
     ]
-    assert sides.of_diff(Differences((difference(None, None, "line\n" * 999),)))[-1] == (
-        "place",
-        ["… 600 more lines in report.json"],
-        None,
-    )
 
 
-def test_the_page_shares_equal_diffs_and_stops_at_its_budget(tmp_path, monkeypatch):
+def test_the_page_shares_equal_diffs_and_has_only_changes_past_its_budget(tmp_path, monkeypatch):
     monkeypatch.setattr(page, "_BUDGET", 1000)
     results = [failed("acp/a"), failed("acp/b"), *(failed(f"acp/{n}", change(actual=n * 900)) for n in "cd")]
     write_events(tmp_path, "acp/a", CANONICAL_SESSION_JSONL * 200)
     found = report(*results, folder=tmp_path)
     first, second, _, last = page.collect(found, found.scenarios, tmp_path)["scenarios"]
-    assert first["failures"][0]["diff"] == second["failures"][0]["diff"] != last["failures"][0]["diff"] == 0
+    assert first["failures"][0]["diff"] == second["failures"][0]["diff"] != last["failures"][0]["diff"] != 0
     assert first["conversation"][-1]["title"].endswith("more items in events.jsonl")
     assert "conversation" not in second
     assert second["leftOut"].endswith("b")

@@ -10,10 +10,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
 from snapshot.base.errors import Fault
-from snapshot.base.failure import Change, Differences, Failure, FailureKind, Topic, Where
+from snapshot.base.failure import Failure, FailureKind, Where
 from snapshot.report import console, sides, terminal
 from snapshot.report.progress import Progress
 from snapshot.results.result import Status
@@ -37,7 +36,8 @@ def shown(*results, **fields):
 
 
 def values(expected, actual):
-    return [line[14:] for line in shown(failed("acp/a", change(expected, actual))).split("\n")[3:5]]
+    unstable = change(expected, actual, kind=FailureKind.UNSTABLE)
+    return [line[14:] for line in shown(failed("acp/a", unstable)).split("\n")[3:5]]
 
 
 class Terminal(io.StringIO):
@@ -52,24 +52,18 @@ def on_terminal(monkeypatch, no_colour):
     return sys.stdout
 
 
-def test_a_failure_leads_with_the_divergence_and_ends_with_the_commands():
+def test_a_failure_leads_with_its_title_and_ends_with_the_commands():
     failure = change(hint="Look closely.", file="acp/a/session.v4.jsonl", line=7)
     assert shown(failed("acp/a", failure), passed("acp/b")).split("\n") == [
         "",
         "FAILED acp/a",
-        "  tool/result #2: data.message.content[0].text",
-        "    expected: old words",
-        "    actual:   new words",
-        "  session.v4.jsonl mismatch",
-        "  in scenarios/acp/a/session.v4.jsonl:7",
-        "    @@ tool/result #2: data.message.content[0].text",
-        "      context",
+        f"  behaviour: A result is now new words  ({failure.changes[0].id})",
         "    - old words",
         "    + new words",
-        "",
+        "  session.v4.jsonl mismatch, in scenarios/acp/a/session.v4.jsonl:7",
         "  hint: Look closely.",
         "  rerun:  snapshot replay --only acp/a",
-        "  accept: snapshot accept --only acp/a",
+        f"  accept: snapshot accept --cause {failure.changes[0].id}",
         "",
         "report: report.html",
         "1 passed, 1 failed, 0 skipped",
@@ -115,51 +109,39 @@ def test_a_change_at_the_end_of_a_long_diff_line_is_not_cut_off():
     assert "word [-red-]\n    + …" in text
 
 
-def test_one_change_is_printed_once_however_many_files_show_it():
-    logged = change(
-        differences=Differences((difference(Where("", "tool/result", 2), "old words", "new words"),))
-    )
-    frame = difference(Where("frame"), "old words", "new words")
-    sent = change(kind=FailureKind.TRANSCRIPT, message="stdout mismatch", differences=Differences((frame,)))
-    logged, sent = (
-        replace(one, changes=(Change("1", Topic.OTHER, "A result", one.differences, "acp/a"),))
-        for one in (logged, sent)
-    )
-    text = shown(failed("acp/a", logged, sent))
-    assert text.count("old words") == 1
-    assert "stdout mismatch: the same change" in text
-    more = change(kind=FailureKind.TRANSCRIPT, more=[difference(Where("later"), None, "another change")])
-    assert "another change" in shown(failed("acp/a", logged, more))
+def test_one_change_is_printed_once_however_many_files_and_scenarios_show_it():
+    sent = change(kind=FailureKind.TRANSCRIPT, message="stdout mismatch")
+    text = shown(*(failed(f"acp/s{n}", change(ordinal=n), sent) for n in range(40)))
+    assert (text.count("old words"), "Before you accept" in text) == (1, False)
+    assert "  in acp/s0, acp/s1, acp/s2, acp/s3, acp/s4 and 35 more\n" in text
 
 
-def test_a_shared_cause_does_not_hide_a_further_change_in_one_scenario():
-    more = change(more=[difference(Where("later"), "safe", "unsafe")])
-    text = shown(failed("acp/a"), failed("acp/b", more), failed("acp/c"))
-    assert "    acp/a\n    acp/b\n      and 1 other change; see the report\n    acp/c\n  r" in text
+def test_the_report_stays_short_however_many_causes_it_has():
+    text = shown(*(failed(f"acp/s{n}", change(actual=f"word{n}")) for n in range(300)))
+    assert (text.count("FAILED"), text.count("accept:"), len(text.splitlines()) < 60) == (5, 5, True)
+    assert "295 more changes of behaviour, which the page shows:" in text
 
 
-@pytest.mark.parametrize(
-    ("count", "others", "rerun_names", "accept_names"), [(6, 1, 6, 6), (40, 0, 0, 0), (101, 1, 0, 101)]
-)
-def test_a_rerun_covers_what_accept_takes_of_a_cause(count, others, rerun_names, accept_names):
+def test_one_expectation_that_fails_in_several_agents_is_told_once_with_what_each_found():
+    def unmet(found):
+        return Failure(FailureKind.EXPECTATION, f"expected tea\nfound: {found}", file="a/expect.yml", line=1)
+
+    text = shown(failed("a@x", unmet("milk")), failed("a@y", unmet("milk")), failed("a@z", unmet("water")))
+    assert (text.count("FAILED"), text.count("milk"), "a@z: expected tea" in text) == (1, 1, True)
+
+
+@pytest.mark.parametrize(("count", "others", "rerun_names"), [(6, 1, 6), (6, 0, 0), (13, 1, 0)])
+def test_a_rerun_covers_what_accept_takes_of_a_cause(count, others, rerun_names):
     results = [failed(f"acp/s{n}") for n in range(count)] + [failed("acp/z", change(actual="z"))] * others
-    rerun, accept = [line for line in shown(*results).split("\n") if ": " in line and "snapshot " in line][:2]
-    assert (rerun.count("--only"), accept.count("--only")) == (rerun_names, accept_names)
+    assert report(*results).causes[0].commands["rerun"].count("--only") == rerun_names
 
 
 def test_huge_values_and_diffs_are_bounded():
     old, new = (" ".join(str(n * step) for n in range(100_000)) for step in (3, 7))
-    text = shown(failed("acp/a", change(old, new, more=[difference(None, None, "line\n" * 995)])))
+    lines = "\n".join(f"line {n}" for n in range(995))
+    text = shown(failed("acp/a", change(old, new, more=[difference(None, None, lines)])))
     assert len(text) < 3000
-    assert "… 960 more lines in report.json" in text
-
-
-def test_a_shared_cause_is_shown_once_with_its_scenarios_and_their_own_messages():
-    results = [failed(f"acp/s{n}", change(ordinal=n)) for n in range(39)]
-    text = shown(*results, failed("sdk/last", change(message="session.v3.jsonl mismatch")))
-    assert text.count("expected: old words") == 1
-    assert all(f"\n    {result.key}\n" in text for result in results)
-    assert "    sdk/last\n      session.v3.jsonl mismatch\n" in text
+    assert "Before you accept, read 993 more changed lines in report.html#" in text
 
 
 @pytest.mark.skipif(os.name == "nt", reason="POSIX quoting")

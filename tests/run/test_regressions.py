@@ -80,7 +80,7 @@ ACP = {
         '    while text == "Go":\n        reply',
         "script",
         "fixture not fully consumed",
-        "step/start #5",
+        None,
     ),
     "capabilities": (
         '"loadSession": True',
@@ -207,5 +207,5 @@ def test_a_regression_is_named(replayed, name):
 
 @pytest.mark.parametrize("name", ["dropped-frame", "extra-frame", "reordered-frames"])
 def test_one_frame_out_of_place_makes_no_other_differ(replayed, name):
-    [failure] = replayed.scenario(name)["failures"]
-    assert failure["diff"].count("@@ ") == 1
+    assert replayed.failure(name)["diff"].count("@@ ") == 1
+    assert len([one for one in replayed.report["causes"] if f"acp/{name}" in one["scenarios"]]) == 1

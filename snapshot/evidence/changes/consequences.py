@@ -63,7 +63,7 @@ def _precedence(one: Happening, others: list[Happening]) -> tuple[int, int, int]
     if means.topic is Topic.HOOK or one.is_a_turn:
         step = one.step if one.step is not None else 1 << 30
         return 1, step, 0 if means.topic is Topic.HOOK else 2
-    return 2, 0, means.topic.rank
+    return 2, means.topic.rank, means.is_vague
 
 
 def _explains(first: Happening, later: Happening) -> bool:
@@ -79,8 +79,10 @@ def _explains(first: Happening, later: Happening) -> bool:
         return is_same_tool and not later.is_offer and theirs.topic.nature is Nature.BEHAVIOUR
     if first.is_a_turn and _is_after(first, later):
         return True
+    if means.topic is theirs.topic is Topic.RESULT and first.step is not None and first.step == later.step:
+        return True
     can_echo = means.is_source or means.topic in (Topic.HOOK, Topic.FILE, Topic.RESULT)
-    is_another_kind = theirs.topic is not means.topic or means.is_source != theirs.is_source
+    is_another_kind = theirs.topic is not means.topic or means.is_source > theirs.is_source or theirs.is_vague
     return can_echo and is_another_kind and later.edits <= first.edits
 
 

@@ -25,6 +25,7 @@ _SHOWN = {
     "agent_thought_chunk": "the thought that the client is shown",
     "user_message_chunk": "the prompt that the client is shown",
 }
+_OUTPUTS = {"rawOutput", "content", "toolResponse"}
 _ENDED = ("completed", "failed")
 _ANSWERS = {"protocolVersion": "initialize", "sessionId": "session/new", "stopReason": "session/prompt"}
 
@@ -121,6 +122,8 @@ def of_frame(place: Mismatch) -> Meaning:
     if call := first(place, calls.reported_id):
         if kind == "session/request_permission":
             return Meaning(Topic.PERMISSION, part("permission request", place), call=call)
+        if _OUTPUTS.intersection(place.keys) and kind != "tool_call":
+            return Meaning(Topic.RESULT, "result as the client is shown it", call=call, is_vague=True)
         has_ended = first(place, lambda frame: str(dig(frame, "params", "update", "status"))) in _ENDED
         whole = "start" if kind == "tool_call" else "end" if has_ended else "progress"
         return Meaning(Topic.CALL, place.field or f"report of the call's {whole}", call=call)
@@ -190,14 +193,20 @@ def _of_tool(place: Mismatch, tool: str, keys: list[Key]) -> Meaning:
     if is_text and _is_description(keys):
         return Meaning(Topic.DESCRIPTION, f"{tool}'s description", is_whole=True)
     is_parameter = keys[:2] == ["parameters", "properties"] and bool(keys[2:])
-    # A call that fitted before still does, if a schema only offers more.
-    may_refuse = not place.is_order and not (is_parameter and not keys[3:] and place.presence == "new")
+    may_refuse = keys[0] == "parameters" and _may_refuse(place, is_parameter and not keys[3:])
     if is_parameter:
         subject = f"{tool}'s parameter {keys[2]}" + f" ({place.field})" * bool(keys[3:])
         names = () if keys[3:] else (str(keys[2]),)
         return Meaning(Topic.TOOL, subject, is_a_turn=may_refuse, names=names, parameter=True)
     subject = "list of required parameters" if place.field == "required" else place.field
     return Meaning(Topic.TOOL, f"{tool}'s {subject}", is_a_turn=may_refuse)
+
+
+def _may_refuse(place: Mismatch, is_parameter: bool) -> bool:
+    """Whether a call that fitted the schema before may no longer do so."""
+    if place.is_order or place.field in ("default", "examples", "title"):
+        return False
+    return place.presence != ("new" if is_parameter or place.field == "enum" else "gone")
 
 
 def _is_description(keys: list[Key]) -> bool:

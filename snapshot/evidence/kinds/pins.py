@@ -101,8 +101,15 @@ class _RoleCheck:
     def _owns(self, file: str) -> bool:
         return file.rpartition("/")[0] == self.scenario.key and not file.endswith(_CLASS_SIDECARS)
 
-    @property
-    def _pin_hint(self) -> str:
+    def _hint(self, file: str) -> str:
+        """For a file that is another scenario's."""
+        owner = file.rpartition("/")[0]
+        if self._is_pin and owner not in ("", self.scenario.key):
+            return (
+                f"{owner} holds this file. If only this pin has changed, drop the source from its manifest."
+            )
+        if self._is_pin or self._owns(file):
+            return ""
         own = (
             "list this child under `header.childSystemPrompts`, `header.childToolSchemas` or "
             "`header.childSettings`"
@@ -126,9 +133,7 @@ class _RoleCheck:
     ) -> list[FileMismatch]:
         if not places:
             return []
-        hint = next(iter(self.actual.misrouted), hint) or (
-            "" if self._is_pin or self._owns(file) else self._pin_hint
-        )
+        hint = next(iter(self.actual.misrouted), hint) or self._hint(file)
         lines = [places[0].position + 1] if file.endswith(".md") else []
         message = f"session {self.role.log.id}: {message}"
         [failure] = excerpt.failures(
