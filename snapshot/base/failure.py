@@ -256,7 +256,7 @@ class Failure(Struct, frozen=True):
 
     @property
     def refusal(self) -> str:
-        has_strayed = self.topics and self.kind.ends_early  # though it ran to its end
+        has_strayed = self.topics and self.kind.ends_early
         return "it does not go as its script says" if has_strayed else self.kind.refusal
 
     @property

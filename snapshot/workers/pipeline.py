@@ -15,7 +15,7 @@ from snapshot.checks.mcp import deliveries
 from snapshot.checks.verdict import check
 from snapshot.evidence import comparison, file_changes
 from snapshot.evidence.actual import Actual
-from snapshot.evidence.kinds import PINS, kinds_of
+from snapshot.evidence.kinds import MCP, PINS, kinds_of
 from snapshot.evidence.kinds.details import new_faults
 from snapshot.evidence.rendering import render
 from snapshot.run import stages
@@ -26,7 +26,8 @@ from snapshot.suite.scenario import Scenario
 from snapshot.workers.job import Attempt, Job
 
 _NAMED = 3
-_STRAYED = (FailureKind.SCRIPT, FailureKind.AGENT)  # in a run that ended well, a change may explain these
+_STRAYED = (FailureKind.SCRIPT, FailureKind.AGENT)
+_TURNS = (Topic.HOOK, Topic.OUTCOME)  # what may explain those
 
 
 async def attempt(job: Job, case: Case, agent: AgentInstance, sharing: Sharing) -> Attempt:
@@ -51,7 +52,8 @@ def judge(job: Job, case: Case, trace: Trace) -> Attempt:
     made = Attempt(broken, warnings, [], timings, trace, actual, file_changes.changes(trace.files))
     if job.compares:
         with timings.of("compare"):
-            made.failures, made.notes = _compare(job.scenario, actual, broken, trace.reached_end)
+            has_ended = trace.reached_end and trace.files.after is not None
+            made.failures, made.notes = _compare(job.scenario, actual, broken, has_ended)
             if not broken and any(failure.changes for failure in made.failures):
                 made.unstorable = comparison.why_unstorable(job.scenario, actual)
             made.warnings += [details.BARE] * details.is_bare(Tree(job.scenario.root), job.scenario)
@@ -66,31 +68,37 @@ def judge(job: Job, case: Case, trace: Trace) -> Attempt:
 
 
 def _compare(
-    scenario: Scenario, actual: Actual, failures: list[Failure], reached_end: bool
+    scenario: Scenario, actual: Actual, failures: list[Failure], has_ended: bool
 ) -> tuple[list[Failure], list[str]]:
     """The failures and notes. In a run that was cut short, most differences mean nothing."""
-    tree, kind = Tree(scenario.root), failures[0].kind if failures else None
-    is_whole = not kind or (reached_end and kind in _STRAYED)
+    tree, kinds, kind = Tree(scenario.root), kinds_of(scenario), failures[0].kind if failures else None
+    is_whole = not kind or (has_ended and kind in _STRAYED)
     try:
         if not is_whole and (known := details.read(tree, scenario.key)):
             failures = failures + new_faults(scenario, known, actual.details)  # one may be the cause
         if not is_whole and kind is not FailureKind.SCRIPT:
             return failures, []
-        expected = comparison.read_expected(
-            scenario, actual, tree, kinds_of(scenario)[: None if is_whole else 1]
-        )
+        kinds = kinds if is_whole else tuple(one for one in kinds if one in (kinds[0], PINS, MCP))
+        expected = comparison.read_expected(scenario, actual, tree, kinds)
         found = comparison.differences(scenario, expected, actual)
     except FormatError as error:
         return [*failures, diagnosis.failure(error)], []
-    if is_whole or not found:
-        strayed = [
-            replace(one, topics=(Topic.HOOK, Topic.OUTCOME)) if one.kind in _STRAYED else one
-            for one in failures
-        ]
-        return strayed + found, comparison.notes(expected, actual)
-    # A call too many has a cause, and it is usually where the log first differs.
-    first, *rest = failures
-    return [replace(found[0], kind=first.kind, message=first.message, hint=first.hint, changes=()), *rest], []
+    if changed := found if is_whole else _first_turn(found):
+        strayed = (replace(one, topics=_TURNS) if one.kind in _STRAYED else one for one in failures)
+        return [*strayed, *changed], comparison.notes(expected, actual)
+    # A call too many or too few has a cause, and it is usually where the log first differs.
+    for log in [one for one in found if one.kind in (FailureKind.LOG, FailureKind.CONVERSATION)][:1]:
+        first, *rest = failures
+        return [replace(log, kind=first.kind, message=first.message, hint=first.hint, changes=()), *rest], []
+    return failures, comparison.notes(expected, actual)
+
+
+def _first_turn(found: list[Failure]) -> list[Failure]:
+    """Only the first call that ends in another way, and the change that this follows from."""
+    turns = [change for failure in found for change in failure.changes if change.topic in _TURNS]
+    gists = {gist for one in turns[:1] for gist in (one.gist, one.follows)}
+    kept = (replace(f, changes=tuple(one for one in f.changes if one.gist in gists)) for f in found)
+    return [failure for failure in kept if failure.changes]
 
 
 def _require_pinned(scenario: Scenario, case: Case, so_far: Trace) -> None:

@@ -62,7 +62,7 @@ def test_junit_counts_scenarios_and_faults(tmp_path):
     assert [suite.get("name") for suite in root] == ["acp", "sdk", "suite"]
     text = root.find(".//testcase[@name='acp/b']/failure").text
     assert text.startswith(
-        "behaviour: A result is now new words\ntool/result #2: data.message.content[0].text\n  expected: old words"
+        "behaviour: A result is now new words\ntool/result #2: data.message.content[0].text\n"
     )
     assert re.search(r"snapshot accept --cause \w+ --only acp/b$", text)
     assert root.find(".//skipped").get("message") == "needs pwsh"

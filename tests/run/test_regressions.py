@@ -80,7 +80,7 @@ ACP = {
         '    while text == "Go":\n        reply',
         "script",
         "fixture not fully consumed",
-        None,
+        "step/start #5",
     ),
     "capabilities": (
         '"loadSession": True',

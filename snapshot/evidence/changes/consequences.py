@@ -23,6 +23,7 @@ class Happening:
     tools: set[str] = field(default_factory=set)  # the model's names for those that it is about
     asked: set[str] = field(default_factory=set)  # the arguments of the calls that it is about
     step: int | None = None  # the first of those calls
+    is_presence: bool = False  # whether something is new or gone as a whole
     is_a_turn: bool = False
 
     @property
@@ -39,12 +40,12 @@ def leads(happenings: list[Happening]) -> dict[Happening, Happening]:
     """For each that follows from others, the first of those."""
     found: dict[Happening, Happening] = {}
     earlier: list[Happening] = []
-    # Many agents answer a call to a tool that they lack with words, and mark no failure.
+    # Many agents mark no failure. It shows in a result, if the tool has changed or the call's file is gone.
     unusable = {tool for one in happenings if one.is_offer and one.meaning.is_a_turn for tool in one.tools}
+    files = tuple(one.meaning.subject for one in happenings if one.meaning.is_file and one.is_presence)
     for one in happenings:
-        one.is_a_turn = one.meaning.is_a_turn or (
-            one.meaning.topic is Topic.RESULT and bool(one.tools & unusable)
-        )
+        has_failed = one.meaning.topic is Topic.RESULT and (bool(one.tools & unusable) or one.mentions(files))
+        one.is_a_turn = one.meaning.is_a_turn or has_failed
     for one in sorted(happenings, key=lambda one: _precedence(one, happenings)):
         if lead := next((other for other in earlier if _explains(other, one)), None):
             found[one] = found.get(lead, lead)
@@ -59,10 +60,10 @@ def _precedence(one: Happening, others: list[Happening]) -> tuple[int, int, int]
         return 0, 0 if means.is_source else 1 if means.entry else 2, means.topic.rank
     if means.is_source:
         steps = (o.step for o in others if o.step is not None and o.tools & one.tools and not o.is_offer)
-        return 1, min(steps, default=0), 1
+        return 1, min(steps, default=0), means.topic.rank
     if means.topic is Topic.HOOK or one.is_a_turn:
         step = one.step if one.step is not None else 1 << 30
-        return 1, step, 0 if means.topic is Topic.HOOK else 2
+        return 1, step, 0 if means.topic is Topic.HOOK else len(Topic)
     return 2, means.topic.rank, means.is_vague
 
 
@@ -79,8 +80,10 @@ def _explains(first: Happening, later: Happening) -> bool:
         return is_same_tool and not later.is_offer and theirs.topic.nature is Nature.BEHAVIOUR
     if first.is_a_turn and _is_after(first, later):
         return True
-    if means.topic is theirs.topic is Topic.RESULT and first.step is not None and first.step == later.step:
-        return True
+    if means.topic is Topic.RESULT and first.step is not None and first.step == later.step:
+        return theirs.topic is Topic.RESULT or later.is_presence or later.edits <= first.edits
+    if means.topic is theirs.topic is Topic.OTHER:
+        return theirs.is_vague
     can_echo = means.is_source or means.topic in (Topic.HOOK, Topic.FILE, Topic.RESULT)
     is_another_kind = theirs.topic is not means.topic or means.is_source > theirs.is_source or theirs.is_vague
     return can_echo and is_another_kind and later.edits <= first.edits

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json
 from snapshot.base.text import lines_of
+from snapshot.formats import frames
 from snapshot.formats.diff import ABSENT, Mismatch, align, shape, shared
 
 _PIECE = re.compile(r"\{\{[^{}]*\}\}|\w+(?:[-.']\w+)*|\s+|.", re.S)
@@ -69,6 +70,14 @@ def narrowed(lines: ValueEdit) -> ValueEdit:
     return ValueEdit("".join(was[head : len(was) - tail]), "".join(now[head : len(now) - tail]))
 
 
+def joined(chunks: Sequence[Mismatch]) -> Mismatch:
+    """One place for the text of frames that are each a piece of it, wherever it is now cut."""
+    old, new = (
+        "".join(frames.said([one.records[side] for one in chunks], chunks[0].where.record)) for side in (0, 1)
+    )
+    return Mismatch(chunks[0].where, old or ABSENT, new or ABSENT)
+
+
 def is_reordered(made: Sequence[ValueEdit]) -> bool:
     """Whether the lines that went are those that came."""
     sides = ([one.old or "" for one in made], [one.new or "" for one in made])
@@ -87,7 +96,7 @@ def gist(place: Mismatch, asked: Sequence[str] | None = None) -> object:
     if both := texts(place):
         return _of_text(*(_masked(side, asked) for side in both)) or _of_text(*both)
     if place.presence and not place.keys:
-        told = None if asked is not None else exact(place)
+        told = exact(place) if asked is None and place.records else None
         return place.where.record or place.where.path, place.presence, told
     if place.presence and isinstance(place.keys[-1], str):
         return place.field, place.presence
@@ -105,6 +114,8 @@ def _of_text(old: str, new: str) -> object:
     lines = [ValueEdit(*pair) for pair in changed_lines(old, new)]
     if not lines:
         return None
+    if old.casefold() == new.casefold():
+        return "case", new.isupper(), new.islower()
     if "".join(old.split()) == "".join(new.split()):
         return "blanks", sorted({*old} - {*new}), sorted({*new} - {*old}), len(new) > len(old)
     if old.strip() and new.strip() and (old in new or new in old):  # whatever it says is wrapped in more

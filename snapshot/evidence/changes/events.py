@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from snapshot.base import jsonio
 from snapshot.base.failure import Topic
 from snapshot.base.jsonio import Json, dig, objects, string, strings
 from snapshot.evidence.changes import meaning, titles
@@ -60,7 +61,15 @@ class Events:
         if kind == "request/header" and keys:
             return meaning.of_request(place)
         if kind == "turn/end" and keys[:2] == ("data", "reason"):
-            return STOP_REASON
+            is_error = keys[2:3] == ("error",) and all(dig(one, *keys[:3]) for one in place.records)
+            return meaning.of_value(place, "the error that ends the turn") if is_error else STOP_REASON
+        if (
+            keys[:2] == ("data", "source")
+            and len({jsonio.dumps(dig(one, "data", "content")) for one in place.records}) > 1
+        ):
+            return meaning.told(Topic.OTHER, "A message that has changed counts as another's")._replace(
+                is_vague=True
+            )
         if meaning.is_prose(place) and (self._is_context(place) or self._is_prompt_field(place)):
             self._reworded.append((place.expected, place.actual))
             return CONTEXT_TEXT

@@ -57,9 +57,13 @@ class _Group:
         self.lead = min(self.members, key=lambda one: (one.meaning.topic.rank, one.meaning.is_vague))
         means = self.lead.meaning
         telling = [one for one in self.members if one.meaning.is_vague == means.is_vague]
-        self.gist = edits.digest(means.gist or sorted({one.gist for one in telling}))
         distinct = {one.gist: one for one in reversed(telling) if one.file == self.lead.file}
         places = [one.readable for one in telling if distinct.get(one.gist) is one]
+        gists: object = sorted({one.gist for one in telling})
+        if means.is_stream:
+            places = [edits.joined([one.readable for one in self.members])]
+            gists = means.subject, edits.gist(places[0])
+        self.gist = edits.digest(means.gist or gists)
         self.title = clip(means.title or titles.of(means.subject, places, means.is_file), _TITLE_WIDTH)
         steps = (one.meaning.step for one in self.members if one.meaning.step is not None)
         self.happening = Happening(
@@ -68,6 +72,7 @@ class _Group:
             {one.meaning.tool for one in self.members} - {""},
             {text for one in self.members for text in one.meaning.asked or ()},
             min(steps, default=None),
+            all(one.readable.presence and not one.readable.keys for one in self.members),
         )
 
 

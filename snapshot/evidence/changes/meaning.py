@@ -47,6 +47,7 @@ class Meaning(NamedTuple):
     parameter: bool = False  # those names are a parameter's, and so say nothing of another tool
     entry: Entry | None = None
     is_file: bool = False  # of the workspace
+    is_stream: bool = False  # its places are the chunks of one text
     is_vague: bool = False  # another place of the same change says it better
 
 
@@ -132,8 +133,8 @@ def of_frame(place: Mismatch) -> Meaning:
     if kind == "response":
         return _of_answer(place)
     means = of_value(place, _SHOWN.get(kind) or f"the client's {spoken(kind)} message")
-    is_all_text = kind in _SHOWN and not place.keys and place.presence
-    return told(Topic.OTHER, f"{means.subject} is {place.presence}") if is_all_text else means
+    is_stream = kind in _SHOWN and place.field in ("", "text") and not place.is_order
+    return means._replace(is_whole=is_stream, is_stream=is_stream)
 
 
 def _of_answer(place: Mismatch) -> Meaning:

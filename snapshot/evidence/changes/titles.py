@@ -19,7 +19,8 @@ def of(subject: str, places: Sequence[Mismatch], whole_lines: bool = False) -> s
         return f"{subject} " + ("is in another order" if first.keys or not first.records else "has moved")
     if first.presence:
         if not (first.keys and isinstance(first.keys[-1], int)):
-            return f"{subject} is {first.presence}"
+            is_named = first.field in ("", "text", "content") or first.field in subject
+            return f"{subject}{'' if is_named else f': {first.field}'} is {first.presence}"
         item = jsonio.dumps(first.actual if first.presence == "new" else first.expected)
         holder = f" of {first.field}" * (first.field not in subject)
         return f"{subject}: an item{holder} is {first.presence}: {clip(item, _QUOTED)}"
@@ -27,8 +28,8 @@ def of(subject: str, places: Sequence[Mismatch], whole_lines: bool = False) -> s
         [(old, new, _)] = edits.exact(first)
         return f"{subject}: {clip(old or '', _QUOTED)} is now {clip(new or '', _QUOTED)}"
     lines = list(dict.fromkeys(one for place in places if edits.texts(place) for one in edits.exact(place)))
-    if not lines:  # it is stored as a digest, and only that differs
-        return f"{subject} is spelled in another way"
+    if not lines:
+        return f"{subject} is the same text in other pieces"
     if edits.is_reordered(lines):
         return f"{subject}: its lines are in another order"
     own = edits.narrowed(lines[0])

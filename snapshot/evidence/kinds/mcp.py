@@ -12,10 +12,12 @@ from snapshot.base.jsonio import Json, JsonObject, dig, map_strings
 from snapshot.cases.trace import McpCall, McpTraffic
 from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes import meaning
+from snapshot.evidence.changes.calls import turn
 from snapshot.evidence.changes.grouping import FileMismatch
 from snapshot.evidence.changes.meaning import Meaning
 from snapshot.evidence.kinds.kind import BEFORE_ANY_TURN, END, Check, Files, Kind, Rendering, Writing
 from snapshot.formats import diff, names
+from snapshot.formats.dialogue import Outcome
 from snapshot.formats.diff import Mismatch
 from snapshot.suite import fixtures
 from snapshot.suite.fixtures import Tree
@@ -162,6 +164,10 @@ def _of_use(conventions: McpConventions, calls: Json, place: Mismatch) -> Meanin
     if place.keys[4:5] not in _OUTCOMES:
         subject = f"The call to {tool}" + f" ({place.field})" * bool(place.keys[4:])
         return Meaning(Topic.CALL, subject, tool=conventions.name_of(tool))
+    if place.keys[4:] == ("result", "isError") and (place.expected is True) != (place.actual is True):
+        outcomes = (Outcome.FAILED, Outcome.SUCCEEDED)[:: 1 if place.expected is True else -1]
+        means = meaning.told(Topic.OUTCOME, turn(str(tool), *outcomes))
+        return means._replace(tool=conventions.name_of(tool), is_source=True, is_a_turn=True)
     asked = tuple(jsonio.strings(dig(calls, *place.keys[:4], "arguments")))
     # A server repeats its structured result as text, in which a change is harder to read.
     is_vague = "structuredContent" not in place.keys
