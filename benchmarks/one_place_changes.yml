@@ -188,3 +188,47 @@
   cause: A line of the subagent's instructions has changed.
   edit: [plugin/agents/harness-optimizer.md, Identify top 3, Identify top 5]
   title: [subagent, "5"]
+
+- suite: agent
+  cause: write_file's content is no longer required.
+  edit: [agent.py, '"required": ["path", "content"]', '"required": ["path"]']
+  title: [write_file, required, content]
+- suite: agent
+  cause: The model is told of a refusal in other words.
+  edit: [agent.py, The user refused., Permission was denied.]
+  title: [write_file, Permission was denied]
+- suite: agent
+  cause: The client is offered a third option.
+  edit: [agent.py, 'OPTIONS = [', 'OPTIONS = [{"optionId": "always", "name": "Always", "kind": "allow_always"},']
+  title: [option, always]
+- suite: agent
+  cause: The system prompt names the home folder in place of the workspace.
+  edit: [agent.py, "format(cwd=self.cwd)", "format(cwd=Path.home())"]
+  title: [system prompt, home]
+- suite: agent
+  cause: The agent sends a header of its own.
+  edit: [agent.py, '"Content-Type": "application/json"}', '"Content-Type": "application/json", "X-Team": "docs"}']
+  title: [x-team]
+- suite: agent
+  cause: The history is forgotten at each prompt.
+  edit: [agent.py, 'self.history.append({"role": "user", "content": text})', 'self.history = [{"role": "user", "content": text}]']
+  title: [earlier|history, no longer|lost|gone]
+- suite: server
+  cause: The server has instructions.
+  edit: [server.mjs, "version: \"0.6.3\",\n}", "version: \"0.6.3\",\n}, {instructions: \"Search before you add.\"}"]
+  title: [instructions, memory]
+- suite: server
+  cause: create_entities is marked as read-only.
+  edit:
+    - server.mjs
+    - "entities: z.array(EntitySchema)\n    },\n    annotations: {\n        readOnlyHint: false"
+    - "entities: z.array(EntitySchema)\n    },\n    annotations: {\n        readOnlyHint: true"
+  title: [create_entities, readOnlyHint]
+- suite: plugin
+  cause: The command model-route is deleted.
+  remove: plugin/commands/model-route.md
+  title: [model-route, gone]
+- suite: plugin-digest
+  cause: A line of the skill enterprise-agent-ops has changed.
+  edit: [plugin/skills/enterprise-agent-ops/SKILL.md, immutable deployment, signed deployment]
+  title: [skill|enterprise-agent-ops, signed]
