@@ -28,12 +28,10 @@ _TOO_LARGE = (
 class Offers:
     def __init__(self, report: Report) -> None:
         self._report = report
-        self._ids = cache(self._ids_in)
-
-    def _ids_in(self, out: str) -> Collection[str]:
-        """Those that `accept` will know, which sees one output folder of a merged report."""
-        own = [verdict for verdict in self._report.scenarios if verdict.out == out]
-        return causes.by_id(own, self._report.causes if own == self._report.scenarios else causes.of(own))
+        self._parts: dict[str, tuple[Verdict, ...]] = {}
+        for out in {verdict.out for verdict in report.scenarios}:
+            self._parts[out] = tuple(verdict for verdict in report.scenarios if verdict.out == out)
+        self._ids = cache(_ids_in)
 
     def for_causes(self, found: list[Cause]) -> dict[str, str]:
         """The command that reruns their scenarios and, where it would work, the one that accepts them."""
@@ -51,7 +49,7 @@ class Offers:
         is_few = len(verdicts) <= _NAMED_FOR_ACCEPT and (
             len(verdicts) < len(report.scenarios) or not verdicts[_NAMED:]
         )
-        is_enough = is_few and id_of(changes) in causes.by_id(verdicts, causes.of(verdicts))
+        is_enough = is_few and id_of(changes) in self._ids(tuple(verdicts))
         return {
             "rerun": _rerun(report, verdicts if is_enough else []),
             "accept": self._accept(changes, [], out),
@@ -82,9 +80,15 @@ class Offers:
         return mode is Mode.REPLAY or any(ids.issuperset(c.id for c in one.changes) for one in owners)
 
     def _accept(self, changes: list[Change], keys: list[str], out: str) -> str:
-        ids = [id_of(changes)] if id_of(changes) in self._ids(out) else [change.id for change in changes]
+        known = self._ids(self._parts[out])  # accept sees one output folder of a merged report
+        ids = [id_of(changes)] if id_of(changes) in known else [change.id for change in changes]
         flags = [word for id in dict.fromkeys(ids) for word in ("--cause", id)]
         return _command(Mode.ACCEPT, flags, keys, self._report.suite, out)
+
+
+def _ids_in(verdicts: tuple[Verdict, ...]) -> Collection[str]:
+    """Those that `accept` would know, after a run of just these."""
+    return causes.by_id(list(verdicts), causes.of(verdicts))
 
 
 def _for_variant(report: Report, verdict: Verdict, failures: list[Failure]) -> dict[str, str]:

@@ -141,6 +141,15 @@ def test_a_title_says_how_a_file_differs(played, files, title):
     assert titles(played) == [title]
 
 
+def test_many_files_that_have_moved_are_not_told_one_by_one(played):
+    played.tell("make", shell("make"), workspace=FINAL)
+    played.change(results=leaving(**{f"a{n}": str(n) for n in range(30)}))
+    played.run("refresh").passed()
+    played.change(results=leaving(**{f"b{n}": str(n) for n in range(30)}))
+
+    assert titles(played) == ["30 files are gone", "30 files are new"]
+
+
 def test_a_reordered_list_is_one_cause_whatever_it_holds(played):
     def plan(*contents):
         entries = [{"content": text, "priority": "low", "status": "pending"} for text in contents]

@@ -12,6 +12,7 @@ from snapshot.evidence.changes.edits import ValueEdit
 from snapshot.evidence.changes.meaning import BEFORE_ANY_CALL, Meaning
 
 _OFFERS = (Topic.TOOL, Topic.DESCRIPTION)
+_PHRASE = 16  # characters, from which a text is not found by chance
 
 
 @dataclass(eq=False)
@@ -34,6 +35,13 @@ class Happening:
         texts = [*(side for edit in self.edits for side in edit[:2] if side), *self.asked]
         alone = (re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])") for name in names)
         return any(pattern.search(text) for pattern in alone for text in texts)
+
+    def quotes(self, other: "Happening") -> bool:
+        """Whether it has gained or lost a whole phrase that the other has too."""
+        pairs = (
+            pair for own in self.edits for edit in other.edits for pair in zip(own[:2], edit[:2], strict=True)
+        )
+        return any(text and part and len(part) >= _PHRASE and part.strip('"') in text for text, part in pairs)
 
 
 def leads(happenings: list[Happening]) -> dict[Happening, Happening]:
@@ -72,6 +80,8 @@ def _explains(first: Happening, later: Happening) -> bool:
     is_same_tool = bool(first.tools & later.tools)
     if means.is_source and not theirs.is_source and is_same_tool and first.is_offer == later.is_offer:
         return means.topic is theirs.topic or means.topic is not Topic.TOOL or later.mentions(means.names)
+    if means.is_source and not theirs.is_source and later.quotes(first):
+        return True
     if means.names and later.mentions(means.names) and (is_same_tool or not means.parameter):
         return True
     if means.entry:

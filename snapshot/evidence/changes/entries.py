@@ -8,6 +8,7 @@ from snapshot.evidence.changes import edits
 from snapshot.formats.diff import Mismatch
 
 NAME = re.compile(r"\s*(?:[-*] ([\w:./-]{1,80}): |<name>([\w:./-]{1,80})</name>)")
+_BODY = re.compile(r".{0,200}/skills/([\w.-]+)(?:/SKILL\.md)?\n")  # a skill's text opens with its place
 _KIND = re.compile(r"(?i)skill|agent|command")
 _FILE = re.compile(r"(?:^|/)(?:(skill)s/([^/]+)/SKILL\.md|(agent|command)s/(?:.*/)?([^/]+)\.(?:md|toml))$")
 
@@ -35,9 +36,11 @@ def of_file(path: str) -> Entry | None:
 
 
 def of(place: Mismatch) -> Entry | None:
-    """If the lines that changed are those of one entry."""
+    """If the lines that changed are those of one entry, or of one skill's text."""
     if not (both := edits.texts(place)):
         return None
+    if body := _BODY.match(both[1]) if both[0].partition("\n")[0] == both[1].partition("\n")[0] else None:
+        return Entry("skill", body[1])
     changed = list(edits.changed_lines(*(side.rstrip("\n") + "\n" for side in both)))
     old, new = (
         {name_in(line) for pair in changed for line in lines_of(pair[side])} - {""} for side in (0, 1)

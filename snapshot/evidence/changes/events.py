@@ -132,7 +132,7 @@ def _rewritten(log: Log, event: Json) -> _Rewrite | None:
     if not isinstance(start, int) or (replaced := dig(log.events, start)) is None:
         return None
     what = _MESSAGES.get(string(replaced, "type"), "message")
-    if dig(replaced, "type") != dig(event, "type") or dig(event, "dropped"):
+    if dig(replaced, "type") != dig(event, "type") or dig(event, "surfaceOp", "endSeq") != start:
         return _Rewrite(
             f"An earlier {what} is no longer sent to the model", f"An earlier {what} is sent again"
         )

@@ -144,7 +144,7 @@ def is_reshaping(seen: ExplainedMismatch) -> bool:
 
 def _with_renames(seen: list[ExplainedMismatch]) -> list[ExplainedMismatch]:
     meanings, last = {id(one.place): one.meaning for one in seen}, set()
-    for old, new in renames.among([one.place for one in seen if not one.meaning.gist]):
+    for old, new in renames.among([one.place for one in seen if not one.meaning.title]):
         first, names = meanings[id(old)], (renames.name_of(old), renames.name_of(new))
         last.add(id(new))
         for place in (old, new):

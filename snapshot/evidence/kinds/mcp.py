@@ -145,7 +145,11 @@ def _order(one: tuple[str, str, JsonObject]) -> tuple[str, str, bytes]:
 def _of_offer(conventions: McpConventions, place: Mismatch) -> Meaning:
     server, part, name = (*map(str, place.keys[:3]), "", "", "")[:3]
     if part == "instructions":
-        return Meaning(Topic.DESCRIPTION, f"The instructions of the MCP server {server}", is_whole=True)
+        subject, tool = (
+            f"The MCP server {server}'s text of instructions",
+            McpTool(server, ""),
+        )
+        return Meaning(Topic.DESCRIPTION, subject, True, tool=conventions.name_of(tool), is_source=True)
     if not name:
         return Meaning(Topic.TOOL, f"The MCP server {server}".strip(), is_whole=True)
     tool = McpTool(server, name)

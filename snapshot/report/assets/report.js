@@ -123,11 +123,11 @@ function commandView([name, command]) {
   return el("div.command", el("span.quiet", name), code, button);
 }
 
-function causeView(cause) {
+function causeView(cause, title) {
   const count = cause.scenarios.length;
   const links = () => el("p.links", cause.scenarios.map((index) => link(index, labelOf(rows[index]))));
   return [
-    failuresView(cause.failures),
+    failuresView(cause.failures.map((one) => (one.title === title ? { ...one, title: "" } : one))),
     cause.obstacles.map((text) => el("p.quiet", spelled(text))),
     el("div", Object.entries(cause.commands).map(commandView)),
     fold(count > 1 ? `In ${count} scenarios` : "In 1 scenario", links, count <= LINKS),
@@ -214,7 +214,7 @@ function scenarioView(scenario, index) {
 function draw(details) {
   if (details.childElementCount > 1) return;
   const view = details.matches(".cause")
-    ? causeView(data.causes[details.dataset.index])
+    ? causeView(data.causes[details.dataset.index], details.querySelector(".name").textContent)
     : scenarioView(data.scenarios[details.id.slice(1)], details.id.slice(1));
   details.append(el("div.body", view));
 }
