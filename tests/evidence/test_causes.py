@@ -9,6 +9,7 @@ from snapshot.evidence.changes import events, sections
 from snapshot.formats import diff
 from snapshot.formats.log import Log
 from snapshot.suite.servers import McpConventions
+from tests.support import made
 from tests.support.project import WRITE
 from tests.support.traces import TOOLS
 
@@ -178,6 +179,19 @@ def test_a_title_names_the_skill(played, sidecars):
     played.change(messages=[SKILLS + "".join(LISTED).replace("slips", "faults"), "{{prompt}}"])
     [title] = titles(played)
     assert (title.startswith("The skill lint: "), "faults" in title) == (True, True)
+
+
+def test_the_log_of_a_new_child_is_part_of_its_change(project):
+    project.add("pin", header=made.PIN)
+    made.stored(project, pin=made.run())
+
+    [failure] = made.judge(project, "pin", made.run(made.role(1, reply="Unread")))
+
+    [change] = failure.changes
+    assert (change.title, "Unread" in str(change.differences)) == (
+        "The agent keeps 2 sessions, and kept 1",
+        True,
+    )
 
 
 def test_a_title_says_what_is_no_longer_sent_back():

@@ -156,7 +156,9 @@ def _of_all(scenario: Scenario, live: list[Log], place: Mismatch, title: str) ->
 
 def _counted(scenario: Scenario, expected: dict[str, Log], live: list[Log]) -> list[ExplainedMismatch]:
     title = f"The agent keeps {counted(len(live), 'session')}, and kept {len(expected)}"
-    places = diff.leaves(len(expected), len(live), "session logs")
+    places = list(diff.leaves(len(expected), len(live), "session logs"))
+    for one in live[len(expected) :]:  # or it would be stored unseen
+        places += diff.records([], one.records, diff.event_kind)
     return [_of_all(scenario, live, place, title) for place in places]
 
 
