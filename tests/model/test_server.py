@@ -59,7 +59,7 @@ def test_each_providers_way_of_giving_the_key_is_taken():
 def test_any_other_key_is_refused(request_):
     server, statuses, reached = served(request_)
 
-    assert (statuses, server.refused, reached) == ([401], 1, [])
+    assert (statuses, len(server.refused), reached) == ([401], 1, [])
 
 
 def test_bad_http_costs_only_its_connection():

@@ -146,10 +146,13 @@ def _of_offer(conventions: McpConventions, place: Mismatch) -> Meaning:
     server, part, name = (*map(str, place.keys[:3]), "", "", "")[:3]
     if part == "instructions":
         subject, tool = (
-            f"The MCP server {server}'s text of instructions",
+            f"The instructions of the MCP server {server}",
             McpTool(server, ""),
         )
-        return Meaning(Topic.DESCRIPTION, subject, True, tool=conventions.name_of(tool), is_source=True)
+        title = f"{subject} are {place.presence}" * bool(place.presence)
+        return Meaning(
+            Topic.DESCRIPTION, subject, True, title=title, tool=conventions.name_of(tool), is_source=True
+        )
     if not name:
         return Meaning(Topic.TOOL, f"The MCP server {server}".strip(), is_whole=True)
     tool = McpTool(server, name)
