@@ -41,18 +41,22 @@ def kept(frames: list[JsonObject], rules: Rules) -> list[JsonObject]:
     frames = [
         f for at, f in enumerate(frames) if at not in raced and update_kind(f) not in rules.omit_updates
     ]
-    for at in range(len(frames) - 1):
-        if _has_overtaken(*frames[at : at + 2]):
-            frames[at], frames[at + 1] = frames[at + 1], frames[at]
+    for at in range(1, len(frames)):
+        while at and _has_overtaken(frames[at - 1], frames[at]):
+            frames[at - 1], frames[at], at = frames[at], frames[at - 1], at - 1
     return _joined(frames) if rules.join_chunks else frames
 
 
-def _has_overtaken(request: JsonObject, later: JsonObject) -> bool:
-    """Claude Code's request for permission races with the update that gives the same call the same input."""
-    asked, update = dig(request, "params", "toolCall"), dig(later, "params", "update")
-    if not isinstance(asked, dict) or update_kind(later) != "tool_call_update" or "status" in update:
+def _has_overtaken(frame: JsonObject, later: JsonObject) -> bool:
+    """Claude Code starts a tool before its reply has ended, and gives the call's input only at that end."""
+    given = dig(later, "params", "update")
+    if update_kind(later) != "tool_call_update" or "rawInput" not in given or "status" in given:
         return False
-    return all(key in asked and asked[key] == update.get(key) for key in ("toolCallId", "rawInput"))
+    asked, update = dig(frame, "params", "toolCall"), dig(frame, "params", "update")
+    if isinstance(asked, dict):
+        return all(asked.get(key) == given.get(key) for key in ("toolCallId", "rawInput"))
+    is_bare = update_kind(frame) == "tool_call_update" and not {"rawInput", "status"} & update.keys()
+    return is_bare and update.get("toolCallId") == given.get("toolCallId")
 
 
 def _cut_short(frames: list[JsonObject], rules: Rules) -> set[int]:

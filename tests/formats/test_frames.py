@@ -140,3 +140,19 @@ def test_a_request_for_permission_races_only_with_the_update_that_repeats_its_in
     }
 
     assert (frames.kept([request, told], Rules()) == frames.kept([told, request], Rules())) == races
+
+
+def test_the_input_of_a_call_is_moved_ahead_of_its_progress_but_not_of_its_start_or_end():
+    start, given = update("tool_call", toolCallId="c"), update("tool_call_update", toolCallId="c", rawInput=1)
+    progress, end = (
+        update("tool_call_update", toolCallId="c", **more) for more in ({}, {"status": "completed"})
+    )
+
+    assert frames.kept([start, progress, progress, given, end], Rules()) == [
+        start,
+        given,
+        progress,
+        progress,
+        end,
+    ]
+    assert frames.kept([start, end, given], Rules()) == [start, end, given]
