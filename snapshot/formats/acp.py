@@ -10,6 +10,7 @@ from snapshot.base.jsonio import Json, JsonObject, dig
 VERSION = 1
 
 
+CALL_ENDS = ("completed", "failed")  # the statuses of a tool call that is over
 TURN_ENDS: dict[str, JsonObject] = {
     "end_turn": {"kind": "completed"},
     "cancelled": {"kind": "aborted", "reason": {"kind": "user"}},

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 from snapshot.base.jsonio import Json, JsonObject, dig, dumps, object_in, objects
 from snapshot.formats import chunks, messages, script
-from snapshot.formats.acp import Permission
+from snapshot.formats.acp import CALL_ENDS, Permission
 from snapshot.formats.chunks import Chunk
 from snapshot.formats.log import Log
 
@@ -142,7 +142,7 @@ class Dialogue:
             else:
                 self.other_permissions.append(asked)
         for update in (dig(frame, "params", "update") for frame in frames):
-            if dig(update, "status") in ("completed", "failed"):
+            if dig(update, "status") in CALL_ENDS:
                 for call in self.named(str(update.get("toolCallId"))):
                     call.ends.append(update)
 
@@ -153,7 +153,7 @@ class Dialogue:
 
 
 def is_about(reported: str, call: str) -> bool:
-    """Whether an id in a frame is that call's. Some agents put the tool's name beside the model's id."""
+    """Whether an id or a name stands alone in a text. Some agents put the tool's name beside a call's id."""
     alone = rf"(?<![^\W_]){re.escape(call)}(?![^\W_])"
     return bool(call and call in reported and re.search(alone, reported))
 

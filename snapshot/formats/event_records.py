@@ -14,6 +14,7 @@ from datetime import UTC, datetime
 from snapshot.base import jsonio
 from snapshot.base.jsonio import Json, JsonObject, dig, objects, string
 from snapshot.formats import dialogue
+from snapshot.formats.acp import CALL_ENDS
 from snapshot.formats.dialogue import (
     Decided,
     Detail,
@@ -198,7 +199,7 @@ class Recorder:
 
     def _call_update(self, update: JsonObject) -> None:
         call_id, status = string(update.get("toolCallId")), update.get("status")
-        if status in ("completed", "failed"):
+        if status in CALL_ENDS:
             output = update.get("rawOutput")
             self.result(call_id, update.get("content") if output is None else output, status == "failed")
             return

@@ -34,7 +34,7 @@ class Sections:
             account(report, cause, self._colour, _DIFF_LINES // len(causes)) for cause in causes[:_TITLES]
         ]
         yield from (line for one in accounts for line in one.lines)
-        yield from block(f"… and {len(causes) - _TITLES} more", "dim", 2) if causes[_TITLES:] else ()
+        yield from _more(len(causes) - _TITLES, 2)
         yield from _stderr(verdicts[0], causes)
         yield from _scenarios(verdicts, causes) if others else ()
         yield from self._advice(causes, verdicts)
@@ -95,9 +95,8 @@ def unread(causes: list[Cause], shown: set[Row]) -> int:
 def _beneath(cause: Cause) -> Iterator[Line]:
     """A failure that is no change is given in full, since it says what is wrong."""
     failures = [one.failure.message for one in cause.consequences if not one.topic]
-    told = {
-        one.subject for one in cause.own_changes[:1]
-    }  # in another scenario, it differs only in its values
+    # In another scenario, the same subject differs only in its values.
+    told = {one.subject for one in cause.own_changes[:1]}
     others = [one for one in cause.own_changes if one.subject not in told]
     following = (change for one in cause.consequences for change in one.own_changes[:1])
     changed = dict.fromkeys(one.title for one in (*others, *following) if one.title != cause.summary)
@@ -108,14 +107,18 @@ def _beneath(cause: Cause) -> Iterator[Line]:
         head, *rest = text.split("\n")
         yield from block(head, "red" if text in failures else "", 4)
         yield from (line for one in rest[:2] for line in block(clip(one, _WIDTH), "dim", 6))
-    yield from block(f"… and {len(texts) - len(shown)} more", "dim", 4) if texts != shown else ()
+    yield from _more(len(texts) - len(shown), 4)
 
 
 def titles(causes: list[Cause]) -> Iterator[Line]:
     for cause in causes[:_TITLES]:
         where = f" ({named([verdict.label for verdict in cause.verdicts], 1)})"
         yield [(f"  {one_line(cause.summary)}", NATURE_STYLES[cause.nature]), (where, "dim")]
-    yield from block(f"… and {len(causes) - _TITLES} more", "dim", 2) if causes[_TITLES:] else ()
+    yield from _more(len(causes) - _TITLES, 2)
+
+
+def _more(count: int, indent: int) -> list[Line]:
+    return block(f"… and {count} more", "dim", indent) if count > 0 else []
 
 
 def hint(text: str) -> list[Line]:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from snapshot.base.jsonio import dig, dumps, objects
 from snapshot.base.text import counted
 from snapshot.checks.acp.traffic import LOAD, PROMPT, RESUME, TOOL_UPDATES, Message, quoted
+from snapshot.formats.acp import CALL_ENDS
 from snapshot.formats.frames import said
 from snapshot.formats.messages import texts
 from snapshot.rulebook import acp as rules
@@ -56,7 +57,7 @@ def _tool_call_ids(messages: Sequence[Message]) -> Iterator[Breach]:
             has_ended.clear()
         if message.kind not in TOOL_UPDATES or not isinstance(call := dig(message.update, "toolCallId"), str):
             continue
-        ends = dig(message.update, "status") in ("completed", "failed")
+        ends = dig(message.update, "status") in CALL_ENDS
         if message.kind == "tool_call":
             if call in has_ended:
                 # Until it has ended, this may be the same call, which the protocol does not forbid.

@@ -4,12 +4,12 @@ The model's replies are fixed, so a later change need not come from an earlier o
 earlier one feeds it, or has turned the run another way.
 """
 
-import re
 from dataclasses import dataclass, field
 
 from snapshot.base.failure import Nature, Topic
 from snapshot.evidence.changes.edits import ValueEdit
 from snapshot.evidence.changes.meaning import BEFORE_ANY_CALL, Meaning
+from snapshot.formats.dialogue import is_about
 
 _OFFERS = (Topic.TOOL, Topic.DESCRIPTION)
 _PHRASE = 16  # characters, from which a text is not found by chance
@@ -33,8 +33,7 @@ class Happening:
 
     def mentions(self, names: tuple[str, ...]) -> bool:
         texts = [*(side for edit in self.edits for side in edit[:2] if side), *self.asked]
-        alone = (re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])") for name in names)
-        return any(pattern.search(text) for pattern in alone for text in texts)
+        return any(is_about(text, name) for name in names for text in texts)
 
     def quotes(self, other: "Happening") -> bool:
         """Whether it has gained or lost a whole phrase that the other has too."""

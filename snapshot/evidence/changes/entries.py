@@ -7,7 +7,7 @@ from snapshot.base.text import lines_of
 from snapshot.evidence.changes import edits
 from snapshot.formats.diff import Mismatch
 
-NAME = re.compile(r"\s*(?:[-*] ([\w:./-]{1,80}): |<name>([\w:./-]{1,80})</name>)")
+_NAME = re.compile(r"\s*(?:[-*] ([\w:./-]{1,80}): |<name>([\w:./-]{1,80})</name>)")
 _BODY = re.compile(r".{0,200}/skills/([\w.-]+)(?:/SKILL\.md)?\n")  # a skill's text opens with its place
 _KIND = re.compile(r"(?i)skill|agent|command")
 _FILE = re.compile(r"(?:^|/)(?:(skill)s/([^/]+)/SKILL\.md|(agent|command)s/(?:.*/)?([^/]+)\.(?:md|toml))$")
@@ -28,7 +28,7 @@ class Entry(NamedTuple):
 
 
 def name_in(line: str) -> str:
-    return (found[1] or found[2]) if (found := NAME.match(line)) else ""
+    return (found[1] or found[2]) if (found := _NAME.match(line)) else ""
 
 
 def of_file(path: str) -> Entry | None:

@@ -170,7 +170,7 @@ def _member(file: int, seen: ExplainedMismatch, readable: Mismatch, calls: Calls
 def _of_call(means: Meaning, calls: Calls) -> Meaning:
     call = calls.find(means.call, means.role)
     if call and (title := calls.turned(call)):
-        means = meaning.told(Topic.OUTCOME, title)._replace(is_a_turn=True)
+        means = meaning.of_outcome(title)
     else:
         name = f"{call.name if call else 'A tool'}'s "
         means = means._replace(subject=name + means.subject, title=means.title and name + means.title)

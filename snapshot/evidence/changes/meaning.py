@@ -11,6 +11,7 @@ from snapshot.evidence.changes.entries import Entry
 from snapshot.evidence.changes.rewording import RELEASE, Objection
 from snapshot.evidence.file_changes import Unseen
 from snapshot.formats import dialogue
+from snapshot.formats.acp import CALL_ENDS
 from snapshot.formats.diff import ABSENT, Key, Mismatch
 from snapshot.formats.hooks import OPENING, Decision
 
@@ -26,7 +27,6 @@ _SHOWN = {
     "user_message_chunk": "the prompt that the client is shown",
 }
 _OUTPUTS = {"rawOutput", "content", "toolResponse"}
-_ENDED = ("completed", "failed")
 _ANSWERS = {"protocolVersion": "initialize", "sessionId": "session/new", "stopReason": "session/prompt"}
 
 
@@ -63,6 +63,10 @@ def beyond_wording(means: Meaning, objection: Objection) -> Meaning:
 
 def told(topic: Topic, title: str) -> Meaning:
     return Meaning(topic, title, is_whole=True, title=title, gist=title)
+
+
+def of_outcome(title: str) -> Meaning:
+    return told(Topic.OUTCOME, title)._replace(is_a_turn=True)
 
 
 def renamed(old: Meaning, was: str, now: str) -> Meaning:
@@ -125,7 +129,7 @@ def of_frame(place: Mismatch) -> Meaning:
             return Meaning(Topic.PERMISSION, part("permission request", place), call=call)
         if _OUTPUTS.intersection(place.keys) and kind != "tool_call":
             return Meaning(Topic.RESULT, "result as the client is shown it", call=call, is_vague=True)
-        has_ended = first(place, lambda frame: str(dig(frame, "params", "update", "status"))) in _ENDED
+        has_ended = first(place, lambda frame: str(dig(frame, "params", "update", "status"))) in CALL_ENDS
         whole = "start" if kind == "tool_call" else "end" if has_ended else "progress"
         return Meaning(Topic.CALL, place.field or f"report of the call's {whole}", call=call)
     if call := first(place, lambda frame: call_of(dig(frame, "params", "event"))):

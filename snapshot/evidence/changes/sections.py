@@ -61,6 +61,8 @@ def _sections(text: str) -> list[_Section]:
 def differences(
     expected: str, actual: str, conventions: McpConventions
 ) -> Iterator[tuple[Mismatch, Meaning]]:
+    if expected == actual:
+        return
     old, new = _sections(expected), _sections(actual)
     was, now = ([one.text for one in side] for side in (old, new))
     if was == now:
@@ -143,9 +145,7 @@ def _of_call(name: str, old: _Section | None, new: _Section | None, place: Misma
     if not (old and new):
         return meaning.told(Topic.CALL, f"The call to {name} is {'new' if new else 'gone'}")
     if old.outcome is not new.outcome:
-        return meaning.told(Topic.OUTCOME, calls.turn(name, old.outcome, new.outcome))._replace(
-            is_a_turn=True
-        )
+        return meaning.of_outcome(calls.turn(name, old.outcome, new.outcome))
     if any(isinstance(side, str) and side.startswith("  |") for side in (place.expected, place.actual)):
         return Meaning(Topic.RESULT, f"What the model gets from {name}", is_whole=True)
     return Meaning(Topic.CALL, f"The call to {name}", is_whole=True)

@@ -5,6 +5,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from snapshot.base import jsonio
@@ -158,7 +159,7 @@ def _sides(old: Details, new: Details) -> Iterator[tuple[Check, str, Json, Json]
 
 def _hooks(old: Details, new: Details) -> Iterator[tuple[Mismatch, meaning.Meaning]]:
     runs = old.hooks, new.hooks
-    was, now = (one.as_json().get("hooks", []) for one in (old, new))
+    was, now = map(to_builtins, runs)
     kinds = [[f"{run.event} {run.calls} {run.turn}" for run in side] for side in runs]
     for i, j, _ in diff.paired(
         [*map(jsonio.canonical, was)], [*map(jsonio.canonical, now)], (kinds[0], kinds[1])

@@ -21,6 +21,7 @@ from snapshot.evidence.actual import Actual
 from snapshot.evidence.changes.grouping import ExplainedMismatch, FileMismatch
 from snapshot.evidence.changes.meaning import Meaning
 from snapshot.formats import diff, excerpt, frames, hooks
+from snapshot.formats.acp import CALL_ENDS
 from snapshot.formats.diff import Mismatch
 from snapshot.formats.hooks import HookRun
 from snapshot.formats.host_facts import HostFacts
@@ -208,5 +209,5 @@ def _is_handshake(frame: Json) -> bool:
 
 def _is_ending(frame: Json) -> bool:
     if frames.update_kind(frame) == "tool_call_update":
-        return dig(frame, "params", "update", "status") in ("completed", "failed")
+        return dig(frame, "params", "update", "status") in CALL_ENDS
     return bool(dig(frame, "result", "stopReason")) or dig(frame, "params", "event", "type") in _ENDINGS

@@ -145,14 +145,12 @@ def _order(one: tuple[str, str, JsonObject]) -> tuple[str, str, bytes]:
 def _of_offer(conventions: McpConventions, place: Mismatch) -> Meaning:
     server, part, name = (*map(str, place.keys[:3]), "", "", "")[:3]
     if part == "instructions":
-        subject, tool = (
+        subject, called = (
             f"The instructions of the MCP server {server}",
-            McpTool(server, ""),
+            conventions.name_of(McpTool(server, "")),
         )
         title = f"{subject} are {place.presence}" * bool(place.presence)
-        return Meaning(
-            Topic.DESCRIPTION, subject, True, title=title, tool=conventions.name_of(tool), is_source=True
-        )
+        return Meaning(Topic.DESCRIPTION, subject, is_whole=True, title=title, tool=called, is_source=True)
     if not name:
         return Meaning(Topic.TOOL, f"The MCP server {server}".strip(), is_whole=True)
     tool = McpTool(server, name)
@@ -173,8 +171,8 @@ def _of_use(conventions: McpConventions, calls: Json, place: Mismatch) -> Meanin
         return Meaning(Topic.CALL, subject, tool=conventions.name_of(tool))
     if place.keys[4:] == ("result", "isError") and (place.expected is True) != (place.actual is True):
         outcomes = (Outcome.FAILED, Outcome.SUCCEEDED)[:: 1 if place.expected is True else -1]
-        means = meaning.told(Topic.OUTCOME, turn(str(tool), *outcomes))
-        return means._replace(tool=conventions.name_of(tool), is_source=True, is_a_turn=True)
+        means = meaning.of_outcome(turn(str(tool), *outcomes))
+        return means._replace(tool=conventions.name_of(tool), is_source=True)
     asked = tuple(jsonio.strings(dig(calls, *place.keys[:4], "arguments")))
     # A server repeats its structured result as text, in which a change is harder to read.
     is_vague = "structuredContent" not in place.keys

@@ -153,9 +153,8 @@ class _RoleCheck:
         self, kind: FailureKind, message: str, expected: int, found: int, field: str
     ) -> list[FileMismatch]:
         is_open = self._is_pin and self.scenario.pin.is_open
-        hint = f"Only a pin may see such a change, and it declares how many in `header.{field}`." * (
-            not is_open
-        )
+        declared = f"Only a pin may see such a change, and it declares how many in `header.{field}`."
+        hint = "" if is_open else declared
         if kind is _PROMPT and found > expected:
             hint = _between_prompts(self.role.prompts, self.actual, hint)
         means = meaning.Meaning(Topic.OTHER, _COUNTED[field])
