@@ -49,21 +49,14 @@ def bench(c: Context) -> None:
 @task
 def fixtures(c: Context) -> None:
     """Write the generated files: the canonical transcript, the JSON Schemas and the reference pages."""
-    from snapshot.cli.reference import commands_page, explore_page, rules_page
+    import docgen
     from snapshot.suite import schemas
-    from snapshot.suite.schemas import reference
     from snapshot.transcript import generate
 
-    commands = commands_page((ROOT / "docs/commands.md").read_text("utf-8"))
-    rules = rules_page((ROOT / "docs/rules.md").read_text("utf-8"))
-    explore = explore_page((ROOT / "docs/explore.md").read_text("utf-8"))
     for folder, contents in (
         ("snapshot/transcript", generate.generated()),
         ("snapshot/suite/schemas", schemas.generated()),
-        (
-            "docs",
-            {"keys.md": reference.page(), "commands.md": commands, "rules.md": rules, "explore.md": explore},
-        ),
+        ("docs/reference", docgen.generated()),
     ):
         for name, text in contents.items():
             (ROOT / folder / name).write_bytes(text.encode())

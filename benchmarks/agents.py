@@ -1,26 +1,15 @@
-"""Exploring every preset, and the page of what each gets wrong."""
+"""Exploring every preset, and the table of what each gets wrong."""
 
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from benchmarks.suites import ROOT, SNAPSHOT
+from benchmarks.suites import SNAPSHOT
+from docgen import markdown
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
 from snapshot.suite import config, layers
 from snapshot.suite.composition import Known
-
-PAGE = ROOT / "docs/agents.md"
-_HEAD = """# What each agent gets wrong
-
-This page lists what [`snapshot explore`](explore.md) finds in the release that each preset pins, as that
-preset sets it up, on Linux. `nox -s bench -- --only agents` writes it. The model is a stand-in and no hosted
-provider was called, so a provider's [rule](rules.md) rests on that provider's documents.
-
-To see a finding for yourself, add `--only` and its variant to the agent's command. Each is under `known` in
-its preset, and so does not fail your suite. A preset also lists faults with MCP servers, which no story
-calls.
-"""
 
 
 def explore(out: Path, *flags: str) -> JsonObject:
@@ -34,24 +23,17 @@ def report_of(task: str, out: Path, *flags: str) -> JsonObject:
     return dict(jsonio.loads((out / "report.json").read_bytes()))
 
 
-def page(reports: Mapping[str, JsonObject]) -> str:
-    return "\n".join([_HEAD, *(line for name, report in reports.items() for line in _section(name, report))])
+def findings(reports: Mapping[str, JsonObject]) -> str:
+    rows = (row for name, report in reports.items() for row in _rows(name, report))
+    ran = (f"{name} {one['counts']['passed'] + one['counts']['failed']}" for name, one in reports.items())
+    table = markdown.table(("Preset", "Rule", "What happens", "Variants", "One of them"), rows)
+    releases = ", ".join(f"`{config.preset_installs()[name].spec}`" for name in reports)
+    return f"{table}\nThe number of variants that ran: {', '.join(ran)}.\n\n<!-- measured on {releases} -->\n"
 
 
-def _section(name: str, report: JsonObject) -> Iterator[str]:
-    counts, known = report["counts"], [Known(**one) for one in layers.preset(name).get("known", ())]
-    yield f"## {name}\n"
-    yield f"`snapshot explore --preset {name}` runs `{config.preset_installs()[name].spec}`."
-    ran = counts["passed"] + counts["failed"]
-    more = f", and {counts['skipped']} more did not apply" * bool(counts["skipped"])
-    yield f"It ran {ran} variants{more}.\n"
-    if not report["findings"]:
-        yield "It found nothing.\n"
-        return
-    yield "| Rule | What happens | Variants | One of them |\n|---|---|---|---|"
+def _rows(name: str, report: JsonObject) -> Iterator[tuple[str, ...]]:
+    known = [Known(**one) for one in layers.preset(name).get("known", ())]
     for one in sorted(report["findings"], key=lambda one: (one["rule"], one["subject"])):
         whys = (entry.why for entry in known if entry.covers(one["rule"], one["subject"]))
         label = f"`{one['rule']}`" + f" ({one['subject']})" * bool(one["subject"])
-        said = next(whys, one["message"]).replace("|", "\\|")
-        yield f"| {label} | {said} | {len(one['scenarios'])} | `{one['scenarios'][0]}` |"
-    yield ""
+        yield name, label, next(whys, one["message"]), str(len(one["scenarios"])), f"`{one['scenarios'][0]}`"

@@ -1,23 +1,14 @@
-"""Giving every preset a server that uses each feature of MCP, and the page of what arrives."""
+"""Giving every preset a server that uses each feature of MCP, and the tables of what arrives."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from benchmarks import agents, feature_server
-from benchmarks.suites import ROOT
+from docgen import markdown
 from snapshot.base import jsonio
 from snapshot.base.jsonio import JsonObject
 from snapshot.suite import config, discover
 
-PAGE = ROOT / "docs/mcp-features.md"
-_HEAD = """# MCP features by agent
-
-These tables say what the model gets from an MCP server in the release that each preset pins, as that preset
-sets it up, on Linux. `nox -s bench -- --only mcp` writes them, from the server in
-[`benchmarks/feature_server.py`](../benchmarks/feature_server.py). [Extensions](extensions.md#the-comparison)
-explains the words, and how to get such a table for your own server. The models that the `dsh` and `qwen`
-presets name cannot read images. With `model: deepseek-flash` or `model: qwen3.5-plus`, an image arrives.
-"""
 # Each row's title, with the tool and the part that show it.
 _RESULTS = {
     "Text": ("text", "text"),
@@ -65,13 +56,11 @@ def refreshed(root: Path, preset: str) -> JsonObject:
     return agents.report_of("refresh", root / ".out", "--suite", str(root))
 
 
-def page(reports: Mapping[str, JsonObject]) -> str:
+def tables(reports: Mapping[str, JsonObject]) -> str:
     got = {name: report["scenarios"][0].get("deliveries", []) for name, report in reports.items()}
 
-    def table(title: str, rows: Mapping[str, list[str]]) -> Iterator[str]:
-        yield f"## {title}\n\n| | {' | '.join(got)} |\n|---{'|---' * len(got)}|"
-        yield from (f"| {name} | {' | '.join(cells)} |" for name, cells in rows.items())
-        yield ""
+    def table(title: str, rows: Mapping[str, list[str]]) -> str:
+        return markdown.table((title, *got), ((name, *cells) for name, cells in rows.items()))
 
     def fates(rows: Mapping[str, tuple[str, str]]) -> dict[str, list[str]]:
         return {name: [_fate(one, *place) for one in got.values()] for name, place in rows.items()}
@@ -80,8 +69,8 @@ def page(reports: Mapping[str, JsonObject]) -> str:
     words: dict[str | bool, str] = {True: "yes", False: "no"}
     client = {name: [words.get(said, str(said)) for said in map(ask, seen)] for name, ask in _CLIENT.items()}
     releases = {"Package": [f"`{config.preset_installs()[name].spec}`" for name in got]}
-    tables = {"Results": fates(_RESULTS), "Tools": fates(_OFFERS), "The client": releases | client}
-    return "\n".join([_HEAD, *(line for pair in tables.items() for line in table(*pair))])
+    parts = {"A result": fates(_RESULTS), "The tools": fates(_OFFERS), "The client": releases | client}
+    return "\n".join(table(*pair) for pair in parts.items())
 
 
 def _part(deliveries: list[JsonObject], tool: str, part: str) -> JsonObject:

@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks import agents, bugs, clocked, mcp_features, one_place, suites
+from docgen import markdown
 from snapshot.agent import install, process_tree
 from snapshot.base import cache, jsonio
 from snapshot.planning.options import usable_cores
@@ -276,7 +277,7 @@ class Bench:
             reports[name] = report = agents.explore(self._out, "--preset", name)
             detail = f"{len(report['findings'])} findings in {report['durationMs'] / 1000:.0f} s"
             yield Figure(f"explore --preset {name}", len(report["causes"]), " failures", 0, detail)
-        agents.PAGE.write_bytes(agents.page(reports).encode())
+        markdown.rewrite("agents.md", findings=agents.findings(reports))
 
     def mcp(self) -> Iterator[Figure]:
         reports = {}
@@ -284,7 +285,7 @@ class Bench:
             reports[name] = report = mcp_features.refreshed(self._root / f"mcp-{name}", name)
             detail = "; ".join(cause["summary"] for cause in report["causes"])
             yield Figure(f"every kind of MCP result in {name}", len(report["causes"]), " failures", 0, detail)
-        mcp_features.PAGE.write_bytes(mcp_features.page(reports).encode())
+        markdown.rewrite("agents.md", features=mcp_features.tables(reports))
 
     def causes(self) -> Iterator[Figure]:
         told = []

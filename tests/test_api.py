@@ -118,7 +118,9 @@ def test_a_keyword_that_the_function_does_not_take_is_a_type_error(function, key
 
 
 def test_the_documented_example_runs(places, capsys):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)
+    example = re.search(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/commands.md").read_text("utf-8"), re.DOTALL
+    )
 
     exec(example[1], {})
 

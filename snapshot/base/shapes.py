@@ -245,9 +245,13 @@ BOOLEAN = leaf(lambda v: isinstance(v, bool), "must be true or false", type="boo
 NAME = matching(
     KEBAB, "must be a lower-kebab-case name", "Use a-z, digits and single hyphens, as in my-name."
 )
-PATTERN = leaf(lambda v: isinstance(v, str) and v, "must be a pattern", type="string", minLength=1).also(
-    _compiles
-)
+PATTERN = leaf(
+    lambda v: isinstance(v, str) and v,
+    "must be a pattern",
+    type="string",
+    minLength=1,
+    title="A regular expression",
+).also(_compiles)
 PATTERNS = listing(PATTERN)
 DOTTED_PATHS = listing(
     matching(r"[^.\s]+(\.[^.\s]+)*", "must be a dotted path", "Write it like data.items.*.time.")

@@ -19,7 +19,7 @@ from snapshot.base.errors import UsageError
 from snapshot.cli import shell_completion
 from snapshot.cli.command import NOTHING_RAN, Command, complain
 from snapshot.cli.tasks import TASKS
-from snapshot.planning.flags import Flag
+from snapshot.planning.flags import UNLISTED, Flag
 
 _HELP = {"-h", "--help"}
 _LOOKS_LIKE_A_FLAG = re.compile(r"--([A-Za-z][\w-]*(=.*)?)?", re.DOTALL)
@@ -58,9 +58,10 @@ def _parameter(flag: Flag) -> click.Parameter:
     complete, names = partial(shell_completion.offers, flag), [flag.parameter, flag.name]
     if flag.positional:
         return click.Argument([flag.parameter], metavar=flag.value, shell_complete=complete)
+    option = partial(click.Option, names, help=flag.help, hidden=flag.help == UNLISTED)
     if not flag.value:
-        return click.Option(names, is_flag=True, help=flag.help)
-    return click.Option(names, multiple=True, metavar=flag.value, help=flag.help, shell_complete=complete)
+        return option(is_flag=True)
+    return option(multiple=True, metavar=flag.value, shell_complete=complete)
 
 
 def _value(flag: Flag, given: Any) -> Any:
@@ -74,7 +75,13 @@ def _value(flag: Flag, given: Any) -> Any:
     return list(given) if flag.repeats else next(iter(given), None)
 
 
-PROGRAM = click.Group(
+class _Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of a user's first need for each."""
+        return list(self.commands)
+
+
+PROGRAM = _Program(
     "snapshot",
     [_Parser(task) for task in TASKS],
     help="Test a real coding agent against a recorded model.",

@@ -12,14 +12,12 @@ from snapshot.cli import shell_completion
 from snapshot.cli.command import command
 from snapshot.commands.scaffold.flags import InitFlags, NewFlags
 from snapshot.planning import flags, options
-from snapshot.planning.flags import Flag
+from snapshot.planning.flags import UNLISTED, Flag
 from snapshot.planning.options import FLAGS, Options
 from snapshot.report import console
 from snapshot.report.model import Report, RunStatus
 from snapshot.report.progress import Progress
 from snapshot.suite.scenario import Mode
-
-_SHARD_REFUSED = "Refused in this mode."
 
 
 def _flags(keywords: type, **helps: str) -> list[Flag]:
@@ -59,9 +57,10 @@ def _require_utf8(*values: object) -> None:
 def init(suite: str = Options.suite, **given: Any) -> None:
     """Start a suite.
 
-    Writes suite.yml, git's attributes and ignores, and schemas for editors. It never overwrites: in an
-    existing suite, leave out --preset, --command and --server to add what is missing. With --server it
-    also writes a scenario that shows what each agent's model is told of the server's tools.
+    Writes suite.yml, git's attributes and ignores, and schemas for editors. In a plugin's folder, the suite
+    installs that plugin. With --server, it gets a scenario that shows what each agent's model is told of the
+    server's tools. It never overwrites: in an existing suite, leave out --preset, --command and --server to
+    add what is missing.
     """
     from snapshot.commands.scaffold import suite as starting
 
@@ -98,8 +97,8 @@ def new(suite: str = Options.suite, **given: Any) -> None:
 def script(suite: str = Options.suite, only: Sequence[str] = (), plain: bool = False) -> None:
     """Convert authored scenarios to script.yml.
 
-    It takes the place of input.json and replay.override.json, and serves the same replies, so the evidence
-    still holds.
+    The script takes the place of input.json and replay.override.json, and serves the same replies. The
+    command says if a refresh must follow. To convert a live recording, first mark it `recording: authored`.
     """
     from snapshot.commands.scaffold import conversion
 
@@ -122,7 +121,7 @@ def replay(watch: bool = False, **given: Any) -> RunStatus:
     return _run(api.replay, given)
 
 
-@command(*_flags(options.RecordKeywords, shard=_SHARD_REFUSED, fresh="Always so here."))
+@command(*_flags(options.RecordKeywords, shard=UNLISTED, fresh=UNLISTED))
 def record(**given: Any) -> RunStatus:
     """Record the live scenarios from a real model.
 
@@ -131,7 +130,7 @@ def record(**given: Any) -> RunStatus:
     return _run(api.record, given)
 
 
-@command(*_flags(options.RefreshKeywords, shard=_SHARD_REFUSED))
+@command(*_flags(options.RefreshKeywords, shard=UNLISTED))
 def refresh(**given: Any) -> RunStatus:
     """Run the agent against the recorded model, and rewrite the evidence.
 
@@ -180,13 +179,16 @@ def upgrade(**given: Any) -> RunStatus:
 
 @command(*_flags(options.CheckKeywords))
 def check(**given: Any) -> RunStatus:
-    """Make every check that needs no run, and no agent."""
+    """Make every check that needs no run, and no agent.
+
+    Reports all faults at once, such as a misspelt key, or evidence that is missing or older than its script.
+    """
     return _run(api.check, given)
 
 
 @command(
     *(FLAGS[name] for name in ("suite", "out", "only", "platform", "shard", "last_failed")),
-    Flag("json", "", "Print JSON, for tools."),
+    Flag("json", "", "Print JSON, with each scenario's profile, composition, platform, class and pin."),
 )
 def list_(json: bool = False, **given: Any) -> None:
     """Print the keys of the selected scenarios."""
@@ -211,11 +213,22 @@ def accept(**given: Any) -> RunStatus:
 
 @command(*_flags(options.ReportKeywords, suite="Also fail if no part ran some scenario of this suite."))
 def report(**given: Any) -> RunStatus:
-    """Merge the output folders of shards and platforms into one report."""
+    """Merge the output folders of shards and platforms into one report.
+
+    Fails if a shard or a result is missing, repeated, cut short or from another run. Every part must come
+    from this version of agent-snapshot.
+    """
     return _announce(api.report(**given), given)
 
 
-@command(Flag("path", "PATH", "A scenario folder or an events.jsonl.", positional=True))
+@command(
+    Flag(
+        "path",
+        "PATH",
+        "A scenario's folder, a run's under actual/, a log or an events.jsonl.",
+        positional=True,
+    )
+)
 def show(path: str) -> None:
     """Print a scenario or an events.jsonl as a conversation."""
     from snapshot.report import conversation
@@ -239,6 +252,6 @@ def completion(shell: str) -> None:
 
 
 TASKS = (
-    *(init, new, script, replay, record, refresh, explore, stress, upgrade),
-    *(check, list_, accept, report, show, completion),
+    *(explore, init, new, refresh, record, replay, accept, upgrade, stress),
+    *(check, list_, show, report, script, completion),
 )

@@ -9,6 +9,7 @@ from snapshot.commands.execution import Run
 from snapshot.evidence import clone_check, guards
 from snapshot.planning.changes import Fingerprints, PassedWith
 from snapshot.results.result import Process, Status
+from snapshot.suite import schemas
 from snapshot.suite.scenario import Mode
 from snapshot.workers import reuse_policy
 from snapshot.workers.job import Job
@@ -54,6 +55,8 @@ def rewrite(run: Run, jobs: list[Job]) -> None:
             if result.status is not Status.FAILED and not run.options.keep:
                 run.output.remove_requests(result.key)
             run.save(result)
+    if run.options.mode is Mode.REFRESH:
+        schemas.renew(run.suite.root)
     run.plan.faults += clone_check.faults(run.suite, run.plan.keys)
     for key in (key for key in run.plan.keys if key not in run.jobs):
         faults = guards.check_scenario(run.suite, run.suite.scenarios[key], run.tree)

@@ -45,7 +45,10 @@ def from_request(placeholder: str, request_text: str, known: Mapping[str, str]) 
     try:
         found = patterns.spans(pattern, request_text)
     except ValueError as error:
-        raise ScriptError(f"fromRequest has an invalid pattern {dumps(pattern)}: {error}") from None
+        raise ScriptError(
+            f"fromRequest has an invalid pattern {dumps(pattern)}: {error}",
+            "Put `\\` before a literal ( [ * + or ?.",
+        ) from None
     if not found:
         raise ScriptError(
             f"fromRequest pattern {dumps(pattern)} matched nothing in the request",

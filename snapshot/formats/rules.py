@@ -24,15 +24,27 @@ class Rules(Struct, frozen=True, rename="camel"):
     """Its keys are those of a composition in `suite.yml`."""
 
     id_keys: Mapping[str, str] = key(
-        {}, "More keys that hold ids, and each one's kind.", table(filled(), choice(ID_KINDS))
+        {},
+        "More keys that hold ids, and each one's kind. `jobId: id` stores the first such value as "
+        "{{id:1}}, wherever it occurs.",
+        table(filled(), choice(ID_KINDS)),
     )
-    clock_fields: _ByName = key({}, "Dotted paths of more fields to set to 0, by record type.", _FIELDS)
+    clock_fields: _ByName = key(
+        {},
+        "Dotted paths of more fields to set to 0. Each list is for a type of log event, or `*` for all of "
+        "them, or for a kind of `session/update`, another method, or `response`.",
+        _FIELDS,
+    )
     prompt_fields: _ByName = key(
-        {}, "Dotted paths of more fields that hold prompt text, by record type.", _FIELDS
+        {},
+        "Dotted paths of more fields that hold prompt text, by type of log event. A change to one can "
+        "count as wording.",
+        _FIELDS,
     )
     scrub: _ByName = key(
         {},
-        "Patterns, by token name, of varying text to replace with that token.",
+        "Patterns of varying text, by the name of the token that replaces a pattern's first group, or "
+        "else its whole match. Paths are tokens by then, so match {{cwd}}.",
         table(_TOKEN, shapes.either(PATTERN, list=PATTERNS)),
         read=lambda given: {token: as_list(text) for token, text in given.items()},
     )
@@ -40,12 +52,17 @@ class Rules(Struct, frozen=True, rename="camel"):
     spill_roots: tuple[str, ...] = key(
         (), "Patterns of the folders where the agent saves oversized tool output.", PATTERNS
     )
-    omit_updates: tuple[str, ...] = key((), "Kinds of `session/update` left out of the transcript.")
-    omit_when_cancelled: tuple[str, ...] = key((), "The same, but only in a turn that ends as cancelled.")
-    join_chunks: bool = key(False, "Whether consecutive text chunks are joined in the transcript.")
+    omit_updates: tuple[str, ...] = key((), "Kinds of `session/update` that are not compared.")
+    omit_when_cancelled: tuple[str, ...] = key(
+        (), "Kinds of `session/update` that are not compared in a turn that ends as cancelled."
+    )
+    join_chunks: bool = key(
+        False, "Whether neighbouring chunks of the agent's message are joined before they are compared."
+    )
     digest: bool = key(
         False,
-        "Whether prompts and tool descriptions are committed as text or as hashes.",
+        "Whether prompts and tool descriptions are committed as text or as hashes. Use `digest` if they "
+        "are not yours to publish. Every change still fails, but a diff shows only the new text.",
         choice(["text", "digest"]).having(default="text"),
         at="sidecars",
         before="reuse",

@@ -102,7 +102,10 @@ def body_of(exchange: Exchange) -> Json:
 
 
 def _unreadable(exchange: Exchange, error: Exception) -> RequestError:
-    return RequestError(f"the body of the agent's {exchange.line} cannot be read: {error}")
+    return RequestError(
+        f"the body of the agent's {exchange.line} cannot be read: {error}",
+        "The path chooses the API, so check it in the agent's base URL. Otherwise mend the agent.",
+    )
 
 
 def _masked(body: Json, composition: Composition) -> Json:

@@ -15,6 +15,7 @@ from snapshot.base.shapes import Shape, choice
 T = TypeVar("T")
 Folder: TypeAlias = str | os.PathLike[str]
 Parse: TypeAlias = Callable[[str, Any], Any]  # from a flag's label and one given value; raises UsageError
+UNLISTED = ""  # the help of a flag that a task understands, but that nobody has a reason to give it
 
 
 class Rerun(Enum):

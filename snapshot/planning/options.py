@@ -105,7 +105,7 @@ class Options:
     from_: tuple[str, ...] = flag((), "DIR", "The output folder of one part, or a folder of them. Repeats.")
     suite: str = flag("scenarios", "DIR", "The suite's root. Default: {}.", parse=_folder)
     out: str = flag(".snapshot", "DIR", "Where results and reports go. Default: {}.", parse=_folder)
-    only: tuple[str, ...] = _selects((), "GLOB", "Select scenarios by key or name. Repeats.")
+    only: tuple[str, ...] = _selects((), "GLOB", "Select scenarios by key, name or folder. Repeats.")
     kind: tuple[str, ...] = _selects((), "KIND", "Try only this kind of variant, or this family. Repeats.")
     platform: str = _selects(
         "",
@@ -115,9 +115,9 @@ class Options:
         parse=_platform,
     )
     shard: tuple[int, int] | None = _selects(
-        None, "I/N", "Take the I-th of N parts of the selection.", parse=_shard, form="{0[0]}/{0[1]}"
+        None, "I/N", "Take the I-th of N parts of near-equal cost.", parse=_shard, form="{0[0]}/{0[1]}"
     )
-    last_failed: bool = flag(False, "", "Select only what failed last time.")
+    last_failed: bool = flag(False, "", "Select only what failed last time in this output folder.")
     changed: bool = flag(False, "", "Skip scenarios that last passed with the same inputs.")
     jobs: int = flag(
         0,

@@ -67,13 +67,11 @@ class Verdict(Result, eq=False):
     @property
     def confined(self) -> str:
         """How, in words. Empty if nothing asked for it."""
-        allowed = self.allowed
-        more = [
-            *(f"reading {path}" for path in allowed.read),
-            *(f"writing {path}" for path in allowed.write),
-            *(f"port {port}" for port in allowed.ports),
-        ]
-        return _CONFINED.get(self.confinement, "") + f", with {', '.join(more)} allowed" * bool(more)
+        read, write, ports = self.allowed.read, self.allowed.write, self.allowed.ports
+        outermost = [path for path in read if not any(Path(one) in Path(path).parents for one in read)]
+        more = (("read", outermost), ("write", write), ("reach port", ports))
+        could = " and ".join(f"{verb} {', '.join(map(str, what))}" for verb, what in more if what)
+        return _CONFINED.get(self.confinement, "") + f", and could also {could}" * bool(could)
 
     @property
     def acceptable(self) -> bool:

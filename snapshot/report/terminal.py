@@ -3,14 +3,15 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from snapshot.base import files
 from snapshot.base.errors import Fault
-from snapshot.base.failure import FailureKind, Nature
+from snapshot.base.failure import FailureKind, Nature, labelled
 from snapshot.base.text import counted
 from snapshot.report import agents, upgrade_summary
 from snapshot.report.cause_lines import NATURE_STYLES, Sections, hint, titles
 from snapshot.report.console import STATUS_STYLES, Line, block
 from snapshot.report.diff_lines import one_line
-from snapshot.report.model import Cause, Report, RunStatus
+from snapshot.report.model import Cause, Found, Report, RunStatus
 from snapshot.report.texts import fault_text, known_texts, location, named, stored_text
 from snapshot.results.result import Status
 from snapshot.suite.scenario import Mode
@@ -61,6 +62,8 @@ def _body(report: Report, causes: list[Cause], page: Path | None, colour: bool) 
         )
         yield from titles(rest)
     yield from ([], *printer.section(wording)) if wording else ()
+    for finding in (one for one in report.findings if one.known and report.preset):
+        yield from ([], *_known_in_full(finding))
     for fault in report.faults:
         yield from ([], *_fault(report, fault))
     yield []
@@ -74,6 +77,14 @@ def _ending(report: Report, page: Path | None) -> Iterator[Line]:
         yield [(f"report: {page}", "dim")]
     yield [(report.tally, STATUS_STYLES[report.status])]
     yield from (line for text in upgrade_summary.conclusion(report) for line in block(text))
+
+
+def _known_in_full(finding: Found) -> Iterator[Line]:
+    """Whoever explores a built-in agent has asked for its bugs, and its preset lists them all."""
+    yield [("KNOWN BUG ", "yellow"), (f"in {named(finding.scenarios, 1)}", "bold")]
+    yield from block(f"{labelled(finding.rule, finding.subject)}: {finding.message}\n{finding.harm}", "", 2)
+    if finding.scenario:
+        yield [("  a scenario that shows it: ", "dim"), (str(files.from_here(Path(finding.scenario))), "")]
 
 
 def _fault(report: Report, fault: Fault) -> Iterator[Line]:
@@ -98,7 +109,10 @@ def _remarks(report: Report) -> Iterator[Line]:
             yield [("warning: ", "yellow"), (f"{verdict.label}: {warning}", "")]
         if verdict.status is Status.SKIPPED:
             skips.setdefault(verdict.skip_reason, []).append(verdict.label)
-    for text in known_texts(report):
+    known = known_texts(report)
+    if known and report.preset:
+        yield [("A bug that the preset lists as known does not fail the run.", "dim")]
+    for text in () if report.preset else known:
         yield [("known: ", "yellow"), (text, "")]
     if broken := [
         (one.label, use.first_break)

@@ -2,7 +2,7 @@
 
 from snapshot.rulebook.rule import Rule
 
-_OWN = "docs/rules.md of agent-snapshot"
+_OWN = "docs/reference/rules.md of agent-snapshot"
 _MCP_TOOLS = "https://modelcontextprotocol.io/specification/2025-11-25/server/tools"
 _ACP_TURN = "https://agentclientprotocol.com/protocol/v1/prompt-turn"
 

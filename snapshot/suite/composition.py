@@ -35,18 +35,23 @@ from snapshot.suite.verbs import Template, Verb, tools_shape
 PERMISSIONS = ("read-only", "workspace-write", "danger-full-access")
 
 # Usable as `{{name}}` in the keys that start a program or write a file.
-_PLACES = ("cwd", "home", "tmp", "sessions", "suite", "install", "cache")
-PLACEHOLDERS = (
-    "modelUrl",
-    "modelKey",
-    "model",
-    *_PLACES,
-    "permission",
-    "patch",
-    "mcpConfig",
-    "python",
-    "task",
-)
+PLACEHOLDERS = {
+    "modelUrl": "The stand-in model's address. Add any path that the agent expects, such as /v1.",
+    "modelKey": "A random key, the only one that the stand-in accepts.",
+    "model": "The composition's `model`.",
+    "cwd": "The workspace.",
+    "home": "The run's home, which is new and empty.",
+    "tmp": "The run's temporary folder.",
+    "sessions": "Where an agent with `log: dsh` must write its logs.",
+    "suite": "The folder of suite.yml.",
+    "install": "The folder of `install`.",
+    "cache": "A folder that outlives unconfined runs. Keep there only files that are named by their content.",
+    "permission": "The scenario's `permission`.",
+    "patch": "The file that is made from `patch`.",
+    "mcpConfig": "A JSON file that lists the `mcpServers`, in the usual form.",
+    "python": "The Python that runs the suite.",
+    "task": "A headless scenario's prompt. If no argument has it, it is the last argument.",
+}
 HOME, CWD, SUITE = "{{home}}/", "{{cwd}}/", "{{suite}}/"
 
 
@@ -66,7 +71,9 @@ _URL = shapes.matching(r"https?://[^\s?#]+", _URL_DEMAND).where(is_base_url, _UR
 class Upstream(Struct, frozen=True, rename="camel"):
     url: str = key(NO_DEFAULT, "The provider's base URL. The request's path is appended to it.", _URL)
     key_env: str = key("", "The variable that holds the live key, if the server wants one.", shapes.VARIABLE)
-    set: JsonObject = key({}, "Top-level request fields to overwrite when forwarding.")
+    set: JsonObject = key(
+        {}, "Top-level request fields to overwrite when forwarding. The log keeps what the agent sent."
+    )
     drop: tuple[str, ...] = key((), "Top-level request fields to leave out when forwarding.")
 
 
@@ -93,9 +100,15 @@ class SideCall(Struct, frozen=True, rename="camel"):
         at="when.headers",
         read=lambda given: {name.lower(): pattern or None for name, pattern in given.items()},
     )
-    reply: str | None = key(None, "Answer with this text.", TEXT)
+    reply: str | None = key(
+        None, "Answer with this text. For a request that is no model call, it is the whole body.", TEXT
+    )
     status: int | None = key(None, "Answer with this HTTP error.", shapes.ERROR_STATUS)
-    replay: Literal["title"] | None = key(None, "Answer with the next title of the script or the fixture.")
+    replay: Literal["title"] | None = key(
+        None,
+        "Answer with the next title of the script or the log. A recording asks the live model, once the "
+        "first turn has ended.",
+    )
 
     @property
     def is_by_path(self) -> bool:
@@ -116,7 +129,7 @@ def _side_calls() -> Shape:
 
 
 def _rule_id() -> Shape:
-    hint = "Copy the line that the report prints, or see docs/rules.md."
+    hint = "Copy the line that the report prints, or see docs/reference/rules.md."
     return Shape(
         lambda v, at: (
             () if v in list(RULES) else [Problem(at, "must name a rule", shapes.suggestion(v, RULES) or hint)]
@@ -169,10 +182,15 @@ class Allowance(Struct, frozen=True, rename="camel"):
     """What a confined run may touch beyond its own folder and servers."""
 
     read: tuple[str, ...] = key(
-        (), "More files and folders to show, from the folder of suite.yml or from ~.", listing(_SOURCE)
+        (),
+        "More files and folders to show, from the folder of suite.yml or from ~. A home inside one stays "
+        "hidden.",
+        listing(_SOURCE),
     )
     write: tuple[str, ...] = key(
-        (), "The same, but they can be changed, and the changes stay.", listing(_SOURCE)
+        (),
+        "Files and folders that a run may change for good. A Unix socket there can be reached.",
+        listing(_SOURCE),
     )
     ports: tuple[int, ...] = key(
         (), "TCP ports of this machine's loopback that can be reached.", listing(_PORT)
@@ -196,11 +214,19 @@ _ROUTE = {
 class Composition(Struct, frozen=True, rename="camel", dict=True):
     name: str
     command: tuple[str, ...] = key(
-        NO_DEFAULT, "The program and its arguments; a `preset` supplies one.", shapes.COMMAND
+        NO_DEFAULT,
+        (
+            "The program and its arguments, unless a `preset` supplies them. No shell reads it. It starts in "
+            "the workspace, so begin a path of your own with {{suite}}/."
+        ),
+        shapes.COMMAND,
     )
     install: Install | None = key(
         None,
-        "A pinned package, installed once into the user's cache at {{install}}.",
+        (
+            "A pinned package, installed once into your cache at {{install}}. Its commands come first on "
+            "PATH. npm follows your project's .npmrc."
+        ),
         INSTALL_SHAPE,
         before="command",
     )
@@ -211,7 +237,12 @@ class Composition(Struct, frozen=True, rename="camel", dict=True):
     # Empty unless the suite, and not only a preset, names it.
     own_model: str = key("", "The value of {{model}}, which every preset uses.", _MODEL, at="model")
     env: Mapping[str, str] = key({}, "Variables added to the agent's environment.", shapes.VARIABLES)
-    pass_env: tuple[str, ...] = key((), "Host variables that the agent may see.", listing(shapes.VARIABLE))
+    pass_env: tuple[str, ...] = key(
+        (),
+        "Variables of yours that the agent may see. Their values are not stored. Proxy variables and "
+        "`upstream.keyEnv` are refused.",
+        listing(shapes.VARIABLE),
+    )
     home: Mapping[str, Json] = key(
         {},
         "Files under the run's home, by path: text, or a value to write as JSON.",
@@ -219,83 +250,132 @@ class Composition(Struct, frozen=True, rename="camel", dict=True):
     )
     copy: Mapping[str, str] = key(
         {},
-        "Your own files or folders, by where each run gets a copy: in the workspace, or under {{home}}/.",
+        "Your own files or folders, by where each run gets a copy: in the workspace, or under {{home}}/. "
+        "A link that leads out of the copy is replaced by its target.",
         table(_DESTINATION, _SOURCE),
         read=lambda given: {to.removeprefix(CWD): path.removeprefix(SUITE) for to, path in given.items()},
     )
     plugin_sources: tuple[str, ...] = key(
         (),
-        "Folders of plugins, or of Gemini CLI's extensions, that each run installs.",
+        "Folders of Claude Code plugins, or of Gemini CLI extensions, that each run installs. The copy "
+        "leaves out .git, the suite, caches and Python environments.",
         listing(_SOURCE),
         at="plugins",
         read=lambda given: [path.removeprefix(SUITE) for path in given],
     )
     dialect: Dialect | None = key(None, "Whose plugins, hooks and session files it has. A preset says so.")
     evidence: Literal["all", "extension"] = key(
-        "all", "What is stored. `extension` is only the conversation, the MCP traffic and the files."
+        "all",
+        "What is stored. `extension` is only the conversation, the MCP traffic and the files, so each "
+        "scenario needs a script.",
     )
     mcp_servers: Mapping[str, McpServer] = key(
         {}, "The MCP servers that the agent is handed, by name.", servers_shape, read=with_installs
     )
     mcp: McpConventions = key(McpConventions(), "How the agent takes MCP servers, and names their tools.")
     tools: Mapping[Verb, Template] = key(
-        {}, "How the agent spells the calls that a script has verbs for.", tools_shape
+        {},
+        "How the agent spells `read`, `write`, `edit` and `shell`. Each replaces the preset's whole.",
+        tools_shape,
     )
-    known: tuple[Known, ...] = key((), "Findings that are listed and do not fail. They add to the preset's.")
-    patch: Mapping[str, JsonObject] = key({}, "Rows, by id, of the file at {{patch}}.")
+    known: tuple[Known, ...] = key(
+        (), "Findings that are listed and do not fail. They add to the preset's, which `known: null` drops."
+    )
+    patch: Mapping[str, JsonObject] = key(
+        {}, "Settings for dsh, such as `tool-bash: {disabled: true}`. Each is a row of the file at {{patch}}."
+    )
     permission: str = key(
-        "workspace-write", "The value of {{permission}} for scenarios that name none.", choice(PERMISSIONS)
+        "workspace-write",
+        "The value of {{permission}} for scenarios that name none. Only the agent can enforce it, and "
+        "among the presets only dsh does.",
+        choice(PERMISSIONS),
     )
     confine: Confine = key(
-        Confine.AUTO, "When runs are kept from your files and the network. `auto` is where the host allows."
+        Confine.AUTO,
+        "Whether runs are kept from your files and the network. `auto` does so where the host can, and "
+        "`require` refuses any other host.",
     )
     allow: Allowance = key(Allowance(), "What a confined run may touch beyond its own folder and servers.")
-    log: Literal["wire", "dsh"] = key("wire", "Whether the log is kept from the model wire or by the agent.")
+    log: Literal["wire", "dsh"] = key(
+        "wire",
+        "Who writes the session log. With `wire`, the suite writes it from the model's calls. With `dsh`, "
+        "the agent writes it in {{sessions}}.",
+    )
     log_version: int = key(4, "The session format of the agent's own log.", count(2))
     upstream: Upstream | None = key(None, "Where record forwards model calls.")
     reuse: bool | Literal["auto"] = key(
         False,
-        "Whether one agent process serves several scenarios: always, never, or where that is exact.",
+        "Whether one agent process serves several scenarios. `auto` does so only for a preset's own "
+        "release, once a new process has passed with the same inputs.",
         _REUSE,
     )
     read_at_start: tuple[str, ...] = key(
-        (), "Globs of the names in a workspace that the agent reads only once a process."
+        (),
+        "Globs of the names at the top of a workspace that the agent reads only as it starts. A scenario "
+        "with such a file gets a new process.",
     )
     # An idle machine ends the slowest agent seen in 2.1 s.
     exit_grace_ms: int = key(5000, "How long the agent may take to exit once its input ends, in ms.", _GRACE)
-    may_outlive: tuple[str, ...] = key((), "Globs of the names of processes that may outlive the agent.")
-    client_capabilities: JsonObject = key({}, "What the client announces in ACP's `initialize`.")
+    may_outlive: tuple[str, ...] = key(
+        (), "Globs of the names of processes that may outlive the agent. They are ended with no warning."
+    )
+    client_capabilities: JsonObject = key(
+        {},
+        "What the suite offers and serves as an ACP client: `fs`, `terminal` and `elicitation`. By "
+        "default it offers nothing.",
+    )
     route: Mapping[str, str] = key(
         {}, "The provider and model of an sdk scenario with no fixture yet.", record(_ROUTE)
     )
     session_headers: tuple[str, ...] = key(
         (),
-        "The request header that names the calling session. Of a list, the first that a request has.",
+        "The request header that names the calling session, which tells subagents apart. Of a list, the "
+        "first that a request has counts. The first session seen is the parent.",
         shapes.either(shapes.HEADER_NAME, list=listing(shapes.HEADER_NAME)),
         at="sessionHeader",
         read=lambda given: [name.lower() for name in as_list(given)],
     )
     injected_text: tuple[str, ...] = key(
-        (), "Patterns of the text blocks that the agent puts beside a prompt.", shapes.PATTERNS
+        (),
+        "Patterns of the text blocks that the agent puts beside a prompt. They are stored as context, and "
+        "are not taken for a subagent's task.",
+        shapes.PATTERNS,
     )
     side_calls: tuple[SideCall, ...] = key(
         (),
-        "Model calls outside the conversation, by name, and their answers.",
+        "Requests outside the conversation, such as for a title, by name. The first entry that fits "
+        "answers one, as often as it comes, also in a recording.",
         _side_calls,
         read=lambda given: [attributes(SideCall, rule) | {"name": name} for name, rule in given.items()],
     )
     mask_request: tuple[str, ...] = key(
-        (), "Dotted paths of request fields whose values the wire log hides.", shapes.DOTTED_PATHS
+        (),
+        "Dotted paths of request fields whose values are stored as {{masked}}. A field that comes or goes "
+        "still fails.",
+        shapes.DOTTED_PATHS,
     )
     mask_headers: tuple[str, ...] = key(
         (), "Globs of request headers and query fields whose values are not compared."
     )
-    pace_ms: int = key(0, "The delay before each streamed chunk, in milliseconds.")
-    ignore_paths: tuple[str, ...] = key((), "Globs left out of workspace captures.")
-    setups: Mapping[str, tuple[str, ...]] = key(
-        {}, "Commands, by name, that `workspace.setup` may run.", table(shapes.NAME, shapes.COMMAND)
+    pace_ms: int = key(
+        0, "The delay before each streamed chunk, in milliseconds. With 0, a reply is sent in one write."
     )
-    watch: tuple[str, ...] = key((), "Globs of the agent's own files, from the suite root, for --changed.")
+    ignore_paths: tuple[str, ...] = key(
+        (),
+        "Globs of workspace paths that are not compared. `*` also matches `/`, and `../` covers files "
+        "beside the workspace.",
+    )
+    setups: Mapping[str, tuple[str, ...]] = key(
+        {},
+        "Commands, by name, that `workspace.setup` may run. They run in the workspace, with the agent's "
+        "environment and home.",
+        table(shapes.NAME, shapes.COMMAND),
+    )
+    watch: tuple[str, ...] = key(
+        (),
+        "Globs of the agent's own files, from the folder of suite.yml. With them, --changed and --watch "
+        "can tell when your build has changed.",
+    )
     is_release: bool = False  # whether it runs just what its preset installs
     plugins: tuple[Plugin, ...] = ()  # those of `plugin_sources` that could be read
     rules: Rules = field(default_factory=Rules)  # which declares the rest of the keys

@@ -83,7 +83,7 @@ def _texts(value: Json, place: KeyPath) -> Iterator[tuple[KeyPath, str]]:
 @cache
 def composition_shape() -> Shape:
     origins = {
-        "preset": Field(TEXT, "A built-in composition to start from. Other keys override it."),
+        "preset": Field(TEXT, "A built-in agent to start from. Your other keys are laid over its own."),
         "extends": Field(shapes.NAME, "Another composition of this file to start from, as from a preset."),
     }
     checks = _known_placeholders, _keeps_the_run_sealed, plugins.check_key
@@ -159,7 +159,9 @@ def suite_shape() -> Shape:
     about = "The agents under test, by name. A manifest that names none uses `default`."
     version = Field(shapes.exactly(1, "must equal 1"), "The format of this file, which is 1.", True)
     others = Field(
-        listing(filled()), "Globs of the names of other tools' files that have `.expected.` in them."
+        listing(filled()),
+        "Globs of other tools' files with `.expected.` in their names. Any other such file is refused if "
+        "nothing compares it.",
     )
     return record(
         {"version": version, "compositions": Field(compositions, about, True), "otherFiles": others}

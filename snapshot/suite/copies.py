@@ -82,9 +82,14 @@ def _below(
         if not files.is_link(entry) or _can_stay(path, os.readlink(entry), real, source):
             yield target, Path(entry)
         elif not real.exists():
-            raise FormatError(f"{target} is a link to {os.readlink(entry)}, which does not exist")
+            raise FormatError(
+                f"{target} is a link to {os.readlink(entry)}, which does not exist",
+                "Mend or remove the link.",
+            )
         elif any(one.is_relative_to(real) for one in (source, *above)):
-            raise FormatError(f"{target} is a link to a folder that holds it")
+            raise FormatError(
+                f"{target} is a link to a folder that holds it", "A copy would never end, so remove the link."
+            )
         else:
             yield from _below(target, real, (*above, source))
 

@@ -120,8 +120,12 @@ class _Conditions(Struct, frozen=True, kw_only=True, rename="camel"):
     """`Subject` says which of these each expectation takes. The others keep their defaults."""
 
     matches: str = key("", "A pattern that must be found in it.", _PATTERN)
-    never: str = key("", "A pattern that must not be.", _UNWANTED)
-    path: str = key("", "From the workspace, or from {{home}}/.", _PATH, required=True)
+    never: str = key(
+        "",
+        "A pattern that must not be found. Unless it has a backslash, it is also tried as plain text.",
+        _UNWANTED,
+    )
+    path: str = key("", "The file, from the workspace or from {{home}}/.", _PATH, required=True)
     absent: bool = key(False, "Nothing is at that path.")
     executable: bool | None = key(None, "Whether its owner may run it. Not checked on Windows.")
     tool: str = key(
@@ -132,9 +136,12 @@ class _Conditions(Struct, frozen=True, kw_only=True, rename="camel"):
     name: str = key("", "A rule under `sideCalls` in suite.yml.", required=True)
     server: str = key("", "The server.", required=True)
     method: str = key("", "Its name in MCP, after `notifications/`.", choice(_NOTIFICATIONS), required=True)
-    event: str = key("", "As the agent names it, such as PreToolUse.", required=True)
+    event: str = key("", "The hook's event as the agent names it, such as PreToolUse.", required=True)
     decision: str = key(
-        "", "`none` leaves it to the agent. `deny` is `block`.", choice([*map(str, Decision), "deny"])
+        "",
+        "`block` or `deny` is status 2, or that answer in JSON. `none` leaves it to the agent. `error` is "
+        "another status, a timeout, or an answer that the agent refused.",
+        choice([*map(str, Decision), "deny"]),
     )
 
 
@@ -186,25 +193,47 @@ class Subject(StrEnum):
         subject._value_, subject.field, subject.bare = name, Field(shape, about), bare
         return subject
 
-    FILE = "file", either(_FILE, string=_PATH), "A file at the end.", "path"
-    RESULT = "result", _RESULT, "The result of a tool call, of the parent or a child."
-    PERMISSION = "permission", _some("tool", "times"), "The agent asks for permission."
-    HOOK = "hook", _HOOK, "A hook runs. `matches` is tried on what it says."
-    MODEL_SAW = "modelSaw", _PATTERN, "A pattern in some request to the model.", "matches"
-    MODEL_NEVER_SAW = "modelNeverSaw", _UNWANTED, "A pattern in no request to the model.", "never"
-    SAID = "said", _WORDS, "What the agent said to the user.", "matches"
+    FILE = (
+        "file",
+        either(_FILE, string=_PATH),
+        "The file exists at the end, and meets the conditions.",
+        "path",
+    )
+    RESULT = "result", _RESULT, "Some call of the agent or of a subagent has such a result."
+    PERMISSION = "permission", _some("tool", "times"), "The agent asks for permission. It needs ACP."
+    HOOK = "hook", _HOOK, "A hook runs, and decides so. `matches` is tried on what it says."
+    MODEL_SAW = (
+        "modelSaw",
+        _PATTERN,
+        "The pattern is in some request to the model. System prompts, tools and side calls count.",
+        "matches",
+    )
+    MODEL_NEVER_SAW = "modelNeverSaw", _UNWANTED, "The pattern is in no request to the model.", "never"
+    SAID = "said", _WORDS, "The agent says it to the user.", "matches"
     STOP_REASON = (
         "stopReason",
         either(_REASON, list=listing(_REASON, "must be a non-empty list", empty=False)),
-        "How the last prompt ended, or in a list, how each did.",
+        "The last prompt ends so. A list gives the end of each prompt.",
         "reasons",
     )
-    STDERR = "stderr", _WORDS, "What the agent wrote to stderr.", "matches"
-    SIDE_CALL = "sideCall", _SIDE_CALL, "A side call is made.", "name"
-    MCP_CALL = "mcpCall", _MCP_CALL, "A call to an MCP server."
-    MCP_NOTIFICATION = "mcpNotification", _MCP_NOTIFICATION, "A notification from an MCP server."
-    PROMPT_CACHE = "promptCache", choice(["holds"]), "Each request begins with all of the one before."
-    RUN = "run", shapes.COMMAND, "A command that must exit 0 in the final workspace.", "command"
+    STDERR = "stderr", _WORDS, "The agent writes it to stderr.", "matches"
+    SIDE_CALL = "sideCall", _SIDE_CALL, "The agent makes that side call.", "name"
+    MCP_CALL = "mcpCall", _MCP_CALL, "That MCP server gets such a call."
+    MCP_NOTIFICATION = "mcpNotification", _MCP_NOTIFICATION, "That MCP server sends such a notification."
+    PROMPT_CACHE = (
+        "promptCache",
+        choice(["holds"]),
+        "Each request begins with all of the one before, so that a provider can cache it.",
+    )
+    RUN = (
+        "run",
+        shapes.COMMAND,
+        (
+            "The command exits 0 in the final workspace. It runs last, with the agent's environment, and "
+            "cannot change the evidence."
+        ),
+        "command",
+    )
 
 
 _AGENTS = either(COMPOSITIONS, string=shapes.NAME)

@@ -131,17 +131,22 @@ class Manifest(Struct, frozen=True, rename="camel"):
     scenario: str | None = key(None, "The folder's name, repeated.", shapes.NAME, before="profile")
     composition: str = key("default", "The agent's entry in suite.yml.", shapes.NAME)
     compositions: tuple[str, ...] = key(
-        (), "Several entries, in place of `composition`. Each runs the scenario, as KEY@NAME.", COMPOSITIONS
+        (),
+        "Several entries, in place of `composition`. Each runs the scenario, and stores its evidence, as "
+        "KEY@NAME.",
+        COMPOSITIONS,
     )
     answers: Literal["allow", "reject"] | None = key(
         None, "What each request for permission gets, once, if the scenario has no answer to it."
     )
     recording: str = key(
-        "authored", "Only a `live` scenario is recorded again.", choice(["live", "authored"])
+        "authored",
+        "Whether the replies came from a real model or were written. Only a `live` scenario is recorded.",
+        choice(["live", "authored"]),
     )
     pin: bool = key(
         False,
-        "This scenario supplies the request header, prompt and tools of its class.",
+        "This scenario stores those for its class. Each class has exactly one pin.",
         _FLAG,
         at="header.pin",
     )
@@ -153,32 +158,41 @@ class Manifest(Struct, frozen=True, rename="camel"):
     )
     header_class: str = key(
         "default",
-        "Scenarios whose requests have one header share a class, such as `default`.",
+        "Scenarios of one agent that send the same settings, system prompt and tools share a class. "
+        "Without `header`, it is `default`.",
         shapes.NAME,
         at="header.class",
         required=True,
     )
     system_prompt_source: str | None = key(
-        None, "Another pin, whose prompt sidecar this pin shares.", _SOURCE, at="header.systemPromptSource"
+        None,
+        "Another pin that must always have the same prompt, by key or by a name in this folder. It must "
+        "hold the file itself, and have the same `promptChanges`.",
+        _SOURCE,
+        at="header.systemPromptSource",
     )
     tool_schemas_source: str | None = key(
         None,
-        "Another pin, whose tool-schema sidecar this pin shares.",
+        "Another pin that must always have the same tools. It must hold the file itself, and have the "
+        "same `changes`.",
         _SOURCE,
         at="header.toolSchemasSource",
     )
     child_system_prompts: tuple[int, ...] = key(
-        (), "The children that have a prompt sidecar of their own.", _CHILDREN, at="header.childSystemPrompts"
+        (),
+        "The subagents that have a system prompt of their own, counted from 1.",
+        _CHILDREN,
+        at="header.childSystemPrompts",
     )
     child_tool_schemas: tuple[int, ...] = key(
         (),
-        "The children that have a tool-schema sidecar of their own.",
+        "The subagents that have tools of their own.",
         _CHILDREN,
         at="header.childToolSchemas",
     )
     child_settings: tuple[int, ...] = key(
         (),
-        "The children whose request settings differ from the class's.",
+        "The subagents that have settings of their own, such as another model.",
         _CHILDREN,
         at="header.childSettings",
     )
@@ -189,21 +203,29 @@ class Manifest(Struct, frozen=True, rename="camel"):
         at="replay.override",
         required=True,
     )
-    platform: str | None = key(None, "The host that the scenario needs.", choice(PLATFORMS))
+    platform: str | None = key(
+        None,
+        "The host that the scenario needs: Linux or macOS, or one where `pwsh` starts. Any other skips it.",
+        choice(PLATFORMS),
+    )
     permission: str | None = key(None, "Replaces the composition's `permission`.", choice(PERMISSIONS))
     environment: Mapping[str, str] = key({}, "Variables added to the agent's environment.", _ENVIRONMENT)
     workspace_final: bool = key(
-        False, "Compare the final workspace with workspace.expected/.", _FLAG, at="workspace.final"
+        False,
+        "Compare the final files with workspace.expected/. Without it, a changed file is a warning.",
+        _FLAG,
+        at="workspace.final",
     )
     workspace_parent: str | None = key(
         None,
-        "Run outside the system's temporary folder.",
+        "Run outside the system's temporary folder, which an agent's own sandbox leaves writable.",
         choice(["outside-temp"], "must equal outside-temp"),
         at="workspace.parent",
     )
     workspace_setup: str | None = key(
         None,
-        "`git`, or a routine from `setups`, run before the agent starts.",
+        "A name under `setups`, which runs before the agent starts. The built-in `git` makes a repository "
+        "on `main`, with one commit and fixed hashes.",
         shapes.NAME,
         at="workspace.setup",
     )
@@ -222,13 +244,16 @@ class Manifest(Struct, frozen=True, rename="camel"):
     )
     session_source: str | None = key(
         None,
-        "Another scenario's parent fixture, as a path from this folder.",
+        "The parent's log in another scenario, as a path from this folder. An acp scenario cannot borrow, "
+        "and nothing can borrow from a borrower.",
         _POSIX_PATH,
         at="session.source",
         required=True,
     )
     lenient: bool = key(
-        False, "The script copes with retries and unused replies, and the agent must recover.", _FLAG
+        False,
+        "The script copes with retries and unused replies, and the agent is held to the rules of recovery.",
+        _FLAG,
     )
     allow_tool_errors: tuple[str, ...] = key(
         (),
@@ -236,7 +261,9 @@ class Manifest(Struct, frozen=True, rename="camel"):
         listing(choice(list(dsh.REFUSED_CODES))),
     )
     allow_calls: tuple[str, ...] = key(
-        (), "Tools that the model is meant to call though not offered, or in the wrong form."
+        (),
+        "Tools that the model is meant to call though they are not offered, or with wrong arguments. Any "
+        "other such call gets a warning.",
     )
     allow_side_calls: bool = key(False, "A call that looks like a side call is meant to take a reply.", _FLAG)
     retained_version: int | None = key(
@@ -258,7 +285,7 @@ def manifest_shape() -> Shape:
     given = _section("input", _unique_ids).where(
         bool, "must declare task or attachments", "Add one, or remove `input`.", minProperties=1
     )
-    coverage = Field(_COVERAGE, "What the old fixture is kept to exercise.", True)
+    coverage = Field(_COVERAGE, "Labels for what the old log is kept to exercise.", True)
     fields = {"version": Field(shapes.exactly(1, "must equal 1"), "The manifest format, which is 1.", True)}
     fields |= fields_of(
         Manifest,

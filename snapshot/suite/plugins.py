@@ -38,6 +38,11 @@ DIALECTS = tuple(_LAYOUTS)
 _COMPONENTS = ("hooks", "skills", "commands", "agents", ".mcp.json", "SKILL.md")
 
 
+def has_manifest(folder: Path, dialect: Dialect | None) -> bool:
+    """Whether the folder says that it is a plugin for that agent."""
+    return dialect in _LAYOUTS and (folder / _LAYOUTS[dialect].manifest).is_file()
+
+
 def installed(composition: Composition, root: Path) -> Composition:
     """With its plugins, and their servers among its own. A faulty one is left for `require` to report."""
     for source in composition.plugin_sources:

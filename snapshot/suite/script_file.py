@@ -20,14 +20,17 @@ CALL = {
     **verbs.FIELDS,
     "arguments": Field(
         either(shapes.MAPPING, string=TEXT, list=listing(TEXT, _SOME, empty=False)),
-        "Its arguments: a mapping, or the very text that the model writes.",
+        "The call's arguments: a mapping, or the very text that the model writes, which may be broken JSON.",
     ),
-    "input": Field(_PIECES, "The text for a free-form tool."),
+    "input": Field(
+        _PIECES, "The text for a free-form tool, such as Codex's `exec`, in place of `arguments`."
+    ),
     "namespace": Field(filled(), "The namespace that the request offers the tool in."),
     "id": Field(filled(), "The call's id. Default: call_1, call_2 and so on."),
     "answer": Field(
         either(_KIND, list=listing(_KIND, _SOME, empty=False)),
-        "The answer to this call's permission request, which must come.",
+        "The answer to this call's request for permission, which must come unless a hook blocks the call. "
+        "With `pending`, the user cancels the turn instead. A list answers several requests.",
     ),
     "returns": Field(
         either(stubs.ANSWER, list=listing(stubs.ANSWER, _SOME, empty=False)),
@@ -114,13 +117,28 @@ _REPLY = {
         listing(record(CALL, _names_its_tool, _one_form), _SOME, empty=False),
         "Several calls, each with the keys from `tool` to `returns`.",
     ),
-    "usage": Field(record(_USAGE), "The token counts that the provider reports."),
-    "finish": Field(choice(["stop", "tool-calls", "max-tokens"]), "Why the reply ends."),
-    "error": Field(either(record(_ERROR, _says_how), string=choice(_WORDS)), "How the provider fails."),
-    "hang": Field(_TRUE, "The stream stays open, and the client cancels once this has arrived."),
+    "usage": Field(
+        record(_USAGE),
+        "The token counts that the provider reports. By default they start at 100, and grow by 3 with "
+        "each reply.",
+    ),
+    "finish": Field(
+        choice(["stop", "tool-calls", "max-tokens"]), "Why the reply ends. Only `max-tokens` needs saying."
+    ),
+    "error": Field(
+        either(record(_ERROR, _says_how), string=choice(_WORDS)),
+        "How the provider fails. It needs a `code` or a `status`, and a `message` or a `body`. After a "
+        "`text`, it comes inside the stream.",
+    ),
+    "hang": Field(
+        _TRUE,
+        "The stream stays open, and the user cancels once the agent has passed the text on. Give no text "
+        "to an agent that holds it back, or each run waits 10 s.",
+    ),
     "cancel": Field(shapes.BOOLEAN, "Beside `hang`, false leaves the cancel to a step or to the agent."),
     "chunks": Field(
-        listing(shapes.MAPPING.also(_can_be_served)), "The whole stream, where no other key can say it."
+        listing(shapes.MAPPING.also(_can_be_served)),
+        "The whole stream, served as it is, where no other key can say it.",
     ),
 }
 _CONTENT = {"reasoning", "text", *_NAMES_A_CALL, "calls"}
@@ -187,15 +205,16 @@ FIELDS = {
     **_REPLY,
     "step": Field(
         either(steps.STEP, string=TEXT.also(_named_step, enum=list(steps.OPS))),
-        "Any step of input.json, or the name of one that needs no field.",
+        "A step, or the name of one that needs no field. `initialize` and `newSession` are implied.",
     ),
     "elicitation": Field(
-        either(steps.ELICITED, string=steps.ACTION), "The user's answer to the agent's next question."
+        either(steps.ELICITED, string=steps.ACTION),
+        "The user's answer to the agent's next question. `clientCapabilities` must offer elicitation.",
     ),
     "title": Field(filled(), "The reply to a side call that has `replay: title`."),
     "child": Field(
         _entries({"prompt": Field(filled(), "What the child was asked, by which it is known."), **_REPLY}),
-        "The replies that a child gets at this point, after the `prompt` by which it is known.",
+        "The replies that a new subagent gets at this point, after the `prompt` by which it is known.",
     ),
     "role": Field(count(1), "Beside `child`: its number, to go on with an earlier one."),
 }

@@ -51,7 +51,12 @@ class McpServer(Struct, frozen=True, rename="camel"):
     )
     install: Install | None = key(None, "A pinned package that has that program, as for an agent.", _INSTALL)
     env: Mapping[str, str] = key({}, "Variables added to its environment.", shapes.VARIABLES)
-    url: str = key("", "A Streamable HTTP endpoint.", _URL)
+    url: str = key(
+        "",
+        "A Streamable HTTP endpoint. Beside `command`, the suite starts the server first, and {{port}} is "
+        "a free port. Alone, every replay really calls it.",
+        _URL,
+    )
     headers: Mapping[str, str] = key(
         {}, "Headers that the agent is to send.", table(shapes.HEADER_NAME, shapes.HEADER_VALUE)
     )
@@ -183,12 +188,18 @@ class McpConventions(Struct, frozen=True, rename="camel"):
     replace: str = key(
         "[^A-Za-z0-9_-]", "A pattern for what the agent turns into `_` in those names.", shapes.PATTERN
     )
-    shorten: Shortening | None = key(None, "How it marks a name that it had to alter or cut.")
+    shorten: Shortening | None = key(
+        None, "How it marks a name that it had to alter or cut: as dsh, Qwen Code or Gemini CLI does."
+    )
     args: Mapping[str, tuple[str, ...]] = key(
         {}, "Arguments added for each profile, if there are servers.", ARGS_BY_PROFILE
     )
     url_key: str = key("url", "The key of an HTTP server's address in {{mcpConfig}}.")
-    lazy: bool = key(False, "The agent connects only once it has a prompt.")
+    lazy: bool = key(
+        False,
+        "The agent connects only once it has a prompt. Otherwise the prompt waits until every server has "
+        "listed its tools.",
+    )
     aliases: Mapping[str, str] = field(default_factory=dict)  # what it calls the servers of plugins
 
     def _spelled(self, template: str, tool: McpTool) -> str:

@@ -68,10 +68,11 @@ class Op(StrEnum):
         "Send a prompt and cancel it while it runs.",
         *("text", "waitForFile", "waitForText", "waitForCommand"),
     )
-    CANCEL = "cancel", "Send `session/cancel`.", "waitForFile"
+    CANCEL = "cancel", "Send `session/cancel`. Follow it with `waitForTurnEnd`.", "waitForFile"
     KILL = (
         "kill",
-        "Kill the agent and start it again. After a turn with a cancel, it takes the cancel's place.",
+        "Kill the agent, start it again in the same home, and send `initialize`. After a turn with a "
+        "cancel, it takes the cancel's place.",
     )
     WAIT_FOR_TURN_START = "waitForTurnStart", "Wait until the log has an open turn.", "minimumTurn", _TIMED
     WAIT_FOR_TURN_END = "waitForTurnEnd", "Wait until the log's last turn is closed.", _TIMED
@@ -118,7 +119,9 @@ class Step(Struct, frozen=True, rename="camel"):
     content: list[JsonObject] | None = key(
         None, "ACP content blocks, sent unchanged.", listing(BLOCK), required=True
     )
-    additional_directories: list[str] | None = key(None, "More folders to ask for.", listing(TEXT))
+    additional_directories: list[str] | None = key(
+        None, "More folders to ask for, in the workspace or under {{home}}/.", listing(TEXT)
+    )
     session: int = key(0, "Which session, counted as they were started. Default: the current one.", count(1))
     method_id: str = key("", "One of the agent's `authMethods`.", required=True)
     mode_id: str = key("", "The mode's id.", required=True)
@@ -224,8 +227,15 @@ INPUT = record(
             "What the client does, in order.",
             True,
         ),
-        "permissionAnswers": Field(listing(_ANSWER), "Answers to the agent's permission requests, in order."),
-        "elicitationAnswers": Field(listing(ELICITED), "Answers to the agent's questions, in order."),
+        "permissionAnswers": Field(
+            listing(_ANSWER),
+            "Answers to the agent's requests for permission, in order. With none left, the manifest's "
+            "`answers` decides, or else the request is cancelled. One left over is a warning.",
+        ),
+        "elicitationAnswers": Field(
+            listing(ELICITED),
+            "Answers to the agent's questions, in order. Each must be used, and fit its form.",
+        ),
     },
     _check_order,
 )

@@ -63,7 +63,12 @@ class StubTool(
     execution: JsonObject | None = key(None, "Whether it runs as a task.")
     meta: JsonObject | None = key(None, "Anything else.")
     after: str = key("", "Another tool. This one is listed only once that has been called.")
-    answers: tuple[Json, ...] = key((), "What its calls get, in order. Each must be used.", listing(ANSWER))
+    answers: tuple[Json, ...] = key(
+        (),
+        "What its calls get in every scenario, in order, and before any `returns` of a script. Each must "
+        "be used.",
+        listing(ANSWER),
+    )
 
 
 def _names_fit(tools: list[JsonObject], place: KeyPath) -> Iterator[Problem]:

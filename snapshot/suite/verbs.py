@@ -162,7 +162,12 @@ FIELDS = {
         record(
             {
                 "path": _PATH,
-                "old": Field(_TEXT_TO_FIND, "Text that stands in it once.", True),
+                "old": Field(
+                    _TEXT_TO_FIND,
+                    "Text that stands in it once. For an agent that edits by patch, give whole lines if "
+                    "a command has changed the file.",
+                    True,
+                ),
                 "new": Field(TEXT, "What takes its place.", True),
             }
         ),

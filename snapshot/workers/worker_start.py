@@ -84,7 +84,7 @@ def boot() -> None:
                 signal.raise_signal(-status)  # so that the pool sees how the worker ended
             os._exit(status)
         process_tree.end_with_parent()
-    gc.disable()  # importing makes many objects and no garbage; see docs/performance.md
+    gc.disable()  # importing makes many objects and no garbage
     from snapshot.workers import worker
 
     gc.freeze()

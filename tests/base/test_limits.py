@@ -56,7 +56,7 @@ def test_a_pattern_that_runs_away_is_stopped(monkeypatch):
 
 
 def test_the_documented_limits_are_the_real_ones():
-    page = (Path(__file__).parents[2] / "docs/guarantees.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/limits.md").read_text(encoding="utf-8")
     documented = dict(re.findall(r"^\| `([A-Z_]+)` \| ([^|]+) \|", page, re.MULTILINE))
     spell = {"BYTES": limits.size, "SECONDS": "{:g} s".format}
 

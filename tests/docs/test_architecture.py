@@ -6,16 +6,17 @@ import shutil
 
 import pytest
 
+from tests.support import manual
 from tests.support.project import ROOT, Project
 
 PAGE = (ROOT / "docs/architecture.md").read_text("utf-8")
 SOURCE = {path.relative_to(ROOT / "snapshot").as_posix(): path for path in (ROOT / "snapshot").rglob("*.py")}
 
 
-def follow_the_recipes(copy):
+def follow_the_recipes(copy, page=PAGE):
     """Each block opens with its file. In a diff, `+` goes after the line before it, and `-` is replaced."""
     touched = []
-    for language, name, body in re.findall(r"```(python|diff)\n# (\S+)\n(.*?)```", PAGE, re.DOTALL):
+    for language, name, body in re.findall(r"```(python|diff)\n# (\S+)\n(.*?)```", page, re.DOTALL):
         text = body
         if language == "diff":
             text, lines = (copy / name).read_text("utf-8"), body.splitlines(keepends=True)
@@ -57,6 +58,15 @@ def test_a_profile_and_a_kind_of_evidence_are_added_as_the_page_says(tmp_path):
     answer.unlink()
     assert "answer.expected.json is missing" in run("check").output
     assert "must be headless, sdk, acp, or web" in project.run("check").output  # without the recipes
+
+
+def test_the_first_change_of_the_contributors_guide_works(tmp_path):
+    for folder in ("snapshot", "examples/own-agent"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    page = manual.read("CONTRIBUTING.md")
+
+    assert follow_the_recipes(tmp_path, page) == ["snapshot/commands/explore/kinds.py"]
+    manual.follow(page, tmp_path, PYTHONPATH=str(tmp_path))
 
 
 def holding(pattern):

@@ -1,4 +1,4 @@
-"""Whatever docs/compatibility.md lists must exist. The code may have more."""
+"""Whatever promised.yml lists must exist, and the suites that releases have stored must open."""
 
 import json
 import re
@@ -8,6 +8,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+import yaml
 
 import snapshot
 from snapshot import api, transcript
@@ -24,26 +25,17 @@ from tests.support.shell import output_of
 
 pytestmark = pytest.mark.usefixtures("warm_workers")
 
-PAGE = (ROOT / "docs/compatibility.md").read_text(encoding="utf-8")
+PROMISED = yaml.safe_load(Path(__file__).with_name("promised.yml").read_bytes())
 STORED = Path(__file__).with_name("stored")
 
 
-def rows(title):
-    """The names in each row of a section's table, by its first cell."""
-    section = PAGE.split(f"\n## {title}\n")[1].split("\n## ")[0]
-    lines = [line.strip("| ").split("|", 1) for line in section.splitlines() if line.startswith("|")][2:]
-    return {re.sub(r"\(.*|[`\[\]]", "", first).strip(): re.findall("`(.+?)`", rest) for first, rest in lines}
-
-
 def missing(label, present):
-    promised = (rows("Names") | rows("File formats"))[label]
-    assert promised
-    return [name for name in promised if name not in present]
+    return [name for name in PROMISED["names"][label] if name not in present]
 
 
 def test_commands_and_flags():
     tasks = {task.name: {f.value if f.positional else f.name for f in task.flags} for task in TASKS}
-    promised = rows("Commands")
+    promised = PROMISED["commands"]
 
     assert set(promised) == set(tasks)
     assert {name: flags for name in tasks if (flags := set(promised[name]) - tasks[name])} == {}
@@ -52,7 +44,7 @@ def test_commands_and_flags():
 def test_exit_statuses():
     statuses = [command.EXIT_STATUS["passed"], command.EXIT_STATUS["failed"], command.NOTHING_RAN]
 
-    assert list(map(int, rows("Exit status"))) == [*statuses, command.EXIT_STATUS["interrupted"]]
+    assert [*statuses, command.EXIT_STATUS["interrupted"]] == [0, 1, 2, 130]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +86,7 @@ def test_pytest_options(tmp_path):
 
 
 def test_the_cache_variable(monkeypatch, tmp_path):
-    monkeypatch.setenv(*rows("Names")["Environment"], str(tmp_path))
+    monkeypatch.setenv(*PROMISED["names"]["Environment"], str(tmp_path))
 
     assert cache.root() == tmp_path
 

@@ -23,10 +23,6 @@ def written(project):
     return project.folder / ".github/workflows/snapshot.yml"
 
 
-def test_the_page_shows_the_workflow_that_init_writes(written):
-    assert f"```yaml\n{written.read_text()}```\n" in (ROOT / "docs/ci.md").read_text(encoding="utf-8")
-
-
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
 def test_the_workflows_pass_actionlint(written):
     output_of("actionlint", written, *OWN, cwd=ROOT)

@@ -1,13 +1,10 @@
-"""The table of rules, and the page that is made from it."""
+"""The table of rules."""
 
 import re
 
-from snapshot.cli.reference import rules_page
 from snapshot.rulebook import RULES, acp, provider, work
 from snapshot.rulebook.rule import Rule
 from tests.support.project import ROOT
-
-PAGE = (ROOT / "docs/rules.md").read_text(encoding="utf-8")
 
 
 def declared(*modules):
@@ -21,11 +18,6 @@ def test_each_rule_has_an_id_of_its_own_and_says_whom_it_harms_and_where_it_is_f
         assert rule.harm.endswith("."), rule.id
         assert all(rule.basis(wire).source for wire in rule.wires or [""]), rule.id
         assert bool(rule.wires) != bool(re.match("(acp|edit|mcp|turn)-", rule.id)), rule.id
-
-
-def test_the_page_is_current_and_names_every_rule():
-    assert rules_page(PAGE) == PAGE, "run `invoke fixtures`"
-    assert [name for name in RULES if f"`{name}`" not in PAGE] == []
 
 
 def test_each_rule_of_an_agents_own_work_has_a_test():

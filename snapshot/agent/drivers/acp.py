@@ -37,7 +37,9 @@ async def prompt(client: Client, step: Step) -> None:
 
 async def prompt_expect_error(client: Client, step: Step) -> None:
     if "error" not in await client.prompt(step.blocks):
-        raise AgentError("expected the prompt to fail but it succeeded")
+        raise AgentError(
+            "expected the prompt to fail but it succeeded", "If it should now succeed, use the step `prompt`."
+        )
 
 
 async def prompt_and_wait(client: Client, step: Step) -> None:
@@ -253,4 +255,7 @@ async def _end(client: Client, script: InputScript) -> None:
     await peer.drain()
     if late := peer.process.unread.strip():
         line = clip(late.partition(b"\n")[0].decode(errors="replace"), 300)
-        raise OutputError(f"the agent wrote to stdout after its reply to session/close: {dumps(line)}")
+        raise OutputError(
+            f"the agent wrote to stdout after its reply to session/close: {dumps(line)}",
+            "Have it send a session's last update before that reply.",
+        )

@@ -165,4 +165,7 @@ class DriverContext:
                 "if that is meant, list them under `mayOutlive` in suite.yml"
             )
         if ended.status and not any_status:
-            raise CrashError(f"the agent {how_it_ended(ended.status)} when it was asked to stop")
+            raise CrashError(
+                f"the agent {how_it_ended(ended.status)} when it was asked to stop",
+                "Have it finish its work and exit with status 0 once its stdin closes.",
+            )

@@ -48,4 +48,7 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
         failed = {"kind": "error", "error": {"code": "EXIT", "message": f"exit status {process.status}"}}
         context.wire.end_turn(failed if process.status else {"kind": "completed"})
     elif not context.logs():
-        raise AgentError(f"the agent exited with status {process.status} and left no session log")
+        raise AgentError(
+            f"the agent exited with status {process.status} and left no session log",
+            "Read its stderr. If it keeps no log of its own, write `log: wire` in suite.yml.",
+        )

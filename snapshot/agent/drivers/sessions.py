@@ -90,7 +90,10 @@ async def new_expect_error(client: Client, step: Step) -> None:
     folders = step.additional_directories
     more = {} if folders is None else {"additionalDirectories": folders}
     if "error" not in await client.peer.request("session/new", {**_workspace(client), **more}):
-        raise AgentError("expected session/new to be rejected but it succeeded")
+        raise AgentError(
+            "expected session/new to be rejected but it succeeded",
+            "If it should now succeed, use the step `newSession`.",
+        )
 
 
 def _chosen(client: Client, step: Step) -> str:

@@ -34,7 +34,8 @@ async def drive(context: DriverContext, process: AgentProcess) -> None:
     asked = [[t for m in messages.typed(log.events) if (t := _joined(m.get("content")))] for log in roots]
     if asked.count(prompts) != 1:
         raise AgentError(
-            f"Web replay fixture {context.case.hints.fixture_owner} must match one live root session"
+            f"Web replay fixture {context.case.hints.fixture_owner} must match one live root session",
+            "Exactly one session must log the scenario's prompts. If the change is meant, record it again.",
         )
 
 
@@ -99,7 +100,10 @@ async def _ask(
                     await _call(client, "session/prompt", {**ids, "mode": "queue", "content": content})
                 await turns.await_turn(context, turn, events)
     except httpx.HTTPError as error:
-        raise AgentError(f"the agent's web server failed: {error or type(error).__name__}") from None
+        raise AgentError(
+            f"the agent's web server failed: {error or type(error).__name__}",
+            "Check `args.web` in suite.yml.",
+        ) from None
     await turns.await_trailing(context, events)
 
 

@@ -40,12 +40,21 @@ async def start(server: Server, launcher: Launcher, network: Network) -> ServerP
             hint = "Pass it {{port}} in `command` or `env`."
             raise ServerError(f"was not listening at its `url` after {START_SECONDS} s", hint)
         await process.wait(0.02)
-    raise ServerError(f"{await process.ending()} before it listened")
+    raise ServerError(
+        f"{await process.ending()} before it listened",
+        "Check its `command`. A relative path must begin with {{suite}}/.",
+    )
 
 
 async def watch(server: Server, process: ServerProcess) -> None:
     await process.exited.wait()
-    server.report(server.failure(ServerError(f"{await process.ending()}{server.doing}")))
+    server.report(
+        server.failure(
+            ServerError(
+                f"{await process.ending()}{server.doing}", "A server must run until the scenario ends."
+            )
+        )
+    )
 
 
 class HttpTap:

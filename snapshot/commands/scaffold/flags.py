@@ -9,7 +9,7 @@ from pathlib import Path
 from snapshot.base.errors import UsageError
 from snapshot.base.shapes import NAME, filled
 from snapshot.base.text import clip
-from snapshot.planning.flags import fitting, flag
+from snapshot.planning.flags import UNLISTED, fitting, flag
 from snapshot.planning.options import preset_name
 from snapshot.suite import layers, profiles
 from snapshot.suite.composition import PERMISSIONS
@@ -99,7 +99,7 @@ class NewFlags:
         "DIR",
         "The agent starts with what git would take from this folder, or with this git revision.",
     )
-    final: bool = flag(False, "", "Always so: the files that the agent leaves are compared.")
+    final: bool = flag(False, "", UNLISTED)
     permission: str = flag(
         "",
         "MODE",

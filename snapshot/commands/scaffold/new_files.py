@@ -12,8 +12,8 @@ from snapshot.base import files
 from snapshot.base.jsonio import Json
 from snapshot.base.yamlio import UNMEANT_ESCAPE
 from snapshot.planning.options import Options
+from snapshot.suite.schemas import SCHEMAS
 
-SCHEMAS = ".schemas"
 TEMPLATES = Path(__file__).with_name("templates")
 
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_./-]*")

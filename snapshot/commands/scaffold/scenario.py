@@ -219,7 +219,9 @@ def _loaded(request: NewFlags) -> list[Scenario]:
         suite = discover.load_suite(request.root)
         made = [one for one in suite.scenarios.values() if one.source == request.key]
         if not made:
-            raise UsageError("no scenario is looked for in a folder of that name, or behind a link")
+            raise UsageError(
+                "no scenario is looked for in a folder of that name, or behind a link", "Choose another name."
+            )
         for scenario in made:
             if faults := guards.check_inputs(suite, scenario, Tree(suite.root), request.mode):
                 raise UsageError(listed(faults))
@@ -244,7 +246,10 @@ def _repository_note(request: NewFlags, scenario: Scenario) -> list[str]:
 
 
 def _pin_note(made: list[Scenario]) -> list[str]:
-    return [f"note: it pins the header class {one.manifest.header_class}" for one in made if one.is_pin][:1]
+    meaning = "so it stores the agent's prompt and tools for later scenarios too"
+    return [
+        f"note: it pins the header class {one.manifest.header_class}, {meaning}" for one in made if one.is_pin
+    ][:1]
 
 
 def _next_command(request: NewFlags, made: list[Scenario], suite: Suite) -> str:

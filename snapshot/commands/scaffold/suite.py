@@ -9,11 +9,12 @@ from snapshot.base.errors import FormatError, UsageError
 from snapshot.base.jsonio import strings
 from snapshot.commands.scaffold import command_line, new_files, scenario, server_entry
 from snapshot.commands.scaffold.flags import USUAL_AGENTS, InitFlags, NewFlags
-from snapshot.commands.scaffold.new_files import SCHEMAS, command
+from snapshot.commands.scaffold.new_files import command
 from snapshot.evidence import leaks
 from snapshot.planning.options import the_presets
-from snapshot.suite import config, schemas
+from snapshot.suite import config, layers, plugins, schemas
 from snapshot.suite.profiles import PROFILES
+from snapshot.suite.schemas import SCHEMAS
 
 NOXFILE = Path("noxfile.py")
 WORKFLOW = Path(".github", "workflows", "snapshot.yml")
@@ -91,7 +92,15 @@ def _suite_file(request: InitFlags) -> bytes:
         )
     else:
         preset = "".join(presets)
-        data = new_files.render("suite.yml", preset=preset, launch=launch, project=project, schemas=SCHEMAS)
+        dialect = layers.preset(preset).get("dialect") if preset and not launch else None
+        data = new_files.render(
+            "suite.yml",
+            preset=preset,
+            launch=launch,
+            project=project,
+            is_plugin=bool(project) and plugins.has_manifest(here, dialect),
+            schemas=SCHEMAS,
+        )
     try:
         config.parse_config(yamlio.parse(data.decode(), config.SUITE_FILE))
     except FormatError as error:

@@ -3,7 +3,9 @@
 A schema accepts every valid file. It cannot know what depends on other files or on a preset's content.
 """
 
-from snapshot.base import jsonio
+from pathlib import Path
+
+from snapshot.base import files, jsonio
 from snapshot.base.jsonio import JsonObject
 from snapshot.suite.config import composition_shape, suite_shape
 from snapshot.suite.expectations import EXPECT
@@ -11,6 +13,8 @@ from snapshot.suite.layers import preset_names
 from snapshot.suite.manifest import manifest_shape
 from snapshot.suite.script_file import SCRIPT
 from snapshot.suite.steps import INPUT
+
+SCHEMAS = ".schemas"  # in a suite, where `init` copies them
 
 _DRAFT = "http://json-schema.org/draft-07/schema#"  # the one that editors support best
 _NEEDS_THE_WHOLE = ("required", "minProperties", "maxProperties")
@@ -30,6 +34,19 @@ def generated() -> dict[str, str]:
         "expect": {"title": "expect.yml: what a scenario must show", **EXPECT.schema},
     }
     return {f"{name}.schema.json": jsonio.pretty({"$schema": _DRAFT, **s}) for name, s in schemas.items()}
+
+
+def renew(root: Path) -> None:
+    """Bring a suite's copies up to this release, or an editor would mark its new keys as errors."""
+    folder = root / SCHEMAS
+    for name, text in generated().items() if folder.is_dir() and not files.is_link(folder) else ():
+        path = folder / name
+        if path.is_file() and not files.is_link(path) and not _says(path, text):
+            files.write_whole(path, text.encode())
+
+
+def _says(path: Path, text: str) -> bool:
+    return path.read_bytes().splitlines() == text.encode().splitlines()  # a checkout may give it CRLF
 
 
 def _composition(whole: JsonObject) -> JsonObject:

@@ -24,7 +24,10 @@ def test_a_composition_allows_just_what_it_names(anyone):
         "write": [],
         "ports": [port],
     }
-    assert f"1 scenario ran confined, with reading {anyone.secret}, port {port} allowed" in anyone.ran.output
+    assert (
+        f"1 scenario ran confined, and could also read {anyone.secret} and reach port {port}"
+        in anyone.ran.output
+    )
 
     anyone.configure(allow={"read": ["../outside"]})
     assert anyone.could() == ITS_OWN | {"read outside"}
@@ -285,4 +288,4 @@ def test_init_writes_a_suite_that_runs_the_projects_agent_confined(site):
         "on",
         [str(site.folder)],
     )
-    assert "confined, with reading" in (site.out / "report.html").read_text()
+    assert "confined, and could also read" in (site.out / "report.html").read_text()

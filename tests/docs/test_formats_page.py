@@ -1,4 +1,4 @@
-"""The examples in docs/sessions.md."""
+"""The examples in docs/reference/formats.md."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ from snapshot.formats.places import Places, mangled
 from tests.formats.samples import deltas
 from tests.formats.test_facts import host
 
-PAGE = (Path(__file__).parents[2] / "docs/sessions.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/formats.md").read_text("utf-8")
 
 
 def fenced(language):
