@@ -206,7 +206,8 @@ def accept(**given: Any) -> RunStatus:
     """Store the last run's actual output as the new evidence.
 
     Takes the scenarios that failed by differing, workspace.expected/ included. If causes are chosen, it
-    stores only the files in which every difference is accepted.
+    stores only the files in which every difference is accepted. With nothing else to take, it stores any
+    finished recording that is waiting, which runs that scenario's agent.
     """
     return _run(api.accept, given)
 

@@ -239,7 +239,7 @@ class Composition(Struct, frozen=True, rename="camel", dict=True):
     env: Mapping[str, str] = key({}, "Variables added to the agent's environment.", shapes.VARIABLES)
     pass_env: tuple[str, ...] = key(
         (),
-        "Variables of yours that the agent may see. Their values are not stored. Proxy variables and "
+        "Variables of yours that the agent may see. Their values are stored as tokens. Proxy variables and "
         "`upstream.keyEnv` are refused.",
         listing(shapes.VARIABLE),
     )

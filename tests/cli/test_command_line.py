@@ -55,9 +55,8 @@ def test_help_describes_each_task_and_flag(cli, task):
     assert text == cli.ok("--help", task.name)
     assert task.description.partition("\n")[0].endswith(".")
     assert f"\n  {task.name} " in cli.ok("-h")
-    assert all(
-        (f"\n  {flag.value}: " if flag.positional else f"\n  {flag.name} ") in text for flag in task.flags
-    )
+    shown = [one for one in task.flags if f"\n  {f'{one.value}:' if one.positional else one.name} " in text]
+    assert shown == [one for one in task.flags if one.help]
     assert max(map(len, text.splitlines())) <= 110
 
 

@@ -240,3 +240,39 @@ def test_with_several_presets_a_scenario_is_in_one_class_in_all_of_them(cli):
     pins = {key: one.pin.key for key, one in discover.load_suite(Path("scenarios")).scenarios.items()}
 
     assert pins == {key: key for key in ("acp/both@dsh", "acp/both@gemini", "acp/first")}
+
+
+@pytest.mark.parametrize(
+    ("preset", "manifest", "plugins"),
+    [
+        ("claude", ".claude-plugin/plugin.json", ["mine"]),
+        ("gemini", "gemini-extension.json", ["mine"]),
+        ("gemini", ".claude-plugin/plugin.json", []),
+        ("dsh", "gemini-extension.json", []),
+    ],
+)
+def test_in_a_plugins_folder_the_suite_installs_it_if_the_agent_can(cli, preset, manifest, plugins):
+    Path(manifest).parent.mkdir(exist_ok=True)
+    Path(manifest).write_text('{"name": "mine"}')
+
+    cli.ok("init", "--preset", preset, "--suite", "tests/agent")
+
+    assert [one.name for one in composition("tests/agent").plugins] == plugins
+    assert composition("tests/agent").stores_all == (not plugins)
+
+
+def test_refresh_renews_stale_schemas_and_follows_no_link(played):
+    played.tell("one", "[prompt: Hi., Hello.]")
+    played.run("init").passed()
+    folder, outside = played.suite / ".schemas", played.folder / "outside"
+    stale, windows, linked = (folder / f"{name}.schema.json" for name in ("suite", "script", "expect"))
+    current, with_crlf = stale.read_bytes(), windows.read_bytes().replace(b"\n", b"\r\n")
+    stale.write_text("{}")
+    windows.write_bytes(with_crlf)
+    outside.write_text("mine")
+    linked.unlink()
+    linked.symlink_to(outside)
+
+    played.run("refresh").passed()
+
+    assert (stale.read_bytes(), windows.read_bytes(), linked.read_text()) == (current, with_crlf, "mine")
