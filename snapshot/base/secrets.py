@@ -22,6 +22,9 @@ _SHAPES = {
     "an AWS access key": r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
     "a GitHub token": r"(?:gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{40,})",
     "a Slack token": r"xox[abprs]-[A-Za-z0-9-]{20,}",
+    "a GitLab token": r"glpat-[\w-]{20,}",
+    "an npm token": r"npm_[A-Za-z0-9]{36}\b",
+    "a Stripe key": r"[sr]k_live_[A-Za-z0-9]{24,}",
     "a Hugging Face token": r"hf_[A-Za-z0-9]{30,}",
     "a JSON web token": r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}",
 }

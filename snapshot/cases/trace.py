@@ -221,6 +221,7 @@ class Trace:
     files: RunFiles = field(default_factory=RunFiles)
     effects: Sequence[Effect] = ()  # of scripted replies only
     stderr: str = ""
+    servers_stderr: str = ""  # of its MCP servers, each under its name
     exit_status: int | None = None
     events: bytes = b""  # the conversation, as `events.jsonl`
     key_shown_in: Sequence[str] = ()

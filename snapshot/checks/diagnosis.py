@@ -122,7 +122,7 @@ def _never_called(case: Case, trace: Trace) -> str:
         else "The agent never called the model server, so it may be ignoring the base URL. Point it there"
     )
     return (
-        f"{cause} in suite.yml, under the names that it reads:\n"
+        f"{cause} in suite.yml, under the names that it reads, in `env` or in a file under `home`:\n"
         f"  compositions:\n    {case.scenario.composition.name}:\n      env:\n"
         '        OPENAI_BASE_URL: "{{modelUrl}}/v1"\n        OPENAI_API_KEY: "{{modelKey}}"'
     )

@@ -40,6 +40,8 @@ def failures(case: Case, trace: Trace, expected: Collection[HookRun]) -> list[Fa
             message = printable("\n".join(clip(line, _WIDTH) for line in lines))
             hint = (
                 f"Mend it. If it is meant to fail, expect `hook: {{event: {run.event}, decision: error}}`."
+                + " If it lacks a file of your project, add that to `copy` in suite.yml."
+                * bool(case.scenario.composition.copy)
                 if run.fault
                 else "A hook that runs in the background cannot block."
             )

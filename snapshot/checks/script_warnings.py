@@ -4,7 +4,7 @@ An agent answers either without failing, and its answer would be stored as the t
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from snapshot.base import jsonio
@@ -20,6 +20,12 @@ from snapshot.suite import side_calls
 _DEFAULT_NAMESPACE = "functions"  # Responses takes a call with none to be in this one
 _LISTED = 12
 _PROMPTS = 20  # an agent may change its prompt with each call
+
+
+class WrongCall(NamedTuple):
+    place: str
+    tool: str
+    objection: str
 
 
 class ScriptWarnings(NamedTuple):
@@ -45,14 +51,21 @@ def of(case: Case, trace: Trace) -> ScriptWarnings:
             for one, main in misrouted
         ],
         [
-            f"{one.place} calls {clip(block['name'], 80)}, {objection} If that is meant, add "
-            f"`allowCalls: [{clip(block['name'], 80)}]` to {file}."
-            for one in checked
-            for block, tools in _with_tools(one, trace)
-            if block["name"] not in manifest.allow_calls and one.place not in explained
-            if (objection := objection_to(block, tools))
+            f"{one.place} calls {one.tool}, {one.objection} If that is meant, add "
+            f"`allowCalls: [{one.tool}]` to {file}."
+            for one in wrong_calls(checked, trace, manifest.allow_calls)
+            if one.place not in explained
         ],
     )
+
+
+def wrong_calls(
+    replies: Iterable[ServedReply], trace: Trace, meant: Collection[str] = ()
+) -> Iterator[WrongCall]:
+    for one in replies:
+        for block, tools in _with_tools(one, trace):
+            if block["name"] not in meant and (objection := objection_to(block, tools)):
+                yield WrongCall(one.place, clip(block["name"], 80), objection)
 
 
 def _with_tools(reply: ServedReply, trace: Trace) -> Iterator[tuple[Block, dict[str, JsonObject]]]:

@@ -16,6 +16,8 @@ from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Suite
 from snapshot.workers.job import Job
 
+_ANEW = "If the live run itself went wrong, leave out --continue to ask the model anew."
+
 
 def require_room(suite: Suite, jobs: list[Job]) -> None:
     """Raises UsageError unless a recording could be both kept and stored."""
@@ -69,9 +71,10 @@ def notes(suite: Suite, keys: list[str], options: Options) -> Iterator[str]:
             f"These recordings are finished and kept, but not stored: {', '.join(whole)}. Once whatever "
             f"failed is mended, this stores them with no key and no call to the model:\n  "
             + offers.to_continue(list(whole), options, is_forced)
+            + f"\n{_ANEW}"
         )
     if parts := [one.key for one in live if one.key not in whole and recordings.path(one).exists()]:
         yield (
             f"Replies of an unfinished recording are kept for {', '.join(parts)}. This asks the model "
-            f"only for the rest:\n  {offers.to_continue(parts, options, options.confine)}"
+            f"only for the rest:\n  {offers.to_continue(parts, options, options.confine)}\n{_ANEW}"
         )

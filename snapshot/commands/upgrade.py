@@ -142,7 +142,9 @@ class _Trials:
 
     def _try(self, version: str, only: tuple[str, ...], found: Upgrade) -> Report | None:
         release = self.pinned._replace(install=self.pinned.install.at(version))
-        self.observer.note(f"Trying {release.install.spec}")
+        self.observer.note(
+            f"Trying {release.install.spec}" + ", the pinned one, for comparison" * (release == self.pinned)
+        )
         with tempfile.TemporaryDirectory(prefix="snapshot-") as out:
             options = replace(self.options, only=only, out=out, keep=False)  # no report names its folders
             try:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 
 from snapshot.base.errors import Fault
 from snapshot.evidence.kinds import KINDS, kinds_of
@@ -71,9 +72,7 @@ def superseded(scenario: Scenario, tree: Tree) -> list[str]:
     if not tree.exists(f"{source}/{names.SCRIPT}"):
         return []
 
-    def derived(folder: str) -> list[str]:
-        return [name for name in tree.names(folder) if _OF_FAMILIES.fullmatch(name) or names.is_fixture(name)]
-
+    derived = partial(_derived, tree)
     found = [f"{source}/{name}" for name in derived(source)] if source != key else []
     if not scenario.composition.stores_all:
         found += (f"{key}/{name}" for name in derived(key) if name not in _OF_AN_EXTENSION)
@@ -103,8 +102,26 @@ def _of_evidence(audits: Iterable[Guard], folder: Folder) -> list[Fault]:
         return [Fault(message, "Run `snapshot refresh`, which removes it.", scenario.key, path)]
     if details.is_outdated(folder.tree, folder.key):
         return [OUTDATED]
+    if mode := _to_store_it_first(folder):  # one fault, where each file of evidence would be missing
+        never = Fault(
+            f"{scenario.key} has no evidence yet", f"Run `snapshot {mode}` to store it.", scenario.key
+        )
+        return [*check_inputs(folder.suite, scenario, folder.tree, mode), never]
     own = (guard for kind in kinds_of(scenario) for guard in kind.guards)
     return _run((*_on_input(scenario), *_ON_EVIDENCE, *own, *audits), folder)
+
+
+def _to_store_it_first(folder: Folder) -> Mode | None:
+    """None for a scenario that has some evidence."""
+    if folder.scenario.borrows or _derived(folder.tree, folder.key):
+        return None
+    return (
+        Mode.REFRESH if folder.is_scripted else Mode.RECORD if folder.manifest.recording == "live" else None
+    )
+
+
+def _derived(tree: Tree, folder: str) -> list[str]:
+    return [name for name in tree.names(folder) if _OF_FAMILIES.fullmatch(name) or names.is_fixture(name)]
 
 
 def _run(guards: Iterable[Guard], folder: Folder) -> list[Fault]:

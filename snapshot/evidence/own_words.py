@@ -30,6 +30,13 @@ class OwnWords:
         ]
         self._after = {one: following[1] for one, following in pairwise([*self._lines, ("", "")])}
         self._read = set(prompts)
+        self._telling = {
+            line for _, line in self._lines if len(line) >= _TELLING and not _HEADING.match(line)
+        }
+
+    def is_own(self, text: str) -> bool:
+        """Whether it has a whole line of the author's."""
+        return not self._telling.isdisjoint(map(str.strip, text.splitlines()))
 
     def new_in(self, request: ModelRequest | None) -> dict[str, list[str]]:
         """By the name of their source. Results and replies are in the conversation already."""

@@ -51,7 +51,8 @@ class Repeater:
             self.notes.append(
                 f"A reply was recorded on the {response.wire} wire, {_FORMS[response.form]}, and the agent "
                 f"called on the {call.wire.name} wire, {_FORMS[call.form]}. So the fixture's chunks were "
-                f"served, without what only {names.RESPONSES} holds."
+                f"served, without what only {names.RESPONSES} holds. "
+                "To end this note, record it again."
             )
             return await self._binding.filled(replace(stored, response=None), role, call)
         try:

@@ -108,7 +108,7 @@ def _job(suite: Suite, scenario: Scenario, options: Options, plan: Plan) -> Job:
     key = os.environ.get(upstream.key_env, "").strip()
     if upstream.key_env and not (key and key.isascii() and key.isprintable()):
         problem = "holds characters that no key has" if key else "is not set"
-        raise UsageError(
-            f"{upstream.key_env} {problem}", f"Recording {scenario.key} needs the key for {upstream.url}."
-        )
+        hint = f"Recording {scenario.key} needs the key for {upstream.url}."
+        hint += " If that server wants none, write `upstream: {keyEnv: null}` in suite.yml." * (not key)
+        raise UsageError(f"{upstream.key_env} {problem}", hint)
     return replace(job, upstream=upstream, live_key=key)

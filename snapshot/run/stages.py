@@ -392,6 +392,7 @@ def collect(served: Served, seeded: Seeded, driven: Driven) -> Trace:
             seeded.workspace, driven.workspace, seeded.copied, modes, strays, driven.git, seeded.in_home
         ),
         stderr=stderr,
+        servers_stderr=context.servers.stderr,
         exit_status=agent.process.status if agent.process else None,
         events=own.events.read_bytes() if own.events.is_file() else b"",
         key_shown_in=secrets.places_of(agent.server.key, {"stderr": stderr, **written}) + agent.key_holders(),

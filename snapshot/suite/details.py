@@ -50,6 +50,7 @@ class Details(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_un
     changed_files: dict[str, str] = field(default_factory=dict)
     script_calls: str = ""  # a digest of the calls and answers in `script.yml`; it tells refresh of an edit
     # Not compared with a run:
+    recorded_prompts: str = ""  # a digest of the prompts that a live model was answering
     inputs: dict[str, str] = field(default_factory=dict)  # digests of what it was stored from
     files: list[str] = field(default_factory=list)  # evidence whose loss nothing else would show
     responses: int = 0

@@ -15,7 +15,7 @@ from snapshot.suite import fixtures, workspace
 from snapshot.suite.composition import Composition
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.scenario import Scenario
-from snapshot.suite.steps import INPUT_FILE
+from snapshot.suite.steps import INPUT_FILE, PROMPTS, read_input
 
 AGENT = "agent"
 _TASK = "input.task"
@@ -40,6 +40,14 @@ def written(tree: Tree, scenario: Scenario) -> dict[str, str]:
     values = {name: read(tree, f"{scenario.source}/{name}") for name, read in _READERS if name in present}
     values[_TASK] = scenario.manifest.task
     return {name: jsonio.digest(value, _LENGTH) for name, value in values.items() if value}
+
+
+def of_recorded_prompts(tree: Tree, scenario: Scenario) -> str:
+    """Empty unless it is a recording whose prompts come from `input.json`."""
+    if scenario.manifest.recording != "live" or not scenario.profile.has_steps:
+        return ""
+    told = read_input(tree, scenario.source).steps
+    return jsonio.digest([step.blocks for step in told if step.op in PROMPTS], _LENGTH)
 
 
 def of_script(text: str) -> str:

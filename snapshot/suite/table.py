@@ -178,7 +178,7 @@ def check_composition(row: ManifestRow, compositions: Mapping[str, Composition])
         hint = suggestion(setup, setups) or f"Add it to compositions.{name}.setups in suite.yml."
         yield row.fault(("workspace", "setup"), f"{row.name}: unknown workspace setup {setup}", hint)
     if composition.profiles and profile not in composition.profiles:
-        hint = f"Use {' or '.join(composition.profiles)}."
+        hint = f"Write `profile: {composition.profiles[0]}` there, and refresh. Or remove that scenario."
         yield row.fault(("profile",), f"{row.name}: the agent of {name} has no profile {profile}", hint)
     elif row.profile.needs_own_log and not composition.keeps_own_log:
         message = f"{row.name}: profile {profile} needs the agent's own log, but {name} has `log: wire`"

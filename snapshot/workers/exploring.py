@@ -8,10 +8,11 @@ from msgspec import structs
 from snapshot.agent.drivers import sessions
 from snapshot.base import yamlio
 from snapshot.base.errors import SnapshotError
+from snapshot.base.failure import Failure, FailureKind
 from snapshot.base.jsonio import dig, objects
 from snapshot.cases.case import Case
 from snapshot.cases.trace import Trace
-from snapshot.checks import diagnosis, findings, prompts, recovery
+from snapshot.checks import diagnosis, findings, prompts, recovery, script_warnings
 from snapshot.checks.acp import traffic
 from snapshot.formats import names
 from snapshot.formats.acp import is_offered
@@ -48,7 +49,21 @@ def judged(trial: Trial, case: Case, ran: Attempt) -> Attempt:
     elif not trace.error:
         made.skip_reason = _unreached(trial, case, trace)
     made.habits = _habits(case, trace) if not trace.error or (is_explained and trace.ran_all_steps) else None
+    if trial.must_fit and (misfits := _misfits(case, trace)):
+        made.failures, made.habits = misfits + made.failures, None
     return made
+
+
+def _misfits(case: Case, trace: Trace) -> list[Failure]:
+    """The agent would answer "no such tool" in every variant, and each would pass."""
+    hint = (
+        f"Correct `tools` in the composition {case.scenario.composition.name} in suite.yml, or start the "
+        "agent so that it offers this tool."
+    )
+    return [
+        Failure(FailureKind.SCRIPT, f"the story calls {one.tool}, {one.objection}", hint)
+        for one in script_warnings.wrong_calls(trace.served, trace)
+    ][:1]
 
 
 def _unreached(trial: Trial, case: Case, trace: Trace) -> str:

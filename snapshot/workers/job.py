@@ -22,6 +22,7 @@ class Trial(NamedTuple):
     reply: int = 0  # the parent's that must be served, from 1
     answer: str = ""  # that some request for permission must get
     has_command: bool = False  # that must start
+    must_fit: bool = False  # its calls are built from `tools`, so the agent must offer them
     script: str = ""
     seed: Seed = Seed()
 

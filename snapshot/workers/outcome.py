@@ -37,6 +37,8 @@ def result_of(job: Job, attempt: Attempt, process: Process) -> Result:
 def actual_files(job: Job, attempt: Attempt) -> dict[str, bytes]:
     trace = attempt.trace
     found = {"events.jsonl": trace.events, "stderr.txt": trace.stderr.encode()}
+    if trace.servers_stderr:
+        found["servers-stderr.txt"] = trace.servers_stderr.encode()
     if job.trial:
         found[names.SCRIPT] = job.trial.script.encode()
     if attempt.actual:

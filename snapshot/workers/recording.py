@@ -125,7 +125,19 @@ async def _proven(
         timings[stage] = sum(run.timings.values())
     if failures := _differences(job, recording, runs[0].trace, *actuals[1:]):
         return _failed(job, runs[0], failures)
+    runs[0].warnings += _unanswered(case, runs[0].trace)
     return replace(redaction.rewritten(runs[0], partial(secrets.redact, key=job.live_key)), timings=timings)
+
+
+def _unanswered(case: Case, trace: Trace) -> list[str]:
+    """Nobody can know before a recording which calls the model will make."""
+    given = case.steps.permission_answers if case.steps else ()
+    if case.scenario.manifest.answers or len(trace.permissions) <= len(given):
+        return []
+    return [
+        "the agent asked for permission and got no answer, so that call did not run. To allow it, write "
+        f"`answers: allow` in {case.scenario.source}/snapshot.yml, and record again"
+    ]
 
 
 def _differences(

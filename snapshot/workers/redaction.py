@@ -76,5 +76,10 @@ def rewritten(attempt: Attempt, change: Callable[[str], str]) -> Attempt:
         notes=list(map(change, attempt.notes)),
         unstorable=change(attempt.unstorable),
         changes=within(attempt.changes, list[WorkspaceChange]),
-        trace=replace(trace, stderr=change(trace.stderr), events=change(events).encode()),
+        trace=replace(
+            trace,
+            stderr=change(trace.stderr),
+            servers_stderr=change(trace.servers_stderr),
+            events=change(events).encode(),
+        ),
     )

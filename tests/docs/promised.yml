@@ -62,6 +62,6 @@ names:
     turn-end, notice, usage_update, plan, error]
   responses.jsonl: [request, status, purpose, role, wire, form, headers, asked, chunks, body]
   details.expected.json: [version, ids, requests, sideCalls, modes, strayFiles, keyShownIn, providerAccepted,
-    dates, backslashes, fromWindows, namesAfter, git, hooks, permissions, changedFiles, scriptCalls, usedTokens,
+    dates, backslashes, fromWindows, namesAfter, git, hooks, permissions, changedFiles, scriptCalls, recordedPrompts, usedTokens,
     openAfterCancel, inputs, files, responses, digests]
   Output folder: [run.json, results/, report.json, report.html, junit.xml]

@@ -55,6 +55,18 @@ def test_a_broken_plugin_is_explained_briefly(tmp_path, key, path, old, new, kin
     assert len(ran.output.splitlines()) < 25
 
 
+def test_a_subagent_of_a_plugin_that_gets_other_tools_or_another_model_fails(tmp_path):
+    project = example(tmp_path, "claude-plugin")
+    project.mutate("tools: Read, Grep", "tools: Bash\nmodel: haiku", "plugin/agents/proofreader.md")
+
+    ran = project.run("replay", "--only", "acp/command")
+
+    assert ran.status == 1, ran.output
+    assert "What a subagent is given" in ran.output
+    told = (project.out / "actual/acp/command/conversation.expected.txt").read_text()
+    assert "== child 1\n  tools: Bash\n  model: claude-haiku" in told
+
+
 def test_an_extension_of_gemini_cli_is_installed_and_its_hooks_are_seen(tmp_path):
     project = Project(tmp_path, preset="gemini", evidence="extension", plugins=["guard"])
     hooks = {"BeforeTool": "echo Not here. >&2; exit 2", "AfterAgent": "echo Out of order. >&2; exit 3"}

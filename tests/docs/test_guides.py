@@ -4,11 +4,12 @@ import re
 import shutil
 
 import pytest
+import yaml
 
 from tests.commands.scaffold.test_sessions import FILES, SESSIONS, write
 from tests.support import manual
 from tests.support.manual import follow, read
-from tests.support.project import ROOT
+from tests.support.project import ROOT, Project
 from tests.support.recording.upstream import say
 from tests.support.shell import needs_node
 
@@ -63,6 +64,23 @@ def test_keeping_recorded_sessions(tmp_path, upstream):
     follow(page.replace("export DEEPSEEK_API_KEY=your-key\n", ""), tmp_path, DEEPSEEK_API_KEY="a-made-up-key")
 
     assert len(upstream.calls[""]) == 1  # so --continue paid for nothing
+
+
+@pytest.mark.agent
+@needs_node
+def test_each_script_of_the_page_of_scripts_runs_in_the_agent_that_it_names(tmp_path):
+    """They are told as one story, which saves most of the agent's starts."""
+    project, page = Project(tmp_path, preset="opencode", sidecars="digest"), read("docs/scripts.md")
+    examples = [(text, yaml.safe_load(text)) for language, text in manual.blocks(page) if language == "yaml"]
+    scripts = [text for text, value in examples if isinstance(value, list) and "prompt" in value[0]]
+    [expect] = (text for text, value in examples if isinstance(value, list) and "file" in value[0])
+    [header] = (value["header"] for _, value in examples if "header" in value)
+    files = {f"workspace/{name}": text for name, text in (FILES | {"orders.csv": "order 12\n"}).items()}
+    project.tell(
+        "all", "".join(scripts), expect, files=files, workspace={"final": True}, header=header | {"pin": True}
+    )
+
+    project.run("refresh", "--strict").passed()
 
 
 def test_no_other_page_has_commands_to_run():

@@ -127,3 +127,18 @@ def test_a_side_call_that_no_longer_quotes_the_user_is_behaviour(played):
     played.change(side_calls=[side_call(user="Other words")])
 
     assert "behaviour" in {cause["nature"] for cause in played.run("replay").report["causes"]}
+
+
+def test_a_reworded_side_call_is_one_cause_though_it_quotes_each_prompt(played):
+    played.configure(sideCalls=SIDE_CALLS)
+    played.change(side_calls=[side_call(user="Give a brief name for this: {{prompt}}")])
+    played.tell("one", "[prompt: Say hi., Hi.]")
+    played.tell("two", "[prompt: Count to two., One two.]")
+    played.run("refresh").passed()
+
+    played.change(side_calls=[side_call(user="Give a short name for this: {{prompt}}")])
+
+    [cause] = played.run("replay").report["causes"]
+    assert (cause["nature"], sorted(cause["scenarios"])) == ("wording", ["acp/one", "acp/two"])
+    played.run("accept", "--cause", cause["id"]).passed()
+    played.run("replay").passed()

@@ -7,6 +7,7 @@ import pytest
 import trustme
 
 from tests.support.project import Project, prompt
+from tests.support.recording import shapes
 from tests.support.recording.studio import KEY, KEYLESS, Booth
 from tests.support.recording.upstream import Upstream, run, say, send
 
@@ -156,6 +157,32 @@ def test_continue_stays_live_after_the_first_change(copy, upstream, old, new, pa
     copy.run("record", "--continue").passed()
 
     assert (len(upstream.calls[""]), "Gamma" in said(copy)) == (paid, False)
+
+
+def test_old_replies_are_not_stored_as_a_live_models_answers_to_a_new_prompt(copy):
+    copy.mutate("Third", "Another", "acp/talk/input.json")
+    before = copy.files()
+
+    for command in ("replay", "check", "refresh"):
+        failure = copy.run(command).failure("talk")
+        assert failure["message"] == "acp/talk: a prompt has changed since it was recorded"
+        assert "`snapshot record --continue --only acp/talk`" in failure["hint"]
+
+    assert copy.files() == before
+    copy.mutate("recording: live", "recording: authored", "acp/talk/snapshot.yml")
+    copy.run("refresh").passed()
+
+
+@pytest.mark.parametrize("answers", [(), "allow"])
+def test_a_recording_warns_of_a_permission_that_nobody_answered(tmp_path, upstream, answers):
+    project = Project(tmp_path, upstream={"url": upstream.url})
+    project.add("note", recording="live", answers=answers, workspace={"final": True})
+    write = shapes.Call({"path": "a", "content": "b"}, "call_7Qm", "write")
+    upstream.follow({"": [lambda call: call.answer(call.shaped(call=write)), say("Done")]})
+
+    warnings = project.run("record").passed().scenario("note")["warnings"]
+
+    assert ["`answers: allow` in acp/note/snapshot.yml" in one for one in warnings] == [True] * (not answers)
 
 
 def test_a_converted_recording_loses_its_responses_and_says_so(copy):

@@ -204,6 +204,12 @@ class Hub:
     def traffic(self) -> dict[str, McpTraffic]:
         return {name: one.journal.traffic for name, one in self.servers.items() if one.journal.has_listed}
 
+    @property
+    def stderr(self) -> str:
+        """An SDK tells the model only that a tool has failed, and writes the traceback here."""
+        said = ((name, one.process.peek_stderr()) for name, one in self.servers.items() if one.process)
+        return "".join(f"== {name}\n{text.rstrip()}\n" for name, text in said if text.strip())
+
     async def aclose(self) -> None:
         if not self._is_closed:
             self._is_closed = True

@@ -62,9 +62,10 @@ class Server:
             path = f"{install.commands(pinned)}{os.pathsep}{launcher.env['PATH']}"
             launcher = replace(launcher, env={**launcher.env, "PATH": path})
         process, command = ServerProcess(launcher), self.config.command
-        hint = (
-            f"Correct mcpServers.{self.name}.command in suite.yml. Begin a relative path with {{{{suite}}}}/."
+        other = (
+            "Or build it first." if os.path.isabs(command[0]) else "Begin a relative path with {{suite}}/."
         )
+        hint = f"Correct mcpServers.{self.name}.command in suite.yml. {other}"
         try:
             await launcher.start(process, command)
         except AgentError:

@@ -142,7 +142,9 @@ class _Exploration:
         for one in chosen:
             varied = one.varied
             number = one.draft.replies.index(varied.reply) + 1 if one.kind != PLAIN else 0
-            trial = Trial(number, varied.answer, varied.has_command)
+            trial = Trial(
+                number, varied.answer, varied.has_command, one.kind == PLAIN and one.story.is_built_in
+            )
             job = self._trials.job(one.story, one.key, one.draft, trial, is_final=is_final)
             job = job if one.key in self._variants else replace(job, out=self._scratch, keeps_folder=False)
             self._schedule.add(Work(job, _USUAL_MS))

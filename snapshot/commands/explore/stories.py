@@ -35,6 +35,7 @@ class Story:
     fixed: int = 0  # the leading entries, which are not varied
     is_for_content: bool = False  # another story has the same replies, so only its content is varied
     settings: JsonObject = field(default_factory=dict)  # of its manifest
+    is_built_in: bool = True
     lacks: str = ""  # why it cannot be told to this agent
 
     @property
@@ -125,5 +126,11 @@ def of_scenario(suite: Suite, scenario: Scenario) -> Story:
     settings = {key: written[key] for key in _SETTINGS if key in written}
     lacks = "" if draft.replies else lacks
     return Story(
-        scenario.source, scenario.composition, scenario.profile, draft, settings=settings, lacks=lacks
+        scenario.source,
+        scenario.composition,
+        scenario.profile,
+        draft,
+        settings=settings,
+        is_built_in=False,
+        lacks=lacks,
     )

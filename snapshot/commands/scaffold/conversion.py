@@ -306,7 +306,9 @@ class _OlderForm:
             raise UsageError(
                 "its permission answers cannot be tied to its calls", "Write the script by hand."
             )
-        for [call], kind in zip(about, answers + [script_file.NO_ANSWER] * len(about), strict=False):
+        if self.scenario.manifest.answers is None:  # or that goes on answering the rest
+            answers += [script_file.NO_ANSWER] * len(about)
+        for [call], kind in zip(about, answers, strict=False):
             call["answer"] = [*as_list(call["answer"]), kind] if "answer" in call else kind
 
     def _asked(self) -> list[str] | None:

@@ -71,6 +71,11 @@ def _agents(request: NewFlags, suite: Suite) -> list[Composition]:
     known = list(suite.compositions)
     if request.from_session:
         known = _of_its_agent(request, suite)
+        if other := next(
+            (one for one in request.composition if one in suite.compositions and one not in known), ""
+        ):
+            hint = f"Only its own agent has the tools that it calls, so use --composition {known[0]}."
+            raise UsageError(f"{request.from_session} is no session of the agent of {other}", hint)
     given = request.composition or (["default"] if "default" in known else known)
     chosen = [
         suite.compositions[fitting(choice(known))("--composition", one)] for one in dict.fromkeys(given)

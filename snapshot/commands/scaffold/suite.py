@@ -19,6 +19,7 @@ from snapshot.suite.schemas import SCHEMAS
 NOXFILE = Path("noxfile.py")
 WORKFLOW = Path(".github", "workflows", "snapshot.yml")
 
+_OWN_FILES: dict[object, list[str]] = {"claude": ["CLAUDE.md", ".claude"], "gemini": ["GEMINI.md", ".gemini"]}
 _GIT_FILES = (".gitattributes", ".gitignore")
 _EVIDENCE = (*(f"/{profile.name}" for profile in PROFILES), "**/workspace", "**/workspace.expected")
 
@@ -40,6 +41,11 @@ def init(request: InitFlags) -> list[str]:
     said = [f"wrote {path}" if path in missing else _kept(path, data) for path, data in wanted.items()]
     if request.workflow and not request.source and _repository() / WORKFLOW in missing:
         said.append("note: set SNAPSHOT_SOURCE in the workflow to the git URL or wheel of agent-snapshot")
+    if request.source.endswith(".whl") and "://" not in request.source:
+        is_there = (_repository() / request.source).is_file()
+        said += [f"note: the workflow needs the wheel at {request.source}, so commit it there"] * (
+            not is_there
+        )
     if request.names_an_agent and not first:
         said.append("next: " + command(request.root, "new", "hello", "--prompt", "Say hi", "--reply", "Hi"))
     return said + first
@@ -51,9 +57,9 @@ def _listing_tools(root: Path) -> NewFlags:
 
 
 def _files(request: InitFlags) -> Iterator[tuple[Path, bytes]]:
-    root = request.root
+    root, suite_file = request.root, b""
     if not os.path.lexists(path := root / config.SUITE_FILE):
-        yield path, _suite_file(request)
+        yield path, (suite_file := _suite_file(request))
     elif request.names_an_agent:
         hint = "Add a composition to it, or choose another folder with --suite."
         raise UsageError(f"{path} already exists, and init never overwrites", hint)
@@ -64,11 +70,17 @@ def _files(request: InitFlags) -> Iterator[tuple[Path, bytes]]:
     if request.noxfile:
         yield NOXFILE, new_files.render("noxfile.py", suite=_from(Path(), root))
     if request.workflow:
-        yield _repository() / WORKFLOW, workflow(_from(_repository(), root), request.source)
+        place, explores = _from(_repository(), root), _tests_an_agent(suite_file or files.read_bytes(path))
+        yield (
+            _repository() / WORKFLOW,
+            new_files.render("workflow.yml", suite=place, source=request.source, explores=explores),
+        )
 
 
-def workflow(suite: str, source: str) -> bytes:
-    return new_files.render("workflow.yml", suite=suite, source=source)
+def _tests_an_agent(suite_file: bytes) -> bool:
+    """And not only an extension, whose author has no use for the agents' own bugs on every push."""
+    document = yamlio.parse(files.decode(suite_file, config.SUITE_FILE), config.SUITE_FILE)
+    return any(one.stores_all for one in config.parse_config(document).values())
 
 
 def _suite_file(request: InitFlags) -> bytes:
@@ -98,6 +110,7 @@ def _suite_file(request: InitFlags) -> bytes:
             preset=preset,
             launch=launch,
             project=project,
+            own_files=_OWN_FILES.get(dialect, ["AGENTS.md"]),
             is_plugin=bool(project) and plugins.has_manifest(here, dialect),
             schemas=SCHEMAS,
         )

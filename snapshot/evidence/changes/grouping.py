@@ -153,13 +153,19 @@ def _with_renames(seen: list[ExplainedMismatch]) -> list[ExplainedMismatch]:
     return [one._replace(meaning=meanings[id(one.place)]) for one in in_order]
 
 
+def _gist(means: Meaning, place: Mismatch) -> object:
+    if means.is_file:
+        return means.subject, edits.exact(place)
+    if means.topic is Topic.SIDE_CALL:  # its line often quotes the scenario's own prompt
+        return means.subject, edits.of(place)
+    return edits.gist(place, means.asked)
+
+
 def _member(file: int, seen: ExplainedMismatch, readable: Mismatch, calls: Calls) -> _Member:
     means = meaning.with_entry(seen.meaning, readable)
     if means.call:
         means = _of_call(means, calls)
-    gist = edits.digest(
-        (means.subject, edits.exact(readable)) if means.is_file else edits.gist(readable, means.asked)
-    )
+    gist = edits.digest(_gist(means, readable))
     about = means.subject if means.topic is Topic.TOOL else means.tool
     group = (
         (means.topic, means.title or means.subject) if means.is_whole else (means.topic.nature, about, gist)

@@ -21,6 +21,7 @@ _GUTTER = re.compile(r"(?m)^  (?:\| ?)?")
 _SUBJECTS = {
     "files": (Topic.FILE, "The list of changed files"),
     "git": (Topic.FILE, "The git repository"),
+    "==": (Topic.OTHER, "What a subagent is given"),
     "turn": (Topic.STOP, "The stop reason"),
 }
 

@@ -22,7 +22,8 @@ from snapshot.suite import details, inputs
 from snapshot.suite.details import Details
 from snapshot.suite.fixtures import Tree
 from snapshot.suite.guards.folder import REFRESH, Family, Folder
-from snapshot.suite.scenario import Scenario
+from snapshot.suite.scenario import Mode, Scenario
+from snapshot.suite.steps import INPUT_FILE
 
 
 def _about(topic: Topic, subject: str) -> Callable[[Mismatch], meaning.Meaning]:
@@ -73,6 +74,21 @@ def _is_whole(folder: Folder) -> None:
         )
 
 
+def _answers_these_prompts(folder: Folder) -> None:
+    """Or a refresh would pass a real model's replies off as its answers to other prompts."""
+    recorded = details.usable(folder.tree, folder.key).recorded_prompts
+    if recorded and folder.mode is not Mode.RECORD and not folder.faults:
+        now = folder.attempt("", partial(inputs.of_recorded_prompts, folder.tree, folder.scenario))
+        if now and now != recorded:
+            hint = (
+                f"Run `snapshot record --continue --only {folder.key}`, which asks the model only from the "
+                "first change on. To keep the old replies, write `recording: authored` in snapshot.yml."
+            )
+            folder.report(
+                f"{folder.key}: a prompt has changed since it was recorded", hint, folder.path(INPUT_FILE)
+            )
+
+
 def _is_current(folder: Folder) -> None:
     if folder.faults or not (known := details.read(folder.tree, folder.key)):
         return
@@ -85,6 +101,7 @@ def _is_current(folder: Folder) -> None:
 
 class RunDetails(Kind[Details]):
     families = (Family(re.escape(names.DETAILS), _present, "", "", "{key}/{file} is missing"),)
+    input_guards = (_answers_these_prompts,)
     guards = (_is_whole,)
     audits = (_is_current,)
 
@@ -113,6 +130,7 @@ class RunDetails(Kind[Details]):
 
     def store(self, scenario: Scenario, actual: Actual, writing: Writing) -> Files:
         merged = _with_unseen(scenario, details.usable(writing.tree, scenario.key), actual.details)
+        merged = replace(merged, recorded_prompts=inputs.of_recorded_prompts(writing.tree, scenario))
         return {f"{scenario.key}/{names.DETAILS}": merged.encode()}
 
     def store_part(self, scenario: Scenario, actual: Actual, writing: Writing, part: Part) -> Files:
@@ -122,7 +140,11 @@ class RunDetails(Kind[Details]):
             return {}
         base = _with_unseen(scenario, old, actual.details) if path in part.files else old
         source = actual.details if part.is_complete else old
-        new = replace(base, **{name: getattr(source, name) for name in _FOLLOWING})
+        new = replace(
+            base,
+            recorded_prompts=old.recorded_prompts,
+            **{name: getattr(source, name) for name in _FOLLOWING},
+        )
         return {} if new == old else {path: new.encode()}
 
 

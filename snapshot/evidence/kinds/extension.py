@@ -51,7 +51,7 @@ class _Telling:
         yield [TITLE]
         yield [line for offer in deliveries.offers(self._view) for line in self._offer(offer)]
         for role in range(len(self._trace.dialogue.roles)):
-            yield [f"== child {role}"] * bool(role)
+            yield [f"== child {role}", *self._powers(role)] if role else []
             prompts = 0
             for part in conversation.with_hooks(self._trace.dialogue, role, self._run.hooks):
                 if isinstance(part, list):
@@ -68,6 +68,15 @@ class _Telling:
         for request in self._view.requests:
             yield from self._context(request)
         yield from self._files()
+
+    def _powers(self, role: int) -> Iterator[str]:
+        """The author of a subagent chooses its tools and its model. Those of the agent's own are left out."""
+        parent, child = (
+            next((one.request for one in self._trace.served if one.role == r), None) for r in (0, role)
+        )
+        if parent and child and self._own.is_own(child.system or ""):
+            yield from conversation.field("tools", ", ".join(sorted(child.offered)) or "none")
+            yield from conversation.field("model", child.model) if child.model != parent.model else ()
 
     def _offer(self, offer: deliveries.Offer) -> Iterator[str]:
         fared = ", ".join(f"{part.name} {part.arrival}" for part in offer.parts)

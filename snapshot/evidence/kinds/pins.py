@@ -31,6 +31,11 @@ from snapshot.suite.guards import pins
 from snapshot.suite.scenario import Mode, Scenario
 
 _PROMPT, _HEADER, _SCHEMAS = FailureKind.PROMPT, FailureKind.HEADER, FailureKind.SCHEMAS
+_OF_A_CHILD = {
+    _PROMPT: ("instructions", "childSystemPrompts"),
+    _HEADER: ("settings", "childSettings"),
+    _SCHEMAS: ("tools", "childToolSchemas"),
+}
 _COUNTED = {"promptChanges": "The number of system prompts", "changes": "The number of header changes"}
 _CLASS_SIDECARS = (names.prompt_sidecar(), names.schemas_sidecar())
 
@@ -101,7 +106,7 @@ class _RoleCheck:
     def _owns(self, file: str) -> bool:
         return file.rpartition("/")[0] == self.scenario.key and not file.endswith(_CLASS_SIDECARS)
 
-    def _hint(self, file: str) -> str:
+    def _hint(self, kind: FailureKind, file: str) -> str:
         """For a file that is another scenario's."""
         owner = file.rpartition("/")[0]
         if self._is_pin and owner not in ("", self.scenario.key):
@@ -110,13 +115,16 @@ class _RoleCheck:
             )
         if self._is_pin or self._owns(file):
             return ""
-        own = (
-            "list this child under `header.childSystemPrompts`, `header.childToolSchemas` or "
-            "`header.childSettings`"
-        )
+        if self.number:
+            what, key = _OF_A_CHILD[kind]
+            return (
+                f"If this subagent is meant to have {what} of its own, add `{key}: [{self.number}]` under "
+                f"`header` in {self.scenario.source}/snapshot.yml. Otherwise it is held to those of "
+                f"{self.scenario.pin.key}, so accept or refresh the two together."
+            )
         return (
             f"{self.scenario.pin.key} pins this header class. If it changed alike, accept or refresh the two "
-            f"together; if not, {own if self.number else 'give this scenario a class of its own'}. "
+            "together; if not, give this scenario a class of its own. "
             "If a value differs for each prompt, `snapshot stress --fix` writes the `scrub` line for it."
         )
 
@@ -133,7 +141,7 @@ class _RoleCheck:
     ) -> list[FileMismatch]:
         if not places:
             return []
-        hint = next(iter(self.actual.misrouted), hint) or self._hint(file)
+        hint = next(iter(self.actual.misrouted), hint) or self._hint(kind, file)
         lines = [places[0].position + 1] if file.endswith(".md") else []
         message = f"session {self.role.log.id}: {message}"
         [failure] = excerpt.failures(

@@ -208,3 +208,11 @@ def test_an_agent_that_reads_one_page_of_tools_is_told_so(suite):
     [failure] = suite.run("refresh").scenario("one")["failures"]
 
     assert failure["message"].startswith("mcp-tool-offered (next page): the MCP server glossary has another")
+
+
+def test_what_a_server_writes_to_stderr_is_in_the_output_folder(suite):
+    suite.mutate(LOOP, f"print('KeyError: sku', file=sys.stderr, flush=True)\n{LOOP}", "server.py")
+
+    stored(suite)
+
+    assert (suite.out / "actual/acp/one/servers-stderr.txt").read_text() == "== glossary\nKeyError: sku\n"

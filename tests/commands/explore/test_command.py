@@ -174,3 +174,14 @@ def test_a_lenient_pin_stores_a_changed_header_undeclared_and_a_new_scenario_kee
     project.mutate("// 8)", "// 4)")
     assert {one["kind"] for one in project.run("replay").scenario("full")["failures"]} >= {"prompt", "header"}
     assert "pins the header class default" in project.run("new", "hi", "--prompt", "A", "--reply", "B").output
+
+
+def test_a_tool_that_the_agent_does_not_offer_fails_and_is_not_varied(tmp_path):
+    tools = coping.TOOLS | {"edit": {**coping.TOOLS["edit"], "tool": "edti"}}
+
+    ran = coping.project_with(tmp_path, tools=tools).run(
+        "explore", "--only", "edit/500-1", "--only", "text/500-1"
+    )
+
+    assert (ran.status, ran.report["counts"]["passed"]) == (1, 1)
+    assert "the story calls edti, which the request does not offer. Did you mean `edit`?" in ran.output

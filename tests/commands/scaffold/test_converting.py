@@ -37,6 +37,16 @@ def test_converted_scenarios_pass_with_the_evidence_that_they_had(project, cli):
     assert project.files() == after
 
 
+def test_a_call_that_the_manifest_allowed_is_still_allowed(played):
+    played.add("write", WRITE, answers="allow", workspace={"final": True})
+    played.run("refresh").passed()
+
+    played.run("script", "--only", "write").passed()
+
+    assert b"answer:" not in played.files()["acp/write/script.yml"]
+    played.run("replay", "--strict").passed()
+
+
 @pytest.mark.parametrize(("asks", "step"), [(False, "replay"), (True, "refresh")])
 def test_a_refresh_is_the_next_step_only_if_the_replies_gain_something(tmp_path, asks, step):
     played = Played(tmp_path)

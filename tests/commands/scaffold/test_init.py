@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from snapshot.agent import registry
 from snapshot.commands.scaffold import command_line
@@ -276,3 +277,14 @@ def test_refresh_renews_stale_schemas_and_follows_no_link(played):
     played.run("refresh").passed()
 
     assert (stale.read_bytes(), windows.read_bytes(), linked.read_text()) == (current, with_crlf, "mine")
+
+
+@pytest.mark.parametrize(("flags", "explores"), [(["--preset", "dsh"], True), (["--server", "sh"], False)])
+def test_the_workflow_explores_an_agent_but_not_the_agents_of_an_extension(cli, flags, explores):
+    Path(".git").mkdir()
+
+    said = cli.ok("init", *flags, "--workflow", "--source", "vendor/a.whl")
+
+    jobs = yaml.safe_load(Path(".github/workflows/snapshot.yml").read_bytes())["jobs"]
+    assert list(jobs) == ["replay", "report", *["explore"] * explores]
+    assert "note: the workflow needs the wheel at vendor/a.whl" in said

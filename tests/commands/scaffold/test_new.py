@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from snapshot import api
 from snapshot.base import yamlio
 from snapshot.commands.scaffold.new_files import scalar
 from snapshot.suite import discover
@@ -166,3 +167,16 @@ def test_an_agent_with_one_profile_gets_scenarios_of_that_profile(cli):
     cli.ok("new", "hello", "--prompt", "Say hi", "--reply", "Hi")
     assert manifest("headless/hello").profile == "headless"
     assert "has no profile acp" in cli.refused("new", "b", "--profile", "acp", "--prompt", "Hi")
+
+
+@pytest.mark.parametrize(("reply", "command"), [(["--reply", "Hi"], "refresh"), ([], "record")])
+def test_a_scenario_that_has_never_run_says_only_that(cli, reply, command):
+    cli.ok("init", "--preset", "dsh")
+    cli.ok("new", "hello", "--prompt", "Say hi", *reply)
+
+    [failure] = api.check().scenarios[0].failures
+
+    assert (failure.message, failure.hint) == (
+        "acp/hello has no evidence yet",
+        f"Run `snapshot {command}` to store it.",
+    )
