@@ -41,11 +41,9 @@ def init(request: InitFlags) -> list[str]:
     said = [f"wrote {path}" if path in missing else _kept(path, data) for path, data in wanted.items()]
     if request.workflow and not request.source and _repository() / WORKFLOW in missing:
         said.append("note: set SNAPSHOT_SOURCE in the workflow to the git URL or wheel of agent-snapshot")
-    if request.source.endswith(".whl") and "://" not in request.source:
-        is_there = (_repository() / request.source).is_file()
-        said += [f"note: the workflow needs the wheel at {request.source}, so commit it there"] * (
-            not is_there
-        )
+    is_local_wheel = request.source.endswith(".whl") and "://" not in request.source
+    if is_local_wheel and not (_repository() / request.source).is_file():
+        said.append(f"note: the workflow needs the wheel at {request.source}, so commit it there")
     if request.names_an_agent and not first:
         said.append("next: " + command(request.root, "new", "hello", "--prompt", "Say hi", "--reply", "Hi"))
     return said + first
