@@ -1,7 +1,8 @@
 """The presets. The benchmark writes the other tables of their page, since those take real runs."""
 
 from docgen.markdown import names, table
-from snapshot.suite import config, layers, profiles
+from snapshot.base import yamlio
+from snapshot.suite import config, layers
 
 _HEAD = ("Preset", "Installs", "Profiles", "Model", "Records with", "Reuses a process")
 
@@ -11,13 +12,14 @@ def blocks() -> dict[str, str]:
 
 
 def _row(name: str) -> tuple[str, ...]:
+    suite = f"version: 1\ncompositions: {{default: {{preset: {name}}}}}"
+    [agent] = config.parse_config(yamlio.parse(suite, config.SUITE_FILE)).values()
     preset, install = layers.preset(name), config.preset_installs()[name]
-    served = preset.get("profiles") or dict.fromkeys((profiles.DEFAULT, *preset.get("args", ())))
     return (
         f"[`{name}`](../../snapshot/suite/presets/{name}.yml)",
         f"{install.tool} `{install.spec}`",
-        ", ".join(served),
+        ", ".join(agent.offered_profiles),
         names([preset["model"]]),
         names([preset["upstream"]["keyEnv"]]),
-        "yes" if preset.get("reuse") else "no",
+        "yes" if agent.reuse else "no",
     )

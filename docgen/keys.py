@@ -10,6 +10,7 @@ from snapshot.rulebook import RULES
 from snapshot.suite import composition, config, expectations, manifest, script_file, steps
 
 Row: TypeAlias = tuple[str, str, str, str]
+Described: TypeAlias = tuple[tuple[str, str], ...]  # keys, each with its meaning
 
 _HEAD = ("Key", "Type", "Default", "Meaning")
 _NAMED = {"name": shapes.NAME, "pattern": shapes.PATTERN, "step": steps.STEP}
@@ -53,7 +54,7 @@ class _Keys:
     """Keys that stand below several others are listed only at the first."""
 
     def __init__(self) -> None:
-        self._listed: dict[str, str] = {}
+        self._listed: dict[Described, str] = {}
 
     def table(self, schema: JsonObject) -> str:
         return table(_HEAD, self._rows(schema, ""))
@@ -66,9 +67,9 @@ class _Keys:
                 yield from self._key(f"{prefix}{name}", one, name in form.get("required", ()))
 
     def _key(self, path: str, schema: JsonObject, is_required: bool) -> Iterator[Row]:
-        below = jsonio.dumps([_described(form) for form in _mappings(schema)])
+        below = _below(schema)
         first = self._listed.get(below, "")
-        if any(_mappings(schema)):
+        if below:
             self._listed.setdefault(below, path)
         default = "required" if is_required else _quoted(schema["default"]) if "default" in schema else ""
         same = f" It has the keys of `{first}` above." * bool(first)
@@ -80,17 +81,14 @@ def _forms(schema: JsonObject) -> list[JsonObject]:
     return list(schema.get("anyOf", [schema]))
 
 
-def _mappings(schema: JsonObject) -> Iterator[JsonObject]:
-    """The forms with keys that a value, or each of its entries, may have. One is enough of each."""
+def _below(schema: JsonObject) -> Described:
+    """The keys that a value, or each of its entries, may have."""
     for form in _forms(schema):
         if "properties" in form:
-            yield form
-            return
-        yield from _mappings(form["items"]) if "items" in form else ()
-
-
-def _described(form: JsonObject) -> Mapping[str, str]:
-    return {name: one["description"] for name, one in form["properties"].items()}
+            return tuple((name, one["description"]) for name, one in form["properties"].items())
+        if "items" in form and (found := _below(form["items"])):
+            return found
+    return ()
 
 
 def _union(owners: Mapping[Any, JsonObject], but: str = "") -> JsonObject:

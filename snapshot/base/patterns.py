@@ -10,6 +10,8 @@ from snapshot.base import limits
 from snapshot.base.errors import FormatError
 from snapshot.base.jsonio import dumps
 
+IF_INVALID = "Put `\\` before a literal ( [ * + or ?."
+
 # The library would read the brace of `{id}` or `{{suite}}` as leave to match with errors.
 _FUZZY = regex.compile(r"(?s)(?:\\[NpP]\{|\\.)(*SKIP)(*FAIL)|\{(?=[dies])")
 

@@ -209,7 +209,7 @@ def _compiles(pattern: str, place: KeyPath) -> Iterator[Problem]:
     try:
         patterns.compiled(pattern)
     except ValueError as error:
-        yield Problem(place, f"is not a valid pattern: {error}", "Put `\\` before a literal ( [ * + or ?.")
+        yield Problem(place, f"is not a valid pattern: {error}", patterns.IF_INVALID)
 
 
 _COLON = "If this is text with a colon in it, put the whole text in quotes."

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import partial
 
 from snapshot.base.errors import Fault
 from snapshot.evidence.kinds import KINDS, kinds_of
@@ -72,7 +71,9 @@ def superseded(scenario: Scenario, tree: Tree) -> list[str]:
     if not tree.exists(f"{source}/{names.SCRIPT}"):
         return []
 
-    derived = partial(_derived, tree)
+    def derived(folder: str) -> list[str]:
+        return list(filter(_is_derived, tree.names(folder)))
+
     found = [f"{source}/{name}" for name in derived(source)] if source != key else []
     if not scenario.composition.stores_all:
         found += (f"{key}/{name}" for name in derived(key) if name not in _OF_AN_EXTENSION)
@@ -113,15 +114,15 @@ def _of_evidence(audits: Iterable[Guard], folder: Folder) -> list[Fault]:
 
 def _to_store_it_first(folder: Folder) -> Mode | None:
     """None for a scenario that has some evidence."""
-    if folder.scenario.borrows or _derived(folder.tree, folder.key):
+    if folder.scenario.borrows or any(map(_is_derived, folder.names)):
         return None
     return (
         Mode.REFRESH if folder.is_scripted else Mode.RECORD if folder.manifest.recording == "live" else None
     )
 
 
-def _derived(tree: Tree, folder: str) -> list[str]:
-    return [name for name in tree.names(folder) if _OF_FAMILIES.fullmatch(name) or names.is_fixture(name)]
+def _is_derived(name: str) -> bool:
+    return bool(_OF_FAMILIES.fullmatch(name)) or names.is_fixture(name)
 
 
 def _run(guards: Iterable[Guard], folder: Folder) -> list[Fault]:

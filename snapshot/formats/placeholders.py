@@ -46,8 +46,7 @@ def from_request(placeholder: str, request_text: str, known: Mapping[str, str]) 
         found = patterns.spans(pattern, request_text)
     except ValueError as error:
         raise ScriptError(
-            f"fromRequest has an invalid pattern {dumps(pattern)}: {error}",
-            "Put `\\` before a literal ( [ * + or ?.",
+            f"fromRequest has an invalid pattern {dumps(pattern)}: {error}", patterns.IF_INVALID
         ) from None
     if not found:
         raise ScriptError(

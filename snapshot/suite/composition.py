@@ -28,7 +28,7 @@ from snapshot.base.shapes import (
 from snapshot.formats.rules import Rules
 from snapshot.rulebook import RULES
 from snapshot.suite.package import INSTALL_SHAPE, Install
-from snapshot.suite.profiles import ARGS_BY_PROFILE, PROFILE
+from snapshot.suite.profiles import ARGS_BY_PROFILE, DEFAULT, PROFILE
 from snapshot.suite.servers import McpConventions, McpServer, servers_shape, with_installs
 from snapshot.suite.verbs import Template, Verb, tools_shape
 
@@ -379,6 +379,11 @@ class Composition(Struct, frozen=True, rename="camel", dict=True):
     is_release: bool = False  # whether it runs just what its preset installs
     plugins: tuple[Plugin, ...] = ()  # those of `plugin_sources` that could be read
     rules: Rules = field(default_factory=Rules)  # which declares the rest of the keys
+
+    @property
+    def offered_profiles(self) -> tuple[str, ...]:
+        """Without `profiles`, the usual one and each that it has arguments for."""
+        return self.profiles or tuple(dict.fromkeys((DEFAULT, *self.args)))
 
     @property
     def keeps_own_log(self) -> bool:

@@ -98,9 +98,7 @@ def _of_its_agent(request: NewFlags, suite: Suite) -> list[str]:
 
 
 def _shared_profile(agents: list[Composition]) -> str:
-    offered = {
-        one.name: one.profiles or tuple(dict.fromkeys((profiles.DEFAULT, *one.args))) for one in agents
-    }
+    offered = {one.name: one.offered_profiles for one in agents}
     if shared := [name for name in offered[agents[0].name] if all(name in one for one in offered.values())]:
         return shared[0]
     each = "; ".join(f"{agent} has {', '.join(names)}" for agent, names in offered.items())

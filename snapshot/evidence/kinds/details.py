@@ -76,17 +76,17 @@ def _is_whole(folder: Folder) -> None:
 
 def _answers_these_prompts(folder: Folder) -> None:
     """Or a refresh would pass a real model's replies off as its answers to other prompts."""
+    if folder.manifest.recording != "live" or folder.mode is Mode.RECORD or folder.faults:
+        return
     recorded = details.usable(folder.tree, folder.key).recorded_prompts
-    if recorded and folder.mode is not Mode.RECORD and not folder.faults:
-        now = folder.attempt("", partial(inputs.of_recorded_prompts, folder.tree, folder.scenario))
-        if now and now != recorded:
-            hint = (
-                f"Run `snapshot record --continue --only {folder.key}`, which asks the model only from the "
-                "first change on. To keep the old replies, write `recording: authored` in snapshot.yml."
-            )
-            folder.report(
-                f"{folder.key}: a prompt has changed since it was recorded", hint, folder.path(INPUT_FILE)
-            )
+    now = recorded and folder.attempt("", partial(inputs.of_recorded_prompts, folder.tree, folder.scenario))
+    if now and now != recorded:
+        hint = (
+            f"Run `snapshot record --continue --only {folder.key}`, which asks the model only from the "
+            "first change on. To keep the old replies, write `recording: authored` in snapshot.yml."
+        )
+        message = f"{folder.key}: a prompt has changed since it was recorded"
+        folder.report(message, hint, folder.path(INPUT_FILE))
 
 
 def _is_current(folder: Folder) -> None:
@@ -140,11 +140,7 @@ class RunDetails(Kind[Details]):
             return {}
         base = _with_unseen(scenario, old, actual.details) if path in part.files else old
         source = actual.details if part.is_complete else old
-        new = replace(
-            base,
-            recorded_prompts=old.recorded_prompts,
-            **{name: getattr(source, name) for name in _FOLLOWING},
-        )
+        new = replace(base, **{name: getattr(source, name) for name in _FOLLOWING})
         return {} if new == old else {path: new.encode()}
 
 
@@ -218,6 +214,7 @@ def _with_unseen(scenario: Scenario, old: Details, new: Details) -> Details:
     merged = replace(
         new,
         digests=old.digests,
+        recorded_prompts=old.recorded_prompts,
         side_calls=dict(sorted((new.side_calls | still).items())),
         dates={date: dict(sorted(traits.items())) for date, traits in dates.items() if traits},
     )
