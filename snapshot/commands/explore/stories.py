@@ -68,7 +68,7 @@ def _edit(old: str, new: str) -> JsonObject:
 
 
 def built_in(composition: Composition) -> Iterator[Story]:
-    profile, tools = profiles.named(next(iter(composition.profiles), profiles.DEFAULT)), composition.tools
+    profile, tools = profiles.named(composition.offered_profiles[0]), composition.tools
     opening = [] if profile.takes_task else OPENING
 
     def story(name: str, verb: Verb, prompt: str, *replies: Json, is_for_content: bool = False) -> Story:
